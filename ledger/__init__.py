@@ -1,0 +1,3 @@
+"""Signed receipts for agents' findings about code."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,1 @@
+"""Floor 4: what the commands do; the Python API."""

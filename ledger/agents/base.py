@@ -1,0 +1,50 @@
+"""The interface between the recorder and an agent runtime."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ledger.format.receipt import Failure, Session
+from ledger.format.runtime import AgentSpec, RuntimeReport
+
+
+@dataclass(frozen=True)
+class Job:
+    """One launch. `spec` is resolved, and `command` is what the user put after `--`, which may be nothing.
+
+    `output` and `stderr` spool bytes as they arrive. They raise once a limit is passed, and the launcher then cleans
+    up and lets the exception through. For the kind `command`, `output` takes the answer; for the others, the trace.
+    """
+
+    spec: AgentSpec
+    command: list[str]
+    base_url: str | None
+    prompt: bytes
+    schema: dict[str, Any]
+    schema_file: Path
+    cwd: Path
+    env: Mapping[str, str]
+    timeout: float
+    output: Callable[[bytes], None]
+    stderr: Callable[[bytes], None]
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a launch ended. `stop` is a failure that the output cannot show: no program, a time-out, a signal."""
+
+    exit_code: int | None = None
+    signal: int | None = None
+    stop: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """What a trace says, audited against the frozen limits. `traced` is false if it cannot show tool use."""
+
+    answer: bytes | None
+    failure: Failure | None = None
+    sessions: list[Session] = field(default_factory=list)
+    report: RuntimeReport | None = None
+    traced: bool = False

@@ -1,0 +1,1 @@
+"""Floor 1: record models, strict JSON, signatures and codes. Pure."""

@@ -1,0 +1,36 @@
+"""The base model and the scalar types that every record shares."""
+
+import hashlib
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+GitId = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
+PublicKey = Annotated[str, StringConstraints(pattern=r"^ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI[A-P][A-Za-z0-9+/]{42}$")]
+Instant = Annotated[
+    str,
+    StringConstraints(
+        pattern=r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]\.[0-9]{3}Z$"
+    ),
+]
+RunId = Annotated[str, StringConstraints(pattern=r"^[0-9]{8}-[0-9]{6}-[0-9a-f]{10}$")]
+FindingId = Annotated[str, StringConstraints(pattern=r"^F[1-9][0-9]{0,5}$")]
+Code = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_.]{0,63}$")]
+Text = Annotated[str, StringConstraints(pattern=r"[^ \t\r\n]")]
+Seconds = Annotated[float, Field(gt=0, le=10_000_000)]
+Count = Annotated[int, Field(ge=0)]
+
+
+class Model(BaseModel):
+    """Strict, closed and immutable. Validators are built on first use, to keep start-up short."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True, serialize_by_alias=True)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the model as plain JSON values."""
+        return self.model_dump()
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,1 @@
+"""Floor 2: files, git, keys and the lock."""

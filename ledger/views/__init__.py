@@ -1,0 +1,1 @@
+"""Floor 4: terminal views, the static report and exports."""
