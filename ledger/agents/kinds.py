@@ -1,0 +1,139 @@
+"""The kinds of agent, the settings that each can honour, and how flags join a frozen `[agent]` table."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Final
+from urllib.parse import urlsplit
+
+from ledger.format.errors import UsageError, suggestion
+from ledger.format.runtime import AgentSpec
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`settings` are those that it applies or audits. `url_variable` is set for a server, and unset for a program."""
+
+    settings: frozenset[str]
+    url_variable: str | None = None
+
+
+_PROGRAM = frozenset({"kind", "model", "accept_exit"})
+_TOOLS = frozenset({"allowed_tools", "max_tool_calls"})
+_SERVER = _TOOLS | {"kind", "model", "max_turns", "max_tokens", "temperature"}
+
+KINDS: Final = {
+    "command": Kind(_PROGRAM),
+    "claude": Kind(_PROGRAM | _TOOLS | {"max_turns"}),
+    "codex": Kind(_PROGRAM | _TOOLS),
+    "gemini": Kind(_PROGRAM | _TOOLS),
+    "openai": Kind(_SERVER, "OPENAI_BASE_URL"),
+    "trueforge": Kind(_SERVER | {"allowed_settings"}, "TRUEFORGE_BASE_URL"),
+}
+
+_FLAGS = {"kind": "--agent", "allowed_tools": "--allow-tool"}
+
+
+def check_spec(spec: AgentSpec) -> None:
+    """Refuse an unknown kind, and a setting that the kind could neither apply nor audit."""
+    if spec.kind is None:
+        return
+    if spec.kind not in KINDS:
+        raise UsageError(
+            "agent.unknown_kind",
+            f"There is no agent kind {_show(spec.kind)}.{suggestion(spec.kind, KINDS)} "
+            f"The kinds are {', '.join(KINDS)}.",
+        )
+    for name in _given(spec):
+        if name not in KINDS[spec.kind].settings:
+            able = ", ".join(key for key, kind in KINDS.items() if name in kind.settings)
+            raise UsageError(
+                "agent.unsupported_setting",
+                f'An agent of the kind "{spec.kind}" can neither apply nor check {name}, so it would be no control. '
+                f"Leave it out, or use --agent with a kind that can: {able}.",
+            )
+
+
+def resolve(frozen: AgentSpec | None, flags: AgentSpec, command: list[str], base_url: str | None) -> AgentSpec:
+    """Return the settings of one run: the prior's, with the flags supplying what it leaves open."""
+    check_spec(AgentSpec(kind=flags.kind))
+    settings = _given(frozen) if frozen else {}
+    for name, value in _given(flags).items():
+        if not _same(settings.setdefault(name, value), value):
+            flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+            raise UsageError(
+                "agent.contradicts_prior",
+                f"{flag} gives {_show(value)}, but the prior freezes agent.{name} = {_show(settings[name])}. "
+                "Leave the flag out, or change the draft and freeze it again.",
+            )
+    name = settings.setdefault("kind", "command")
+    spec = AgentSpec(**settings)
+    check_spec(spec)
+    if variable := KINDS[name].url_variable:
+        _check_server(spec, command, base_url, variable)
+    elif base_url is not None:
+        raise UsageError("agent.unsupported_setting", "--base-url needs --agent openai or --agent trueforge.")
+    elif name == "command" and not command:
+        raise UsageError(
+            "agent.incomplete",
+            "There is no agent to run. Put its command after `--`, or name a kind with --agent "
+            f"({', '.join(key for key in KINDS if key != 'command')}).",
+        )
+    return spec
+
+
+def agrees(frozen: AgentSpec | None, used: AgentSpec) -> bool:
+    """Tell whether a run kept every setting that its prior froze."""
+    return frozen is None or all(_same(value, getattr(used, name)) for name, value in _given(frozen).items())
+
+
+def endpoint(kind: str | None, base_url: str | None) -> str | None:
+    """Return a server's URL. It comes from the operator alone, never from a prior: a key may be sent to it."""
+    import os
+
+    variable = KINDS[kind or "command"].url_variable
+    return (base_url or os.environ.get(variable) or None) if variable else None
+
+
+def _check_server(spec: AgentSpec, command: list[str], base_url: str | None, variable: str) -> None:
+    if command:
+        raise UsageError(
+            "agent.unsupported_setting",
+            f'An agent of the kind "{spec.kind}" is a server, and runs no command. Remove what follows `--`.',
+        )
+    url = endpoint(spec.kind, base_url)
+    if url is None:
+        raise UsageError("agent.incomplete", f"Say where the {spec.kind} server is, with --base-url or {variable}.")
+    source = "--base-url" if base_url else variable
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        sound = False
+    # The URL is not quoted back, because a mistyped one may hold a key.
+    if not sound or not url.isprintable() or " " in url:
+        raise UsageError(
+            "agent.bad_url", f"{source} must be an http:// or https:// URL, such as http://localhost:8080."
+        )
+    if "@" in parts.netloc:
+        raise UsageError(
+            "agent.bad_url",
+            f"{source} holds a user name or password. Put the key in {variable.replace('BASE_URL', 'API_KEY')}.",
+        )
+    if spec.model is None:
+        raise UsageError(
+            "agent.incomplete", "Name the model, with --model or with `model` in the draft's [agent] table."
+        )
+
+
+def _given(spec: AgentSpec) -> dict[str, Any]:
+    return spec.model_dump(exclude_none=True)
+
+
+def _same(one: object, other: object) -> bool:
+    if isinstance(one, list) and isinstance(other, list):
+        return set(one) == set(other)
+    return one == other
+
+
+def _show(value: object) -> str:
+    return json.dumps(value)[:200]
