@@ -1,0 +1,99 @@
+"""What a successor owes to the priors before it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from ledger.contract.wording import shown
+from ledger.format.errors import UsageError, suggestion
+from ledger.format.frozen import Frozen
+from ledger.format.prior import Condition, Remap, Site
+
+_REPORTED = 10
+
+
+def check_lineage(
+    conditions: list[Condition], predecessors: Mapping[str, list[Condition]], remaps: list[Remap]
+) -> None:
+    """Raise `UsageError` unless `conditions` keep all that each predecessor, keyed by its hash, knew."""
+    faults = [*_remap_faults(predecessors, remaps)] or [*_condition_faults(conditions, predecessors, remaps)]
+    if faults:
+        more = [f"And {len(faults) - _REPORTED} more."] if len(faults) > _REPORTED else []
+        raise UsageError("prior.condition_changed", "\n".join(faults[:_REPORTED] + more))
+
+
+def _remap_faults(predecessors: Mapping[str, list[Condition]], remaps: list[Remap]) -> Iterator[str]:
+    known = {prior: {condition.id: condition for condition in old} for prior, old in predecessors.items()}
+    seen = set()
+    for remap in remaps:
+        what = f"The remap of {shown(remap.old_id)} in prior {remap.prior[:12]}"
+        old = known.get(remap.prior, {}).get(remap.old_id)
+        if old is None:
+            yield f"{what} names no condition of a predecessor. Correct it or leave it out."
+        elif (remap.prior, remap.old_id) in seen:
+            yield f"{what} is given twice. Give it once."
+        elif not any(_collide(old, others.get(old.id)) for others in known.values()):
+            yield f"{what} is not allowed: an id changes only where it collides in a join. Leave it out."
+        seen.add((remap.prior, remap.old_id))
+
+
+def _collide(one: Condition, other: Condition | None) -> bool:
+    if other is None:
+        return False
+    successors = {one.superseded_by, other.superseded_by} - {None}
+    return (one.name, one.description) != (other.name, other.description) or len(successors) > 1
+
+
+def _condition_faults(
+    conditions: list[Condition], predecessors: Mapping[str, list[Condition]], remaps: list[Remap]
+) -> Iterator[str]:
+    current = {condition.id: condition for condition in conditions}
+    if len(current) < len(conditions):
+        yield "Two known conditions have the same id. Give each its own."
+    for prior, inherited in predecessors.items():
+        ids = {remap.old_id: remap.new_id for remap in remaps if remap.prior == prior}
+        taken = set()
+        for old in inherited:
+            new = current.get(ids.get(old.id, old.id))
+            what = f"Condition {shown(old.id)} of prior {prior[:12]}"
+            if new is None:
+                yield f"{what} is missing. Put it back as {shown(ids.get(old.id, old.id))}: none is ever dropped."
+                continue
+            if new.id in taken:
+                yield f"{what} would share the id {shown(new.id)} with another of that prior. Remap to an unused id."
+            taken.add(new.id)
+            if (new.name, new.description) != (old.name, old.description):
+                yield f"{what} {_reworded(old, new, prior, len(predecessors) > 1)}"
+                continue
+            if not _places(old.sites) <= _places(new.sites):
+                yield f"{what} has lost a site. Put it back: sites are only added, even when the code has changed."
+            successor = old.superseded_by and ids.get(old.superseded_by, old.superseded_by)
+            if successor and new.superseded_by != successor:
+                yield f"{what} was superseded, and stays so. Set its superseded_by to {shown(successor)}."
+
+
+def _reworded(old: Condition, new: Condition, prior: str, join: bool) -> str:
+    field, text = ("name", old.name) if old.name != new.name else ("description", old.description)
+    cure = "Restore it. To reword a condition, add one with a new id and name that in the old one's superseded_by."
+    if join:
+        cure += f" If two priors gave this id to different conditions, keep both: --remap {prior[:12]}:{old.id}=NEW_ID."
+    return f"had another {field}: {shown(text, 200)}. {cure}"
+
+
+def _places(sites: Iterable[Site]) -> set[tuple[str, str]]:
+    return {(site.path, site.exact_bytes) for site in sites}
+
+
+def check_sites(frozen: Frozen, inherited: Iterable[Site]) -> None:
+    """Raise `UsageError` if a new site does not occur in the corpus. An inherited one may have been repaired since."""
+    known = _places(inherited)
+    for condition in frozen.conditions:
+        for site in condition.sites:
+            if (site.path, site.exact_bytes) in known:
+                continue
+            what = f"A site of condition {shown(condition.id)}"
+            file = frozen.files.get(site.path)
+            if file is None:
+                hint = suggestion(site.path, list(frozen.files)[:5000]) or " Give its path inside the corpus folder."
+                raise UsageError("draft.site_absent", f"{what} is in {shown(site.path)}, which the corpus lacks.{hint}")
+            if site.exact_bytes.encode() not in frozen.read(file):
+                message = f"{what} quotes {shown(site.exact_bytes)}, which does not occur in {shown(site.path)}."
+                raise UsageError("draft.site_absent", f"{message} Copy the text byte for byte.")

@@ -1,0 +1,59 @@
+"""Tell reasons from ratings, and limits from placeholders: strike out the listed words and see what is left."""
+
+import re
+from functools import cached_property
+from typing import Final
+
+from ledger.contract.v1 import words
+from ledger.contract.v1.text import fold
+
+EXAMINED: Final = 1000
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, where spaces do not set words apart from their endings.
+UNSPACED: Final = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
+
+
+class _Vocabulary:
+    def __init__(self, spaced: str, unspaced: str) -> None:
+        self._spaced = spaced
+        self._unspaced = unspaced
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(fold(self._spaced).split(" "))
+
+    @cached_property
+    def _phrases(self) -> re.Pattern[str]:
+        phrases = sorted(filter(None, fold(self._unspaced).split(" ")), key=len, reverse=True)
+        return re.compile("|".join(phrases))
+
+    def read(self, text: str) -> tuple[list[str], int]:
+        """Return the words of a text, and how many letters of unspaced scripts no listed phrase covers."""
+        folded = fold(text[:EXAMINED])
+        if folded.isascii():
+            return folded.split(), 0
+        letters = sum(map(len, re.findall(f"[{UNSPACED}]+", self._phrases.sub(" ", folded))))
+        return re.findall(f"[^ {UNSPACED}]+", folded), letters
+
+    def says_more(self, found: list[str]) -> bool:
+        known = self.words
+        return any(len(word) > 1 and word not in known for word in found)
+
+
+_RATINGS: Final = _Vocabulary(words.FILLER + words.RATINGS, words.UNSPACED_FILLER + words.UNSPACED_RATINGS)
+_PLACEHOLDERS: Final = _Vocabulary(
+    words.FILLER + words.PLACEHOLDERS, words.UNSPACED_FILLER + words.UNSPACED_PLACEHOLDERS
+)
+
+
+def gives_reasons(text: str) -> bool:
+    # One word is no reason in any language, which also stops most ratings that the lists lack.
+    found, letters = _RATINGS.read(text)
+    if letters >= 3:
+        return True
+    return len(found) + (letters > 0) >= 2 and _RATINGS.says_more(found)
+
+
+def is_placeholder(text: str) -> bool:
+    found, letters = _PLACEHOLDERS.read(text)
+    return letters < 2 and not _PLACEHOLDERS.says_more(found)

@@ -1,0 +1,72 @@
+"""The answer's JSON Schema, for runtimes that constrain a model's output. The rules ask for more than it can say."""
+
+import copy
+from typing import Any, Final
+
+DIALECT: Final = "https://json-schema.org/draft/2020-12/schema"
+_EXTRA: Final = "#/properties/findings/items/properties/extra"
+
+# Keywords whose values are data, and keywords whose values map arbitrary names to schemas.
+_DATA: Final = ("const", "default", "enum", "examples")
+_NAMED: Final = ("$defs", "definitions", "dependentSchemas", "patternProperties", "properties")
+
+
+def answer_schema(extra_schema: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Return a new, self-contained schema. It has no `$ref` but those of `extra_schema`."""
+    fields = {
+        "condition": _text("A short name for what was found."),
+        "path": _text("The path of one file of the corpus."),
+        "exact_bytes": _text("Text that occurs exactly once in that file, byte for byte."),
+        "why_it_matters": _text("What follows from the condition."),
+        "evidence": _texts("What was observed."),
+        "novelty": {"type": "string", "enum": ["NEW", "CONFIRMS_KNOWN", "CHANGES_KNOWN"]},
+        "known_condition_id": {
+            "type": ["string", "null"],
+            "description": "Null with NEW, else a known condition's id.",
+        },
+        "confidence_basis": _text("Reasons, as a sentence. Not a number or a rating."),
+        "not_established": _texts("What the finding leaves open. No placeholders."),
+        "repair": {
+            "anyOf": [
+                _closed({"before_exact": _text("Identical to exact_bytes."), "after_exact": {"type": "string"}}),
+                {"type": "null"},
+            ]
+        },
+    }
+    finding = _closed(fields)
+    if extra_schema is not None:
+        fields["extra"] = _embedded(extra_schema)
+    answer = {
+        "schema": {"type": "string", "enum": ["judgment_response/v1"]},
+        "findings": {"type": "array", "items": finding},
+    }
+    return {"$schema": DIALECT, "title": "Answer", **_closed(answer)}
+
+
+def _text(description: str) -> dict[str, Any]:
+    return {"type": "string", "minLength": 1, "description": description}
+
+
+def _texts(description: str) -> dict[str, Any]:
+    return {"type": "array", "items": {"type": "string", "minLength": 1}, "minItems": 1, "description": description}
+
+
+def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _embedded(schema: Any) -> Any:
+    """Copy a schema, with its references pointed at its place inside the answer's."""
+    if isinstance(schema, list):
+        return [_embedded(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    moved = {}
+    for key, value in schema.items():
+        if key == "$ref" and isinstance(value, str) and (value == "#" or value.startswith("#/")):
+            moved[key] = _EXTRA + value[1:]
+        elif key in _NAMED and isinstance(value, dict):
+            moved[key] = {name: _embedded(item) for name, item in value.items()}
+        elif key not in ("$id", "$schema"):
+            moved[key] = copy.deepcopy(value) if key in _DATA else _embedded(value)
+    return moved
