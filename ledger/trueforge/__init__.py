@@ -1,0 +1,1 @@
+"""One turn in one TrueForge session. `client` holds the conversation; `session` and `transcript` are pure."""

@@ -1,0 +1,60 @@
+"""A JSON server on loopback, for tests. Subclasses answer in `handle`."""
+
+import contextlib
+import json
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    headers: dict
+    body: object
+
+
+class Server:
+    """`handle` returns a status, a body and perhaps headers. A body is JSON, bytes, or a generator of bytes."""
+
+    def __init__(self):
+        self.requests = []
+        self.closing = threading.Event()
+
+    def handle(self, request):
+        raise NotImplementedError
+
+    def __enter__(self):
+        outer = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def answer(self):
+                raw = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+                request = Request(self.command, self.path, dict(self.headers), json.loads(raw) if raw else None)
+                outer.requests.append(request)
+                status, body, *headers = outer.handle(request)
+                if isinstance(body, dict | list):
+                    body = json.dumps(body).encode()
+                with contextlib.suppress(ConnectionError):
+                    self.send_response(status)
+                    for name, value in (headers[0] if headers else {}).items():
+                        self.send_header(name, value)
+                    self.end_headers()
+                    for chunk in [body] if isinstance(body, bytes) else body:
+                        self.wfile.write(chunk)
+
+            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+
+            def log_message(self, *_):
+                pass
+
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self._http.shutdown()
+        self._http.server_close()
