@@ -1,0 +1,109 @@
+"""A timestamp authority on loopback. It stands in for a public one: `openssl ts` signs, under a root made just now.
+
+with Authority(tmp_path / "tsa") as tsa:
+    ...  # --timestamp tsa.url, --timestamp-roots tsa.roots
+"""
+
+import shutil
+import subprocess
+import threading
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+CONFIG = """\
+[tsa]
+default_tsa = test
+[test]
+serial = serial
+signer_cert = signer.pem
+signer_key = signer.key
+certs = roots.pem
+signer_digest = sha256
+default_policy = 1.2.3.4
+digests = sha1, sha256, sha384, sha512
+ess_cert_id_alg = sha256
+"""
+
+
+def certificate(name, key, issuer, issuer_key, extension, days):
+    def named(text):
+        return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])
+
+    start, end = (datetime.now(UTC) + timedelta(days=offset) for offset in days)
+    builder = x509.CertificateBuilder(
+        named(issuer), named(name), key.public_key(), x509.random_serial_number(), start, end
+    )
+    return builder.add_extension(extension, critical=True).sign(issuer_key, hashes.SHA256()).public_bytes(Encoding.PEM)
+
+
+class Authority:
+    """Its tokens carry its own root, as many real ones do. Every instance uses the same names, and other keys.
+
+    `queries` holds what it was sent. Set `respond` to a function of the query that returns (status, body), to
+    misbehave; a body may be an iterable of chunks. `days` is when the signing certificate is valid, from now.
+    """
+
+    def __init__(self, folder, days=(-1, 1)):
+        pytest.importorskip("rfc3161_client", reason="needs the timestamps extra")
+        if not shutil.which("openssl"):
+            pytest.skip("needs openssl")
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.roots, self.queries = folder, folder / "roots.pem", []
+        self.respond = lambda query: (200, self.reply(query))
+        self._lock = threading.Lock()
+        root, signer = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
+        usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.TIME_STAMPING])
+        self.roots.write_bytes(certificate("Root", root, "Root", root, x509.BasicConstraints(True, None), (-9, 9)))
+        (folder / "signer.pem").write_bytes(certificate("Stamper", signer, "Root", root, usage, days))
+        (folder / "signer.key").write_bytes(signer.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        (folder / "serial").write_text("01\n")
+        (folder / "tsa.cnf").write_text(CONFIG)
+
+    def openssl(self, *arguments, stdin=b""):
+        command = ["openssl", "ts", *arguments, "-config", "tsa.cnf"]
+        return subprocess.run(command, cwd=self.folder, input=stdin, capture_output=True, check=True).stdout
+
+    def reply(self, query):
+        with self._lock:
+            (self.folder / "query.tsq").write_bytes(query)
+            return self.openssl("-reply", "-queryfile", "query.tsq")
+
+    def stamp(self, message, options=("-sha256", "-cert")):
+        """Return a response over `message`, without HTTP."""
+        return self.reply(self.openssl("-query", *options, stdin=message))
+
+    def __enter__(self):
+        authority = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                query = self.rfile.read(int(self.headers["Content-Length"]))
+                authority.queries.append(query)
+                status, body = authority.respond(query)
+                try:
+                    self.send_response(status)
+                    self.send_header("Content-Type", "application/timestamp-reply")
+                    self.end_headers()
+                    for chunk in [body] if isinstance(body, bytes) else body:
+                        self.wfile.write(chunk)
+                except ConnectionError:
+                    pass  # the client gave up, as some tests want
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/tsr"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
