@@ -119,7 +119,7 @@ def is_secret_file(path: str, head: bytes) -> bool:
         if _TEMPLATES.isdisjoint(re.split(r"[._-]", name)):
             return True
     elif name in (".npmrc", ".yarnrc.yml"):
-        if re.search(rb"(?i)(?:auth|authtoken|_password)\s*[=:]\s*+[\"']?+[^$\s]", head):
+        if re.search(rb"(?i)(?:_auth|authtoken|_password)\s*[=:]\s*+[\"']?+[^$\s]", head):
             return True
     elif f"/{path}".endswith(_IN_FOLDERS):
         return True

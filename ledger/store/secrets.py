@@ -59,7 +59,7 @@ _PATH = (
 _STARTS_PATH = rb"(?<![\w.~\x80-\xff-])|(?<=\s-[A-Za-z])|(?<=^-[A-Za-z])|" + _AFTER_ESCAPE
 _ENDS_PATH = rb"(?![\w\x80-\xff-]|\.\w)"
 _JSON_TOKEN = rb'"(?:[^"\\]++|\\.)*+"?|-?[0-9][0-9.eE+-]*+'
-_ESCAPE = rb'(?:\\u[0-9a-fA-F]{4})++|\\["\\/bfnrt]'
+_STRAY_BACKSLASH = rb"\\(?![/bfnrt]|u[0-9a-fA-F]{4})"
 
 _Span = tuple[int, int, bytes]
 
@@ -286,9 +286,16 @@ def _readings(data: bytes) -> Iterator[bytes]:
     for _ in range(2):
         if b"\\u" not in data and b"\\\\" not in data:
             break
-        yield (data := re.sub(_ESCAPE, lambda found: _bytes(json.loads(b'"' + found[0] + b'"')), data))
-    if b"%" in data:
+        yield (data := _unescape(data))
+    if re.search(rb"%[0-9a-fA-F]{2}", data):
         yield unquote_to_bytes(data)
+
+
+def _unescape(data: bytes) -> bytes:
+    """Decode every JSON escape at the parser's speed, by making the whole of `data` one valid string."""
+    data = data.replace(b"\\\\", b"\\u005c").replace(b'\\"', b'"')
+    data = re.sub(_STRAY_BACKSLASH, rb"\\u005c", data).replace(b'"', b'\\"')
+    return _bytes(json.loads(f'"{data.decode("utf-8", "surrogateescape")}"', strict=False))
 
 
 def _find(data: bytes, text: bytes, step: int = 1) -> Iterator[int]:
