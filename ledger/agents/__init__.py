@@ -6,7 +6,7 @@
 from ledger.agents.base import Decoded, Ending, Job
 from ledger.agents.decoding import DECODER, decode, supports
 from ledger.agents.kinds import KINDS, agrees, check_spec, endpoint, resolve
-from ledger.agents.launching import argv, launch
+from ledger.agents.launching import argv, launch, needs_corpus
 
 __all__ = [
     "DECODER",
@@ -20,6 +20,7 @@ __all__ = [
     "decode",
     "endpoint",
     "launch",
+    "needs_corpus",
     "resolve",
     "supports",
 ]

@@ -48,3 +48,8 @@ class Decoded:
     sessions: list[Session] = field(default_factory=list)
     report: RuntimeReport | None = None
     traced: bool = False
+
+
+def timed_out(seconds: float) -> Failure:
+    message = f"The agent had not finished after {seconds:g} s, and was stopped. --timeout sets the limit."
+    return Failure(code="agent.timeout", party="agent", message=message)

@@ -1,9 +1,12 @@
 """From what a runtime printed to an answer or a failure. What a released decoder version decides never changes."""
 
+from importlib import import_module
 from typing import Final
 
+from ledger.agents import trace
 from ledger.agents.base import Decoded
 from ledger.agents.kinds import KINDS
+from ledger.agents.reading import Reading
 from ledger.format.receipt import Failure
 from ledger.format.runtime import AgentPlan, AgentSpec
 
@@ -17,15 +20,31 @@ def supports(plan: AgentPlan) -> bool:
 
 def decode(plan: AgentPlan, output: bytes, exit_code: int | None) -> Decoded:
     """Read a supported plan's output, whatever its bytes, and audit it against the plan's limits."""
-    return Decoded(output, _exit_failure(plan.spec, exit_code))
+    spec, kind = plan.spec, plan.spec.kind or "command"
+    exited = _exit_failure(spec, exit_code)
+    if kind == "command":
+        return Decoded(output, exited)
+    if KINDS[kind].url_variable and spec.allowed_tools is None:  # a server is offered no tools
+        spec = spec.model_copy(update={"allowed_tools": []})
+    reading: Reading = import_module(f"ledger.agents.{kind}").read(output, spec)
+    # The runtime's own account says more than an exit status, unless it is only that there is no account.
+    silent = reading.failure is not None and reading.failure.code == "runtime.incomplete"
+    failure = (exited if silent else None) or reading.failure or exited or trace.audit(spec, reading)
+    if failure is None and not reading.answer:
+        failure = Failure(code="agent.no_answer", party="agent", message="The run ended without an answer.")
+    return Decoded(
+        # Broken Unicode stays broken, for the rules to reject.
+        answer=reading.answer.encode("utf-8", "surrogatepass") if reading.answer else None,
+        failure=failure,
+        sessions=trace.sessions(reading),
+        report=trace.report(reading),
+        traced=reading.traced,
+    )
 
 
 def _exit_failure(spec: AgentSpec, exit_code: int | None) -> Failure | None:
     if not exit_code or exit_code in (spec.accept_exit or ()):
         return None
-    return Failure(
-        code="agent.exit",
-        party="agent",
-        message=f"The agent exited with status {exit_code}. "
-        f"If it does that when it has findings, run it with --accept-exit {exit_code}.",
-    )
+    hint = f" If it does that when it has findings, run it with --accept-exit {exit_code}."
+    message = f"The agent exited with status {exit_code}.{hint if spec.kind in (None, 'command') else ''}"
+    return Failure(code="agent.exit", party="agent", message=message)

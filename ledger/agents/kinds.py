@@ -33,8 +33,15 @@ KINDS: Final = {
 _FLAGS = {"kind": "--agent", "allowed_tools": "--allow-tool"}
 
 
-def check_spec(spec: AgentSpec) -> None:
+def check_spec(spec: AgentSpec, presentation: str = "inline") -> None:
     """Refuse an unknown kind, and a setting that the kind could neither apply nor audit."""
+    for tool in spec.allowed_tools or ():
+        if set(tool) & set("(),* \0"):
+            raise UsageError(
+                "agent.unsupported_setting",
+                f"The allowed tool {_show(tool)} is a pattern or a list. Calls are checked by exact name, "
+                'so give each name by itself, such as "Read".',
+            )
     if spec.kind is None:
         return
     if spec.kind not in KINDS:
@@ -51,9 +58,19 @@ def check_spec(spec: AgentSpec) -> None:
                 f'An agent of the kind "{spec.kind}" can neither apply nor check {name}, so it would be no control. '
                 f"Leave it out, or use --agent with a kind that can: {able}.",
             )
+    if presentation == "workspace" and (
+        KINDS[spec.kind].url_variable or spec.max_tool_calls == 0 or spec.allowed_tools == []
+    ):
+        raise UsageError(
+            "agent.cannot_read",
+            f'With presentation = "workspace" the prompt only lists the files, and this {spec.kind} agent has no tool '
+            'to read them with. Use presentation = "inline", or an agent that can read files.',
+        )
 
 
-def resolve(frozen: AgentSpec | None, flags: AgentSpec, command: list[str], base_url: str | None) -> AgentSpec:
+def resolve(
+    frozen: AgentSpec | None, flags: AgentSpec, command: list[str], base_url: str | None, presentation: str = "inline"
+) -> AgentSpec:
     """Return the settings of one run: the prior's, with the flags supplying what it leaves open."""
     check_spec(AgentSpec(kind=flags.kind))
     settings = _given(frozen) if frozen else {}
@@ -67,7 +84,7 @@ def resolve(frozen: AgentSpec | None, flags: AgentSpec, command: list[str], base
             )
     name = settings.setdefault("kind", "command")
     spec = AgentSpec(**settings)
-    check_spec(spec)
+    check_spec(spec, presentation)
     if variable := KINDS[name].url_variable:
         _check_server(spec, command, base_url, variable)
     elif base_url is not None:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ledger.agents.base import Ending, Job
+from ledger.agents.base import Ending, Job, timed_out
 from ledger.format.receipt import Failure
 
 GRACE_SECONDS = 2.0  # from TERM to KILL
@@ -59,11 +59,6 @@ def run(command: list[str], job: Job) -> Ending:
         message = f"The agent was ended by signal {number} ({signal.strsignal(number)})."
         return Ending(signal=number, stop=Failure(code="agent.signal", party="agent", message=message))
     return Ending(exit_code=agent.returncode)
-
-
-def timed_out(seconds: float) -> Failure:
-    message = f"The agent had not finished after {seconds:g} s, and was stopped. --timeout sets the limit."
-    return Failure(code="agent.timeout", party="agent", message=message)
 
 
 class _Pipes:

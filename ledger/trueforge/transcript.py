@@ -106,7 +106,7 @@ def read(data: bytes, allowed: Collection[str] = ()) -> Transcript:
         spec=spec,
         events=events,
         complete=complete,
-        retries=log.retries(exchanges),
+        retries=[exchange.as_retry() for exchange in exchanges if exchange.retry_after_ms is not None],
         failure=_before(steps, spec, allowed) or _during(steps, events, complete) or _after(steps, spec, allowed),
     )
 

@@ -32,6 +32,9 @@ class Exchange:
     def ok(self) -> bool:
         return self.status is not None and 200 <= self.status < 300
 
+    def as_retry(self) -> Retry:
+        return Retry(status=self.status, waited_milliseconds=self.retry_after_ms or 0)
+
     def failure(self) -> Failure | None:
         """Say what went wrong, unless the status is one of success."""
         if self.ok:
@@ -84,11 +87,3 @@ def read(log: bytes) -> list[Exchange]:
             )
         )
     return exchanges
-
-
-def retries(exchanges: list[Exchange]) -> list[Retry]:
-    return [
-        Retry(status=exchange.status, waited_milliseconds=exchange.retry_after_ms)
-        for exchange in exchanges
-        if exchange.retry_after_ms is not None
-    ]
