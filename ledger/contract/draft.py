@@ -36,6 +36,8 @@ def read_draft(data: bytes, filename: str) -> Draft:
     file = document.validate(DraftFile, fields, filename, "draft")
     document.refuse("draft.duplicate_id", filename, [*_duplicates(file.known_conditions)])
     document.refuse("draft.superseded_by", filename, [*_successions(file.known_conditions)])
+    if file.extra_schema is not None:
+        _check_extra_schema(file.extra_schema, filename)
     settings = Settings(**{name: getattr(file, name) for name in Settings.model_fields})
     return Draft(file.known_conditions, settings, extra, _manifest_hash(extra, filename))
 
@@ -54,7 +56,7 @@ def _prior_knowledge(fields: dict[str, Any], filename: str) -> tuple[dict[str, A
 
 
 def _kept(condition: dict[str, Any]) -> dict[str, Any]:
-    own = {key: condition.pop(key) for key in ("id", "name", "description") if key in condition}
+    own: dict[str, Any] = {key: condition.pop(key) for key in ("id", "name", "description") if key in condition}
     return {**own, "extra": condition}
 
 
@@ -98,6 +100,16 @@ def _key_fault(entry: str, found: list[tuple[str, str]]) -> str | None:
     except sshsig.SignatureError:
         return "is cut short or altered. Copy the line in the .pub file again."
     return None
+
+
+def _check_extra_schema(schema: dict[str, Any], filename: str) -> None:
+    from ledger.contract.v1 import extra
+
+    try:
+        extra.validator(schema)
+    except extra.Unusable as error:
+        why = str(error) if str(error).endswith("?") else f"{error}."
+        raise UsageError("draft.extra_schema", f"{filename}: extra_schema cannot be used: {why}") from None
 
 
 def _duplicates(conditions: list[Condition]) -> Iterator[str]:

@@ -7,8 +7,8 @@ DIALECT: Final = "https://json-schema.org/draft/2020-12/schema"
 _EXTRA: Final = "#/properties/findings/items/properties/extra"
 
 # Keywords whose values are data, and keywords whose values map arbitrary names to schemas.
-_DATA: Final = ("const", "default", "enum", "examples")
-_NAMED: Final = ("$defs", "definitions", "dependentSchemas", "patternProperties", "properties")
+_DATA: Final = ("const", "default", "dependentRequired", "enum", "examples")
+_NAMED: Final = ("$defs", "definitions", "dependentSchemas", "properties")
 
 
 def answer_schema(extra_schema: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -61,9 +61,9 @@ def _embedded(schema: Any) -> Any:
         return [_embedded(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    moved = {}
+    moved: dict[str, Any] = {}
     for key, value in schema.items():
-        if key == "$ref" and isinstance(value, str) and (value == "#" or value.startswith("#/")):
+        if key == "$ref" and isinstance(value, str) and value.startswith("#/"):
             moved[key] = _EXTRA + value[1:]
         elif key in _NAMED and isinstance(value, dict):
             moved[key] = {name: _embedded(item) for name, item in value.items()}

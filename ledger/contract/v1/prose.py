@@ -12,6 +12,11 @@ EXAMINED: Final = 1000
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, where spaces do not set words apart from their endings.
 UNSPACED: Final = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
 
+# "None: the code is plain" excuses a placeholder, and names no limit either.
+_EXCUSED: Final = re.compile(r" *(?:none|nothing|n/a)(?:[.,;:] | ?[(\u2013\u2014]| -)", re.ASCII | re.IGNORECASE)
+# As in "none at this time". Listing "time" itself would refuse "The time limit is not known".
+_ASIDE: Final = re.compile(r"this (?:time|case|point|stage)", re.ASCII | re.IGNORECASE)
+
 
 class _Vocabulary:
     def __init__(self, spaced: str, unspaced: str) -> None:
@@ -29,7 +34,7 @@ class _Vocabulary:
 
     def read(self, text: str) -> tuple[list[str], int]:
         """Return the words of a text, and how many letters of unspaced scripts no listed phrase covers."""
-        folded = fold(text[:EXAMINED])
+        folded = fold(text)
         if folded.isascii():
             return folded.split(), 0
         letters = sum(map(len, re.findall(f"[{UNSPACED}]+", self._phrases.sub(" ", folded))))
@@ -48,12 +53,14 @@ _PLACEHOLDERS: Final = _Vocabulary(
 
 def gives_reasons(text: str) -> bool:
     # One word is no reason in any language, which also stops most ratings that the lists lack.
-    found, letters = _RATINGS.read(text)
+    found, letters = _RATINGS.read(text[:EXAMINED])
     if letters >= 3:
         return True
     return len(found) + (letters > 0) >= 2 and _RATINGS.says_more(found)
 
 
 def is_placeholder(text: str) -> bool:
-    found, letters = _PLACEHOLDERS.read(text)
+    if _EXCUSED.match(text):
+        return True
+    found, letters = _PLACEHOLDERS.read(_ASIDE.sub("this", text[:EXAMINED]))
     return letters < 2 and not _PLACEHOLDERS.says_more(found)

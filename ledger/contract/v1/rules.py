@@ -1,7 +1,8 @@
 """The rules for an answer and for each of its findings."""
 
 from collections.abc import Iterator
-from typing import Any, Final
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Final
 
 from ledger.contract.judgment import Judgment
 from ledger.contract.v1 import prose, shape
@@ -10,6 +11,9 @@ from ledger.contract.v1.unwrap import Unreadable, unwrap
 from ledger.contract.wording import described, listed, shown
 from ledger.format.frozen import Frozen
 from ledger.format.receipt import Finding, Violation
+
+if TYPE_CHECKING:
+    from ledger.contract.hints import Hints
 
 SCHEMA: Final = "judgment_response/v1"
 
@@ -66,6 +70,12 @@ class _Judge:
         self._explain = explain
         self._file: File | None = None
 
+    @cached_property
+    def _hints(self) -> "Hints":
+        from ledger.contract.hints import Hints
+
+        return Hints(self._frozen)
+
     def all(self, claims: list[Any]) -> list[Finding]:
         resolver = Paths(self._frozen)
         cited = (claim.get("path") if type(claim) is dict else None for claim in claims)
@@ -112,8 +122,9 @@ class _Judge:
             yield "extra", message
 
     def _no_such_path(self, path: str) -> Fault:
-        hint = "Give the path exactly as the prompt shows it."
-        return "path.not_in_corpus", "path", f"path {shown(path, 160)} is not a file that was presented. {hint}"
+        hint = self._hints.path(path) if self._explain else ""
+        message = f"path {shown(path, 160)} is not a file that was presented.{hint}"
+        return "path.not_in_corpus", "path", f"{message} Give the path relative to the corpus, as the prompt does."
 
     def _locate(self, path: str, quote: str, faults: list[Fault]) -> int | None:
         if self._file is None or self._file.path != path:
@@ -123,10 +134,14 @@ class _Judge:
         if len(found) == 1:
             return file.line(found[0])
         if found:
-            message = f"exact_bytes occurs more than once in {shown(path, 160)}. Quote more, so that it occurs once."
+            hint = self._hints.repeated(file, quote) if self._explain else ""
+            message = (
+                f"exact_bytes occurs more than once in {shown(path, 160)}.{hint} Quote more, so that it is unique."
+            )
             faults.append(("quote.repeated", "exact_bytes", message))
         else:
-            message = f"exact_bytes does not occur in {shown(path, 160)}. Copy the text byte for byte."
+            hint = self._hints.absent(file, quote) if self._explain else ""
+            message = f"exact_bytes does not occur in {shown(path, 160)}.{hint} Copy the text byte for byte."
             faults.append(("quote.absent", "exact_bytes", message))
         return None
 

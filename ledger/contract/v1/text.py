@@ -46,7 +46,7 @@ def _fold_char(char: str, digits: bool) -> str:
     if category == "Cn":
         return " " if _within(char, _LATER_SYMBOLS) else char
     if category == "Nd" and digits:
-        return str(ucd.decimal(char))
+        return str(ucd.decimal(char, char))
     if category[0] not in "LM":
         return " "
     parts = char if _within(char, _HANGUL) else ucd.normalize("NFKD", char)

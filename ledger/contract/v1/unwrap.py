@@ -21,7 +21,10 @@ _MARK = re.compile(
     rb"(?:\{%(s)s%(q)s?|,%(s)s%(q)s)(?:findings|exact_bytes)%(q)s?%(s)s:"
     rb"|\{%(s)s%(q)s?schema%(q)s?%(s)s:%(s)s%(q)s?judgment_response" % {b"s": _S, b"q": _Q}
 )
-_PIECE = re.compile(rb'<(?<!`<)(/?)(think|thinking)>|\{%s"|\[%s\{%s"' % (_S, _S, _S))
+# A tag in quotes or backticks is only being mentioned.
+_OPENS = rb"""<(?<!["'`]<)(?P<opens>think|thinking)>"""
+_CLOSES = rb"""</(?P<closes>%s)>(?!["'\\]|`(?!``))"""
+_PIECE = re.compile(rb'%s|%s|\{%s"|\[%s\{%s"' % (_OPENS, _CLOSES % b"think|thinking", _S, _S, _S))
 _TOKEN = re.compile(rb'"[^"\n]*+"|([\[{])|([\]}])|([^ \t\r\n,:0-9+.Eaeflnrstu-])')
 _RUNS_ON = re.compile(rb'"|%s(?:[\]}]|,%s["{])' % (_S, _S))
 _OPEN_STRING = re.compile(rb'"[^"\n]*+%s\Z' % _S)
@@ -163,7 +166,7 @@ def _scan(data: bytes, masked: bytes, how: list[str]) -> tuple[list[_Attempt], l
         if piece is None:
             return attempts, [*prose, (prose_start, len(data))]
         start = piece.start()
-        if piece[2] is None:
+        if piece.lastgroup is None:
             at, closed = _extent(masked, start)
             attempt = _attempt(data, start, at, closed)
             if attempt is None:
@@ -173,7 +176,7 @@ def _scan(data: bytes, masked: bytes, how: list[str]) -> tuple[list[_Attempt], l
         else:
             if "think" not in how:
                 how.append("think")
-            if piece[1]:  # Some chat templates put the opening tag in the prompt.
+            if piece["closes"]:  # Some chat templates put the opening tag in the prompt.
                 attempts, prose, at = [], [], piece.end()
             else:
                 prose.append((prose_start, start))
@@ -183,11 +186,10 @@ def _scan(data: bytes, masked: bytes, how: list[str]) -> tuple[list[_Attempt], l
 
 
 def _thinking_ends(data: bytes, opening: re.Match[bytes]) -> int:
-    closing = b"</%s>" % opening[2]
-    end = data.find(closing, opening.end())
-    if end < 0:
+    closing = re.compile(_CLOSES % opening["opens"]).search(data, opening.end())
+    if closing is None:
         raise Unreadable("answer.not_json", f"The output is cut off inside a {opening[0].decode()} block. {_CUT}")
-    return end + len(closing)
+    return closing.end()
 
 
 def _attempt(data: bytes, start: int, end: int, closed: bool) -> _Attempt | None:

@@ -7,8 +7,8 @@ A text is refused only if it holds nothing but listed words, so a common word he
 # Words that say nothing alone, and placeholders for a missing value.
 FILLER = """
 an the this that these it its is are was were be been am im ve we my our me of in on at to for by as so and or but
-with about there here has have had do does not no none nothing na nil null nan undefined unknown tbd tba todo
-placeholder string text empty blank applicable available provided specified given xx xxx lorem ipsum yes ok okay true
+with about there here has have had do does not no none nothing na unknown tbd tba todo because since
+applicable available provided specified given xx xxx lorem ipsum yes ok okay true
 false all any very really finding findings
 der die das ein eine ist sind es ich bin mir zu von und sehr nicht kein keine keiner keins nichts ja nein unbekannt
 le la les un une est je suis de du des sur et tres ne pas non oui rien aucun aucune neant inconnu
@@ -31,13 +31,14 @@ high higher highest highly hi medium med mid middle moderate moderately low lowe
 average good great excellent fair fairly poor solid firm reasonable reasonably maximum max maximal minimum min
 minimal full fully total totally complete completely absolute absolutely extreme extremely quite pretty rather
 somewhat slightly relatively mostly almost nearly near virtually super ultra definite definitely obvious obviously
+convinced trust honestly indeed just only enough decent slight some bit little lot much yet still even
 clear clearly evident possible possibly plausible maybe perhaps doubt doubtless doubtful undoubtedly without beyond
 positive guaranteed confirmed tentative tentatively correct right accurate real valid reliable substantial
 significant considerable critical ish approximately approx around roughly circa ca over above under below least
 most more less than between out up plus minus percent percentage per cent pct point points dot star stars
 zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
 eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand half third thirds quarter
-quarters tenths ii iii iv vi vii viii ix aa aaa
+quarters tenths th nd rd st percentile tier top ii iii iv vi vii viii ix aa aaa
 hoch hohe hoher hohes mittel mittlere niedrig niedrige gering geringe sicher sicherheit konfidenz vertrauen
 zuversicht gewissheit wahrscheinlich wahrscheinlichkeit ziemlich absolut prozent
 eins zwei drei vier funf sechs sieben acht neun zehn achtzig neunzig hundert
@@ -66,8 +67,8 @@ assumptions doubt doubts concern concerns issue issues question questions item i
 notes noted known identified found established unestablished establish remain remains remaining left open
 outstanding further other others else more additional significant notable particular specific relevant material
 major report reported add say mention list declare apply applies needed required determined everything fully
-whatsoever see above below same ditto etc time moment now currently far know aware can think zero nope nah unsure
-pending later unspecified case
+whatsoever see above below same ditto etc moment now currently far know aware can think zero nope nah unsure
+pending later unspecified nil null nan undefined placeholder string text empty blank
 bekannt bekannten einschrankungen zutreffend entfallt angabe angaben vorhanden
 sans objet ras signaler limite limites connue aplica aplicable hay limitacion limitaciones conocida
 aplicavel ha limitacao limitacoes applicabile limitazione limitazioni nvt toepassing beperkingen
@@ -76,16 +77,16 @@ dotyczy ograniczen ограничений применимо отсутству�
 
 # In scripts without spaces between words, these are struck out wherever they occur, the longest first.
 UNSPACED_FILLER = """
-です ます でした である だ は が の を に で と も 非常 とても かなり 極めて なし 無し ない ありません あります ある あり
-不明 未定
-的 是 了 我 有 很 极 極 较 較 为 為 对 對 此 无 無 没有 沒有 不 未知 待定
+です ます でした である だ は が の を に で と も この 非常 とても かなり 極めて なし 無し ない
+ありません あります ある あり 不明 未定
+的 是 了 我 有 很 极 極 较 較 为 為 对 對 此 无 無 没有 沒有 不 未知 待定 这个 這個 该 发现 發現
 입니다 합니다 습니다 이 가 은 는 음 함 임 매우 아주
 없음 없다 없습니다 있음 있습니다 มาก ไม่มี ไม่ มี ความ
 """
 
 UNSPACED_RATINGS = """
 確信 自信 信頼 確度 確実 確率 可能性 度 性 高い 低い 高め 程度 ほぼ やや 絶対 間違い レベル スコア パーセント 割 点
-满分 満点 段階 評価
+满分 満点 段階 評価 思います 思う 考えます います いる して 持って 我认为 认为
 置信 信心 可信 把握 确信 确定 確定 肯定 概率 可能 相当 相當 比较 比較 十分 完全 绝对 水平 等级 评分
 百分之 分 成 星 约 約 等 偏
 高 中 低 〇 零 一 二 三 四 五 六 七 八 九 十 百
