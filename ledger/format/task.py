@@ -30,7 +30,6 @@ class Exit:
     code: int | None = None
     output: bytes = b""
     cut: bool = False
-    masked: bool = False
 
 
 def exited(code: int, output: bytes = b"", cut: bool = False) -> Exit:

@@ -1,0 +1,74 @@
+"""Findings filed as new whose bytes were already known. Overlap only: similar wording proves nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ledger.format.frozen import Frozen, Unavailable
+from ledger.format.receipt import Finding
+from ledger.format.records import Receipt
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A known condition with a site on the same bytes, or else an earlier finding on them."""
+
+    condition: str | None = None
+    run: str | None = None
+    finding: str | None = None
+
+    @property
+    def text(self) -> str:
+        if self.condition is not None:
+            return f"overlaps a frozen site of {self.condition}"
+        return f"overlaps {self.finding} of the earlier run {self.run}"
+
+    def to_json(self) -> dict[str, str | None]:
+        return {"condition": self.condition, "run": self.run, "finding": self.finding}
+
+
+Quotes = Mapping[str, Mapping[bytes, Reference]]
+
+
+def quotes(earlier: Sequence[Receipt]) -> Quotes:
+    """Index the admitted findings of receipts, given oldest first: by path, the first to quote each text."""
+    index: dict[str, dict[bytes, Reference]] = {}
+    for receipt in earlier:
+        for finding in receipt.findings:
+            if finding.path and (quote := _quote(finding)):
+                index.setdefault(finding.path, {}).setdefault(quote, Reference(run=receipt.run, finding=finding.id))
+    return index
+
+
+def references(finding: Finding, frozen: Frozen, earlier: Quotes) -> list[Reference]:
+    """Return what an admitted `NEW` finding overlaps. Old quotes are looked up afresh, as the file may have changed."""
+    quote, path = _quote(finding), finding.path
+    if not quote or path not in frozen.files or finding.claim.get("novelty") != "NEW":
+        return []
+    known = list(_known(path, frozen, earlier))
+    if not known:
+        return []
+    try:
+        data = frozen.read(frozen.files[path])
+    except Unavailable:
+        data = quote  # what lies inside the quote can still be seen
+    start = data.find(quote)
+    end = start + len(quote)
+    found = (
+        reference
+        for text, reference in known
+        if data.find(text, max(start - len(text) + 1, 0), end + len(text) - 1) >= 0
+    )
+    return list(dict.fromkeys(found))
+
+
+def _known(path: str, frozen: Frozen, earlier: Quotes) -> Iterator[tuple[bytes, Reference]]:
+    for condition in frozen.conditions:
+        for site in condition.sites:
+            if site.path == path:
+                yield site.exact_bytes.encode(), Reference(condition=condition.id)
+    yield from earlier.get(path, {}).items()
+
+
+def _quote(finding: Finding) -> bytes | None:
+    text = finding.claim.get("exact_bytes") if finding.admitted and isinstance(finding.claim, dict) else None
+    return text.encode() if isinstance(text, str) else None

@@ -1,0 +1,76 @@
+"""The interface between a trial and a sandbox."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final, get_args
+
+from ledger.format import limits
+from ledger.format.errors import LedgerError, UsageError, suggestion
+from ledger.format.receipt import Failure, Party, Session
+from ledger.format.task import Exit, File, Task
+from ledger.format.trial import MEMORY_MIB, Isolation, SandboxName
+
+NAMES: Final[tuple[SandboxName, ...]] = get_args(SandboxName)
+DEFAULT: Final = "bubblewrap"
+KEPT_OUTPUT: Final = 1 * limits.MIB
+ENDLESS_OUTPUT: Final = 64 * limits.MIB
+
+_CLASSES: Final = {"bubblewrap": "Bubblewrap", "daytona": "Daytona", "trueforge": "Relay", "none": "Unconfined"}
+
+
+class SandboxError(LedgerError):
+    """The sandbox itself failed, so there is no result. The message may be recorded, and names no local path."""
+
+    def failure(self) -> Failure:
+        party: Party = "operator" if self.code == "sandbox.unavailable" else "runtime"
+        return Failure(code=self.code, message=self.message, party=party)
+
+
+def unavailable(message: str) -> SandboxError:
+    return SandboxError("sandbox.unavailable", message)
+
+
+@dataclass(frozen=True)
+class Options:
+    """`private` holds what no command may see: the home folder, keys, the repository."""
+
+    memory_mib: int = MEMORY_MIB
+    toolchain: Sequence[Path] = ()
+    private: Sequence[Path] = ()
+    image: str | None = None
+    base_url: str | None = None
+    model: str | None = None
+
+
+class Sandbox(ABC):
+    """Serves one trial. `sessions` and `trace` fill as it goes, and stay readable after a failure."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.sessions: list[Session] = []
+        self.trace = bytearray()
+
+    @abstractmethod
+    def check(self) -> Isolation:
+        """Say what isolation this sandbox gives here, or raise `SandboxError`. Call it before `run`."""
+
+    @abstractmethod
+    def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
+        """Yield one exit for each task, in order, or raise `SandboxError`."""
+
+
+def named(name: str) -> SandboxName:
+    for known in NAMES:
+        if name == known:
+            return known
+    message = f"There is no sandbox {name!r}.{suggestion(name, NAMES)} Choose one of: {', '.join(NAMES)}."
+    raise UsageError("sandbox.unknown", message)
+
+
+def create(name: str, options: Options) -> Sandbox:
+    """Return that sandbox and no other: there is no fallback."""
+    sandbox: Sandbox = getattr(importlib.import_module(f"ledger.sandboxes.{named(name)}"), _CLASSES[name])(options)
+    return sandbox

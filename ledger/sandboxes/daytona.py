@@ -1,0 +1,147 @@
+"""Daytona's hosted sandboxes, through SDK 2.x. Each command gets a machine of its own."""
+
+import contextlib
+import io
+import math
+import os
+import tarfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ledger.format.base import sha256
+from ledger.format.receipt import Session
+from ledger.format.task import Exit, File, Task, exited
+from ledger.format.trial import Isolation
+from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, Sandbox, SandboxError, unavailable
+
+ARCHIVE = "/tmp/ledger-trial.tar"
+FOLDER = "/tmp/ledger-trial"
+_SLACK = 300  # seconds for everything but the command
+_MISSING = 44
+_PREPARE = (
+    f'echo "$1  {ARCHIVE}" | sha256sum -c - && mkdir {FOLDER} && cd {FOLDER} && tar -xf {ARCHIVE} && rm {ARCHIVE} '
+    f'|| exit 1; command -v -- "$2" || exit {_MISSING}'
+)
+
+
+class Daytona(Sandbox):
+    def check(self) -> Isolation:
+        if not self.options.image:
+            raise unavailable("Daytona needs an image with the tools. Set `image` in [verification], or give --image.")
+        if os.environ.get("DAYTONA_API_URL") and not os.environ.get("DAYTONA_V2_API_URL", "").strip():
+            raise unavailable(
+                "DAYTONA_API_URL is set, but the SDK ignores it and would send the corpus to Daytona's cloud. "
+                "Set DAYTONA_V2_API_URL, or unset DAYTONA_API_URL."
+            )
+        if not (os.environ.get("DAYTONA_API_KEY") or os.environ.get("DAYTONA_JWT_TOKEN")):
+            raise unavailable("Daytona needs a credential. Set DAYTONA_API_KEY.")
+        try:
+            import daytona.v2  # noqa: F401
+        except ImportError:
+            raise unavailable("Daytona's SDK 2.x is missing. Run `pip install 'evidence-ledger[daytona]'`.") from None
+        return Isolation(
+            sandbox="daytona",
+            network="blocked",
+            files="remote",
+            separate=True,
+            memory_mib=self.options.memory_mib,
+            runtime=self.options.image,
+        )
+
+    def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
+        import daytona
+        from daytona.v2 import SandboxEventsConfig
+
+        try:
+            config = daytona.DaytonaConfig(
+                otel_enabled=False, events=SandboxEventsConfig(enabled=False), max_response_bytes=ENDLESS_OUTPUT
+            )
+            with daytona.Daytona(config) as client:
+                for task in tasks:
+                    with self._machine(client.v2, task.timeout) as machine:
+                        end = _execute(machine, _archive({**files, **task.overlay}), task)
+                    yield end
+        except daytona.DaytonaError as error:
+            raise SandboxError("sandbox.failed", f"Daytona failed: {str(error)[:500]}") from None
+
+    @contextlib.contextmanager
+    def _machine(self, client: Any, timeout: float) -> Iterator[Any]:
+        from daytona import DaytonaError
+        from daytona.v2 import Resources
+
+        try:
+            machine = client.create(
+                self.options.image,
+                network_policy={"block_all": True},
+                resources=Resources(memory_max_mib=self.options.memory_mib),
+                # Should this process die, the service deletes the machine itself.
+                lifecycle_policy={"timeout_seconds": math.ceil(timeout) + _SLACK, "on_timeout": "delete"},
+                wait_seconds=_SLACK,
+            )
+        except DaytonaError as error:
+            if stillborn := getattr(error, "sandbox_id", None):
+                self.sessions.append(Session(role="sandbox", id=stillborn, source="api"))
+                _delete(client, stillborn)
+            raise
+        self.sessions.append(Session(role="sandbox", id=machine.id, source="api"))
+        try:
+            policy = machine.get_network_policy().applied
+            if (
+                not policy
+                or not policy.block_all
+                or policy.allow_cidrs
+                or policy.allow_domains
+                or policy.outbound_proxy
+            ):
+                message = "Daytona does not confirm that the sandbox's network is blocked, so nothing was sent to it."
+                raise SandboxError("sandbox.not_isolated", message)
+            yield machine
+        finally:
+            _delete(client, machine.id)
+
+
+def _delete(client: Any, machine: str) -> None:
+    from daytona import DaytonaError, DaytonaNotFoundError
+
+    try:
+        client.delete(machine)  # returns once the service reports it destroyed
+    except DaytonaNotFoundError:
+        pass
+    except DaytonaError as error:
+        message = (
+            f"Daytona did not confirm the deletion of sandbox {machine}, so delete it yourself: {str(error)[:300]}"
+        )
+        raise SandboxError("sandbox.not_deleted", message) from None
+
+
+def _archive(files: Mapping[str, File]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for path, file in files.items():
+            entry = tarfile.TarInfo(path)
+            entry.size, entry.mode = len(file.data), 0o755 if file.executable else 0o644
+            archive.addfile(entry, io.BytesIO(file.data))
+    return buffer.getvalue()
+
+
+def _execute(machine: Any, archive: bytes, task: Task) -> Exit:
+    machine.fs.write_bytes(ARCHIVE, archive)
+    ready = machine.process.run(argv=["sh", "-c", _PREPARE, "sh", sha256(archive), task.argv[0]], timeout=_SLACK)
+    if ready.exit_code == _MISSING:
+        return Exit("not_started", output=f"{task.argv[0]}: not in the image\n".encode())
+    if ready.exit_code != 0:
+        message = f"The copy did not arrive intact, or the image lacks sh, tar or sha256sum: {ready.output[:300]}"
+        raise SandboxError("sandbox.failed", message)
+    done = machine.process.run(argv=task.argv, cwd=FOLDER, execution_timeout=task.timeout, timeout=task.timeout + 30)
+    output = done.output.encode(errors="replace")
+    output, cut = output[:KEPT_OUTPUT], len(output) > KEPT_OUTPUT
+    match done.reason:
+        case "exited" if done.exit_code is not None:
+            return exited(done.exit_code, output, cut)
+        case "signaled":
+            return Exit("signal", None, output, cut)
+        case "timed_out":
+            return Exit("timeout", None, output, cut)
+        case "failed":
+            return Exit("not_started", None, output, cut)
+    raise SandboxError("sandbox.failed", f"Daytona does not say how the command ended ({done.reason}).")

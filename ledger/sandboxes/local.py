@@ -1,0 +1,110 @@
+"""What the sandboxes on this machine share: a throw-away copy and a bounded process."""
+
+import contextlib
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ledger.format.task import Exit, File, exited
+from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, SandboxError
+
+_TICK = 0.05
+
+
+@contextlib.contextmanager
+def copy_of(files: Mapping[str, File]) -> Iterator[Path]:
+    """Yield a folder that holds the files, inside a private one that is removed afterwards."""
+    top = None
+    try:
+        try:
+            top = Path(tempfile.mkdtemp(prefix="ledger-trial-")).resolve()
+            (top / "corpus").mkdir()
+            for path, file in files.items():
+                target = top / "corpus" / path
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("xb") as stream:  # two names that this file system folds into one must not pass
+                    stream.write(file.data)
+                target.chmod(0o755 if file.executable else 0o644)
+        except OSError as error:
+            message = f"The corpus could not be copied to the temporary folder: {error.strerror}."
+            raise SandboxError("sandbox.failed", message) from None
+        yield top / "corpus"
+    finally:
+        if top:
+            _remove(top)
+
+
+def _remove(top: Path) -> None:
+    try:
+        shutil.rmtree(top)
+    except (OSError, RecursionError):
+        # A command may leave folders that are unreadable or very deep. Neither program follows links.
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, top], capture_output=True, check=False)
+
+
+def execute(
+    argv: Sequence[str],
+    timeout: float,
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    pass_fds: Sequence[int] = (),
+    before: Callable[[], None] | None = None,
+) -> Exit:
+    """Run a process group until its leader ends or a limit is passed. Raises `OSError` if it cannot start."""
+    with subprocess.Popen(
+        argv,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=cwd,
+        env=env,
+        pass_fds=pass_fds,
+        start_new_session=True,
+        preexec_fn=before,
+    ) as process:
+        try:
+            return _watch(process, time.monotonic() + timeout)
+        finally:
+            _kill(process)
+
+
+def _watch(process: subprocess.Popen[bytes], deadline: float) -> Exit:
+    assert process.stdout
+    pipe, kept, total = process.stdout.fileno(), bytearray(), 0
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    try:
+        while total <= ENDLESS_OUTPUT:
+            if over := process.poll() is not None:
+                _kill(process)  # what it left in the background would hold the pipe open
+            elif time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(process.args, 0)
+            if poller.poll(0 if over else _TICK * 1000):
+                data = os.read(pipe, 1 << 16)
+                kept += data[: KEPT_OUTPUT - len(kept)]
+                total += len(data)
+                if data:
+                    continue
+            elif not over:
+                continue
+            return exited(process.wait(max(deadline - time.monotonic(), 0)), bytes(kept), total > len(kept))
+    except subprocess.TimeoutExpired:
+        return Exit("timeout", None, bytes(kept), total > len(kept))
+    return Exit("output_limit", None, bytes(kept), True)
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def search_path(toolchain: Sequence[Path], rest: str) -> str:
+    folders = (folder / "bin" if (folder / "bin").is_dir() else folder for folder in toolchain)
+    return os.pathsep.join([*map(str, folders), rest])

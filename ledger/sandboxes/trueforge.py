@@ -1,0 +1,63 @@
+"""A TrueForge server's sandbox, reached through an agent that relays one command. `relay` holds the protocol."""
+
+import base64
+import os
+from collections.abc import Iterator, Mapping, Sequence
+
+from ledger.format import limits
+from ledger.format.receipt import Session
+from ledger.format.task import Exit, File, Task
+from ledger.format.trial import Isolation
+from ledger.sandboxes import relay
+from ledger.sandboxes.base import Sandbox, SandboxError, unavailable
+from ledger.trueforge import client, session, transcript
+from ledger.wire.client import OutOfTime, Unusable
+
+UPLOAD_BYTES = 16 * limits.MIB
+SLACK_SECONDS = 300.0  # for the model, and for the sandbox to start
+
+
+class Relay(Sandbox):
+    def check(self) -> Isolation:
+        self._url = self.options.base_url or os.environ.get("TRUEFORGE_BASE_URL", "")
+        if not self._url:
+            raise unavailable("The relay needs a TrueForge server. Give --base-url, or set TRUEFORGE_BASE_URL.")
+        if not self.options.model:
+            raise unavailable("The relay needs a model to pass the command on. Give --model.")
+        # The server chooses the sandbox, and does not say what it allows.
+        return Isolation(sandbox="trueforge", network="unknown", files="remote", separate=False)
+
+    def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
+        uploads = relay.uploads(files, tasks)
+        if sum(map(len, uploads.values())) > UPLOAD_BYTES:
+            raise unavailable(f"The relay carries at most {UPLOAD_BYTES // limits.MIB} MiB. Choose another sandbox.")
+        content = [
+            {
+                "type": "file",
+                "name": name,
+                "data": f"data:application/octet-stream;base64,{base64.b64encode(data).decode()}",
+            }
+            for name, data in uploads.items()
+        ]
+        spec = session.minimal_spec(str(self.options.model), relay.INSTRUCTIONS, iteration_limit=3, sandbox=True)
+        seconds = sum(task.timeout for task in tasks) + SLACK_SECONDS
+        try:
+            client.converse(
+                self._url, os.environ.get("TRUEFORGE_API_KEY"), spec, content, seconds, self._keep, delete=True
+            )
+            _, exits = relay.read(bytes(self.trace), relay.listing(files), tasks)
+        except Unusable as error:
+            raise unavailable(f"TrueForge cannot be called: {error}.") from None
+        except OutOfTime:
+            raise SandboxError("relay.unfinished", f"The relay had not finished after {seconds:g} s.") from None
+        except relay.RelayError as error:
+            raise SandboxError(error.code, str(error)) from None
+        finally:
+            if name := transcript.read(bytes(self.trace)).session_id:
+                self.sessions.append(Session(role="relay", id=name, source="api"))
+        yield from exits
+
+    def _keep(self, data: bytes) -> None:
+        if len(self.trace) + len(data) > limits.TRACE_BYTES:
+            raise SandboxError("relay.malformed", f"The relay's log passed {limits.TRACE_BYTES // limits.MIB} MiB.")
+        self.trace += data
