@@ -139,7 +139,7 @@ class Client:
             reason = f"{type(error).__name__}: {error}".replace(self._base.host, "<host>")
             return replace(asked, error=values.brief(reason)), None
         data = bytes(body)
-        if self._key and not response.is_success:  # servers quote a key that they refuse
+        if len(self._key) >= 8 and not response.is_success:  # servers quote a key that they refuse
             data = data.replace(self._key.encode(), b"<key>")
         try:
             content = values.parse(data)
