@@ -64,6 +64,8 @@ def _toml(text: str) -> dict[str, Any]:
 def _syntax_hint(text: str, why: str, filename: str, is_json: bool) -> str:
     if filename.lower().endswith((".yaml", ".yml")):
         return "YAML is not read: write it as TOML or JSON."
+    if text.lstrip().startswith("```"):
+        return "It starts with a Markdown fence: remove the ``` lines."
     number = re.search(r"line ([0-9]+)", why)
     line = "".join(text.split("\n")[int(number[1]) - 1 : int(number[1])]) if number else ""
     if re.search("[=:\\[,]\\s*[\u2018\u201c\u201e]|^\\s*\u201c", line):

@@ -21,7 +21,7 @@ def check_lineage(
 
 
 def _remap_faults(predecessors: Mapping[str, list[Condition]], remaps: list[Remap]) -> Iterator[str]:
-    known = {prior: {condition.id: condition for condition in old} for prior, old in predecessors.items()}
+    known = {prior: {old.id: _followed(old, prior, remaps) for old in olds} for prior, olds in predecessors.items()}
     seen = set()
     for remap in remaps:
         what = f"The remap of {shown(remap.old_id)} in prior {remap.prior[:12]}"
@@ -33,6 +33,14 @@ def _remap_faults(predecessors: Mapping[str, list[Condition]], remaps: list[Rema
         elif not any(_collide(old, others.get(old.id)) for others in known.values()):
             yield f"{what} is not allowed: an id changes only where it collides in a join. Leave it out."
         seen.add((remap.prior, remap.old_id))
+
+
+def _followed(old: Condition, prior: str, remaps: list[Remap]) -> Condition:
+    """Return a predecessor's condition with the id that its successor has from now on."""
+    for remap in remaps:
+        if (remap.prior, remap.old_id) == (prior, old.superseded_by):
+            return old.model_copy(update={"superseded_by": remap.new_id})
+    return old
 
 
 def _collide(one: Condition, other: Condition | None) -> bool:
@@ -60,22 +68,21 @@ def _condition_faults(
             if new.id in taken:
                 yield f"{what} would share the id {shown(new.id)} with another of that prior. Remap to an unused id."
             taken.add(new.id)
-            if (new.name, new.description) != (old.name, old.description):
-                yield f"{what} {_reworded(old, new, prior, len(predecessors) > 1)}"
-                continue
-            if not _places(old.sites) <= _places(new.sites):
-                yield f"{what} has lost a site. Put it back: sites are only added, even when the code has changed."
-            successor = old.superseded_by and ids.get(old.superseded_by, old.superseded_by)
-            if successor and new.superseded_by != successor:
-                yield f"{what} was superseded, and stays so. Set its superseded_by to {shown(successor)}."
+            join = f" If two priors disagree about this id, keep both: --remap {prior[:12]}:{old.id}=NEW_ID."
+            for change in _changes(_followed(old, prior, remaps), new, join if len(predecessors) > 1 else ""):
+                yield f"{what} {change}"
 
 
-def _reworded(old: Condition, new: Condition, prior: str, join: bool) -> str:
-    field, text = ("name", old.name) if old.name != new.name else ("description", old.description)
-    cure = "Restore it. To reword a condition, add one with a new id and name that in the old one's superseded_by."
-    if join:
-        cure += f" If two priors gave this id to different conditions, keep both: --remap {prior[:12]}:{old.id}=NEW_ID."
-    return f"had another {field}: {shown(text, 200)}. {cure}"
+def _changes(old: Condition, new: Condition, join: str) -> Iterator[str]:
+    if (new.name, new.description) != (old.name, old.description):
+        field, text = ("name", old.name) if old.name != new.name else ("description", old.description)
+        cure = "Restore it. To reword a condition, add one with a new id and name that in the old one's superseded_by."
+        yield f"had another {field}: {shown(text, 200)}. {cure}{join}"
+        return
+    if not _places(old.sites) <= _places(new.sites):
+        yield "has lost a site. Put it back: sites are only added, even when the code has changed."
+    if old.superseded_by and new.superseded_by != old.superseded_by:
+        yield f"was superseded, and stays so. Set its superseded_by to {shown(old.superseded_by)}.{join}"
 
 
 def _places(sites: Iterable[Site]) -> set[tuple[str, str]]:

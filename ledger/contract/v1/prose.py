@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import filterfalse
 from typing import Final
 
 from ledger.contract.v1 import words
@@ -15,7 +16,7 @@ UNSPACED: Final = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\u
 # "None: the code is plain" excuses a placeholder, and names no limit either.
 _EXCUSED: Final = re.compile(r" *(?:none|nothing|n/a)(?:[.,;:] | ?[(\u2013\u2014]| -)", re.ASCII | re.IGNORECASE)
 # As in "none at this time". Listing "time" itself would refuse "The time limit is not known".
-_ASIDE: Final = re.compile(r"this (?:time|case|point|stage)", re.ASCII | re.IGNORECASE)
+_ASIDE: Final = re.compile(r"this (?:time|case|point|stage)(?![^ ])")
 
 
 class _Vocabulary:
@@ -32,17 +33,15 @@ class _Vocabulary:
         phrases = sorted(filter(None, fold(self._unspaced).split(" ")), key=len, reverse=True)
         return re.compile("|".join(phrases))
 
-    def read(self, text: str) -> tuple[list[str], int]:
-        """Return the words of a text, and how many letters of unspaced scripts no listed phrase covers."""
-        folded = fold(text)
+    def read(self, folded: str) -> tuple[list[str], int]:
+        """Return the words of a folded text, and how many letters of unspaced scripts no listed phrase covers."""
         if folded.isascii():
             return folded.split(), 0
         letters = sum(map(len, re.findall(f"[{UNSPACED}]+", self._phrases.sub(" ", folded))))
         return re.findall(f"[^ {UNSPACED}]+", folded), letters
 
     def says_more(self, found: list[str]) -> bool:
-        known = self.words
-        return any(len(word) > 1 and word not in known for word in found)
+        return any(len(word) > 1 for word in filterfalse(self.words.__contains__, found))
 
 
 _RATINGS: Final = _Vocabulary(words.FILLER + words.RATINGS, words.UNSPACED_FILLER + words.UNSPACED_RATINGS)
@@ -53,7 +52,7 @@ _PLACEHOLDERS: Final = _Vocabulary(
 
 def gives_reasons(text: str) -> bool:
     # One word is no reason in any language, which also stops most ratings that the lists lack.
-    found, letters = _RATINGS.read(text[:EXAMINED])
+    found, letters = _RATINGS.read(fold(text[:EXAMINED]))
     if letters >= 3:
         return True
     return len(found) + (letters > 0) >= 2 and _RATINGS.says_more(found)
@@ -62,5 +61,5 @@ def gives_reasons(text: str) -> bool:
 def is_placeholder(text: str) -> bool:
     if _EXCUSED.match(text):
         return True
-    found, letters = _PLACEHOLDERS.read(_ASIDE.sub("this", text[:EXAMINED]))
+    found, letters = _PLACEHOLDERS.read(_ASIDE.sub("this", fold(text[:EXAMINED])))
     return letters < 2 and not _PLACEHOLDERS.says_more(found)

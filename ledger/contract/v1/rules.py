@@ -54,7 +54,7 @@ def _envelope(answer: Any, most: int) -> Iterator[Fault]:
         message = f"The answer has {len(answer['findings']):,} findings, and the limit is {most:,} (limits.findings)."
         yield "answer.too_large", "findings", f"{message} Ask for fewer, or split the corpus."
     if unknown := [key for key in answer if key not in ("schema", "findings")]:
-        message = f'An answer has no key {listed(unknown, 3)}. Give only "schema" and "findings".'
+        message = f'An answer may not have {listed(unknown, 3)}. Give only "schema" and "findings".'
         yield "answer.shape", None, f"{message} If this is a runtime's own envelope, record it with --agent."
 
 

@@ -53,7 +53,7 @@ def faults(claim: dict[str, Any], extra_allowed: bool) -> Iterator[tuple[str | N
     if "extra" in claim and not extra_allowed:
         yield "extra", "extra is allowed only where the prior has an extra_schema. Remove it, or freeze one."
     if unknown := [name for name in claim if name not in FIELDS and name != "extra"]:
-        yield None, f"A finding has no field {listed(unknown, 3)}. Use only the ten fields that the prompt lists."
+        yield None, f"A finding may not have {listed(unknown, 3)}. Use only the fields that the prompt lists."
 
 
 def is_small(value: Any) -> bool:

@@ -64,10 +64,13 @@ class _Folding(dict[int, str]):
 
 _LETTERS: Final = _Folding(digits=False)
 _LETTERS_AND_DIGITS: Final = _Folding(digits=True)
+_ASCII_LETTERS: Final = bytes(code | 32 if 97 <= code | 32 <= 122 else 32 for code in range(256))
 
 
 def fold(text: str, *, digits: bool = False) -> str:
     """Keep letters, in lower case and without accents or width. Drop what is invisible. All else becomes a space."""
+    if text.isascii() and not digits:
+        return text.encode().translate(_ASCII_LETTERS).decode()
     return text.translate(_LETTERS_AND_DIGITS if digits else _LETTERS)
 
 

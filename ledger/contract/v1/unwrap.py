@@ -192,6 +192,12 @@ def _thinking_ends(data: bytes, opening: re.Match[bytes]) -> int:
     return closing.end()
 
 
+def _mark(data: bytes, start: int, end: int) -> re.Match[bytes] | None:
+    # Looking for the words first is much faster on a flood of braces.
+    named = any(data.find(word, start, end) >= 0 for word in (b"findings", b"exact_bytes", b"judgment_response"))
+    return _MARK.search(data, start, end) if named else None
+
+
 def _attempt(data: bytes, start: int, end: int, closed: bool) -> _Attempt | None:
     """Return nothing if this is other JSON, such as code that the prose quotes."""
     value = None
@@ -199,7 +205,7 @@ def _attempt(data: bytes, start: int, end: int, closed: bool) -> _Attempt | None
         with suppress(strictjson.JsonError):
             value = strictjson.loads(data[start:end], DEPTH)
     cut_off = not closed and end == len(data)
-    if cut_off or (type(value) is dict and "findings" in value) or _MARK.search(data, start, end):
+    if cut_off or (type(value) is dict and "findings" in value) or _mark(data, start, end):
         return _Attempt(start, end, closed, value)
     return None
 
@@ -212,7 +218,7 @@ def _only(attempts: list[_Attempt], prose: list[tuple[int, int]], data: bytes, m
         if attempt.value is None:
             raise _broken(attempt, data)
     for start, end in prose:
-        if mark := _MARK.search(data, start, end):
+        if mark := _mark(data, start, end):
             raise _fault(data, mark.start(), end, closed=False)
     if not whole:
         raise _whole(data, masked) or Unreadable("answer.not_json", f"The output holds no JSON answer. {_ONLY}")
