@@ -1,9 +1,11 @@
 """Findings filed as new whose bytes were already known. Overlap only: similar wording proves nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ledger.audit.state import Audit
 from ledger.format.frozen import Frozen, Unavailable
+from ledger.format.graph import parents_first
 from ledger.format.receipt import Finding
 from ledger.format.records import Receipt
 
@@ -26,17 +28,35 @@ class Reference:
         return {"condition": self.condition, "run": self.run, "finding": self.finding}
 
 
-Quotes = Mapping[str, Mapping[bytes, Reference]]
+# By path, the first finding to quote each text.
+Quotes = dict[str, dict[bytes, Reference]]
 
 
-def quotes(earlier: Sequence[Receipt]) -> Quotes:
-    """Index the admitted findings of receipts, given oldest first: by path, the first to quote each text."""
-    index: dict[str, dict[bytes, Reference]] = {}
-    for receipt in earlier:
-        for finding in receipt.findings:
-            if finding.path and (quote := _quote(finding)):
-                index.setdefault(finding.path, {}).setdefault(quote, Reference(run=receipt.run, finding=finding.id))
-    return index
+def survey(audit: Audit) -> dict[tuple[str, str], list[Reference]]:
+    """Map a receipt's hash and a finding's id to what that finding overlaps, in one pass over the ledger.
+
+    Ancestors come first. Runs on branches that did not know each other come in the order that they claim.
+    """
+    judgments = {
+        closing.entry.sha256: run for run in audit.counted_runs() if run.kind == "judgment" for closing in run.closings
+    }
+    claimed = sorted(judgments, key=lambda id: (audit.entries[id].created, id), reverse=True)  # taken from the end
+    earlier: Quotes = {}
+    found = {}
+    for id in parents_first(claimed, lambda id: audit.entries[id].parents if id in audit.entries else ()):
+        if id in judgments and (frozen := audit.frozen(judgments[id].prior)):
+            receipt = audit.record(audit.entries[id], Receipt)
+            for finding in receipt.findings:
+                if overlapped := references(finding, frozen, earlier):
+                    found[id, finding.id] = overlapped
+            remember(earlier, receipt.run, receipt.findings)
+    return found
+
+
+def remember(earlier: Quotes, run: str, findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        if finding.path and (quote := _quote(finding)):
+            earlier.setdefault(finding.path, {}).setdefault(quote, Reference(run=run, finding=finding.id))
 
 
 def references(finding: Finding, frozen: Frozen, earlier: Quotes) -> list[Reference]:

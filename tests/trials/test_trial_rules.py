@@ -3,7 +3,6 @@
 import itertools
 import json
 import subprocess
-from types import SimpleNamespace
 
 import pytest
 from pydantic import ValidationError
@@ -172,12 +171,12 @@ def test_version_one_never_changes():
 def test_rediscovery_is_overlap(known, overlaps):
     files = {"a.txt": b"an old line\n"}
     site = Condition(id="K1", name="n", description="d", sites=[Site(path="a.txt", exact_bytes=known)])
-    earlier = rediscovery.quotes([SimpleNamespace(run=RUN, findings=[finding(known)])])
+    rediscovery.remember(earlier := {}, RUN, [finding(known)])
     found = rediscovery.references(finding(), frozen(files, [site]), earlier)
     assert found == [rediscovery.Reference("K1"), rediscovery.Reference(run=RUN, finding="F1")] * overlaps
     assert rediscovery.references(finding(known="K1"), frozen(files, [site]), earlier) == []
 
 
 def test_rediscovery_ignores_rejected_findings_and_other_files():
-    earlier = rediscovery.quotes([SimpleNamespace(run=RUN, findings=[finding(admitted=False), finding(path="b")])])
+    rediscovery.remember(earlier := {}, RUN, [finding(admitted=False), finding(path="b")])
     assert rediscovery.references(finding(), frozen({"a.txt": b"old"}), earlier) == []
