@@ -93,6 +93,7 @@ DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in ran
         ({"$ref": "https://example.invalid/s.json"}, "Nothing is fetched"),
         ({"anyOf": [{"$ref": "other.json#/$defs/a"}], "$defs": {"a": {}}}, "Nothing is fetched"),
         ({"$ref": "#/$defs/gone", "$defs": {}}, "names nothing"),
+        ({"$ref": "#/$defs/gone"}, "names nothing"),
         ({"$ref": "#"}, "names nothing"),
         ({"$ref": 1}, "names nothing"),
         ({"$defs": {"a": {"items": {"$ref": "#/$defs/a"}}}}, "refers to itself"),

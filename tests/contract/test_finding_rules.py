@@ -180,6 +180,7 @@ def test_a_path_resolves_only_when_unambiguous():
 def test_limits_of_normalisation():
     assert resolve("a" * 1022 + "e\u0301", "a" * 1022 + "\u00e9")
     assert not resolve("a" * 1023 + "e\u0301", "a" * 1023 + "\u00e9")
+    assert not resolve("K", "\u212a")
     # Balinese came after Unicode 3.2.
     assert not resolve(unicodedata.normalize("NFD", "\u1b06"), "\u1b06")
     assert not resolve("a\u1dc0\u0316", "a\u0316\u1dc0")
@@ -193,6 +194,11 @@ def test_quotes_are_counted_as_a_naive_search_counts_them(text, quote):
     expected = {0: ["quote.absent"], 1: []}.get(len(starts), ["quote.repeated"])
     assert [violation.code for violation in item.violations] == expected
     assert item.line == (len(text[: starts[0]].split("\n")) if len(starts) == 1 else None)
+
+
+def test_overlapping_occurrences_count():
+    assert faults(frozen({"till.py": b"abab"}), exact_bytes="aba") == []
+    assert faults(frozen({"till.py": b"ababa"}), exact_bytes="aba") == [("quote.repeated", "exact_bytes")]
 
 
 @pytest.mark.parametrize("lines", [0, 65535, 65536, 65537, 200_000])

@@ -86,6 +86,9 @@ def test_a_remap_is_no_way_to_rename_or_to_merge():
     assert "only where it collides" in refusal(
         [known("K1"), known("K9")], {A: [known("K1")], B: [known("K1")]}, (A, "K1", "K9")
     )
+    assert "only where it collides" in refusal([known("K9")], {A: [known("K1")], B: []}, (A, "K1", "K9"))
+    one_side = {A: [known("K1", superseded_by="K2"), known("K2")], B: [known("K1")]}
+    assert "only where it collides" in refusal([*one_side[A], known("K9")], one_side, (B, "K1", "K9"))
     sides = {A: [known("K1"), known("K2")], B: [known("K1", "other")]}
     assert "share the id" in refusal([known("K1", "other"), known("K2")], sides, (A, "K1", "K2"))
 

@@ -27,6 +27,7 @@ WRAPPED = {
     "prose-after": (f"{REAL}\nThe {{other}} files [all 3] look plain.", ["prose"]),
     "fence-then-prose": (f"```json\n{REAL}\n```\nThat is all.", ["fence", "prose"]),
     "other-json-around": (f'It reads {{"cents": 1}}.\n{REAL}\nNot {{"cents": n}} though.', ["prose"]),
+    "other-json-last": (f'{REAL}\n{{"tokens": 9}}', ["prose"]),
     "unclosed-code-before": (f'It builds {{"cents": and so on.\n{REAL}', ["prose"]),
     "keys-named-in-prose": (f'Answer (schema: judgment_response/v1), with "findings": one.\n{REAL}', ["prose"]),
     "think": (f"<think>{EMPTY} No.</think>{REAL}", ["think"]),
@@ -81,6 +82,7 @@ def test_white_space_is_not_wrapping(prior):
         (REAL[:-1] + ', "findings": [], "x', "answer.not_json"),
         ("[" * 64 + "]" * 64, "answer.shape"),
         ("[" * 65 + "]" * 65, "answer.too_large"),
+        ("{" * 65, "answer.not_json"),
         (" " + "[" * 5000, "answer.too_large"),
         ('{"a":' * 65 + "1" + "}" * 65, "answer.too_large"),
         (json.dumps(REAL), "answer.shape"),
@@ -159,6 +161,11 @@ def test_truncation_is_named(raw):
 
 def test_a_syntax_fault_is_placed_in_the_raw_answer():
     assert "line 3" in judged("Here:\n```\n" + REAL.replace("null", "None") + "\n```").violations[0].message
+
+
+def test_a_stray_bracket_is_named_as_such():
+    assert "more of it follows" in judged(REAL + "}").violations[0].message
+    assert "truncated" not in judged(REAL.replace("null", "None")).violations[0].message
 
 
 def test_an_echoed_prompt_is_rejected():
