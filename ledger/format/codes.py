@@ -17,6 +17,7 @@ REFUSALS: Final = frozenset(
         "prior.not_committed",
         "publish.failed",
         "runtime.config_mismatch",
+        "sandbox.unavailable",
         "start.not_committed",
     }
 )

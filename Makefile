@@ -1,0 +1,44 @@
+# Each target makes .venv and installs what it needs.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+.PHONY: demo test test-all lint schemas bench fuzz mutants
+
+demo: .venv/.product
+	$(BIN)/ledger demo
+
+test: .venv/.with-test
+	$(BIN)/python -m pytest -n auto -m "not slow"
+
+test-all: .venv/.with-test
+	$(BIN)/python -m pytest -n auto
+
+lint: .venv/.with-test .venv/.with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict ledger
+	$(BIN)/lint-imports
+
+schemas: .venv/.product
+	$(BIN)/python tests/write_schemas.py
+
+bench: .venv/.with-bench
+	$(BIN)/python -m tests.benchmarks.bench $(ARGS)
+
+fuzz: .venv/.with-fuzz
+	$(BIN)/python -m tests.fuzz.run $(ARGS)
+
+mutants: .venv/.with-test .venv/.with-mutants
+	$(BIN)/python -m tests.mutation.run $(ARGS)
+
+.venv/.product: pyproject.toml
+	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=...")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) install "pip>=25.1"
+	$(PIP) install --editable .
+	touch $@
+
+.venv/.with-%: .venv/.product
+	$(PIP) install --group $*
+	touch $@

@@ -1,0 +1,247 @@
+"""`Ledger`: every command as a method. Each loads its action when called, to keep start-up short."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ledger.format.errors import UsageError
+from ledger.store import files
+from ledger.store.place import Place, existing_folder, find_root, no_ledger
+
+if TYPE_CHECKING:
+    from ledger.actions.attempt import Witnesses
+    from ledger.actions.driven import Begun, Run
+    from ledger.actions.results import FreezeResult, Recorded, Recovery, RunResult
+    from ledger.actions.reveal import Revealed
+    from ledger.actions.writer import Writer
+    from ledger.audit.summary import Verification
+    from ledger.format.runtime import AgentSpec
+    from ledger.store.publish import Remote
+
+StrPath = str | os.PathLike[str]
+
+
+def optional_path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def witnesses(publish: str | Remote | None, timestamp: str | None) -> Witnesses:
+    from ledger.actions.attempt import Witnesses
+    from ledger.store.publish import Remote
+
+    return Witnesses(Remote(publish) if isinstance(publish, str) else publish, timestamp)
+
+
+class Ledger:
+    """A ledger's folder, and the key to sign with: `key`, else `LEDGER_KEY`, else the one in the user's config folder.
+
+    A wrong call raises `UsageError`, and trouble with the machine raises `RecordingError`. A run that fails raises
+    nothing: look at its result's `outcome`. Warnings go to the logger named "ledger".
+    """
+
+    def __init__(self, root: StrPath, *, key: StrPath | None = None) -> None:
+        """Take `root` as it is. `open` looks for a ledger."""
+        self.root = existing_folder(root)
+        self.key = None if key is None else Path(key)
+
+    def __repr__(self) -> str:
+        return f"Ledger({str(self.root)!r})"
+
+    @classmethod
+    def open(cls, folder: StrPath = ".", *, key: StrPath | None = None) -> Ledger:
+        """Find the ledger in `folder` or above it."""
+        start = existing_folder(folder)
+        if (root := find_root(start)) is None:
+            raise no_ledger(start)
+        return cls(root, key=key)
+
+    @classmethod
+    def init(cls, folder: StrPath = ".", *, key: StrPath | None = None) -> Ledger:
+        """Start a ledger in a folder of a git repository."""
+        from ledger.actions.init import init
+
+        init(Path(folder), optional_path(key))
+        return cls(folder, key=key)
+
+    @cached_property
+    def _place(self) -> Place:
+        return Place.of(self.root)
+
+    def _writer(self, *, outsider: bool = False) -> Writer:
+        """Check the key, then finish whatever an earlier command left."""
+        from ledger.actions.attempt import settle
+        from ledger.actions.writer import Writer
+
+        writer = Writer(self._place, self.key, outsider=outsider)
+        if not outsider:
+            settle(writer)
+        return writer
+
+    def freeze(
+        self,
+        draft: StrPath,
+        *,
+        corpus: StrPath | None = None,
+        manifest: StrPath | None = None,
+        sealed: bool = False,
+        remap: Sequence[str] = (),
+        sandbox: str = "bubblewrap",
+        toolchain: Sequence[StrPath] = (),
+        timestamp: str | None = None,
+    ) -> FreezeResult:
+        """Sign and commit a draft with its corpus. `sandbox` and `toolchain` are for trying the draft's probes."""
+        from ledger.actions.freeze import freeze
+
+        return freeze(
+            self._writer(),
+            self._input(draft),
+            corpus=None if corpus is None else self._input(corpus),
+            manifest=None if manifest is None else self._input(manifest),
+            sealed=sealed,
+            remap=remap,
+            sandbox=sandbox,
+            toolchain=[Path(folder) for folder in toolchain],
+            timestamp=timestamp,
+        )
+
+    def _input(self, path: StrPath) -> Path:
+        """Take a path from the current folder, or else from the ledger's."""
+        return Path(path) if os.path.exists(path) or not os.path.exists(self.root / path) else self.root / path
+
+    def prompt(self, prior: str) -> str:
+        """Return a prior's frozen prompt."""
+        from ledger.actions.shelf import Shelf
+
+        shelf = Shelf(self.root)
+        return shelf.open_prior(shelf.find_prior(prior)).prompt.decode()
+
+    def execute(
+        self,
+        prior: str,
+        command: Sequence[StrPath] = (),
+        *,
+        agent: str | AgentSpec | None = None,
+        base_url: str | None = None,
+        timeout: float | None = None,
+        sessions: Sequence[str] = (),
+        corpus: StrPath | None = None,
+        in_corpus: bool = False,
+        publish: str | Remote | None = None,
+        timestamp: str | None = None,
+    ) -> RunResult:
+        """Launch an agent and record it, as `ledger run` does."""
+        from ledger.actions.execute import Request, execute
+        from ledger.format.runtime import AgentSpec
+
+        if isinstance(command, str):
+            raise UsageError("agent.command", 'Give the command as a list of words, such as ["python3", "agent.py"].')
+        request = Request(
+            [os.fspath(word) for word in command],
+            agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent),
+            base_url,
+            timeout,
+            sessions,
+            optional_path(corpus),
+            in_corpus,
+            witnesses(publish, timestamp),
+        )
+        return execute(self._writer(), prior, request, redeliver=True)
+
+    def run(
+        self,
+        prior: str,
+        *,
+        sessions: Sequence[str] = (),
+        corpus: StrPath | None = None,
+        publish: str | Remote | None = None,
+        timestamp: str | None = None,
+    ) -> Run:
+        """Record an agent that you drive yourself: `with ledger.run("name") as run: run.answer(ask(run.prompt))`."""
+        from ledger.actions.driven import Run
+
+        return Run(self._writer(), prior, sessions, optional_path(corpus), witnesses(publish, timestamp))
+
+    def begin(
+        self,
+        prior: str,
+        *,
+        sessions: Sequence[str] = (),
+        corpus: StrPath | None = None,
+        publish: str | Remote | None = None,
+        timestamp: str | None = None,
+    ) -> Begun:
+        """Commit a start that another process may finish. Raises `Refused` if the prompt may not be sent."""
+        from ledger.actions.driven import begin
+
+        return begin(self._writer(), prior, sessions, optional_path(corpus), witnesses(publish, timestamp))
+
+    def finish(
+        self,
+        run: str,
+        response: bytes | str | None = None,
+        *,
+        failed: str | None = None,
+        sessions: Sequence[str] = (),
+        publish: str | Remote | None = None,
+        timestamp: str | None = None,
+    ) -> RunResult:
+        """Close a begun run with the agent's raw answer, or with why it `failed` and whatever it did answer."""
+        from ledger.actions.driven import finish
+
+        return finish(self._writer(), run, response, failed, sessions, witnesses(publish, timestamp))
+
+    def verify(
+        self,
+        *,
+        pins: Iterable[str] = (),
+        signers: Iterable[StrPath] = (),
+        reviewers: Iterable[StrPath] = (),
+        require: Iterable[str] = (),
+        timestamp_roots: StrPath | None = None,
+        schemas: bool = False,
+        replay: str | None = None,
+        toolchain: Iterable[StrPath] = (),
+    ) -> Verification:
+        """Check the whole ledger. It needs no key, and writes nothing."""
+        from ledger.actions.verify import verify
+
+        return verify(
+            self.root,
+            pins=pins,
+            signers=signers,
+            reviewers=reviewers,
+            require=require,
+            timestamp_roots=timestamp_roots,
+            schemas=schemas,
+            replay=replay,
+            toolchain=toolchain,
+        )
+
+    def recover(self, runs: Sequence[str] = (), *, source: str | None = None) -> Recovery:
+        """Commit what was in flight, restore what history holds, and close dead runs and those named."""
+        from ledger.actions.recover import recover
+
+        return recover(self._place, self.key, [runs] if isinstance(runs, str) else runs, source)
+
+    def publish(self, remote: str | Remote) -> str:
+        """Push the committed records, and return the remote branch's commit."""
+        from ledger.store.publish import Remote, publish
+
+        with files.disk_errors():
+            return publish(self._place, Remote(remote) if isinstance(remote, str) else remote)
+
+    def reveal(self, prior: str) -> Revealed:
+        """Publish the material of a sealed prior and its runs."""
+        from ledger.actions.reveal import reveal
+
+        return reveal(self._writer(), prior)
+
+    def withdraw(self, file: StrPath, because: str) -> Recorded:
+        """Sign the removal of an evidence file."""
+        from ledger.actions.withdraw import withdraw
+
+        return withdraw(self._writer(), Path(file), because)

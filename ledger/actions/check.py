@@ -1,0 +1,61 @@
+"""Holding an answer to the rules, with nothing signed or recorded."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ledger import contract
+from ledger.actions import drafts, whereabouts
+from ledger.actions.results import CheckResult
+from ledger.actions.shelf import Shelf
+from ledger.audit import gaps
+from ledger.format import layout
+from ledger.format.base import sha256
+from ledger.format.errors import LedgerError, UsageError
+from ledger.format.frozen import Frozen, Unavailable
+from ledger.store.place import Place, existing_folder, find_root
+
+StrPath = str | os.PathLike[str]
+
+
+def check(
+    answer: bytes | str,
+    prior: StrPath,
+    *,
+    corpus: StrPath | None = None,
+    manifest: StrPath | None = None,
+    folder: StrPath = ".",
+) -> CheckResult:
+    """Judge a raw answer against a draft, or against a prior of the ledger at or above `folder`."""
+    raw = answer.encode("utf-8", "surrogatepass") if isinstance(answer, str) else answer
+    frozen = _content(os.fspath(prior), _path(corpus), _path(manifest), existing_folder(folder))
+    try:
+        judged = contract.judge(raw, frozen)
+    except Unavailable as error:
+        message = f"The frozen bytes of {error.args[0]} are not at hand. Give their folder with --corpus."
+        raise UsageError("corpus.unavailable", message) from None
+    keys = [*gaps.of_answer(judged.outcome, judged.findings, frozen), ("not_recorded", None)]
+    return CheckResult(
+        judged.outcome, sha256(raw), judged.unwrapped, judged.violations, judged.findings, gaps.spell(keys)
+    )
+
+
+def _path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _content(reference: str, corpus: Path | None, manifest: Path | None, folder: Path) -> Frozen:
+    exists = os.path.exists(reference)
+    root = find_root(folder) or (find_root(Path(reference).resolve().parent) if exists else None)
+    place = None
+    with suppress(LedgerError):  # neither git nor a repository is needed
+        place = Place.of(root or folder)
+    if exists and not os.path.isdir(reference) and not os.path.exists(reference + layout.SIGNATURE):
+        return drafts.prepare(Path(reference), corpus, manifest, root=root, top=place.top if place else None).frozen
+    if root is None:
+        raise UsageError("prior.unknown", f'"{reference}" is not a draft file, and there is no ledger here to look in.')
+    shelf = Shelf(root)
+    prior = shelf.open_prior(shelf.find_prior(reference))
+    corpus = whereabouts.folder_of(place, prior, corpus) if place else corpus
+    return replace(prior.frozen, read=whereabouts.reader(place, prior, corpus))

@@ -1,0 +1,91 @@
+"""Making the ledger whole after a crash, or after an accident in git."""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from ledger.actions import restore
+from ledger.actions.attempt import Attempt, Witnesses, settle
+from ledger.actions.results import Recovery, RunResult
+from ledger.actions.shelf import Shelf
+from ledger.actions.writer import Writer, require_idle
+from ledger.format import codes, layout
+from ledger.format.base import sha256
+from ledger.format.errors import UsageError
+from ledger.format.receipt import Failure
+from ledger.store import files
+from ledger.store.journal import Change, Journal
+from ledger.store.place import Place
+from ledger.store.spool import Spool
+
+log = logging.getLogger("ledger")
+
+
+def recover(place: Place, key: Path | None, runs: Sequence[str], source: str | None) -> Recovery:
+    """A key is needed only if there is a receipt to sign."""
+    commit = source and place.git.resolve(source)
+    if source is not None and not commit:
+        raise UsageError("git.unknown_ref", f"--from {source}: git knows no such commit. Fetch it first.")
+    journal, shelf = Journal(place), Shelf(place.root)
+    writer = cache(lambda: Writer(place, key))
+    with journal.locked():
+        require_idle(place)
+        journal.sweep()
+        committed = [message for message, _ in journal.flush(_ledger_id(shelf))]
+        plan = restore.plan(place, source=commit)
+        if plan.files:
+            _keep_displaced(place, plan.files)
+            journal.add(plan.ledger, Change("Restore the ledger's records", plan.files))
+            journal.flush(plan.ledger)
+        named = [shelf.find_run(reference).record.run for reference in runs]
+        spools = [spool for spool in Spool.all(place) if _in_flight(spool, plan.ledger)]
+        closed = settle(writer()) if any(spool.load("ended.json") for spool in spools) else []
+        for spool in spools:
+            state = spool.load("state.json")
+            if state and not state["detached"] and not spool.load("ended.json") and spool.claim():
+                spool.release()
+                named.append(spool.run)
+        for run in dict.fromkeys(named):
+            if not shelf.receipts(run):
+                closed.append(_abandon(writer(), run))
+            elif (spool := Spool(place, run)).folder.exists() and spool.claim():
+                spool.remove()
+                spool.release()
+        left = [id for id in shelf.run_ids() if not any((place.root / layout.run_folder(id)).glob("*/receipt.json"))]
+    left = [id for id in left if (place.root / layout.start_path(id)).exists()]
+    return Recovery(committed, sorted(plan.files), closed, left, sorted(plan.lost))
+
+
+def _ledger_id(shelf: Shelf) -> str | None:
+    try:
+        return shelf.read_keys().ledger
+    except UsageError:  # `init` was cut short, or the first record is among what was lost
+        return None
+
+
+def _in_flight(spool: Spool, ledger: str) -> bool:
+    """Tell whether the spool is a run of this ledger. One whose start was never committed launched nothing."""
+    state = spool.load("state.json")
+    if state and (state["ledger"] != ledger or spool.commit):
+        return bool(state["ledger"] == ledger)
+    spool.remove()
+    return False
+
+
+def _abandon(writer: Writer, run: str) -> RunResult:
+    attempt = Attempt.resume(writer, run)
+    attempt.witnesses = Witnesses()
+    message = "The run had no receipt, and `ledger recover` closed it. Whatever output was spooled is kept."
+    stop = Failure(code=codes.ABANDONED, message=message, party="ledger")
+    # A recorder that still lives keeps its spool: its own receipt will override this one.
+    return attempt.conclude({"stop": stop.to_json(), "execution": {}}, keep_spool=not attempt.spool.claim())
+
+
+def _keep_displaced(place: Place, restored: dict[str, bytes]) -> None:
+    for path, data in restored.items():
+        current = files.read_or_none(place.root / path)
+        if current is not None and current != data:
+            copy = place.state / "displaced" / sha256(current)[:12] / path.rpartition("/")[2]
+            files.replace(copy, current)
+            log.warning("%s had been altered. That version is kept at %s.", path, copy)

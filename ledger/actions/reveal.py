@@ -1,0 +1,83 @@
+"""Publishing the material of a sealed prior and of its runs."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from ledger.actions.shelf import Shelf, Signed
+from ledger.actions.writer import Writer
+from ledger.format import layout
+from ledger.format.errors import UsageError
+from ledger.format.records import Approval, Reveal, Start
+from ledger.format.result import Result
+from ledger.store.journal import Change
+
+log = logging.getLogger("ledger")
+
+
+@dataclass(frozen=True)
+class Revealed(Result):
+    """`sha256`, `path` and `commit` are the reveal's. The material of `still_sealed` is on another machine."""
+
+    sha256: str
+    path: str
+    commit: str
+    records: list[str]
+    still_sealed: list[str]
+
+
+def reveal(writer: Writer, reference: str) -> Revealed:
+    """A name reveals every version up to its newest, since a successor cannot be checked without them."""
+    shelf = writer.shelf
+    with writer.recording():
+        prior = shelf.find_prior(reference)
+        named = reference == prior.record.name
+        priors = [item for item in (shelf.priors(prior.record.name) if named else [prior]) if item.record.sealed]
+        done = {id for item in shelf.dated(Reveal) for id in item.record.records}
+        waiting = [item for item in _sealed_records(shelf, priors) if item.sha256 not in done]
+        if not waiting:
+            raise UsageError("prior.not_sealed", f"Nothing of the prior {prior.record.name} is sealed.")
+        material: dict[str, bytes] = {}
+        opened, errors = [], {}
+        for item in waiting:
+            try:
+                material |= _material(shelf, item)
+                opened.append(item.sha256)
+            except UsageError as error:
+                errors[item.path] = error
+        if not opened:
+            raise next(iter(errors.values()))
+        for trouble in errors.values():
+            log.warning("%s", trouble)
+        new = writer.sign(Reveal, prior_sha256=prior.sha256, records=opened)
+        commit = writer.commit(
+            Change(f"Reveal the prior {prior.record.name}", material | new.files, base=writer.place.head())
+        )
+    return Revealed(new.sha256, new.path, commit, opened, list(errors))
+
+
+def _sealed_records(shelf: Shelf, priors: list[Signed[Any]]) -> list[Signed[Any]]:
+    ids = {item.sha256 for item in priors}
+    found = list(priors)
+    for run in shelf.run_ids() if priors else ():
+        start = shelf.record(layout.start_path(run), Start)
+        if start and start.record.prior_sha256 in ids:
+            found += [start, *shelf.receipts(run)]
+    subjects = {item.sha256 for item in found}
+    found += [item for item in shelf.dated(Approval) if item.record.subject in subjects]
+    return [item for item in found if item.record.sealed]
+
+
+def _material(shelf: Shelf, item: Signed[Any]) -> dict[str, bytes]:
+    wanted = {layout.beside(item.path, layout.OPENING): item.record.sealed} | layout.bound_files(
+        shelf.whole(item), item.path
+    )
+    material = {}
+    for path, id in wanted.items():
+        if (data := shelf.file(path, id)) is None:
+            raise UsageError(
+                "reveal.mismatch",
+                f"{shelf.vault.folder / path} is missing, or is not what was sealed. Put the original back.",
+            )
+        material[path] = data
+    return material

@@ -1,0 +1,117 @@
+"""Every file is bound by a record, and every bound file is there and intact."""
+
+from ledger.audit.entries import Entry, reason
+from ledger.audit.state import Audit
+from ledger.format import layout, limits, sealing
+from ledger.format.base import sha256
+from ledger.format.records import Record, Reveal, Withdrawal
+from ledger.format.sources import Unreadable
+
+_RESTORE = "If that was an accident, `ledger recover` restores it from git history."
+
+
+class Bindings:
+    def __init__(self, audit: Audit) -> None:
+        self._audit = audit
+        self.unbound = set(audit.tree.files)
+        self._unknown: set[str] = set()
+        self._unopened: list[tuple[Entry, str]] = []
+        self._missing: list[tuple[Entry, str, str]] = []
+        self._corpus: dict[str, Entry] = {}
+
+    def open(self, entry: Entry, record: Record) -> tuple[Record, dict[str, bytes]]:
+        """Return the record, opened if it was revealed, and its intact evidence by name."""
+        if record.sealed:
+            record = self._unseal(entry, record)
+        intact = {}
+        for item in record.evidence:
+            data = self._fetch(entry, layout.beside(entry.path, item.name), item.sha256, item.size)
+            if data is not None:
+                intact[item.name] = data
+        keys = self._audit.keys
+        for id in record.corpus_files:
+            # One owner is enough, provided that it is one whose problems will be counted.
+            if id not in self._corpus or (keys and entry.signer not in keys.removed):
+                self._corpus[id] = entry
+        return record, intact
+
+    def pass_over(self, path: str) -> None:
+        """Leave alone the folder of a record that could not be read, since its files cannot be judged."""
+        self._unknown.add(layout.beside(path, ""))
+
+    def _unseal(self, entry: Entry, record: Record) -> Record:
+        entry.seal = "sealed"
+        path = layout.beside(entry.path, layout.OPENING)
+        if path not in self._audit.tree.files:
+            self._unopened.append((entry, str(record.sealed)))
+            return record
+        self.unbound.discard(path)
+        try:
+            record = sealing.unseal(record, self._audit.tree.read(path, limits.FILE_BYTES))
+        except (ValueError, Unreadable) as error:
+            why = reason(error) if isinstance(error, ValueError) else error
+            self._audit.problems.fail(entry, "reveal.mismatch", f"This does not open the sealed record: {why}.", path)
+            self.pass_over(path)
+            return record
+        entry.seal = "revealed"
+        return record
+
+    def _fetch(self, entry: Entry, path: str, id: str, size: int | None) -> bytes | None:
+        if path not in self._audit.tree.files:
+            self._missing.append((entry, path, id))
+            return None
+        self.unbound.discard(path)
+        try:
+            data = self._audit.tree.read(path, limits.FILE_BYTES)
+        except Unreadable as error:
+            self._audit.problems.fail(entry, "file.unreadable", f"This file cannot be read: {error}.", path)
+            return None
+        if sha256(data) != id or size not in (None, len(data)):
+            message = f"This is not the file that {entry.path} binds. {_RESTORE}"
+            self._audit.problems.fail(entry, "evidence.altered", message, path)
+            return None
+        return data
+
+    def settle(self) -> None:
+        """Judge what had to wait until it was known which reveals and withdrawals count."""
+        for id, entry in self._corpus.items():
+            if entry.counted:
+                self._fetch(entry, layout.corpus_path(id), id, None)
+            self.unbound.discard(layout.corpus_path(id))
+        self._settle_seals()
+        self._settle_missing()
+        self._settle_unbound()
+
+    def _settle_seals(self) -> None:
+        problems = self._audit.problems
+        revealed = {id for _, reveal in self._audit.kept(Reveal) for id in reveal.records}
+        for entry, id in self._unopened:
+            if entry.sha256 in revealed:
+                self._missing.append((entry, layout.beside(entry.path, layout.OPENING), id))
+            elif entry.counted:
+                message = "This record is sealed, so nothing in it was recomputed. `ledger reveal` opens it."
+                problems.unchecked(entry, "evidence.sealed", message)
+        for entry in self._audit.entries.values():
+            if entry.seal == "revealed" and entry.counted and entry.sha256 not in revealed:
+                problems.fail(entry, "reveal.missing", "Its sealed material is here, but no reveal publishes it.")
+
+    def _settle_missing(self) -> None:
+        withdrawn = {(record.path, record.file_sha256): entry for entry, record in self._audit.kept(Withdrawal)}
+        for entry, path, id in self._missing:
+            if not entry.counted:
+                continue
+            if withdrawal := withdrawn.get((path, id)):
+                message = f"This file was withdrawn by {withdrawal.path}, so what depends on it was not checked."
+                self._audit.problems.unchecked(entry, "evidence.withdrawn", message, path)
+            else:
+                message = f"This file is missing, and {entry.path} binds it. {_RESTORE}"
+                self._audit.problems.fail(entry, "evidence.missing", message, path)
+
+    def _settle_unbound(self) -> None:
+        later_format = any(entry.type == "unknown" for entry in self._audit.entries.values())
+        for path in self.unbound - layout.FURNITURE:
+            if layout.is_draft(path) or layout.is_litter(path) or layout.beside(path, "") in self._unknown:
+                continue
+            if not (later_format and path.startswith(f"{layout.CORPUS}/")):
+                message = "No signed record binds this file. Remove it, or restore its record with `ledger recover`."
+                self._audit.problems.fail(path, "file.unbound", message)

@@ -1,0 +1,148 @@
+"""Reading the records: each is signed, well-formed, in its place, of this ledger and by one of its keys."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from ledger.audit import entries, keys
+from ledger.audit.entries import Entry, Invalid, Loaded
+from ledger.audit.evidence import Bindings
+from ledger.audit.state import Audit
+from ledger.format import layout, limits, sshsig
+from ledger.format.records import Genesis, KeyChange, Receipt, Record, Review, Start
+from ledger.format.sources import Unreadable, blob_id
+
+# A record, opened if it was revealed, with its intact evidence by name.
+Taken = tuple[Entry, Record, dict[str, bytes]]
+
+
+class Intake:
+    def __init__(self, audit: Audit, algorithm: str) -> None:
+        self._audit = audit
+        self._algorithm = algorithm
+        self._later_keys = False
+        self.bindings = Bindings(audit)
+        # Git's ids of record files that were read but not taken: they are present, whatever else is wrong.
+        self.refused_blobs: set[str] = set()
+        files = audit.tree.files
+        self.paths = sorted(
+            path
+            for path in files
+            if path.endswith(".json")
+            and not layout.is_draft(path)
+            and not layout.is_litter(path)
+            and (path + layout.SIGNATURE in files or layout.is_record(path))
+        )
+
+    def take_keys(self) -> None:
+        """Find the first record and the key changes, which say who may sign all else."""
+        audit, problems = self._audit, self._audit.problems
+        paths = [path for path in self.paths if path.startswith(f"{layout.KEYS}/")]
+        self.paths = [path for path in self.paths if not path.startswith(f"{layout.KEYS}/")]
+        found = list(filter(None, map(self._load, paths)))
+        firsts = [(item.entry, item.record) for item in found if isinstance(item.record, Genesis)]
+        if firsts:
+            entry, genesis = firsts[0]
+            changes = {
+                item.entry.sha256: item.record
+                for item in found
+                if isinstance(item.record, KeyChange) and item.record.ledger == entry.sha256
+            }
+            audit.keys = keys.resolve(entry.sha256, genesis, changes)
+            if genesis.signer not in genesis.root_keys:
+                problems.fail(entry, "signer.not_root", "The first record is not signed by one of its own root keys.")
+        self._later_keys = any(
+            item.record is None and (audit.keys is None or item.entry.signer in audit.keys.roots) for item in found
+        )
+        if not firsts and not self._later_keys:
+            problems.fail(layout.KEYS, "genesis.missing", "There is no valid first record, so no key is known.")
+        for entry, _ in firsts if len(firsts) > 1 else ():
+            problems.fail(entry, "genesis.multiple", "A ledger has one first record, and this one has several.")
+        for item in found:
+            self._admit(item)
+        if audit.keys and len(audit.keys.tips) > 1:
+            message = "The key changes fork. A key that is a root on every side joins them with `ledger key join`."
+            problems.fail(layout.KEYS, "keys.forked", message)
+
+    def take(self, paths: list[str]) -> Iterator[Taken]:
+        for path in paths:
+            if (item := self._load(path)) and (taken := self._admit(item)):
+                yield taken
+
+    def _load(self, path: str) -> Loaded | None:
+        tree, signature_path = self._audit.tree, path + layout.SIGNATURE
+        self.bindings.unbound.discard(path)
+        self.bindings.unbound.discard(signature_path)
+        blob = ""
+        try:
+            data = tree.read(path, limits.FILE_BYTES)
+            blob = blob_id(data, self._algorithm)
+            signature = tree.read(signature_path, limits.SIGNATURE_BYTES) if signature_path in tree.files else None
+            item = entries.load(path, data, signature)
+        except Unreadable as error:
+            self._refuse(path, blob, "file.unreadable", f"This record or its signature cannot be read: {error}.")
+        except Invalid as error:
+            self._refuse(path, blob, error.code, str(error))
+        else:
+            item.entry.blob = blob
+            return item
+        return None
+
+    def _refuse(self, path: str, blob: str, code: str, message: str) -> None:
+        self.refused_blobs.add(blob)
+        if path.endswith("/review.json"):  # anyone can add one, so a bad one must not spoil the ledger
+            self._audit.problems.notice(path, "review.invalid", f"{message} The review is ignored.")
+        else:
+            self._audit.problems.fail(path, code, message)
+            self.bindings.pass_over(path)
+
+    def _admit(self, item: Loaded) -> Taken | None:
+        audit, entry, record = self._audit, item.entry, item.record
+        if objection := self._objection(item):
+            self._refuse(entry.path, entry.blob, *objection)
+            return None
+        audit.entries.setdefault(entry.sha256, entry)
+        if record is None or not self._may_sign(entry):
+            what = f"Its {item.unknown}" if record is None else "A key record's format"
+            message = f"{what} is unknown to this version, so it was not checked. Upgrade evidence-ledger."
+            audit.problems.unchecked(entry, "record.unknown_format", message)
+            entry.type = "unknown"
+            self.bindings.pass_over(entry.path)
+            return None
+        if audit.policy.schemas and (error := next(_validator(record.type).iter_errors(item.fields), None)):
+            audit.problems.fail(entry, "schema.invalid", f"{error.json_path}: {error.message[:200]}")
+        record, intact = self.bindings.open(entry, record)
+        if not isinstance(record, Start | Receipt):
+            entry.kept = record
+        return entry, record, intact
+
+    def _may_sign(self, entry: Entry) -> bool:
+        known = self._audit.keys
+        return entry.type == "Review" or known is None or known.ever_listed(entry.signer)
+
+    def _objection(self, item: Loaded) -> tuple[str, str] | None:
+        entry, record, known = item.entry, item.record, self._audit.keys
+        if record is not None:
+            if entry.path != (place := layout.place(record, entry.sha256)):
+                return "record.misplaced", f"This record belongs at {place}."
+            if isinstance(record, Genesis):
+                return None
+            if known and record.ledger != known.ledger:
+                return "record.foreign", "This record belongs to another ledger."
+            if known and entry.sha256 in known.refused:
+                return "signer.not_root", "This key change is not signed by a root key of each record that it follows."
+            if isinstance(record, Review) and (record.parents or record.sealed or layout.bound_files(record, "")):
+                return "review.invalid", "A review has no parents, no seal and no evidence."
+        if not self._may_sign(entry) and not self._later_keys:
+            return "signer.unknown", f"The ledger does not list the key {sshsig.fingerprint(entry.signer)}."
+        return None
+
+
+@cache
+def _validator(type: str) -> Any:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    from ledger.format import schemas
+
+    return Draft202012Validator(schemas.generate()[f"{type.lower()}.schema.json"], registry=Registry())

@@ -1,0 +1,170 @@
+"""Each receipt answers its start, and says what the frozen inputs and the raw answer give."""
+
+from ledger import agents, contract
+from ledger.audit import gaps
+from ledger.audit.conclusion import Conclusion, conclude, has_trace, verdict
+from ledger.audit.entries import Closing, Entry, Run
+from ledger.audit.intake import Taken
+from ledger.audit.state import Audit
+from ledger.format import layout
+from ledger.format.base import sha256
+from ledger.format.frozen import Frozen, Unavailable
+from ledger.format.receipt import Failure
+from ledger.format.records import Prior, Receipt, Start
+
+
+def check(audit: Audit, folder: list[Taken]) -> None:
+    """Check the records in one run's folder."""
+    starts = [(entry, record) for entry, record, _ in folder if isinstance(record, Start)]
+    receipts = [(entry, record, evidence) for entry, record, evidence in folder if isinstance(record, Receipt)]
+    if not starts:
+        for entry, _, _ in receipts:
+            other = audit.entries.get(entry.parents[0]) if entry.parents else None
+            if not (other and other.type == "unknown"):
+                audit.problems.fail(entry, "run.no_start", "There is no valid start beside this receipt.")
+        return
+    ((start_entry, start),) = starts
+    run = Run(start.run, start.kind, start_entry.names[0], start_entry, bool(start.superseded_by))
+    audit.runs[run.id] = run
+    prior = _prior_of(audit, start_entry, start)
+    for entry, receipt, evidence in receipts:
+        result = receipt.trial.result if receipt.trial else None
+        closing = Closing(entry, receipt.outcome, receipt.execution.stopped, result)
+        run.receipts.append(closing)
+        if objection := _disagreement(start_entry, start, entry, receipt):
+            audit.problems.fail(entry, "run.mismatch", objection)
+        elif prior and "sealed" not in (entry.seal, start_entry.seal) and (frozen := audit.frozen(run.prior)):
+            if (receipt.corpus_sha256, receipt.prompt_sha256) != (prior.corpus_sha256, prior.prompt_sha256):
+                audit.problems.fail(entry, "run.mismatch", "Its corpus or prompt hash is not its prior's.")
+            elif start.kind == "judgment":
+                closing.recomputed = _recompute(audit, entry, prior, frozen, start, receipt, evidence)
+
+
+def _prior_of(audit: Audit, entry: Entry, start: Start) -> Prior | None:
+    """Return the start's prior if its runs can be recomputed. Whatever prevents that is reported here or elsewhere."""
+    other = audit.entries.get(start.prior_sha256)
+    if other is None or other.type == "unknown":
+        return None
+    prior, plan = other.kept, start.agent
+    if not isinstance(prior, Prior):
+        audit.problems.fail(entry, "run.mismatch", "What it names as its prior is not a prior.")
+    elif (entry.seal == "none") != (other.seal == "none"):
+        audit.problems.fail(entry, "run.mismatch", "A run is sealed if and only if its prior is.")
+    elif (start.kind == "trial") != (start.trial is not None):
+        audit.problems.fail(entry, "run.mismatch", "Its kind does not agree with its `trial`.")
+    elif plan and not agents.supports(plan):
+        message = "Its kind of agent or its decoder is unknown to this version. Upgrade evidence-ledger."
+        audit.problems.unchecked(entry, "record.unknown_format", message)
+    elif entry.seal != "sealed" and start.kind == "judgment" and not _within_settings(prior, start):
+        audit.problems.fail(entry, "run.mismatch", "Its agent or its time limit contradicts what the prior froze.")
+    elif contract.supports(prior.rules, prior.prompt_builder):
+        return prior
+    return None
+
+
+def _within_settings(prior: Prior, start: Start) -> bool:
+    if (settings := prior.settings) is None:
+        return True
+    if start.agent is None:  # the operator's script drove the agent, so no limit could be applied
+        return settings.agent is None or settings.agent.kind in (None, "command")
+    limit = settings.limits.timeout
+    in_time = limit is None or (start.timeout is not None and start.timeout <= limit)
+    return in_time and agents.agrees(settings.agent, start.agent.spec)
+
+
+def _disagreement(start_entry: Entry, start: Start, entry: Entry, receipt: Receipt) -> str | None:
+    if receipt.parents != [start_entry.sha256]:
+        return "Its one parent is not the start that lies beside it."
+    if (receipt.kind, receipt.prior_sha256, receipt.prior_commit) != (
+        start.kind,
+        start.prior_sha256,
+        start.prior_commit,
+    ):
+        return "It names another kind of run or another prior than its start does."
+    if (entry.seal == "none") != (start_entry.seal == "none"):
+        return "A receipt is sealed if and only if its start is."
+    if any(session not in receipt.sessions for session in start.sessions):
+        return "It leaves out a session that its start names."
+    return None
+
+
+def _recompute(
+    audit: Audit, entry: Entry, prior: Prior, frozen: Frozen, start: Start, receipt: Receipt, evidence: dict[str, bytes]
+) -> bool:
+    problems = audit.problems
+    source = layout.TRACE if has_trace(start.agent) else layout.RESPONSE
+    withheld = {item.name for item in receipt.not_retained if item.reason == "held_secret"}
+    bound = {item.name: item.sha256 for item in receipt.evidence}
+    if source in bound and source not in evidence:
+        return False  # missing, withdrawn or altered, and reported as that
+    if source not in bound and source in withheld:
+        message = f"{source} held a secret and was not kept, so the outcome was not recomputed."
+        problems.unchecked(entry, "evidence.not_retained", message)
+        return False
+    stop = receipt.failure if receipt.execution.stopped else None
+    try:
+        found = conclude(frozen, start.agent, evidence.get(source), receipt.execution.exit_code, stop, explain=False)
+    except Unavailable as error:
+        id = frozen.files[error.args[0]].sha256
+        if layout.corpus_path(id) in withheld:
+            message = "A cited file held a secret and was not kept, so the outcome was not recomputed."
+            problems.unchecked(entry, "evidence.not_retained", message)
+        elif id not in receipt.corpus_files and id not in prior.corpus_files:
+            problems.fail(entry, "receipt.mismatch", "It does not store a corpus file that its findings cite.")
+        return False
+    wrong = _differences(found, receipt, bound.get(layout.RESPONSE))
+    if wrong:
+        message = f"Recomputed from the evidence, the outcome is {found.outcome}; these differ: {', '.join(wrong)}."
+        problems.fail(entry, "receipt.mismatch", message)
+        return False
+    expected = gaps.of_run(prior, frozen, start, found, stopped=stop is not None, sessions=bool(receipt.sessions))
+    if expected != [(gap.code, gap.finding) for gap in receipt.not_established]:
+        problems.fail(entry, "receipt.not_established", "Its `not_established` is not what the evidence gives.")
+        return False
+    return True
+
+
+def _differences(found: Conclusion, receipt: Receipt, response: str | None) -> list[str]:
+    answer = found.decoded.answer
+    answered = None if answer is None else sha256(answer)
+    agree = {
+        "outcome": found.outcome == receipt.outcome,
+        "failure": _cause(found.failure) == _cause(receipt.failure),
+        "execution": receipt.execution.stopped <= (receipt.failure is not None),
+        "response_sha256": answered == receipt.response_sha256 == response,
+        "sessions": found.decoded.sessions == [item for item in receipt.sessions if item.source == "runtime"],
+        "runtime": found.decoded.report == receipt.runtime,
+        "unwrapped": found.unwrapped == receipt.unwrapped,
+        "findings": verdict(found.violations, found.findings) == verdict(receipt.violations, receipt.findings),
+        "claims": [item.claim for item in found.findings] == [item.claim for item in receipt.findings],
+        "trial": receipt.trial is None,
+    }
+    return [name for name, same in agree.items() if not same]
+
+
+def _cause(failure: Failure | None) -> tuple[str, str] | None:
+    return (failure.code, failure.party) if failure else None
+
+
+def check_closed(audit: Audit) -> None:
+    """Each run has one receipt that stands, and there is a run at all."""
+    problems = audit.problems
+    runs = audit.counted_runs()
+    for run in runs:
+        closings = run.closings
+        if not closings:
+            message = "This run has no receipt. If its recorder has died, `ledger recover` closes it."
+            problems.unchecked(run.start, "run.open", message)
+        elif len(closings) > 1:
+            outcomes = ", ".join(closing.outcome for closing in closings)
+            problems.unchecked(run.start, "run.conflict", f"This run has several receipts ({outcomes}).")
+    if not any(run.kind == "judgment" for run in runs):
+        problems.unchecked(None, "ledger.no_runs", "The ledger holds no run, so there is nothing to verify.")
+
+
+def check_accounted(audit: Audit) -> None:
+    """The net below all other checks: a receipt that was not recomputed never passes in silence."""
+    for run in audit.counted_runs():
+        for closing in run.closings:
+            if not closing.recomputed and not audit.problems.by_owner:
+                audit.problems.unchecked(closing.entry, "run.unchecked", "This receipt was not recomputed.")

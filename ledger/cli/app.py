@@ -1,0 +1,91 @@
+"""The table of commands, and the one place where an error becomes a message and an exit status."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from itertools import takewhile
+from typing import Annotated
+
+import typer
+
+from ledger import __version__
+from ledger.cli import output
+from ledger.cli.options import Directory
+from ledger.format.errors import LedgerError, UsageError
+
+# Each command's help panel and module, which defines a function or a `Typer` of the same name.
+COMMANDS = {
+    "Record": {"record": "init freeze prompt run begin finish check"},
+    "Read and verify": {"verify": "verify", "read": "log show", "export": "report export", "demo": "demo"},
+    "Test a finding": {"trials": "trial review approve apply"},
+    "Maintain": {"upkeep": "recover publish reveal withdraw", "keys": "key stamp"},
+}
+
+
+def _root(
+    context: typer.Context,
+    directory: Directory = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Record what AI agents report about code, in signed receipts that a stranger can verify from a clone.
+
+    Exit status: 0 passed, 1 rejected or failed verification, 2 wrong call, 3 run failed or check incomplete.
+    """
+    if version:
+        print(f"evidence-ledger {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        raise UsageError("usage", "Name a command. `ledger --help` lists them, and `ledger demo` shows them at work.")
+
+
+def build(only: str | None = None) -> typer.Typer:
+    """Build the application, or just one command of it, which starts faster."""
+    app = typer.Typer(name="ledger", pretty_exceptions_enable=False, rich_markup_mode="markdown")
+    app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})(_root)
+    table = [
+        (panel, module, name)
+        for panel, modules in COMMANDS.items()
+        for module, names in modules.items()
+        for name in names.split()
+    ]
+    for panel, module, name in [row for row in table if row[2] == only] or table:
+        if not os.path.exists(os.path.join(os.path.dirname(__file__), f"{module}.py")):
+            continue
+        command = getattr(import_module(f"ledger.cli.{module}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    as_json = "--json" in takewhile(lambda word: word != "--", arguments)
+    handler = output.Warnings()
+    logging.getLogger("ledger").addHandler(handler)
+    try:
+        named = next(iter(arguments[2:] if arguments[:1] == ["-C"] else arguments), None)
+        status = build(named)(list(arguments), prog_name="ledger", standalone_mode=False)
+        sys.stdout.flush()
+        return status if isinstance(status, int) else 0
+    except typer.TyperException as error:
+        return output.error(UsageError("usage", f"{error.format_message()} See --help."), as_json)
+    except LedgerError as error:
+        return output.error(error, as_json)
+    except (typer.Abort, KeyboardInterrupt):
+        return output.error(
+            LedgerError("interrupted", "Interrupted. `ledger recover` finishes what was in flight."), as_json
+        )
+    except BrokenPipeError:
+        return output.reader_left()
+    except Exception as error:
+        if os.environ.get("LEDGER_DEBUG"):
+            raise
+        if isinstance(error, OSError):
+            return output.error(LedgerError("disk.error", f"{error.filename or 'A file'}: {error.strerror}."), as_json)
+        message = f"{type(error).__name__}: {error}\nThis is a fault in evidence-ledger. LEDGER_DEBUG=1 shows where."
+        return output.error(LedgerError("ledger.error", message), as_json)
+    finally:
+        logging.getLogger("ledger").removeHandler(handler)

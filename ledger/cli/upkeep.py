@@ -1,0 +1,92 @@
+"""Commands that keep a ledger whole."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ledger.cli import options as o
+from ledger.cli import output
+from ledger.views.text import count
+
+if TYPE_CHECKING:
+    from ledger.actions.results import Recovery
+
+
+def recover(
+    context: typer.Context,
+    runs: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="Close these as abandoned, whoever opened them.")
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="REF", help="Take missing ancestors from here.")
+    ] = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """Commit what was in flight, restore what history holds, and close dead runs."""
+    from ledger.actions.api import Ledger
+    from ledger.store.place import existing_folder, find_root
+
+    start = existing_folder(o.folder(context, directory))  # the ledger itself may be what is missing
+    done = Ledger(find_root(start) or start, key=key).recover(runs or (), source=source)
+    output.result(done, as_json, list(_recovery(done)) or ["There was nothing to recover."])
+    return 3 if done.lost else 0
+
+
+def _recovery(done: "Recovery") -> Iterator[str]:
+    yield from (f"Committed: {message}" for message in done.committed)
+    if done.restored:
+        yield f"Restored and committed {count(len(done.restored), 'file')}."
+    yield from (f"Closed run {result.run}: {result.outcome}" for result in done.closed)
+    for run in done.left_open:
+        yield f"Run {run} is open, and may still be going on. To give it up: ledger recover {run}"
+    for path in done.lost:
+        yield f"Not found anywhere: {path}. Try --from REF, or sign its loss with `ledger withdraw`."
+
+
+def publish(
+    context: typer.Context,
+    remote: Annotated[str, typer.Argument(metavar="REMOTE", help="A git remote's name, or a URL.")],
+    publish_branch: o.PublishBranch = None,
+    publish_all: o.PublishAll = False,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """Push the committed records, and none of your other commits."""
+    from ledger.store.publish import Remote
+
+    commit = o.open_ledger(context, directory).publish(Remote(remote, publish_branch, publish_all))
+    output.result({"commit": commit}, as_json, [f"The remote holds every committed record, as of {commit[:12]}."])
+
+
+def reveal(
+    context: typer.Context,
+    prior: o.PriorArgument,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """Publish the material of a sealed prior and its runs."""
+    done = o.open_ledger(context, directory, key).reveal(prior)
+    lines = [
+        f"Revealed {count(len(done.records), 'record')}.",
+        *(f"Still sealed: {path}" for path in done.still_sealed),
+    ]
+    output.result(done, as_json, [*lines, f"Pin: {done.sha256}"])
+    return 3 if done.still_sealed else 0
+
+
+def withdraw(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An evidence file, such as a run's stderr.txt.")],
+    because: Annotated[str, typer.Option("--because", metavar="TEXT", help="The reason, which is public.")],
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """Sign the removal of an evidence file. From then on `verify` says `incomplete`."""
+    done = o.open_ledger(context, directory, key).withdraw(file, because)
+    output.result(done, as_json, [f"Withdrew {file}.", f"Record: {done.path}"])

@@ -1,0 +1,51 @@
+"""`ledger verify`."""
+
+from typing import Annotated
+
+import typer
+
+from ledger.cli import options as o
+from ledger.cli import output
+
+
+def verify(
+    context: typer.Context,
+    source: Annotated[
+        str | None, typer.Argument(metavar="[DIR|URL]", help="A folder, or a repository to clone. Default: here.")
+    ] = None,
+    folder: Annotated[str | None, typer.Option(metavar="PATH", help="Which ledger, if it holds several.")] = None,
+    pins: o.Pins = None,
+    signers: o.Signers = None,
+    reviewers: o.Reviewers = None,
+    require: Annotated[list[str] | None, typer.Option(metavar="WHAT", help="separate-commit or timestamp.")] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Exit 0 if only such checks could not be made.")
+    ] = None,
+    timestamp_roots: o.TimestampRoots = None,
+    schemas: Annotated[bool, typer.Option("--schemas", help="Also hold each record to its JSON Schema.")] = False,
+    replay: Annotated[bool, typer.Option("--replay", help="Run the recorded trials again, in your sandbox.")] = False,
+    sandbox: o.Sandbox = "bubblewrap",
+    toolchain: o.Toolchain = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """Check signatures, links, evidence and history, and recompute every outcome. Needs no key."""
+    from ledger.actions.verify import verify
+    from ledger.views import verdict
+
+    with output.progress() as progress:
+        found = verify(
+            source or o.folder(context, directory),
+            folder=folder,
+            pins=pins or (),
+            signers=signers or (),
+            reviewers=reviewers or (),
+            require=require or (),
+            timestamp_roots=timestamp_roots,
+            schemas=schemas,
+            replay=sandbox if replay else None,
+            toolchain=toolchain or (),
+            progress=progress,
+        )
+    output.result(found, as_json, verdict.lines(found, allow or ()))
+    return found.exit_code(allow or ())

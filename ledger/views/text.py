@@ -1,0 +1,23 @@
+"""Making anybody's text safe to show."""
+
+import re
+
+# Controls, and the characters that reorder or hide text.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff"
+    "\ufff9-\ufffb\U000e0000-\U000e007f]"
+)
+
+
+def inert(text: str) -> str:
+    """Spell out every character that a terminal or a browser would obey. Line feeds and tabs stay."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    """As `inert`, for a place where a line feed could forge a line of ours."""
+    return inert(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
