@@ -18,7 +18,7 @@ from ledger.format.errors import LedgerError, UsageError
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
 COMMANDS = {
     "Record": {"record": "init freeze prompt run begin finish check"},
-    "Read and verify": {"verify": "verify", "read": "log show", "export": "report export", "demo": "demo"},
+    "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
     "Test a finding": {"trials": "trial review approve apply"},
     "Maintain": {"upkeep": "recover publish reveal withdraw", "keys": "key stamp"},
 }
