@@ -1,0 +1,154 @@
+"""Build a large, real ledger: make_ledger.py DIR RUNS
+
+Each run has a signed start and receipt in two commits, and a distinct answer of about 3 KB with one to three findings.
+One run in ten fails. Runs lie 53 minutes apart, so each has folders of its own. No agent is launched: the answers are
+generated, then judged and signed by the recorder's own code. The key is LEDGER_KEY, or the default one.
+"""
+
+import json
+import random
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from ledger import Ledger, agents
+from ledger.actions.shelf import Shelf
+from ledger.actions.writer import make
+from ledger.audit import gaps
+from ledger.audit.conclusion import conclude
+from ledger.format import layout
+from ledger.format.base import sha256
+from ledger.format.receipt import Execution, Session
+from ledger.format.records import Receipt, Start
+from ledger.format.runtime import AgentPlan, AgentSpec
+from ledger.store import keys
+
+PRIOR = "bench"
+FILES, FUNCTIONS = 20, 25
+WORDS = """caller value branch handler result input empty record error status retry path loop count total lost skipped
+returns ignores reads writes before after without because when only never the a each that and so""".split()  # noqa: SIM905
+DRAFT = """\
+corpus = "src"
+
+[[known_conditions]]
+id = "K1"
+name = "swallowed error"
+description = "An exception is caught and nothing tells the caller."
+"""
+
+
+def quote(file, number):
+    return f"        return int(row['field_{file}_{number}'])\n    except ValueError:\n        return 0"
+
+
+def source(file):
+    return "".join(f"def read_{n}(row):\n    try:\n{quote(file, n)}\n\n\n" for n in range(FUNCTIONS))
+
+
+def answer(rng):
+    count = rng.randint(1, 3)
+
+    def prose(share):
+        return " ".join(rng.choices(WORDS, k=int(share * (490 / count - 85)))).capitalize() + "."
+
+    findings = []
+    for _ in range(count):
+        file = rng.randrange(FILES)
+        text, known = quote(file, rng.randrange(FUNCTIONS)), rng.random() < 0.5
+        findings.append(
+            {
+                "condition": "swallowed error",
+                "path": f"module_{file}.py",
+                "exact_bytes": text,
+                "why_it_matters": prose(0.25),
+                "evidence": [prose(0.15), prose(0.15)],
+                "novelty": "CONFIRMS_KNOWN" if known else "NEW",
+                "known_condition_id": "K1" if known else None,
+                "confidence_basis": prose(0.25),
+                "not_established": [prose(0.1), prose(0.1)],
+                "repair": {"before_exact": text, "after_exact": text.replace("return 0", "raise")},
+            }
+        )
+    return json.dumps({"schema": "judgment_response/v1", "findings": findings}).encode()
+
+
+def git(folder, *args):
+    identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid")
+    return subprocess.run(["git", *identity, *args], cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def records(folder, frozen, runs):
+    """Yield each record with its commit message and time."""
+    shelf, signer, rng = Shelf(folder), keys.load(None), random.Random(1)
+    prior = shelf.open_prior(shelf.find_prior(PRIOR))
+    plan = AgentPlan(spec=AgentSpec(kind="command"), decoder=agents.DECODER, command=["generated"])
+    head, first = frozen.sha256, datetime.now(UTC) - timedelta(minutes=53 * runs)
+    for number in range(runs):
+        at = first + timedelta(minutes=53 * number)
+        run, failed = f"{at:%Y%m%d-%H%M%S}-{rng.randbytes(5).hex()}", number % 10 == 9
+        common = {
+            "ledger": shelf.keys.ledger,
+            "created": f"{at:%Y-%m-%dT%H:%M:%S}.000Z",
+            "run": run,
+            "kind": "judgment",
+            "prior_sha256": frozen.sha256,
+            "prior_commit": frozen.commit,
+            "sessions": [Session(role="judgment", id=rng.randbytes(16).hex(), source="flag")],
+            "trial": None,
+        }
+        start = make(signer, Start, parents=[head], superseded_by=[], timeout=3600.0, agent=plan, **common)
+        yield start, f"Start run {run}", at
+        output = answer(rng)
+        found = conclude(prior.frozen, plan, output, int(failed), None, explain=True)
+        open_points = gaps.of_run(prior.whole, prior.frozen, start.record, found, stopped=False, sessions=True)
+        receipt = make(
+            signer,
+            Receipt,
+            parents=[start.sha256],
+            evidence={layout.RESPONSE: output} | ({layout.STDERR: f"gave up on {run}\n".encode()} if failed else {}),
+            outcome=found.outcome,
+            failure=found.failure,
+            corpus_sha256=prior.whole.corpus_sha256,
+            prompt_sha256=prior.whole.prompt_sha256,
+            response_sha256=sha256(output),
+            execution=Execution(exit_code=int(failed), milliseconds=rng.randrange(60_000)),
+            runtime=found.decoded.report,
+            unwrapped=found.unwrapped,
+            violations=found.violations,
+            findings=found.findings,
+            not_retained=[],
+            not_established=gaps.spell(open_points),
+            **common,
+        )
+        head = receipt.sha256
+        yield receipt, f"Record run {run}: {found.outcome}", at
+
+
+def build(folder, runs):
+    folder = Path(folder).resolve()
+    (folder / "src").mkdir(parents=True)
+    for file in range(FILES):
+        (folder / "src" / f"module_{file}.py").write_text(source(file))
+    (folder / f"{PRIOR}.toml").write_text(DRAFT)
+    git(folder, "init", "-q", "-b", "main")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-q", "-m", "Add the code")
+    frozen = Ledger.init(folder).freeze(folder / f"{PRIOR}.toml")
+    with subprocess.Popen(["git", "fast-import", "--quiet"], cwd=folder, stdin=subprocess.PIPE) as importer:
+        write = importer.stdin.write
+        write(f"reset refs/heads/main\nfrom {frozen.commit}\n".encode())
+        for record, message, at in records(folder, frozen, runs):
+            who = f"Benchmark <benchmark@example.invalid> {int(at.timestamp())} +0000"
+            write(f"commit refs/heads/main\ncommitter {who}\ndata {len(message)}\n{message}\n".encode())
+            for path, data in record.files.items():
+                write(b"M 100644 inline %b\ndata %d\n%b\n" % (path.encode(), len(data), data))
+    if importer.returncode:
+        raise SystemExit("git fast-import failed")
+    git(folder, "reset", "-q", "--hard")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3 or not sys.argv[2].isdigit():
+        raise SystemExit(__doc__)
+    build(sys.argv[1], int(sys.argv[2]))
