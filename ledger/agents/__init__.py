@@ -5,7 +5,7 @@
 
 from ledger.agents.base import Decoded, Ending, Job
 from ledger.agents.decoding import DECODER, decode, supports
-from ledger.agents.kinds import KINDS, agrees, check_spec, endpoint, resolve
+from ledger.agents.kinds import KINDS, agrees, check_spec, resolve
 from ledger.agents.launching import argv, launch, needs_corpus
 
 __all__ = [
@@ -18,7 +18,6 @@ __all__ = [
     "argv",
     "check_spec",
     "decode",
-    "endpoint",
     "launch",
     "needs_corpus",
     "resolve",

@@ -32,7 +32,6 @@ class AgentPlan(Model):
     spec: AgentSpec
     decoder: int = 1
     command: list[str] = []
-    endpoint: str | None = None
     in_corpus: bool = False
 
 

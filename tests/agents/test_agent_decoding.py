@@ -10,6 +10,7 @@ from ledger.format import strictjson
 from ledger.format.runtime import AgentSpec
 from tests.agents.jobs import Replies, decode, launch
 from tests.agents.streams import ANSWER, SESSION, TEXT, Claude, Codex, Gemini, completion, lines
+from tests.agents.traps import PROGRAMS, SERVERS
 from tests.trueforge_simulator import Simulator, call, say
 
 KINDS = ["claude", "codex", "gemini", "openai", "trueforge"]
@@ -35,6 +36,22 @@ def assert_recordable(decoded):
     parts = [part.to_json() for part in (decoded.failure, decoded.report, *decoded.sessions) if part]
     assert strictjson.loads(strictjson.dumps(parts)) == parts
     assert decoded.failure or decoded.answer
+
+
+@pytest.mark.parametrize("case", PROGRAMS + SERVERS, ids=str)
+def test_traps(case):
+    chosen, output = {"model": MODEL} | case.settings, case.given
+    if not isinstance(output, bytes):
+        with Replies(*case.given) if case.kind == "openai" else Simulator(**case.given) as server:
+            output = launch(spec=AgentSpec(kind=case.kind, **chosen), url=server.url)[1]
+    decoded = decode(case.kind, output, case.exit_code, **chosen)
+    if failure := decoded.failure:
+        assert f"{failure.code} {failure.party}" == case.expected
+    elif case.expected == "admitted":
+        assert strictjson.loads(decoded.answer) == ANSWER
+    else:
+        assert case.expected in ("no_findings", "rejected")
+    assert case.traced in (None, decoded.traced)
 
 
 @pytest.mark.parametrize("kind", KINDS[:4])

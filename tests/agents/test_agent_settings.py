@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from ledger import agents
+from ledger.agents.kinds import endpoint
 from ledger.agents.schema import for_strict_mode, response_format
 from ledger.format.errors import UsageError
 from ledger.format.runtime import AgentPlan, AgentSpec
@@ -68,8 +69,8 @@ def test_a_workspace_needs_an_agent_that_can_read(spec):
 
 def test_the_flag_outranks_the_variable(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "from the variable")
-    assert [agents.endpoint("openai", URL), agents.endpoint("openai", None)] == [URL, "from the variable"]
-    assert agents.endpoint("claude", None) is agents.endpoint("trueforge", None) is None
+    assert [endpoint("openai", URL), endpoint("openai", None)] == [URL, "from the variable"]
+    assert endpoint("claude", None) is endpoint("trueforge", None) is None
 
 
 def test_claude_is_given_only_the_allowed_tools():
