@@ -1,5 +1,6 @@
 """Each trial's result follows from its recorded exits, and each approval signs a patch that was demonstrated."""
 
+from ledger.audit import gaps
 from ledger.audit.entries import Closing, Entry, Run
 from ledger.audit.state import Audit
 from ledger.contract import trial, trial_plan
@@ -10,6 +11,9 @@ from ledger.format.records import Approval, Receipt, Start
 from ledger.format.task import Exit
 from ledger.format.trial import PATCH, TrialPlan, TrialReport
 from ledger.sandboxes import relay
+
+# What a trial that ended in a failure leaves unestablished.
+NO_RESULT: list[gaps.Key] = [("no_result", None), ("attested_failure", None), ("independent_time", None)]
 
 
 class Mismatch(ValueError):
@@ -99,8 +103,8 @@ def _recompute(audit: Audit, closing: Closing, plan: TrialPlan, case: Case | Non
         return False
     if report and not _follows(audit, closing.entry, receipt, report, case):
         return False
-    expected = trial.gaps(plan.finding, report)
-    if [(gap.code, gap.finding) for gap in expected] != [(gap.code, gap.finding) for gap in receipt.not_established]:
+    expected = [(gap.code, gap.finding) for gap in trial.gaps(report)] if report else NO_RESULT
+    if expected != [(gap.code, gap.finding) for gap in receipt.not_established]:
         raise Mismatch("Its `not_established` is not what its exits give.")
     return True
 

@@ -9,8 +9,6 @@ from ledger.format.base import sha256
 from ledger.format.receipt import Gap
 from ledger.format.task import Exit
 from ledger.format.trial import (
-    Command,
-    Copy,
     Ended,
     Isolation,
     ProbeAnswer,
@@ -111,7 +109,7 @@ def decide(steps: Sequence[Step]) -> tuple[Result, Reason | None]:
     for step in tried:
         if step.on != "sabotaged" and (reason := unusable(step)):
             return "inconclusive", reason
-    passes = _passes(tried)
+    passes = {(step.command, step.on): _passed(step) for step in tried}
     if any(passes[command, "original"] and not passes[command, "repaired"] for command, _ in passes):
         return "breaks", None
     main = tried[0].command
@@ -133,8 +131,8 @@ def unusable(step: Step) -> Reason | None:
     return "signal" if step.exit_code < 0 or 128 < step.exit_code <= 192 else None
 
 
-def _passes(steps: Sequence[Step]) -> dict[tuple[Command, Copy], bool]:
-    return {(step.command, step.on): step.ended == "exit" and step.exit_code == 0 for step in steps}
+def _passed(step: Step) -> bool:
+    return step.ended == "exit" and step.exit_code == 0
 
 
 def probe_answer(ended: Ended, code: int | None) -> Literal["yes", "no", "inconclusive"]:
@@ -151,27 +149,28 @@ def probe_verdict(is_new: bool, probes: Sequence[ProbeAnswer]) -> ProbeVerdict |
     return "contradicted" if "no" in answers else None
 
 
-def gaps(finding: str, trial: TrialReport | None) -> list[Gap]:
+def gaps(trial: TrialReport) -> list[Gap]:
     """What a trial leaves open. A sealed receipt shows these too, so no text depends on the case."""
-    own = ["classification", "consequence"]
-    if trial is None or trial.result != "demonstrated":
-        own.append("repair_works")
-    else:
-        passes = _passes(trial.steps)
-        own.append("repair_complete")
-        if not any(passed and on == "original" and command != "probe" for (command, on), passed in passes.items()):
-            own.append("control")
-        if any(passed and on == "sabotaged" for (_, on), passed in passes.items()):
-            own.append("sabotage_noticed")
-    general = ["no_unrecorded_runs", "independent_time"]
-    if trial:
-        if not trial.frozen:
-            own.append("frozen_command")
-        if any(probe.answer == "inconclusive" for probe in trial.probes):
-            own.append("probe_answered")
-        isolated = trial.isolation.network == "blocked" and trial.isolation.separate
-        general = [*([] if isolated else ["isolation"]), "execution", *general]
+    shown = trial.result == "demonstrated"
+    passed_on = {step.on for step in trial.steps if step.command != "probe" and _passed(step)}
+    of_finding = {
+        "classification": True,
+        "consequence": True,
+        "repair_works": not shown,
+        "repair_complete": shown,
+        "control": shown and "original" not in passed_on,
+        "sabotage_noticed": shown and "sabotaged" in passed_on,
+        "frozen_command": not trial.frozen,
+        "probe_answered": any(probe.answer == "inconclusive" for probe in trial.probes),
+    }
+    of_trial = {
+        "isolation": trial.isolation.network != "blocked" or not trial.isolation.separate,
+        "execution": True,
+        "no_unrecorded_runs": True,
+        "independent_time": True,
+    }
     return [
-        *(Gap(code=code, text=GAP_TEXT[code], finding=finding) for code in own),
-        *(Gap(code=code, text=GAP_TEXT[code]) for code in general),
+        Gap(code=code, text=GAP_TEXT[code], finding=trial.finding if code in of_finding else None)
+        for code, applies in (of_finding | of_trial).items()
+        if applies
     ]

@@ -35,11 +35,12 @@ def unavailable(message: str) -> SandboxError:
 
 @dataclass(frozen=True)
 class Options:
-    """`private` holds what no command may see: the home folder, keys, the repository."""
+    """`private` holds what no command may see: the home folder, keys, the repository. Copies go in `scratch`."""
 
     memory_mib: int = MEMORY_MIB
     toolchain: Sequence[Path] = ()
     private: Sequence[Path] = ()
+    scratch: Path | None = None
     image: str | None = None
     base_url: str | None = None
     model: str | None = None

@@ -61,7 +61,7 @@ class Bubblewrap(Sandbox):
             yield self._run(files, task)
 
     def _run(self, files: Mapping[str, File], task: Task) -> Exit:
-        with local.copy_of({**files, **task.overlay}) as copy, tempfile.TemporaryFile() as status:
+        with local.copy_of({**files, **task.overlay}, self.options.scratch) as copy, tempfile.TemporaryFile() as status:
             argv = [self._program, "--json-status-fd", str(status.fileno()), *self._arguments(copy), "--", *task.argv]
             # bwrap itself gets the cleared environment: with --clearenv alone, /proc/1/environ still shows ours.
             path = local.search_path(self.options.toolchain, "/usr/local/bin:/usr/bin:/bin")

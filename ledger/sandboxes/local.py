@@ -18,12 +18,14 @@ _TICK = 0.05
 
 
 @contextlib.contextmanager
-def copy_of(files: Mapping[str, File]) -> Iterator[Path]:
+def copy_of(files: Mapping[str, File], scratch: Path | None) -> Iterator[Path]:
     """Yield a folder that holds the files, inside a private one that is removed afterwards."""
     top = None
     try:
         try:
-            top = Path(tempfile.mkdtemp(prefix="ledger-trial-")).resolve()
+            if scratch:
+                scratch.mkdir(mode=0o700, exist_ok=True)
+            top = Path(tempfile.mkdtemp(prefix="ledger-trial-", dir=scratch)).resolve()
             (top / "corpus").mkdir()
             for path, file in files.items():
                 target = top / "corpus" / path

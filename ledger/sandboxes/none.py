@@ -19,7 +19,7 @@ class Unconfined(Sandbox):
     def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
         path = local.search_path(self.options.toolchain, os.environ.get("PATH", os.defpath))
         for task in tasks:
-            with local.copy_of({**files, **task.overlay}) as copy:
+            with local.copy_of({**files, **task.overlay}, self.options.scratch) as copy:
                 env = {"PATH": path, "HOME": str(copy.parent), "TMPDIR": str(copy.parent), "LANG": "C.UTF-8"}
                 try:
                     end = local.execute(task.argv, task.timeout, env, cwd=copy)

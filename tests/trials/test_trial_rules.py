@@ -39,7 +39,7 @@ def judged(tried, **ends):
 
 
 def codes(report):
-    return {gap.code for gap in trial.gaps("F1", report)}
+    return {gap.code for gap in trial.gaps(report)}
 
 
 @pytest.mark.parametrize(

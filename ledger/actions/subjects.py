@@ -1,0 +1,35 @@
+"""Finding the receipt and the finding that a trial or a review is about."""
+
+from ledger.actions.shelf import Signed
+from ledger.actions.writer import Writer
+from ledger.format.errors import UsageError
+from ledger.format.receipt import Finding
+from ledger.format.records import Receipt
+
+
+def receipt_of(writer: Writer, reference: str) -> Signed[Receipt]:
+    """Return the one receipt that stands for an agent's run."""
+    start = writer.shelf.find_run(reference).record
+    if start.trial:
+        raise UsageError("run.is_trial", f"{start.run} is a trial. Name the run that it tried: {start.trial.run}.")
+    found = [item for item in writer.shelf.receipts(start.run) if writer.accepted(item)]
+    found = [item for item in found if item.record.outcome != "abandoned"] or found[:1]
+    if not found:
+        raise UsageError("run.open", f"Run {start.run} has no receipt that counts. See `ledger show {start.run}`.")
+    if len(found) > 1:
+        raise UsageError("run.conflict", f"Run {start.run} has several receipts, so its findings are in doubt.")
+    return found[0]
+
+
+def finding_id(text: str) -> str:
+    """Take `F2`, `f2` or `2`."""
+    return f"F{text.upper().removeprefix('F')}"
+
+
+def finding_of(receipt: Receipt, text: str) -> Finding:
+    for finding in receipt.findings:
+        if finding.id == finding_id(text):
+            return finding
+    ids = [finding.id for finding in receipt.findings]
+    has = "none" if not ids else f"only {ids[0]}" if len(ids) == 1 else f"{ids[0]} to {ids[-1]}"
+    raise UsageError("finding.unknown", f'Run {receipt.run} has no finding "{text}". It has {has}.')

@@ -1,0 +1,162 @@
+"""Commands that test a finding: trials, reviews and change proposals."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ledger.cli import options as o
+from ledger.cli import output
+
+if TYPE_CHECKING:
+    from ledger.actions.execute import Request
+    from ledger.actions.results import RunResult
+    from ledger.actions.writer import Writer
+
+_REMOTE = "Remote sandboxes"
+
+Proposed = Annotated[
+    str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. Needed if the run has several proposals.")
+]
+
+
+def trial(
+    context: typer.Context,
+    run: o.RunArgument,
+    finding: Annotated[
+        str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. Default: each admitted finding.")
+    ] = None,
+    sandbox: o.Sandbox = "bubblewrap",
+    toolchain: o.Toolchain = None,
+    reproducer: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="A shell command that decides, marked as not frozen.")
+    ] = None,
+    attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A file that the reproducer needs.")] = None,
+    timeout: Annotated[float | None, typer.Option(metavar="S", help="The reproducer's time limit.")] = None,
+    corpus: o.Corpus = None,
+    image: Annotated[str | None, typer.Option(metavar="NAME", help="For daytona.", rich_help_panel=_REMOTE)] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="For trueforge.", rich_help_panel=_REMOTE)] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="For trueforge.", rich_help_panel=_REMOTE)] = None,
+    publish: o.Publish = None,
+    publish_branch: o.PublishBranch = None,
+    publish_all: o.PublishAll = False,
+    timestamp: o.Timestamp = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """Run the frozen command on the original, the repaired and a sabotaged copy. Only `demonstrated` exits 0."""
+    from ledger.actions.attempt import Witnesses
+    from ledger.actions.trial import Request, try_findings
+    from ledger.actions.trial_setup import Setup
+
+    setup = Setup(sandbox, toolchain or (), image, base_url, model)
+    witnesses = Witnesses(o.remote(publish, publish_branch, publish_all), timestamp)
+    request = Request(setup, reproducer, attach or (), timeout, corpus, witnesses)
+    writer = o.open_ledger(context, directory, key)._writer()
+    results = _follow(try_findings(writer, run, finding, request, redeliver=False), as_json)
+    worst = max(results, key=lambda result: result.exit_code)
+    return _finish(worst, results, as_json)
+
+
+def run_and_try(
+    writer: "Writer", prior: str, request: "Request", sandbox: str, toolchain: Sequence[Path], as_json: bool
+) -> int:
+    """`ledger run --trial`."""
+    from ledger.actions import trial
+    from ledger.actions.execute import execute
+    from ledger.actions.trial_setup import Setup
+    from ledger.cli.record import print_run
+    from ledger.format.errors import UsageError
+
+    setup = Setup(sandbox, toolchain, base_url=request.base_url if sandbox == "trueforge" else None)
+    trial.check_prior(writer, prior, setup)
+    judged = execute(writer, prior, request, redeliver=False)
+    if not as_json:
+        print_run(judged, as_json)
+    if not any(finding.admitted for finding in judged.receipt.findings):
+        return _finish(judged, [], as_json)
+    wanted = trial.Request(setup, corpus=request.corpus, witnesses=request.witnesses)
+    try:
+        results = _follow(trial.try_findings(writer, judged.run, None, wanted, redeliver=False), as_json)
+    except UsageError as error:  # the run is recorded, so this is no wrong call, and its receipt must still be shown
+        output.note(f"error: No trial was made. {error.message} [{error.code}]")
+        return max(_finish(judged, [], as_json), 3)
+    return _finish(judged, results, as_json)
+
+
+def _follow(trials: "Iterable[RunResult]", as_json: bool) -> "list[RunResult]":
+    from ledger.views import trial_outcome
+
+    results = []
+    for result in trials:
+        results.append(result)
+        if not as_json:
+            output.say(trial_outcome.lines(result.receipt, result.path, result.sha256))
+    return results
+
+
+def _finish(first: "RunResult", trials: "list[RunResult]", as_json: bool) -> int:
+    if as_json:
+        output.document(first.to_json() | {"trials": [result.to_json() for result in trials]})
+    return max(result.exit_code for result in (first, *trials))
+
+
+def review(
+    context: typer.Context,
+    run: o.RunArgument,
+    finding: Annotated[str, typer.Argument(metavar="FINDING", help="Such as F1.")],
+    verdict: Annotated[str, typer.Option(metavar="WORD", help="upheld, refuted, reclassified or undecided.")],
+    because: Annotated[str, typer.Option(metavar="TEXT", help="Your reasons.")],
+    reclassified_as: Annotated[
+        str | None, typer.Option("--as", metavar="ID", help="With reclassified: a known condition's id, or NEW.")
+    ] = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """Sign a verdict on a finding, with your own key. The ledger's operator may refute, but never uphold."""
+    from ledger.actions.review import review
+
+    writer = o.open_ledger(context, directory, key)._writer(outsider=True)
+    made = review(writer, run, finding, verdict, because, reclassified_as)
+    lines = [f"Committed your review: {verdict}.", f"Review: {made.path}", f"Pin:    {made.sha256}"]
+    output.result(made, as_json, lines)
+
+
+def approve(
+    context: typer.Context,
+    run: o.RunArgument,
+    finding: Proposed = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """Sign the exact patch of a demonstrated repair."""
+    from ledger.actions.proposal import approve
+
+    made = approve(o.open_ledger(context, directory, key)._writer(), run, finding)
+    lines = [
+        made.patch.removesuffix("\n"),
+        "Approved this patch." if made.commit else "This patch is approved already.",
+        f"Approval: {made.path}",
+        f"Next: `ledger apply {made.trial}`.",
+    ]
+    output.result(made, as_json, lines)
+
+
+def apply(
+    context: typer.Context,
+    run: o.RunArgument,
+    finding: Proposed = None,
+    corpus: o.Corpus = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write an approved patch to the corpus, if its file has not changed."""
+    from ledger.actions.proposal import apply
+    from ledger.views.text import one_line
+
+    done = apply(o.open_ledger(context, directory)._place, run, finding, corpus)
+    output.result(done, as_json, [f"Applied the patch to {one_line(done.file)}. It is not committed."])
