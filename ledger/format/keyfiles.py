@@ -52,6 +52,13 @@ def read_public_keys(data: bytes, filename: str) -> list[str]:
     return list(keys)
 
 
+def as_pem(key: str) -> str:
+    """Spell a key as a PEM SubjectPublicKeyInfo, which `ssh-keygen -e` cannot do for Ed25519."""
+    from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_ssh_public_key
+
+    return load_ssh_public_key(key.encode()).public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+
+
 def _host_listing(text: str) -> list[str]:
     """Turn a code host's JSON, `[{"key": "ssh-ed25519 …"}]`, into lines."""
     try:

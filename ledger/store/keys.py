@@ -28,15 +28,18 @@ _MAKE_ONE = "Make one with `ssh-keygen -t ed25519`."
 
 
 class Signer:
-    """A key that can sign. `public_key` is spelled as records spell it."""
+    """A key that can sign. `public_key` is spelled as records spell it.
+
+    `sign_raw` gives a bare 64-byte Ed25519 signature, for formats such as DSSE that frame their own message.
+    """
 
     def __init__(self, public_key: str, sign_raw: Callable[[bytes], bytes]) -> None:
         self.public_key = public_key
-        self._sign_raw = sign_raw
+        self.sign_raw = sign_raw
 
     def sign(self, message: bytes) -> bytes:
         """Return the signature file. Raises `RecordingError` if the key is in an ssh-agent that no longer signs."""
-        return sshsig.sign(message, self.public_key, self._sign_raw)
+        return sshsig.sign(message, self.public_key, self.sign_raw)
 
     def __repr__(self) -> str:
         return f"Signer({sshsig.fingerprint(self.public_key)})"

@@ -19,9 +19,7 @@ pytestmark = needs_openssh
 
 
 @pytest.fixture(autouse=True)
-def no_outside_keys(monkeypatch, tmp_path):
-    for name in ("SSH_AUTH_SOCK", "LEDGER_KEY", "LEDGER_KEY_PASSPHRASE", "XDG_CONFIG_HOME", "CI"):
-        monkeypatch.delenv(name, raising=False)
+def home(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
 
 

@@ -1,0 +1,152 @@
+"""Commands for keys and timestamps."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ledger.cli import options as o
+from ledger.cli import output
+from ledger.format.errors import UsageError
+from ledger.views.text import count
+
+if TYPE_CHECKING:
+    from ledger.actions.keys import KeyListing, KeysChanged
+    from ledger.actions.writer import Writer
+
+key = typer.Typer(help="Show and change who may sign.", rich_markup_mode="markdown")
+
+_FORKED = "The key changes fork, so `verify` fails. A key that is a root on every side ends that: ledger key join"
+
+
+@key.command()
+def show(
+    context: typer.Context,
+    create: Annotated[bool, typer.Option("--create", help="Make your key, if there is none.")] = False,
+    public: Annotated[bool, typer.Option("--public", help="Print your public key alone, for `key add`.")] = False,
+    pem: Annotated[bool, typer.Option("--pem", help="Print your public key as PEM, for cosign or openssl.")] = False,
+    allowed_signers: Annotated[
+        bool, typer.Option("--allowed-signers", help="Print every key ever listed, for `ssh-keygen -Y verify`.")
+    ] = False,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """List the ledger's keys, and your own."""
+    from ledger.actions import keys
+    from ledger.format.keyfiles import as_pem
+    from ledger.format.sshsig import NAMESPACE
+    from ledger.store.place import existing_folder, find_root, no_ledger
+
+    if public + pem + allowed_signers > 1:
+        raise UsageError("usage", "Give only one of --public, --pem and --allowed-signers.")
+    start = existing_folder(o.folder(context, directory))
+    root = find_root(start)
+    if allowed_signers and root is None:
+        raise no_ledger(start)
+    listing = keys.show(None if public or pem else root, key, create=create)
+    if public and listing.own:
+        lines = [listing.own.key]
+    elif pem and listing.own:
+        lines = as_pem(listing.own.key).splitlines()
+    elif allowed_signers:
+        lines = [f'{item.role} namespaces="{NAMESPACE}" {item.key}' for item in listing.keys]
+    else:
+        lines = list(_listing(listing))
+    output.result(listing, as_json, lines)
+
+
+def _listing(listing: "KeyListing") -> Iterator[str]:
+    for item in listing.keys:
+        yield f"{item.role:8} {item.fingerprint}{'  (yours)' if item == listing.own else ''}"
+    if listing.forked:
+        yield _FORKED
+    if listing.own is None:
+        yield "You have no key, and need none to verify. To make one: ledger key show --create"
+        return
+    yield f"Your key: {listing.own.key}"
+    if listing.ledger and listing.own.role in (None, "removed"):
+        yield "It may not sign here. A root key's holder lets it with `ledger key add`."
+
+
+def _report(done: "KeysChanged", as_json: bool) -> None:
+    lines = [f"{item.role:8} {item.fingerprint}" for item in done.keys]
+    lines.append(f"Pin: {done.sha256}" if done.sha256 else "Nothing had to change.")
+    output.result(done, as_json, [*lines, _FORKED] if done.forked else lines)
+
+
+@key.command()
+def add(
+    context: typer.Context,
+    public_key: Annotated[
+        str, typer.Argument(metavar="PUBLIC_KEY", help="A .pub file, a list of keys, or an `ssh-ed25519 …` line.")
+    ],
+    root: Annotated[bool, typer.Option("--root", help="Let it change the keys too.")] = False,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """Let another key sign records. Needs a root key."""
+    from ledger.actions import keys
+
+    _report(keys.add(_writer(context, directory, key), public_key, root=root), as_json)
+
+
+@key.command()
+def remove(
+    context: typer.Context,
+    public_key: Annotated[
+        str, typer.Argument(metavar="PUBLIC_KEY", help="As for `key add`, or a fingerprint from `key show`.")
+    ],
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--accept",
+            metavar="HASH",
+            help="Count its records up to this one; or `all` (the default at first), or `none`.",
+        ),
+    ] = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """Stop a key from signing, or accept more records of a removed one. Needs a root key."""
+    from ledger.actions import keys
+
+    _report(keys.remove(_writer(context, directory, key), public_key, accept=accept or ()), as_json)
+
+
+@key.command()
+def join(context: typer.Context, key: o.Key = None, directory: o.Directory = None, as_json: o.Json = False) -> None:
+    """End a fork, after two clones changed the keys at once. Needs a key that is a root on every side."""
+    from ledger.actions import keys
+
+    _report(keys.join(_writer(context, directory, key)), as_json)
+
+
+def stamp(
+    context: typer.Context,
+    url: Annotated[str | None, typer.Argument(metavar="URL", help="An RFC 3161 authority.")] = None,
+    timestamp: Annotated[
+        str | None, typer.Option("--timestamp", metavar="URL", help="The same, spelled as for `freeze` and `run`.")
+    ] = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """Have a timestamp authority vouch that the committed records exist by now."""
+    from ledger.actions import stamp
+
+    if (url is None) == (timestamp is None):
+        raise UsageError("usage", "Name one timestamp authority: `ledger stamp URL`. None is contacted by default.")
+    done = stamp.stamp(o.open_ledger(context, directory, key)._writer(), url or timestamp or "")
+    if done.stamps:
+        lines = [f"{done.authority} stamped {count(done.records, 'record')}.", f"Pin: {done.stamps[-1].sha256}"]
+    else:
+        lines = [f"{done.authority} has stamped every record already."]
+    output.result(done, as_json, lines)
+
+
+def _writer(context: typer.Context, directory: Path | None, key: Path | None) -> "Writer":
+    return o.open_ledger(context, directory, key)._writer(outsider=True)
