@@ -44,13 +44,13 @@ def certificate(name, key, issuer, issuer_key, extension, days):
 
 
 class Authority:
-    """Its tokens carry its own root, as many real ones do. Every instance uses the same names, and other keys.
+    """Its tokens carry its own root, as many real ones do. Every instance has keys of its own.
 
     `queries` holds what it was sent. Set `respond` to a function of the query that returns (status, body), to
     misbehave; a body may be an iterable of chunks. `days` is when the signing certificate is valid, from now.
     """
 
-    def __init__(self, folder, days=(-1, 1)):
+    def __init__(self, folder, days=(-1, 1), name="Root"):
         pytest.importorskip("rfc3161_client", reason="needs the timestamps extra")
         if not shutil.which("openssl"):
             pytest.skip("needs openssl")
@@ -60,8 +60,8 @@ class Authority:
         self._lock = threading.Lock()
         root, signer = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
         usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.TIME_STAMPING])
-        self.roots.write_bytes(certificate("Root", root, "Root", root, x509.BasicConstraints(True, None), (-9, 9)))
-        (folder / "signer.pem").write_bytes(certificate("Stamper", signer, "Root", root, usage, days))
+        self.roots.write_bytes(certificate(name, root, name, root, x509.BasicConstraints(True, None), (-9, 9)))
+        (folder / "signer.pem").write_bytes(certificate("Stamper", signer, name, root, usage, days))
         (folder / "signer.key").write_bytes(signer.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
         (folder / "serial").write_text("01\n")
         (folder / "tsa.cnf").write_text(CONFIG)

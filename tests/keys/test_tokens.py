@@ -47,9 +47,12 @@ def test_without_roots_a_token_gives_no_time(authority):
     assert "--timestamp-roots" in check.reason
 
 
-def test_a_root_that_comes_in_the_token_is_not_trusted_even_under_a_trusted_name(authority, tmp_path):
-    token = Authority(tmp_path / "impostor").stamp(b"x")
-    assert len(rfc3161.read(token, b"x").certificates) == 2
+@pytest.mark.parametrize("name", ["Root", "Impostor"])
+def test_a_root_that_comes_in_the_token_is_not_trusted_even_beside_the_real_one(authority, tmp_path, name):
+    impostor = Authority(tmp_path / "impostor", name=name)
+    impostor.roots.write_bytes(impostor.roots.read_bytes() + authority.roots.read_bytes())
+    token = impostor.stamp(b"x")
+    assert len(rfc3161.read(token, b"x").certificates) == 3
     check = check_token(token, b"x", roots_in(authority.roots))
     assert (check.state, check.time) == ("unchecked", None)
 
