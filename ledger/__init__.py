@@ -7,6 +7,10 @@ if TYPE_CHECKING:
     from ledger.actions.check import check as check
     from ledger.actions.driven import Begun as Begun
     from ledger.actions.driven import Run as Run
+    from ledger.actions.keys import KeyListing as KeyListing
+    from ledger.actions.keys import KeysChanged as KeysChanged
+    from ledger.actions.proposal import Applied as Applied
+    from ledger.actions.proposal import Approved as Approved
     from ledger.actions.results import CheckResult as CheckResult
     from ledger.actions.results import FreezeResult as FreezeResult
     from ledger.actions.results import Recorded as Recorded
@@ -14,6 +18,7 @@ if TYPE_CHECKING:
     from ledger.actions.results import Refused as Refused
     from ledger.actions.results import RunResult as RunResult
     from ledger.actions.reveal import Revealed as Revealed
+    from ledger.actions.stamp import Stamped as Stamped
     from ledger.actions.verify import verify as verify
     from ledger.audit.problems import Problem as Problem
     from ledger.audit.summary import Verification as Verification
@@ -30,8 +35,11 @@ _HOMES = {
     "actions.api": "Ledger",
     "actions.check": "check",
     "actions.driven": "Begun Run",
+    "actions.keys": "KeyListing KeysChanged",
+    "actions.proposal": "Applied Approved",
     "actions.results": "CheckResult FreezeResult Recorded Recovery Refused RunResult",
     "actions.reveal": "Revealed",
+    "actions.stamp": "Stamped",
     "actions.verify": "verify",
     "audit.problems": "Problem",
     "audit.summary": "Verification",

@@ -15,8 +15,11 @@ from ledger.store.place import Place, existing_folder, find_root, no_ledger
 if TYPE_CHECKING:
     from ledger.actions.attempt import Witnesses
     from ledger.actions.driven import Begun, Run
+    from ledger.actions.keys import KeyListing, KeysChanged
+    from ledger.actions.proposal import Applied, Approved
     from ledger.actions.results import FreezeResult, Recorded, Recovery, RunResult
     from ledger.actions.reveal import Revealed
+    from ledger.actions.stamp import Stamped
     from ledger.actions.writer import Writer
     from ledger.audit.summary import Verification
     from ledger.format.runtime import AgentSpec
@@ -245,3 +248,79 @@ class Ledger:
         from ledger.actions.withdraw import withdraw
 
         return withdraw(self._writer(), Path(file), because)
+
+    def trial(
+        self,
+        run: str,
+        finding: str | None = None,
+        *,
+        sandbox: str = "bubblewrap",
+        toolchain: Sequence[StrPath] = (),
+        reproducer: str | None = None,
+        attach: Sequence[StrPath] = (),
+        timeout: float | None = None,
+        corpus: StrPath | None = None,
+        image: str | None = None,
+        model: str | None = None,
+        base_url: str | None = None,
+        publish: str | Remote | None = None,
+        timestamp: str | None = None,
+    ) -> list[RunResult]:
+        """Try one finding in a sandbox, or each admitted one. A result is in `receipt.trial`."""
+        from ledger.actions.trial import Request, try_findings
+        from ledger.actions.trial_setup import Setup
+
+        setup = Setup(sandbox, [Path(path) for path in toolchain], image=image, base_url=base_url, model=model)
+        attached = [Path(path) for path in attach]
+        request = Request(setup, reproducer, attached, timeout, optional_path(corpus), witnesses(publish, timestamp))
+        return list(try_findings(self._writer(), run, finding, request, redeliver=True))
+
+    def review(
+        self, run: str, finding: str, verdict: str, because: str, *, reclassified_as: str | None = None
+    ) -> Recorded:
+        """Sign a verdict on a finding. Any key may, but an operator's key cannot uphold."""
+        from ledger.actions.review import review
+
+        return review(self._writer(outsider=True), run, finding, verdict, because, reclassified_as)
+
+    def approve(self, run: str, finding: str | None = None) -> Approved:
+        """Sign the exact patch that a `demonstrated` trial proposed."""
+        from ledger.actions.proposal import approve
+
+        return approve(self._writer(), run, finding)
+
+    def apply(self, run: str, finding: str | None = None, *, corpus: StrPath | None = None) -> Applied:
+        """Write an approved patch into the corpus, if its target is unchanged."""
+        from ledger.actions.proposal import apply
+
+        return apply(self._place, run, finding, optional_path(corpus))
+
+    def keys(self) -> KeyListing:
+        """List the ledger's keys, and say which one is yours."""
+        from ledger.actions.keys import show
+
+        return show(self.root, self.key)
+
+    def add_key(self, public_key: StrPath, *, root: bool = False) -> KeysChanged:
+        """List a run key, or a root key, given as a file or as an `ssh-ed25519 …` line."""
+        from ledger.actions.keys import add
+
+        return add(self._writer(outsider=True), public_key, root=root)
+
+    def remove_key(self, public_key: StrPath, *, accept: Sequence[str] = ()) -> KeysChanged:
+        """Remove a key, or `accept` more of a removed key's records."""
+        from ledger.actions.keys import remove
+
+        return remove(self._writer(outsider=True), public_key, accept=accept)
+
+    def join_keys(self) -> KeysChanged:
+        """End a fork of the key changes."""
+        from ledger.actions.keys import join
+
+        return join(self._writer(outsider=True))
+
+    def stamp(self, url: str) -> Stamped:
+        """Have an RFC 3161 authority date every committed record."""
+        from ledger.actions.stamp import stamp
+
+        return stamp(self._writer(), url)

@@ -55,7 +55,7 @@ def freeze(
     if any(condition.probe for condition in frozen.conditions):
         from ledger.actions import probes
 
-        probes.check(place.root, frozen, sandbox, toolchain)
+        probes.check(place.root, frozen, sandbox, toolchain, writer.key)
     evidence = {layout.MANIFEST: _listing(frozen.manifest), layout.PROMPT: contract.build_prompt(frozen)}
     evidence |= _public_inputs(writer.masker(), draft, prepared)
     content: dict[str, Any] = {

@@ -1,0 +1,79 @@
+"""A rule-based agent, and not a model: agent.py RULE [--tidy-quotes] [--every-file]
+
+It parses the Python files in LEDGER_CORPUS_DIR, and files what a rule matches under the known condition of the same
+name in its prompt. It has the faults of a real agent. The rule `guards` sees a test for emptiness without asking what
+follows it, `--tidy-quotes` reflows what it quotes, and `--every-file` takes any file for Python.
+"""
+
+import ast
+import json
+import os
+import sys
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+Match = dict[str, Any]
+
+
+def handlers(tree: ast.AST, source: str) -> Iterator[Match]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ExceptHandler) and [type(step) for step in node.body] in ([ast.Pass], [ast.Continue]):
+            quote, body = _text(source, node), _text(source, node.body[0])
+            yield {
+                "condition": "swallowed error",
+                "exact_bytes": quote,
+                "why_it_matters": "The caller gets a result that looks whole, although a part of the work failed.",
+                "evidence": [f"The handler on line {node.lineno} holds only `{body}`."],
+                "repair": {"before_exact": quote, "after_exact": quote.removesuffix(body) + "raise"},
+            }
+
+
+def guards(tree: ast.AST, source: str) -> Iterator[Match]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.If) and isinstance(test := node.test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            quote, name = _text(source, node), _text(source, test.operand)
+            yield {
+                "condition": "empty input passes",
+                "exact_bytes": quote,
+                "why_it_matters": f"An empty `{name}` may be taken for success.",
+                "evidence": [f"Line {node.lineno} treats an empty `{name}` as a case of its own."],
+                "repair": {"before_exact": quote, "after_exact": quote.replace(f"not {name}", f"len({name}) == 0", 1)},
+            }
+
+
+def _text(source: str, node: ast.AST) -> str:
+    return ast.get_source_segment(source, node) or ""
+
+
+def known_conditions(prompt: str) -> dict[str, str]:
+    lines = prompt.partition("\n# Corpus\n")[0].split("\n")
+    return {item["name"]: item["id"] for item in (json.loads(line) for line in lines if line.startswith('{"id"'))}
+
+
+def main(rule: str, *flags: str) -> None:
+    known, corpus = known_conditions(sys.stdin.buffer.read().decode()), Path(os.environ["LEDGER_CORPUS_DIR"])
+    Path(os.environ["LEDGER_SESSION_FILE"]).write_text(f"rule-based-not-a-model-{uuid.uuid4().hex[:12]}\n")
+    findings = []
+    for file in sorted(filter(Path.is_file, corpus.rglob("*" if "--every-file" in flags else "*.py"))):
+        path, source = file.relative_to(corpus).as_posix(), file.read_bytes().decode()
+        for match in {"handlers": handlers, "guards": guards}[rule](ast.parse(source, path), source):
+            if "--tidy-quotes" in flags:
+                match.update(exact_bytes=" ".join(match["exact_bytes"].split()), repair=None)
+            reference = known.get(match["condition"])
+            findings.append(
+                match
+                | {
+                    "path": path,
+                    "novelty": "CONFIRMS_KNOWN" if reference else "NEW",
+                    "known_condition_id": reference,
+                    "confidence_basis": "A fixed rule matched the syntax tree. No model read this code.",
+                    "not_established": ["What the code does when it runs: the rule only looks at its shape."],
+                }
+            )
+    print(json.dumps({"schema": "judgment_response/v1", "findings": findings}, indent=2))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,32 @@
+"""`ledger demo`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ledger.cli import options as o
+from ledger.cli import output
+
+
+def demo(
+    context: typer.Context,
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Keep the demo's repository here.")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Record, try, review and verify a few runs, offline and with throw-away keys."""
+    from ledger.actions.demo.tour import tour
+
+    folder = folder and o.folder(context, None) / folder
+    steps = []
+    for number, step in enumerate(tour(folder), 1):
+        steps.append(step.to_json())
+        if not as_json:
+            output.say([f"{number}. {step.title}: {step.result}", *(f"   {line}" for line in step.details), ""])
+    last = "To keep the repository and look around: ledger demo DIR"
+    if folder:
+        last = (
+            f"Look around: cd {shlex.quote(str(folder))}, then `ledger log`, `ledger show latest` or `ledger verify`."
+        )
+    output.result({"steps": steps}, as_json, [last])

@@ -1,0 +1,188 @@
+"""`make bench`: the ledger beside its peers, as CPU time of whole processes, children included.
+
+The two sides of a row take turns, and the median counts. See docs/performance.md.
+"""
+
+import argparse
+import json
+import os
+import platform
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.benchmarks import make_ledger
+
+HERE, BIN = Path(__file__).parent, Path(sys.executable).parent
+LEDGER = BIN / "ledger"
+
+
+@dataclass
+class Cost:
+    cpu: float
+    wall: float
+    megabytes: float
+
+
+def resident(pid):
+    """Bytes held by a process and its descendants, with shared pages divided among them. Linux only."""
+    total = 0
+    with suppress(OSError, ValueError, IndexError):
+        total = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            total += sum(resident(child) for child in children.read_text().split())
+    return total
+
+
+def measure(command, folder, *, memory=False):
+    began, peak, done = time.perf_counter(), [0], threading.Event()
+    process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+
+    def watch():
+        while memory and not done.wait(0.25):
+            peak[0] = max(peak[0], resident(process.pid))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    _, status, usage = os.wait4(process.pid, 0)
+    wall = time.perf_counter() - began
+    process.returncode = os.waitstatus_to_exitcode(status)
+    done.set()
+    watcher.join()
+    if process.returncode:
+        raise SystemExit(f"{command} exited with {process.returncode}")
+    largest = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, wall, max(peak[0], largest) / 1e6)
+
+
+def compare(repeats, *sides):
+    for side in sides if repeats > 1 else ():
+        side()  # warm the caches
+    rounds = [[side() for side in sides] for _ in range(repeats)]
+    return [
+        Cost(*(statistics.median(getattr(cost, name) for cost in costs) for name in ("cpu", "wall", "megabytes")))
+        for costs in zip(*rounds, strict=True)
+    ]
+
+
+def row(work, ours, theirs, must, aim):
+    ratio = ours.cpu / theirs.cpu
+    verdict = "met" if ratio <= must else "MISSED"
+    print(f"| {work} | {ours.cpu:.2f} s | {theirs.cpu:.2f} s | {ratio:.2f} | {must}: {verdict} | {aim} |", flush=True)
+
+
+def ledger_of(folder, runs):
+    path = folder / f"ledger-{runs}"
+    if not path.exists():
+        # In a process of its own: a child's peak memory starts from its parent's.
+        subprocess.run([sys.executable, HERE / "make_ledger.py", path, str(runs)], check=True)
+    return path
+
+
+def bench_verify(folder, runs):
+    small, chain = ledger_of(folder, runs), folder / f"chain-{runs}.db"
+    peer = [sys.executable, HERE / "peer_chain.py"]
+    if not chain.exists():
+        subprocess.run([*peer, "make", chain, str(2 * runs)], check=True)
+    ours, theirs = compare(
+        3,
+        lambda: measure([LEDGER, "verify"], small, memory=True),
+        lambda: measure([*peer, "verify", chain, str(2 * runs)], folder),
+    )
+    row(f"`verify` of {runs:,} runs / agent-receipts, {2 * runs:,} receipts", ours, theirs, 1, 0.5)
+    return [f"`verify` of {runs:,} runs: {ours.wall:.1f} s on the clock, {ours.megabytes:.0f} MB."]
+
+
+def bench_scale(folder, runs):
+    small, large = ledger_of(folder, runs), ledger_of(folder, 10 * runs)
+    many, few = compare(2, *(lambda at=at: measure([LEDGER, "verify"], at, memory=True) for at in (large, small)))
+    row(f"`verify` of {10 * runs:,} runs / of {runs:,}", many, few, 12, 10)
+    verdict = "met" if many.megabytes <= 1000 else "MISSED"
+    return [
+        f"`verify` of {10 * runs:,} runs: {many.wall:.1f} s on the clock, {many.megabytes:.0f} MB (1,000: {verdict})."
+    ]
+
+
+def bench_run(folder, runs):
+    empty, large, scratch = ledger_of(folder, 0), ledger_of(folder, runs), Path(tempfile.mkdtemp(dir=folder))
+    (scratch / "answer").write_bytes(make_ledger.answer(random.Random(0)))
+    subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", scratch / "key"], check=True)
+    run = [LEDGER, "run", make_ledger.PRIOR, "--", "cat", scratch / "answer"]
+    heads = {path: make_ledger.git(path, "rev-parse", "HEAD").strip() for path in (empty, large)}
+    fresh, full, peer = compare(
+        15,
+        lambda: measure(run, empty),
+        lambda: measure(run, large),
+        lambda: measure([BIN / "in-toto-run", "-n", "step", "--signing-key", "key", "--", "true"], scratch),
+    )
+    for path, head in heads.items():
+        make_ledger.git(path, "reset", "-q", "--hard", head)
+    row("`run` / `in-toto-run -- true`", fresh, peer, 2.5, 1)
+    row(f"`run` on {runs:,} runs / on none", full, fresh, 2, 1.2)
+    return [f"`run`: {fresh.wall:.2f} s on the clock."]
+
+
+def bench_freeze(folder, runs):
+    repository, rng = Path(tempfile.mkdtemp(dir=folder)), random.Random(2)
+    names = [f"src/{number % 100}/file_{number}.py" for number in range(runs)]
+    for name in names:
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
+        (repository / name).write_text("".join(f"{rng.randbytes(49).hex()}x\n" for _ in range(100)))
+    (repository / "big.toml").write_text('corpus = "src"\npresentation = "workspace"\n')
+    for step in (("init", "-q"), ("add", "-A"), ("-c", "gc.auto=0", "commit", "-qm", "Add the code")):
+        make_ledger.git(repository, *step)
+    measure([LEDGER, "init"], repository)
+
+    def freeze():
+        cost = measure([LEDGER, "freeze", "big.toml"], repository)
+        make_ledger.git(repository, "reset", "-q", "--hard", "HEAD~")  # so that the next one is a first freeze too
+        return cost
+
+    ours, theirs = compare(7, freeze, lambda: measure(["sha256sum", *names], repository))
+    shutil.rmtree(repository)
+    row(f"`freeze` of {runs:,} files, {runs // 100} MB / `sha256sum`", ours, theirs, 2, 1)
+    return []
+
+
+def bench_version(folder, runs):
+    trace = subprocess.run([sys.executable, "-X", "importtime", LEDGER, "--version"], capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in trace.stderr.splitlines()}
+    heavy = sorted(loaded & {"git", "pydantic", "pydantic_core", "cryptography", "nacl", "typer"})
+    (cost,) = compare(9, lambda: measure([LEDGER, "--version"], folder))
+    return [f"`--version`: {cost.cpu:.2f} s; git, model or crypto libraries imported: {json.dumps(heavy)}."]
+
+
+BENCHMARKS = {
+    name.removeprefix("bench_"): value for name, value in list(globals().items()) if name.startswith("bench_")
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
+    parser.add_argument("--runs", type=int, default=10_000, help="the size of the smaller ledger")
+    parser.add_argument("--keep", type=Path, help="build the ledgers here, and reuse them")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = (options.keep or Path(temporary)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        os.environ.update(XDG_CONFIG_HOME=str(folder / "config"), GIT_CONFIG_GLOBAL=os.devnull)
+        for name in ("LEDGER_KEY", "PYTHONDONTWRITEBYTECODE"):
+            os.environ.pop(name, None)
+        git = make_ledger.git(folder, "--version").strip()
+        print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {git}\n")
+        print("| work / compared with | CPU | its CPU | ratio | must | aim |\n|---|---|---|---|---|---|")
+        notes = [note for name in options.only for note in BENCHMARKS[name](folder, options.runs)]
+        print("", *notes, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
