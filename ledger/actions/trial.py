@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ledger.actions import lineage, subjects, whereabouts
+from ledger.actions import execute, lineage, subjects, whereabouts
 from ledger.actions.attempt import Attempt, Witnesses
-from ledger.actions.execute import own_failure
 from ledger.actions.interrupts import Interrupted, Interrupts
 from ledger.actions.results import RunResult
 from ledger.actions.shelf import OpenPrior
@@ -46,12 +45,16 @@ class Request:
     witnesses: Witnesses = field(default_factory=Witnesses)
 
 
-def check_prior(writer: Writer, reference: str, setup: Setup) -> None:
-    """Refuse `run --trial` before the agent is paid for, if no trial could follow."""
-    frozen = lineage.open_for_run(writer, reference).frozen
+def following(writer: Writer, prior: str, run: execute.Request, sandbox: str, toolchain: Sequence[Path]) -> Request:
+    """Plan the trials of `run --trial`. If none could follow, refuse before the agent is paid for."""
+    frozen = lineage.open_for_run(writer, prior).frozen
+    kind = run.agent.kind or (frozen.settings.agent and frozen.settings.agent.kind)
+    # Any other agent's --base-url is not a TrueForge server, and must not get the relay's key.
+    setup = Setup(sandbox, toolchain, base_url=run.base_url if kind == "trueforge" else None)
     if not frozen.settings.verification and not any(condition.probe for condition in frozen.conditions):
         raise _nothing_to_run()
-    setup.options(writer.place.root, frozen, own=True, key=getattr(writer, "key", None))
+    setup.options(writer.place.root, frozen, own=True, key=writer.key)
+    return Request(setup, corpus=run.corpus, witnesses=run.witnesses)
 
 
 def try_findings(
@@ -66,7 +69,7 @@ def try_findings(
     reproducer, attached = _reproducer(request, prior, writer.masker(public=prior.prompt))
     plan = shelf.whole(shelf.find_run(receipt.run)).agent
     options = request.setup.options(
-        place.root, prior.frozen, own=True, key=getattr(writer, "key", None), agent=plan.spec if plan else None
+        place.root, prior.frozen, own=True, key=writer.key, agent=plan.spec if plan else None
     )
     read = whereabouts.reader(place, prior, whereabouts.folder_of(place, prior, request.corpus))
     corpus = corpus_files(prior.frozen, read)
@@ -184,7 +187,7 @@ class _Trial:
         except base.SandboxError as error:
             ending = error.failure()
         except Exception as error:
-            ending = own_failure(error)
+            ending = execute.own_failure(error)
         failed = isinstance(ending, Failure)
         if trace := bytes(self._sandbox.trace):
             self._keep(layout.TRACE, trace, self._masker.mask_trace(trace))
@@ -229,4 +232,4 @@ class _Trial:
         report = rules.report(self._case, plan.run, self._exits, isolation)
         if report.patch_sha256:
             self._evidence[PATCH] = rules.patch(self._case)
-        return {"outcome": "tried", "trial": report, "not_established": rules.gaps(report)}
+        return {"outcome": "tried", "trial": report, "not_established": rules.gaps(self._case, report)}

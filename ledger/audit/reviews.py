@@ -52,12 +52,13 @@ def disputed(reviews: Collection[Reviewed]) -> bool:
 
 
 def standing(audit: Audit, review: Review) -> Standing:
-    if audit.keys and audit.keys.ever_listed(review.signer):
-        return "operator" if review.signer in audit.keys.current else "unvouched"
     prior = _prior(audit, audit.record(audit.entries[review.subject], Receipt))
-    if prior and prior.settings and review.signer in prior.settings.reviewers:
-        return "frozen"
-    return "trusted" if review.signer in audit.policy.reviewers else "unvouched"
+    frozen = bool(prior and prior.settings and review.signer in prior.settings.reviewers)
+    trusted = review.signer in audit.policy.reviewers
+    if audit.keys and audit.keys.ever_listed(review.signer):
+        # A removed key may have been stolen. But adding a reviewer's key and removing it must not void a refutation.
+        return "operator" if frozen or trusted or review.signer in audit.keys.current else "unvouched"
+    return "frozen" if frozen else "trusted" if trusted else "unvouched"
 
 
 def objection(audit: Audit, review: Review) -> tuple[str, str] | None:

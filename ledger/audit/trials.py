@@ -10,7 +10,6 @@ from ledger.format.frozen import Unavailable
 from ledger.format.records import Approval, Receipt, Start
 from ledger.format.task import Exit
 from ledger.format.trial import PATCH, TrialPlan, TrialReport
-from ledger.sandboxes import relay
 
 # What a trial that ended in a failure leaves unestablished.
 NO_RESULT: list[gaps.Key] = [("no_result", None), ("attested_failure", None), ("independent_time", None)]
@@ -40,7 +39,9 @@ def open_case(audit: Audit, run: Run) -> Case | None:
     finding = next((item for item in subject.findings if item.id == plan.finding and item.admitted), None)
     if finding is None:
         raise Mismatch(f"Its subject has no admitted finding {plan.finding}.")
-    if any(session not in start.sessions for session in subject.sessions):
+    if "sealed" not in (entry.seal, run.start.seal) and any(
+        session not in start.sessions for session in subject.sessions
+    ):
         raise Mismatch("It leaves out a session of the run that it tries.")
     if plan.rules != trial_plan.RULES:
         message = "Its trial rules are unknown to this version. Upgrade evidence-ledger."
@@ -103,7 +104,7 @@ def _recompute(audit: Audit, closing: Closing, plan: TrialPlan, case: Case | Non
         return False
     if report and not _follows(audit, closing.entry, receipt, report, case):
         return False
-    expected = [(gap.code, gap.finding) for gap in trial.gaps(report)] if report else NO_RESULT
+    expected = [(gap.code, gap.finding) for gap in trial.gaps(case, report)] if report else NO_RESULT
     if expected != [(gap.code, gap.finding) for gap in receipt.not_established]:
         raise Mismatch("Its `not_established` is not what its exits give.")
     return True
@@ -137,6 +138,8 @@ def _follows(audit: Audit, entry: Entry, receipt: Receipt, report: TrialReport, 
 
 
 def _relayed(trace: bytes, receipt: Receipt, case: Case) -> list[Exit]:
+    from ledger.sandboxes import relay
+
     files = {path: (file.sha256, file.executable) for path, file in case.frozen.files.items()}
     try:
         session, exits = relay.read(trace, files, [step.task for step in case.steps])

@@ -66,18 +66,15 @@ def run_and_try(
     """`ledger run --trial`."""
     from ledger.actions import trial
     from ledger.actions.execute import execute
-    from ledger.actions.trial_setup import Setup
     from ledger.cli.record import print_run
     from ledger.format.errors import UsageError
 
-    setup = Setup(sandbox, toolchain, base_url=request.base_url if sandbox == "trueforge" else None)
-    trial.check_prior(writer, prior, setup)
+    wanted = trial.following(writer, prior, request, sandbox, toolchain)
     judged = execute(writer, prior, request, redeliver=False)
     if not as_json:
         print_run(judged, as_json)
     if not any(finding.admitted for finding in judged.receipt.findings):
         return _finish(judged, [], as_json)
-    wanted = trial.Request(setup, corpus=request.corpus, witnesses=request.witnesses)
     try:
         results = _follow(trial.try_findings(writer, judged.run, None, wanted, redeliver=False), as_json)
     except UsageError as error:  # the run is recorded, so this is no wrong call, and its receipt must still be shown

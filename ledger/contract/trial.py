@@ -1,5 +1,6 @@
 """What a trial's exits mean: the result, the probes' verdict, the patch, and what is still not established."""
 
+import re
 from collections.abc import Sequence
 from typing import Final, Literal
 
@@ -28,7 +29,7 @@ RESULT_TEXT: Final = {
     "inconclusive": "The trial shows nothing either way.",
 }
 REASON_TEXT: Final = {
-    "not_started": "A command could not be started, or exited 126 or 127: is its program in the sandbox?",
+    "not_started": "A command could not be started, or exited 126 or 127. Does its program need --toolchain?",
     "signal": "A command was ended by a signal.",
     "timeout": "A command ran out of time.",
     "output_limit": "A command wrote without end, and was stopped.",
@@ -47,6 +48,7 @@ GAP_TEXT: Final = {
     "repair_complete": "That the repair is right beyond the commands that ran. Code can be written to please a test.",
     "control": "That the repair keeps what worked before: no control passed with and without it.",
     "sabotage_noticed": "That the repair does more than remove the quoted bytes: garbage in their place passes too.",
+    "test_untouched": "That the repair mends the code and not the test: it changes a file that a command names.",
     "frozen_command": "That the command is impartial: it was chosen after the finding was known.",
     "probe_answered": "What a probe would say: one ended with neither 0 nor 10.",
     "isolation": "That the commands were kept from the network and from one another.",
@@ -149,7 +151,7 @@ def probe_verdict(is_new: bool, probes: Sequence[ProbeAnswer]) -> ProbeVerdict |
     return "contradicted" if "no" in answers else None
 
 
-def gaps(trial: TrialReport) -> list[Gap]:
+def gaps(case: Case, trial: TrialReport) -> list[Gap]:
     """What a trial leaves open. A sealed receipt shows these too, so no text depends on the case."""
     shown = trial.result == "demonstrated"
     passed_on = {step.on for step in trial.steps if step.command != "probe" and _passed(step)}
@@ -160,6 +162,7 @@ def gaps(trial: TrialReport) -> list[Gap]:
         "repair_complete": shown,
         "control": shown and "original" not in passed_on,
         "sabotage_noticed": shown and "sabotaged" in passed_on,
+        "test_untouched": shown and _names(trial.steps, case.path),
         "frozen_command": not trial.frozen,
         "probe_answered": any(probe.answer == "inconclusive" for probe in trial.probes),
     }
@@ -174,3 +177,9 @@ def gaps(trial: TrialReport) -> list[Gap]:
         for code, applies in (of_finding | of_trial).items()
         if applies
     ]
+
+
+def _names(steps: Sequence[Step], path: str) -> bool:
+    """Tell whether a command spells out this path, as a whole word."""
+    word = re.compile(rf"(?<![A-Za-z0-9_./-])(\./)?{re.escape(path)}(?![A-Za-z0-9_./-])")
+    return any(word.search(argument) for step in steps if step.command != "probe" for argument in step.argv)

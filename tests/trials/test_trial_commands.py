@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -15,6 +16,7 @@ from ledger.actions.api import Ledger
 from ledger.actions.attempt import Attempt
 from ledger.contract import trial as rules
 from ledger.sandboxes import local
+from ledger.store import keys
 from tests.project import answer
 from tests.trials import daytona_stand_in, gate, relaying
 from tests.trials.gate import claim, code, evidence, tried
@@ -185,15 +187,18 @@ def test_daytona_against_a_stand_in(repo, tmp_path, monkeypatch):
 
 def test_a_sealed_trial_shows_only_its_result(repo):
     gate.prepare(repo, gate.draft(probe=gate.PROBE), "--sealed", *NONE)
-    run = gate.run(repo)["run"]
+    agent = ["sh", "-c", 'echo agents-own-id > "$LEDGER_SESSION_FILE"; "$@"', "sh", *repo.says(answer(claim()))]
+    run = repo.ok("run", "gate", "--", *agent)["run"]
     status, document = tried(repo, run, "--reproducer", "sh test_empty.sh")
     approved = repo.ok("approve", run)
     assert status == 0 and repo.codes() == {"evidence.sealed"}
     assert "replay.unavailable" in repo.codes("--replay", *NONE)
     published = "".join(path.read_text() for path in repo.path.glob("receipts/**/*") if path.is_file())
-    for secret in ("test_empty", "gate.sh", "trying no checks", '"K1"', approved["patch_sha256"]):
+    for secret in ("agents-own-id", "test_empty", "gate.sh", "trying no checks", '"K1"', approved["patch_sha256"]):
         assert secret not in published
     repo.ok("apply", run)
+    repo.ok("reveal", "gate")
+    assert tried(repo, run)[0] == 0 and repo.codes() == {"evidence.sealed"}  # a later trial is sealed again
     repo.ok("reveal", "gate")
     assert not repo.codes("--replay", *NONE)
     assert evidence(repo, document, "proposal.patch") == approved["patch"]
@@ -266,6 +271,32 @@ def test_verify_recomputes_each_signed_label(repo, monkeypatch):
     problems = {(item["code"], item["path"]) for item in repo.verify()["problems"]}
     assert problems == {("trial.mismatch", item.path) for item in forged} and len(forged) == len(FORGERIES)
     assert code(repo.json("approve", run)) == "proposal.unsound"
+
+
+@pytest.mark.parametrize(
+    ("update", "expected"),
+    [
+        ({"copies": None}, "trial.mismatch"),
+        ({"finding": "F2"}, "trial.mismatch"),
+        ({"reproducer": None, "frozen": True}, "trial.mismatch"),
+        ({"rules": 2}, "record.unknown_format"),
+    ],
+)
+def test_verify_recomputes_the_plan(repo, monkeypatch, update, expected):
+    gate.prepare(repo)
+    run, honest = gate.run(repo)["run"], trial.TrialPlan
+    monkeypatch.setattr(trial, "TrialPlan", lambda **fields: honest(**fields | update))
+    tried(repo, run, "--reproducer", "true")
+    assert repo.codes() == {expected}
+
+
+def test_a_toolchain_cannot_hold_the_key_that_a_flag_names(repo, tmp_path):
+    gate.prepare(repo, gate.draft(probe=gate.PROBE, top='presentation = "workspace"'), *NONE)
+    run = gate.run(repo)["run"]
+    (tmp_path / "tools").mkdir()
+    flags = ("--toolchain", tmp_path / "tools", "--key", shutil.copy(keys.default_path(), tmp_path / "tools"))
+    assert code(tried(repo, run, *flags)[1]) == "toolchain.too_wide"
+    assert code(repo.json("freeze", "gate.toml", *NONE, *flags)) == "toolchain.too_wide"
 
 
 def test_verify_holds_relayed_exits_to_the_events(repo, monkeypatch):

@@ -1,6 +1,8 @@
 """The relay, against a simulated TrueForge server."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -94,3 +96,9 @@ def test_run_004_reduces_to_inconclusive():
     events = json.loads(RUN_004.read_bytes())["relay_events"]
     command = json.loads(events[2]["tool_calls"][0]["function"]["arguments"])["command"]
     assert b"node: command not found" in reduced(events, command)
+
+
+def test_reading_the_events_needs_nothing_that_runs_or_connects():
+    script = "import sys, ledger.audit.trials, ledger.sandboxes.relay; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"httpx", "daytona", "resource", "ledger.sandboxes.local"} & set(loaded)

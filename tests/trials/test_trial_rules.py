@@ -39,7 +39,7 @@ def judged(tried, **ends):
 
 
 def codes(report):
-    return {gap.code for gap in trial.gaps(report)}
+    return {gap.code for gap in trial.gaps(case(), report)}
 
 
 @pytest.mark.parametrize(
@@ -89,6 +89,12 @@ def test_a_weak_demonstration_says_how():
     assert not weak & codes(judged(case(CONTROLLED), verification=(1, 0, 1), control=(0, 0)))
     report = judged(case(reproducer=LATE), reproducer=(1, 0, 0))
     assert weak <= codes(report) and not report.frozen
+
+
+@pytest.mark.parametrize(("word", "named"), [("a.txt", True), ("sh ./a.txt -q", True), ("test_a.txt", False)])
+def test_a_repair_to_the_test_itself_is_pointed_out(word, named):
+    report = judged(case(Verification(argv=["sh", word])), verification=(1, 0, 1))
+    assert ("test_untouched" in codes(report)) == named
 
 
 def test_no_repair_and_no_command():
