@@ -1,5 +1,6 @@
 """Floor 5: the command line. A command parses, calls one action and prints."""
 
+import gc
 import sys
 
 from ledger import __version__
@@ -9,6 +10,10 @@ def main() -> None:
     if sys.argv[1:] == ["--version"]:  # before any library is loaded
         print(f"evidence-ledger {__version__}")
         return
+    # Imports and verification both build many objects that live to the end, so most collections would find nothing.
+    gc.set_threshold(200_000, 100, 100)
     from ledger.cli.app import run
 
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # spares the collections at exit
+    sys.exit(status)
