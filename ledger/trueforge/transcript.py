@@ -170,7 +170,7 @@ def _unanswered(steps: dict[str, Exchange], step: str) -> Failure | None:
     if step not in steps:
         return _runtime("incomplete", f'The log ends before the step "{step}".')
     if steps[step].ok and step in ("create", "turn") and identifier(steps[step]) is None:
-        return _runtime("bad_trace", f"The reply to POST {steps[step].path} has no usable id. Check the base URL.")
+        return _runtime("bad_trace", f"The reply to {steps[step].request_line} has no usable id. Check the base URL.")
     return steps[step].failure()
 
 

@@ -32,6 +32,11 @@ class Exchange:
     def ok(self) -> bool:
         return self.status is not None and 200 <= self.status < 300
 
+    @property
+    def request_line(self) -> str:
+        # With its first slash, it would be masked as a local path.
+        return f"{self.method} {self.path.removeprefix('/')}"
+
     def as_retry(self) -> Retry:
         return Retry(status=self.status, waited_milliseconds=self.retry_after_ms or 0)
 
@@ -39,15 +44,16 @@ class Exchange:
         """Say what went wrong, unless the status is one of success."""
         if self.ok:
             return None
-        request = f"{self.method} {self.path}"
         if self.status is None:
-            message = f"{request} got no response: {self.error}. Check that the server is running at the base URL."
+            message = (
+                f"{self.request_line} got no response: {self.error}. Check that the server is running at the base URL."
+            )
             return Failure(code="runtime.unreachable", party="runtime", message=message)
         hint = _HINTS.get(self.status, "")
         return Failure(
             code="runtime.http_error",
             party="operator" if 300 <= self.status < 500 and self.status not in (408, 429) else "runtime",
-            message=f"{request} gave HTTP {self.status} ({values.complaint(self.response)}).{hint}",
+            message=f"{self.request_line} gave HTTP {self.status} ({values.complaint(self.response)}).{hint}",
         )
 
 
