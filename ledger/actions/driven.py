@@ -10,17 +10,19 @@ from typing import Any
 
 from ledger import agents
 from ledger.actions import execute, lineage
-from ledger.actions.attempt import Attempt, Witnesses
+from ledger.actions.attempt import Attempt, Witnesses, find_run
+from ledger.actions.interrupts import Interrupted, Interrupts
 from ledger.actions.results import Refused, RunResult
 from ledger.actions.workbench import Workbench
 from ledger.actions.writer import Writer, valid_text
 from ledger.format import layout
-from ledger.format.errors import LedgerError, UsageError
+from ledger.format.base import sha256
+from ledger.format.errors import LedgerError, RecordingError, UsageError
 from ledger.format.receipt import Failure
+from ledger.format.records import Receipt, Start
 from ledger.format.result import Result
 from ledger.format.runtime import AgentSpec
 from ledger.store import files
-from ledger.store.spool import Spool
 
 
 @dataclass(frozen=True)
@@ -50,15 +52,17 @@ def _open(
     # A prior that froze a runtime, or limits that need its trace, cannot be honoured by handing in an answer.
     agents.resolve(settings.agent, AgentSpec(kind="command"), ["the caller"], None, settings.presentation)
     named = execute.named_sessions(sessions, "flag" if detached else "api", writer.masker(public=prior.prompt))
-    with files.disk_errors():
-        attempt = Attempt.open(writer, prior, witnesses, sessions=named, detached=detached)
+    with Interrupts(redeliver=True) as interrupts, files.disk_errors():
+        attempt = Attempt.open(writer, prior, witnesses, sessions=named)
         try:
-            bench = execute.prepare(attempt, prior, corpus)
+            with interrupts.allowed():
+                bench = execute.prepare(attempt, prior, corpus)
+            if detached and isinstance(bench, Workbench):
+                attempt.detach()
+        except Interrupted as interruption:
+            bench = interruption.failure
         except Exception as error:
             bench = execute.own_failure(error)
-        except BaseException as error:
-            attempt.end(_failure_of(error))
-            raise
         if isinstance(bench, Failure):
             raise Refused(attempt.end(bench), bench.code, bench.message)
     return attempt, bench
@@ -66,7 +70,6 @@ def _open(
 
 def begin(writer: Writer, reference: str, sessions: Sequence[str], corpus: Path | None, witnesses: Witnesses) -> Begun:
     attempt, bench = _open(writer, reference, sessions, corpus, witnesses, detached=True)
-    attempt.spool.release()
     paths = (bench.prompt_file, bench.schema_file, bench.corpus_dir, bench.session_file)
     run = attempt.start.run
     return Begun(
@@ -92,28 +95,68 @@ def finish(
         from ledger.actions import stamp
 
         stamp.prepare(witnesses.timestamp)
-    with files.disk_errors():
+    data = None if response is None else _bytes(response)
+    with Interrupts(redeliver=True), files.disk_errors():
         with writer.journal.locked():
-            spooled = [spool.run for spool in Spool.all(writer.place) if spool.run == reference and spool.commit]
-            run = spooled[0] if spooled else writer.shelf.find_run(reference).record.run
+            run = find_run(writer.shelf, writer.place, reference)
             if done := [item for item in writer.shelf.receipts(run) if item.record.outcome != "abandoned"]:
-                raise UsageError("run.closed", f"Run {run} has its receipt already: {done[0].path}. Begin a new run.")
-            attempt = Attempt.resume(writer, run, witnesses)
-            driven = attempt.start.agent is None and attempt.start.kind == "judgment"
-            if not driven or not attempt.spool.claim() or attempt.spool.load("ended.json"):
-                attempt.spool.release()
-                message = f"Run {run} belongs to another recorder. If that has died, run `ledger recover {run}`."
-                raise UsageError("run.not_yours", message)
-        attempt.spool.save("flag.json", {"ids": list(sessions)})
-        return _hand_in(attempt, response, stop)
+                item, commit = done[0], writer.journal.closed.get(run)
+                if commit and not witnesses.remote and _repeats(writer.shelf.whole(item), data, stop):
+                    return RunResult(run, item.record.outcome, item.sha256, item.path, commit, None, item.record)
+                raise UsageError("run.closed", f"Run {run} has its receipt already: {item.path}. Begin a new run.")
+            attempt = _take_over(writer, run, witnesses)
+        try:
+            _keep(attempt, data, stop, sessions)
+            return attempt.conclude()
+        finally:
+            attempt.spool.release()
 
 
-def _hand_in(attempt: Attempt, response: bytes | str | None, stop: Failure | None) -> RunResult:
-    if response is not None:
-        data = response.encode("utf-8", "surrogatepass") if isinstance(response, str) else bytes(response)
-        limit = attempt.prior.frozen.settings.limits.answer_bytes
-        files.replace(attempt.spool.folder / "output", data[: limit + 1])
-    return attempt.end(stop)
+def _repeats(receipt: Receipt, data: bytes | None, stop: Failure | None) -> bool:
+    """Tell whether this call is another try of the one that the receipt came from."""
+    failure = receipt.failure and receipt.failure.code
+    return (receipt.response_sha256, failure) == (None if data is None else sha256(data), stop and stop.code)
+
+
+def _take_over(writer: Writer, run: str, witnesses: Witnesses) -> Attempt:
+    foreign = UsageError(
+        "run.not_yours", f"Run {run} belongs to another recorder. If that has died, run `ledger recover {run}`."
+    )
+    start = writer.shelf.record(layout.start_path(run), Start)
+    if start and not _is_driven(start.record):  # before a spool is made for it
+        raise foreign
+    attempt = Attempt.resume(writer, run, witnesses)
+    if not _is_driven(attempt.start) or not attempt.spool.claim():
+        attempt.spool.release()
+        raise foreign
+    if attempt.spool.read("ended.json"):
+        attempt.spool.release()
+        raise RecordingError("run.ended", f"Run {run} has ended, and its answer is kept. `ledger recover` commits it.")
+    return attempt
+
+
+def _is_driven(start: Start) -> bool:
+    return start.agent is None and start.kind == "judgment"
+
+
+def _bytes(response: bytes | str) -> bytes:
+    return response.encode("utf-8", "surrogatepass") if isinstance(response, str) else bytes(response)
+
+
+def _keep(attempt: Attempt, data: bytes | None, stop: Failure | None, sessions: Sequence[str] = ()) -> None:
+    """Spool the ending. After this, any command can write the receipt."""
+    try:
+        attempt.remember_secrets()
+        if sessions:
+            attempt.spool.save("flag.json", {"ids": list(sessions)})
+        if data is not None:
+            attempt.spool.put("output", data[: attempt.prior.frozen.settings.limits.answer_bytes + 1])
+        attempt.save_ending(stop)
+    except OSError as error:
+        raise RecordingError(
+            "disk.full" if files.is_full(error) else "disk.error",
+            f"The answer could not be kept: {error.strerror}. The run is still open. Mend that, and hand it in again.",
+        ) from error
 
 
 def _reported(why: str) -> Failure:
@@ -159,6 +202,9 @@ class Run:
             if error is None:
                 raise
             error.add_note(f"The run's receipt is not committed yet: {trouble}")
+        finally:
+            self._ended = True
+            self._entered[0].spool.release()
 
     @property
     def _entered(self) -> tuple[Attempt, Workbench]:
@@ -215,10 +261,11 @@ class Run:
 
     def _end(self, raw: bytes | str | None, stop: Failure | None) -> RunResult:
         attempt = self._live()
-        self._ended = True
-        try:
-            with files.disk_errors():
-                self._result = _hand_in(attempt, raw, stop)
-        finally:
-            attempt.spool.release()
+        with Interrupts(redeliver=True), files.disk_errors():
+            _keep(attempt, None if raw is None else _bytes(raw), stop)
+            self._ended = True
+            try:
+                self._result = attempt.conclude()
+            finally:
+                attempt.spool.release()
         return self._result

@@ -20,7 +20,7 @@ from ledger.format import limits
 from ledger.format.errors import UsageError
 from ledger.format.receipt import Failure, Session
 from ledger.format.runtime import AgentPlan, AgentSpec
-from ledger.store import files, keys
+from ledger.store import files, git, keys
 from ledger.store.secrets import Masker
 from ledger.store.spool import Overflow
 
@@ -117,7 +117,8 @@ def _launch(attempt: Attempt, plan: AgentPlan, request: Request, bench: Workbenc
         LEDGER_SESSION_FILE=str(bench.session_file),
     )
     if plan.in_corpus:
-        env["PWD"] = str(bench.corpus_dir)
+        # Under a git hook, these would lead git in the copy back to the user's repository.
+        env = {name: value for name, value in env.items() if name not in git.INHERITED} | {"PWD": str(bench.corpus_dir)}
     limit = limits.TRACE_BYTES if has_trace(plan) else attempt.prior.frozen.settings.limits.answer_bytes
     try:
         with attempt.spool.capture(limit) as capture:

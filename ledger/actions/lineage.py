@@ -1,5 +1,8 @@
 """A prior's versions, and their standing in git."""
 
+import re
+from contextlib import suppress
+
 from ledger.actions.shelf import OpenPrior, Signed
 from ledger.actions.writer import Writer
 from ledger.format import layout
@@ -45,9 +48,11 @@ def commit_of(place: Place, item: Signed[Prior], head: str | None) -> str | None
     # Finding the commit walks all history since, so the answer is kept for as long as history only grows.
     memo = place.state / "prior-commits" / item.sha256
     commit, _, seen = (files.read_or_none(memo) or b"").decode(errors="replace").partition(" ")
-    if not seen.isalnum() or place.git.attempt("merge-base", "--is-ancestor", seen, head)[0]:
+    whole = all(re.fullmatch(f"[0-9a-f]{{{len(head)}}}", id) for id in (commit, seen))
+    if not whole or place.git.attempt("merge-base", "--is-ancestor", seen, head)[0]:
         commit = place.git.text("rev-list", "-1", head, "--", place.prefix + item.path)
-    files.replace(memo, f"{commit} {head}".encode())
+    with suppress(OSError):
+        files.replace(memo, f"{commit} {head}".encode())
     return commit
 
 

@@ -13,7 +13,7 @@ from ledger.format.frozen import Frozen, Unavailable
 from ledger.format.receipt import Execution, Failure, NotRetained, Session, Violation
 from ledger.format.records import Prior, Start
 from ledger.store.secrets import Masker
-from ledger.store.spool import Spool
+from ledger.store.spool import TAIL, Spool
 
 _SESSIONS = 100
 _SESSION_CHARACTERS = 256
@@ -72,9 +72,13 @@ class _Kept:
         text = self.masker.mask(head)
         if text != head:
             self.missing.append(NotRetained(name=layout.STDERR, reason="masked"))
-        if tail or len(text) > limits.STDERR_BYTES:
+        # A full file may have lost its tail to a kill.
+        if len(head) >= limits.STDERR_BYTES or len(text) > limits.STDERR_BYTES:
+            tail = tail or b""
+            if len(tail) < TAIL:  # nothing was dropped between the two
+                tail = (head + tail)[-TAIL:]
             # A secret may straddle a cut, where it cannot be recognised, so the margins go too.
-            end = self.masker.mask(tail or b"")[_MARGIN:][-256 * limits.KIB :]
+            end = self.masker.mask(tail)[_MARGIN:][-TAIL:]
             text = text[:-_MARGIN][: 700 * limits.KIB] + b"\n[... cut: over the limit for stderr ...]\n" + end
             self.missing.append(NotRetained(name=layout.STDERR, reason="over_limit"))
         self.evidence[layout.STDERR] = text
@@ -100,7 +104,7 @@ class _Kept:
             if data is not None:
                 self._keep(self.evidence, name, name, data, self.withheld)
         if self.withheld:
-            return _without_text(found, self.masker)
+            return _without_text(found, self.masker, stop)
         if frozen.settings.presentation == "workspace":
             for file in (frozen.files[path] for path in sorted({item.path for item in found.findings if item.path})):
                 data = frozen.read(file)
@@ -123,7 +127,7 @@ def _gist(found: Conclusion) -> object:
     return found.outcome, found.failure and found.failure.code, verdict(found.violations, found.findings)
 
 
-def _without_text(found: Conclusion, masker: Masker) -> Conclusion:
+def _without_text(found: Conclusion, masker: Masker, stop: Failure | None) -> Conclusion:
     """Messages quote the answer, perhaps a part of the secret, so they go with it."""
 
     def mute(violations: list[Violation]) -> list[Violation]:
@@ -132,6 +136,7 @@ def _without_text(found: Conclusion, masker: Masker) -> Conclusion:
     sessions = [item.model_copy(update={"id": masker.mask_text(item.id)}) for item in found.decoded.sessions]
     return replace(
         found,
+        failure=found.failure and found.failure.model_copy(update={"message": stop.message if stop else _WITHHELD}),
         decoded=replace(found.decoded, report=None, sessions=sessions),
         violations=mute(found.violations),
         findings=[item.model_copy(update={"violations": mute(item.violations)}) for item in found.findings],
@@ -148,7 +153,7 @@ def _sessions(start: Start, spool: Spool, masker: Masker) -> list[Session]:
     given = [(id, source) for source in ("flag", "api") for id in (spool.load(f"{source}.json") or {}).get("ids", ())]
     written = (spool.read("sessions") or b"")[: limits.MIB].decode("utf-8-sig", "replace").splitlines()
     found = list(start.sessions)
-    for id, source in [*given, *((line, "session_file") for line in written)]:
+    for id, source in [*given, *((line, "session_file") for line in list(dict.fromkeys(written))[:10_000])]:
         if len(found) < _SESSIONS and id.strip():
             item = session(id, source, masker)
             if all(item.id != other.id for other in found):

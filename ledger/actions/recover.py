@@ -1,12 +1,12 @@
 """Making the ledger whole after a crash, or after an accident in git."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
 from ledger.actions import restore
-from ledger.actions.attempt import Attempt, Witnesses, settle
+from ledger.actions.attempt import Attempt, Witnesses, close_ended, find_run, unpublished_receipts
 from ledger.actions.results import Recovery, RunResult
 from ledger.actions.shelf import Shelf
 from ledger.actions.writer import Writer, require_idle
@@ -29,7 +29,8 @@ def recover(place: Place, key: Path | None, runs: Sequence[str], source: str | N
         raise UsageError("git.unknown_ref", f"--from {source}: git knows no such commit. Fetch it first.")
     journal, shelf = Journal(place), Shelf(place.root)
     writer = cache(lambda: Writer(place, key))
-    with journal.locked():
+    closed = []
+    with journal.locked(), unpublished_receipts(place):
         require_idle(place)
         journal.sweep()
         committed = [message for message, _ in journal.flush(_ledger_id(shelf))]
@@ -38,23 +39,46 @@ def recover(place: Place, key: Path | None, runs: Sequence[str], source: str | N
             _keep_displaced(place, plan.files)
             journal.add(plan.ledger, Change("Restore the ledger's records", plan.files))
             journal.flush(plan.ledger)
-        named = [shelf.find_run(reference).record.run for reference in runs]
-        spools = [spool for spool in Spool.all(place) if _in_flight(spool, plan.ledger)]
-        closed = settle(writer()) if any(spool.load("ended.json") for spool in spools) else []
-        for spool in spools:
-            state = spool.load("state.json")
-            if state and not state["detached"] and not spool.load("ended.json") and spool.claim():
-                spool.release()
-                named.append(spool.run)
-        for run in dict.fromkeys(named):
-            if not shelf.receipts(run):
-                closed.append(_abandon(writer(), run))
-            elif (spool := Spool(place, run)).folder.exists() and spool.claim():
-                spool.remove()
-                spool.release()
+        named = [find_run(shelf, place, reference) for reference in runs]
+        here = [spool.run for spool in Spool.all(place) if _in_flight(spool, plan.ledger)]
+        for run in dict.fromkeys([*here, *named]):
+            if result := _close(writer, shelf, Spool(place, run), named=run in named):
+                closed.append(result)
         left = [id for id in shelf.run_ids() if not any((place.root / layout.run_folder(id)).glob("*/receipt.json"))]
     left = [id for id in left if (place.root / layout.start_path(id)).exists()]
     return Recovery(committed, sorted(plan.files), closed, left, sorted(plan.lost))
+
+
+def _close(writer: Callable[[], Writer], shelf: Shelf, spool: Spool, *, named: bool) -> RunResult | None:
+    """Give a run the receipt that it is due, if any."""
+    state = spool.state
+    outcomes = {item.record.outcome for item in shelf.receipts(spool.run)}
+    if state is None or not spool.claim():  # it is another machine's, or its recorder lives
+        # A living recorder keeps its spool, and its own receipt will override this one.
+        return _abandon(writer(), spool.run, keep_spool=state is not None) if named and not outcomes else None
+    try:
+        if spool.read("ended.json") and (result := _conclude(writer(), spool.run)):
+            return result
+        if not named and spool.read("ended.json"):
+            return None
+        finished = outcomes - {"abandoned"}
+        if state["detached"] and not named and not finished:
+            return None
+        # Whoever gave the run up elsewhere did not have its output.
+        if not outcomes or (not finished and (spool.read("output") or spool.read("stderr"))):
+            return _abandon(writer(), spool.run, keep_spool=False)
+        spool.remove()
+        return None
+    finally:
+        spool.release()
+
+
+def _conclude(writer: Writer, run: str) -> RunResult | None:
+    try:
+        return close_ended(writer, run)
+    except UsageError as error:
+        log.warning("Run %s has ended, but its receipt must wait: %s", run, error)
+        return None
 
 
 def _ledger_id(shelf: Shelf) -> str | None:
@@ -66,20 +90,22 @@ def _ledger_id(shelf: Shelf) -> str | None:
 
 def _in_flight(spool: Spool, ledger: str) -> bool:
     """Tell whether the spool is a run of this ledger. One whose start was never committed launched nothing."""
-    state = spool.load("state.json")
+    state = spool.state
     if state and (state["ledger"] != ledger or spool.commit):
         return bool(state["ledger"] == ledger)
     spool.remove()
     return False
 
 
-def _abandon(writer: Writer, run: str) -> RunResult:
+def _abandon(writer: Writer, run: str, *, keep_spool: bool) -> RunResult:
     attempt = Attempt.resume(writer, run)
     attempt.witnesses = Witnesses()
     message = "The run had no receipt, and `ledger recover` closed it. Whatever output was spooled is kept."
     stop = Failure(code=codes.ABANDONED, message=message, party="ledger")
-    # A recorder that still lives keeps its spool: its own receipt will override this one.
-    return attempt.conclude({"stop": stop.to_json(), "execution": {}}, keep_spool=not attempt.spool.claim())
+    try:
+        return attempt.conclude({"stop": stop.to_json(), "execution": {}}, keep_spool=keep_spool)
+    finally:
+        attempt.spool.release()
 
 
 def _keep_displaced(place: Place, restored: dict[str, bytes]) -> None:

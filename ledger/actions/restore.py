@@ -15,7 +15,7 @@ from ledger.format.graph import ancestry
 from ledger.format.records import Genesis, KeyChange, Receipt, Record, Reveal, Withdrawal
 from ledger.format.sources import blob_id
 from ledger.store import files, history
-from ledger.store.place import Place, no_ledger
+from ledger.store.place import Place, first_record, no_ledger
 
 # A path below the ledger's folder, wherever that folder was at the time.
 _RELATIVE = re.compile(
@@ -58,6 +58,7 @@ class _Pool:
             data, signature = self.on_disk(path), self.on_disk(path + layout.SIGNATURE)
             if data and self._take(path, data, signature, here=True, in_this_folder=True):
                 self._on_disk.add(blob_id(data, place.algorithm))
+        self.ledgers_on_disk = {found.record.ledger for found in self.records.values()}
 
     def on_disk(self, path: str) -> bytes | None:
         return files.read_or_none(self.place.root / path) if path in self.tree.files else None
@@ -118,6 +119,10 @@ def plan(place: Place, *, source: str | None = None, only: str | None = None) ->
     if source:
         pool.add_history(source, here=False)
     known = _keys(pool)
+    if first_record(known.ledger) not in pool.tree.files:
+        moved = place.locate(known.ledger, place.git.text("ls-files", "-z").split("\0"))
+        if moved and moved is not place:
+            raise UsageError("ledger.moved", f"The ledger has moved to {moved.prefix or './'}. Use it there.")
     records = {
         id: found
         for id, found in pool.records.items()
@@ -147,12 +152,13 @@ def plan(place: Place, *, source: str | None = None, only: str | None = None) ->
 
 
 def _keys(pool: _Pool) -> keys.Keys:
-    firsts = {
-        id: found.record
-        for id, found in pool.records.items()
-        if isinstance(found.record, Genesis) and found.in_this_folder and found.here
-    }
-    present = [id for id, record in firsts.items() if layout.place(record, id) in pool.tree.files] or list(firsts)
+    firsts = {id: found.record for id, found in pool.records.items() if isinstance(found.record, Genesis)}
+    present = (
+        [id for id in firsts if first_record(id) in pool.tree.files]
+        or [id for id in firsts if pool.records[id].in_this_folder and pool.records[id].here]
+        # A run that was cherry-picked onto a branch with no ledger names the one that it belongs to.
+        or sorted(firsts.keys() & pool.ledgers_on_disk)
+    )
     if not present:
         raise no_ledger(pool.place.root)
     if len(present) > 1:

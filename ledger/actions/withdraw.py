@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from ledger.actions.results import Recorded
+from ledger.actions.shelf import Signed
 from ledger.actions.verify import examine
 from ledger.actions.writer import Writer, valid_text
 from ledger.audit.entries import Entry
@@ -24,10 +25,18 @@ def withdraw(writer: Writer, file: Path, because: str) -> Recorded:
     paths = [Path(os.path.relpath(os.path.realpath(base / file), root)).as_posix() for base in (Path(), root)]
     with writer.recording():
         path, id, owner = _bound(writer, paths)
-        if any((item.record.path, item.record.file_sha256) == (path, id) for item in writer.shelf.dated(Withdrawal)):
+        earlier = [it for it in writer.shelf.dated(Withdrawal) if (it.record.path, it.record.file_sha256) == (path, id)]
+        head = writer.place.head()
+        if earlier and not (root / path).exists() and not writer.place.committed(head, path):
             raise UsageError("withdraw.done", f"{path} has been withdrawn already.")
-        new = writer.sign(Withdrawal, path=path, file_sha256=id, because=writer.masker().mask_text(valid_text(because)))
-        commit = writer.commit(Change(f"Withdraw {path}", new.files, removes=[path], base=writer.place.head()))
+        new: Signed[Withdrawal]
+        if earlier:  # a merge has brought the file back
+            new, files = earlier[0], {}
+        else:
+            reason = writer.masker().mask_text(valid_text(because))
+            signed = writer.sign(Withdrawal, path=path, file_sha256=id, because=reason)
+            new, files = signed, signed.files
+        commit = writer.commit(Change(f"Withdraw {path}", files, removes=[path], base=head))
     log.warning("Git history and existing clones still hold the file. If it held a secret, replace that secret.")
     if path.endswith(layout.RESPONSE):
         log.warning("%s repeats the answer's findings, and a signed record cannot be withdrawn.", owner.path)

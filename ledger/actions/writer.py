@@ -92,6 +92,7 @@ class Writer:
 
     def __init__(self, place: Place, key: Path | None, *, outsider: bool = False) -> None:
         self.place = place
+        self.key = key
         self.shelf = Shelf(place.root)
         self.journal = Journal(place)
         self.ledger = self.shelf.keys.ledger

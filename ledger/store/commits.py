@@ -21,6 +21,14 @@ DURABLE = ("core.fsync=committed,reference",)
 _FALLBACK_IDENTITY = {"user.name": "evidence-ledger", "user.email": "evidence-ledger@localhost.invalid"}
 
 
+class Moved(RecordingError):
+    """The ledger lies at `place`, and a second copy of it must not be planted."""
+
+    def __init__(self, place: Place) -> None:
+        super().__init__("ledger.moved", f"On that branch the ledger lies in {place.prefix or './'}. Use it there.")
+        self.place = place
+
+
 class Committer:
     def __init__(self, place: Place) -> None:
         self.place = place
@@ -43,7 +51,7 @@ class Committer:
         try:
             return self.git.text("commit-tree", *arguments, config=[*identity, *DURABLE], terminal=sign)
         except GitError as error:
-            if not sign:
+            if not sign or error.code == "disk.full":
                 raise
             raise RecordingError(
                 "git.signing_failed",
@@ -88,15 +96,12 @@ class Committer:
         return listing
 
     def lacking(self, target: str | None, source: str) -> Edits:
-        """Return the edits that give `target` every record of `source`, and honour the withdrawals of both."""
-        place = self.place
-        if target is None:
-            return {path: id for path, id in place.committed(source).items() if not layout.is_draft(path)}
-        differences = place.differences(target, source)
+        """Return the edits that give `target` every record of `source`, and honour the withdrawals of both.
+
+        Raises `Moved` if `target` holds the ledger in another folder.
+        """
+        differences = self._differences(target, source)
         edits: Edits = {path: id for status, path, id in differences if status == "A"}
-        for path in edits:
-            if path.endswith("/genesis.json"):
-                self._require_room(target, path)
         withdrawals = [(status, id) for status, path, id in differences if path.endswith("/withdrawal.json")]
         for path in self._withdrawn(id for status, id in withdrawals if status == "D"):
             edits.pop(path, None)
@@ -113,18 +118,29 @@ class Committer:
                     paths.append(record.path)
         return paths
 
-    def _require_room(self, target: str, genesis: str) -> None:
-        """Refuse to plant this ledger where another lies, or a second copy of one that has moved."""
-        for path in self.git.files(target):
-            if path.endswith(genesis):
-                raise RecordingError(
-                    "ledger.moved",
-                    f"On that branch the ledger lies in {path.removesuffix(genesis) or './'}. Use it there.",
-                )
-            if path.startswith(f"{self.place.prefix}{layout.KEYS}/") and path.endswith("/genesis.json"):
-                raise RecordingError(
-                    "ledger.other", "That branch holds another ledger in this folder. Use another branch."
-                )
+    def _differences(self, target: str | None, source: str) -> list[tuple[str, str, str]]:
+        place = self.place
+        differences = place.differences(target, source) if target else _compare({}, place.committed(source))
+        firsts = {status: path.split("/")[-2] for status, path, _ in differences if _is_first(path)}
+        if "A" in firsts:
+            if moved := place.locate(firsts["A"], self.git.files(target)):
+                raise Moved(moved)
+            if any(map(_is_first, place.committed(target, layout.KEYS))):
+                message = "That branch holds another ledger in this folder. Use another branch."
+                raise RecordingError("ledger.other", message)
+        elif "D" in firsts and (before := place.locate(firsts["D"], self.git.files(source))):
+            return _compare(place.committed(target), before.committed(source))
+        return differences
+
+
+def _is_first(path: str) -> bool:
+    return path.startswith(f"{layout.KEYS}/") and path.endswith("/genesis.json")
+
+
+def _compare(old: dict[str, str], new: dict[str, str]) -> list[tuple[str, str, str]]:
+    added = [("A", path, id) for path, id in new.items() if path not in old]
+    deleted = [("D", path, id) for path, id in old.items() if path not in new]
+    return [item for item in added + deleted if not layout.is_draft(item[1])]
 
 
 def _set(listing: dict[str, dict[str, str]], path: str, meta: str | None) -> bool:

@@ -76,13 +76,17 @@ def replace(path: Path, data: bytes, *, scratch: Path | None = None, sync: bool 
         write(path, data, sync=sync)
 
 
+def is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 @contextmanager
 def disk_errors() -> Iterator[None]:
     """Turn the operating system's errors into ours."""
     try:
         yield
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        full = is_full(error)
         raise RecordingError(
             "disk.full" if full else "disk.error",
             f"Cannot write {error.filename or 'to the disk'}: {error.strerror}. What was in flight is kept. "

@@ -5,6 +5,7 @@ repositories. Porcelain reads configuration that hides history or runs programs.
 """
 
 import os
+import signal
 import subprocess
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,7 +26,7 @@ _ENV = {
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 _CONFIG = ("core.fsmonitor=false", "core.commitGraph=false", "core.useReplaceRefs=false")
 # Set when the ledger is called from a git hook. They would point git at another repository or index.
-_INHERITED = (
+INHERITED = (
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_COMMON_DIR",
@@ -36,12 +37,15 @@ _INHERITED = (
     "GIT_NOGLOB_PATHSPECS",
     "GIT_ICASE_PATHSPECS",
 )
+_DISK_FULL = ("No space left on device", "Out of diskspace", "Disk quota exceeded", "File too large", "File size limit")
 
 
 class GitError(RecordingError):
     def __init__(self, command: str, stderr: str) -> None:
         self.stderr = stderr.strip()
-        super().__init__("git.failed", f"git {command} failed: {self.stderr or 'it gave no reason'}")
+        full = any(words in stderr for words in _DISK_FULL) and "remote:" not in stderr
+        message = f"git {command} failed: {self.stderr or 'it gave no reason'}"
+        super().__init__("disk.full" if full else "git.failed", message + ("\nFree some space." if full else ""))
 
 
 def encode(text: str) -> bytes:
@@ -62,8 +66,16 @@ class Git:
             raise RecordingError("git.missing", "git was not found. Install it, and put it on the PATH.") from error
         self.folder = folder
         self._git = git.Git(folder)
-        # Children inherit these locks, so a git that outlives a killed recorder still keeps the next one waiting.
-        self.held: tuple[int, ...] = ()
+        self._thread = threading.local()
+
+    @property
+    def held(self) -> tuple[int, ...]:
+        """The locks that this thread holds. A git that outlives a killed recorder has them too, so the next waits."""
+        return getattr(self._thread, "held", ())
+
+    @held.setter
+    def held(self, handles: tuple[int, ...]) -> None:
+        self._thread.held = handles
 
     @contextmanager
     def spawn(
@@ -82,7 +94,7 @@ class Git:
         """
         settings = [*_CONFIG, *config, *([] if network else [f"core.hooksPath={os.devnull}"])]
         command = ["git", *(word for setting in settings for word in ("-c", setting)), *args]
-        if unset := [word for name in _INHERITED if name in os.environ for word in ("-u", name)]:
+        if unset := [word for name in INHERITED if name in os.environ for word in ("-u", name)]:
             command = ["env", *unset, *command]
         detach = {} if terminal or network or os.name != "posix" else {"start_new_session": True, "pass_fds": self.held}
         runner: Any = self._git
@@ -106,8 +118,14 @@ class Git:
             try:
                 out, err = process.communicate(data, timeout)
             except subprocess.TimeoutExpired:
-                process.kill()
+                process.terminate()  # git then removes its lock files
                 return 1, b"", f"no answer within {timeout:g} seconds"
+            except BaseException:
+                if options.get("network"):  # anything else ends soon
+                    process.terminate()
+                raise
+        if process.returncode < 0:
+            err += f"ended by a signal: {signal.strsignal(-process.returncode)}".encode()
         return process.returncode, out, err.decode(errors="replace")
 
     def run(self, *args: str, **options: Any) -> bytes:

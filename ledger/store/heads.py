@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ledger.format import layout, records, sshsig
 from ledger.format.base import sha256
@@ -31,9 +31,16 @@ def graph(place: Place, ledger: str, blobs: dict[str, str]) -> dict[str, Node]:
         with suppress(ValueError, KeyError, TypeError):  # not a record; `verify` says so
             fields = records.load(data or b"")
             id = sha256(data or b"")
-            if ledger in (id, fields["ledger"]):
+            if ledger in (id, fields["ledger"]) and _belongs_at(path, id, fields) and path + layout.SIGNATURE in blobs:
                 nodes[id] = Node(path, fields["signer"], [str(parent) for parent in fields["parents"]])
     return nodes
+
+
+def _belongs_at(path: str, id: str, fields: dict[str, Any]) -> bool:
+    """A copy of a record that was planted elsewhere must not hide the real one."""
+    if fields["type"] == "Start":
+        return path == layout.start_path(fields["run"])
+    return path.endswith(f"/{id[:12]}/{str(fields['type']).lower()}.json")
 
 
 def find(place: Place, commit: str, ledger: str, signers: Collection[str], key_tips: Collection[str]) -> list[str]:
@@ -63,15 +70,17 @@ def find(place: Place, commit: str, ledger: str, signers: Collection[str], key_t
         tips = [id for id in set(freed) if id in nodes and not children[id]]
     found = sorted(heads.union(id for id in known if not children[id]))
     with suppress(OSError):
-        files.replace(cache, json.dumps({"key": key, "commit": commit, "heads": found}).encode())
+        body = json.dumps({"key": key, "commit": commit, "heads": found}).encode()
+        files.replace(cache, sha256(body).encode() + body)
     return found
 
 
 def _since_cache(place: Place, commit: str, cache: bytes | None, key: object) -> tuple[list[str], dict[str, str]]:
     """Return the cached heads and the files added since, or no heads and every file."""
-    with suppress(ValueError, KeyError, TypeError, GitError):
-        cached = json.loads(cache or b"")
-        if cached["key"] == key and cached["commit"].isalnum():
+    # A wrong head would be signed into a record, and dangle for ever, so the cache begins with its own hash.
+    cached = json.loads(cache[64:]) if cache and cache[:64] == sha256(cache[64:]).encode() else {}
+    with suppress(GitError):
+        if cached.get("key") == key:
             changes = place.differences(cached["commit"], commit)
             signed = [change for change in changes if layout.is_record(change[1].removesuffix(layout.SIGNATURE))]
             if all(status == "A" for status, _, _ in signed):

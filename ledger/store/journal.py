@@ -13,6 +13,7 @@ import json
 import os
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -22,9 +23,9 @@ from typing import Any
 from ledger.format import layout
 from ledger.format.errors import RecordingError
 from ledger.store import files, locks
-from ledger.store.commits import DURABLE, Committer, Edits
+from ledger.store.commits import DURABLE, Committer, Edits, Moved
 from ledger.store.git import GitError, encode
-from ledger.store.place import Place
+from ledger.store.place import Place, first_record
 from ledger.store.spool import Spool
 
 _PATIENCE = 3.0  # seconds to wait for another git's lock
@@ -48,6 +49,7 @@ class Journal:
         self.place = place
         self._folder = place.state / "pending"
         self._committer = Committer(place)
+        self.closed: dict[str, str] = {}  # the commit of each run whose receipt this journal has committed
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -67,57 +69,69 @@ class Journal:
         draft = self._folder / "draft"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
-        for number, data in enumerate(change.files.values()):
-            files.write(draft / str(number), data, sync=len(change.files) <= _SYNCED_FILES)
-        note = vars(change) | {"files": list(change.files), "ledger": ledger, "prefix": self.place.prefix}
-        files.write(draft / "change.json", json.dumps(note).encode(), sync=True)
+        try:
+            for number, data in enumerate(change.files.values()):
+                files.write(draft / str(number), data, sync=len(change.files) <= _SYNCED_FILES)
+            note = vars(change) | {"files": list(change.files), "ledger": ledger, "prefix": self.place.prefix}
+            files.write(draft / "change.json", json.dumps(note).encode(), sync=True)
+        except OSError:
+            shutil.rmtree(draft, ignore_errors=True)
+            raise
         last = max((int(name) for name in os.listdir(self._folder) if name.isdigit()), default=0)
         draft.rename(self._folder / f"{last + 1:09}")
 
     def pending(self, ledger: str | None) -> list[tuple[Path, dict[str, Any]]]:
         """List this ledger's changes, oldest first. Without its id, list those made in this folder."""
-        notes = [(path.parent, json.loads(path.read_bytes())) for path in sorted(self._folder.glob("0*/change.json"))]
         key, value = ("ledger", ledger) if ledger else ("prefix", self.place.prefix)
-        return [(folder, note) for folder, note in notes if note[key] == value]
+        found = []
+        for name in sorted(os.listdir(self._folder)) if self._folder.is_dir() else ():
+            # Without the lock, a change may go at any moment.
+            note = _note(self._folder / name) if name.isdigit() else None
+            if note and note[key] == value:
+                found.append((self._folder / name, note))
+        return found
 
     def flush(self, ledger: str | None) -> list[tuple[str, str | None]]:
         """Apply every pending change. Return the message and the commit of each."""
         done = []
         for folder, note in self.pending(ledger):
             try:
-                commit = self._apply(folder, note)
+                try:
+                    commit = self._apply(folder, note)
+                except Moved as moved:
+                    commit = Journal(moved.place)._apply(folder, note)
             except RecordingError as error:
                 kept = f'\nNothing is lost: "{note["message"]}" is kept, and `ledger recover` will commit it.'
                 raise RecordingError(error.code, error.message + kept) from None
-            if note["opens"]:
-                Spool(self.place, note["opens"]).mark_committed(commit)
-            if note["closes"]:
-                Spool(self.place, note["closes"]).remove()
-            (folder / "change.json").unlink()
-            shutil.rmtree(folder)
+            self._retire(folder, note, str(commit))
             done.append((note["message"], commit))
         return done
 
+    def _retire(self, folder: Path, note: dict[str, Any], commit: str) -> None:
+        if note["opens"] and (spool := Spool(self.place, note["opens"])).folder.is_dir():
+            spool.mark_committed(commit)
+            folder.rename(spool.folder / "start")  # in case git prunes that commit before the run ends
+            return
+        if note["closes"]:
+            Spool(self.place, note["closes"]).remove()
+            self.closed[note["closes"]] = commit
+        (folder / "change.json").unlink()
+        shutil.rmtree(folder)
+
     def _apply(self, folder: Path, note: dict[str, Any]) -> str | None:
         place, git = self.place, self.place.git
-        sources = {path: folder / str(number) for number, path in enumerate(note["files"])}
-        ids = git.text(
-            *("hash-object", "-w", "--no-filters", "--stdin-paths"),
-            data=b"".join(os.fsencode(source) + b"\n" for source in sources.values()),
-            config=DURABLE if len(sources) <= _SYNCED_FILES else (),
-        ).split()
-        own: Edits = dict(zip(sources, ids, strict=True)) | dict.fromkeys(note["removes"])
+        sources = _sources(folder, note)
+        own: Edits = self._store(sources) | dict.fromkeys(note["removes"])
         for _ in range(20):
             require_idle(place)
+            self._require_here(note["ledger"])
             head = place.head()
             carried = self._carried(head, note)
             edits = carried | own
             commit = self._committer.commit(head, edits, note["message"])
             wanted = {path: id for path, id in carried.items() if id and path not in own}
-            for path, data in zip(wanted, git.blobs(list(wanted.values())), strict=True):
-                self._put(path, data or b"", folder)
-            for path, source in sources.items():
-                self._put(path, source.read_bytes(), folder)
+            brought = {path: data or b"" for path, data in zip(wanted, git.blobs(list(wanted.values())), strict=True)}
+            self._put(brought | {path: source.read_bytes() for path, source in sources.items()}, folder)
             for path in (path for path, id in edits.items() if id is None):
                 self._inside(path).unlink(missing_ok=True)
             self._stage(edits)
@@ -125,12 +139,36 @@ class Journal:
                 return commit
         raise RecordingError("git.busy", "HEAD keeps moving. Wait until other git commands have ended.")
 
+    def _store(self, sources: dict[str, Path]) -> Edits:
+        ids = self.place.git.text(
+            *("hash-object", "-w", "--no-filters", "--stdin-paths"),
+            data=b"".join(os.fsencode(source) + b"\n" for source in sources.values()),
+            config=DURABLE if len(sources) <= _SYNCED_FILES else (),
+        )
+        return dict(zip(sources, ids.split(), strict=True))
+
+    def _require_here(self, ledger: str) -> None:
+        """Follow a `git mv` of the ledger, which the index shows whether it is committed or not."""
+        place = self.place
+        if not (place.root / first_record(ledger)).exists():
+            found = place.locate(ledger, place.git.text("ls-files", "-z").split("\0"))
+            if found and found is not place:
+                raise Moved(found)
+
     def _carried(self, head: str | None, note: dict[str, Any]) -> Edits:
         base = note["base"]
-        # A ledger that was moved took its records along; and a base that git has pruned has nothing to give.
-        if not base or base == head or note["prefix"] != self.place.prefix or not self.place.git.resolve(base):
+        if not base or base == head:
             return {}
-        return self._committer.lacking(head, base)
+        if not self.place.git.resolve(base):  # git has pruned it, so only the spool's copy of the start is left
+            kept = Spool(self.place, note["closes"]).folder / "start" if note["closes"] else None
+            start = kept and _note(kept)
+            return self._store(_sources(kept, start)) if kept and start else {}
+        try:
+            return self._committer.lacking(head, base)
+        except Moved:  # the index has it here, so the move is not committed yet
+            if (self.place.root / first_record(note["ledger"])).exists():
+                return {}
+            raise
 
     def _inside(self, path: str) -> Path:
         target = self.place.root / path
@@ -138,8 +176,16 @@ class Journal:
             raise RecordingError("file.link", f"{path} leads through a link. Remove the link.")
         return target
 
-    def _put(self, path: str, data: bytes, scratch: Path) -> None:
-        files.replace(self._inside(path), data, scratch=scratch)
+    def _put(self, contents: dict[str, bytes], scratch: Path) -> None:
+        """Make each new folder appear whole, so that no reader, and no kill, finds half a record."""
+        folders: dict[Path, dict[str, bytes]] = defaultdict(dict)
+        for path, data in contents.items():
+            target = self._inside(path)
+            folders[target.parent][target.name] = data
+        for folder, members in folders.items():
+            if len(members) == 1 or folder.exists() or not _put_folder(folder, members, scratch / "folder"):
+                for name, data in members.items():
+                    files.replace(folder / name, data, scratch=scratch)
 
     def _stage(self, edits: Edits) -> None:
         absent = "0 " + "0" * (64 if self.place.algorithm == "sha256" else 40)
@@ -178,6 +224,30 @@ class Journal:
             for folder in self._folder.iterdir():
                 if folder.name == "draft" or not (folder / "change.json").exists():
                     shutil.rmtree(folder)
+
+
+def _note(folder: Path) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads((folder / "change.json").read_bytes()))
+    except FileNotFoundError:
+        return None
+
+
+def _sources(folder: Path, note: dict[str, Any]) -> dict[str, Path]:
+    return {path: folder / str(number) for number, path in enumerate(note["files"])}
+
+
+def _put_folder(folder: Path, members: dict[str, bytes], draft: Path) -> bool:
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    for name, data in members.items():
+        files.write(draft / name, data)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.rename(folder)
+    except OSError:  # the git directory is on another file system
+        return False
+    return True
 
 
 def _patiently() -> Iterator[None]:

@@ -1,11 +1,13 @@
 """Finding a ledger, and the git repository around it."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ledger.format import layout
 from ledger.format.errors import UsageError
+from ledger.store import files
 from ledger.store.git import Git, decode
 
 _OPERATIONS = {
@@ -31,6 +33,11 @@ def find_root(start: Path) -> Path | None:
         if os.path.lexists(folder / ".git"):
             break
     return None
+
+
+def first_record(ledger: str) -> str:
+    """Return the path of a ledger's first record. The first 12 digits of its id are enough."""
+    return f"{layout.KEYS}/{ledger[:12]}/genesis.json"
 
 
 def no_ledger(folder: Path) -> UsageError:
@@ -76,6 +83,19 @@ class Place:
 
     def head(self) -> str | None:
         return self.git.resolve("HEAD")
+
+    def detached(self) -> bool:
+        return not (files.read_or_none(self.git_dir / "HEAD") or b"ref:").startswith(b"ref:")
+
+    def at(self, prefix: str) -> "Place":
+        """Return another folder of the same work tree."""
+        return replace(self, root=self.top / prefix, prefix=prefix)
+
+    def locate(self, ledger: str, paths: Iterable[str]) -> "Place | None":
+        """Tell where a ledger lies among the paths of a commit or of the index. This folder comes first."""
+        first = first_record(ledger)
+        found = [path.removesuffix(first) for path in paths if f"/{path}".endswith(f"/{first}")]
+        return self if self.prefix in found else self.at(found[0]) if found else None
 
     def committed(self, commit: str | None, *paths: str) -> dict[str, str]:
         """Map the ledger's files in `commit`, at or below `paths`, to their blob ids."""
