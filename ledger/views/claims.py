@@ -1,6 +1,7 @@
 """An agent's claim, which may have any shape, and the place in a frozen file that it quotes."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ledger.format.frozen import Frozen, Unavailable
@@ -86,12 +87,16 @@ class Place:
         return self.end - self.text.rfind("\n", 0, self.end)
 
 
+# A thousand findings may quote one large file, and then share one copy of its text.
+_decoded = lru_cache(maxsize=32)(bytes.decode)
+
+
 def locate(frozen: Frozen, path: str, quote: str) -> Place | None:
     """Find a quote afresh, since a recorded line is only the signer's word. It must occur exactly once."""
     if not quote or (file := frozen.files.get(path)) is None:
         return None
     try:
-        text = frozen.read(file).decode()
+        text = _decoded(frozen.read(file))
     except (Unavailable, UnicodeDecodeError):
         return None
     start = text.find(quote)

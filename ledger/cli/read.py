@@ -1,0 +1,150 @@
+"""`ledger log`, `ledger show` and `ledger report`."""
+
+import os
+import sys
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ledger.cli import complete, output
+from ledger.cli import options as o
+
+if TYPE_CHECKING:
+    from ledger.audit.problems import Problem
+    from ledger.views.screen import Screen
+
+
+def log(
+    context: typer.Context,
+    prior: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Every version of this prior, or one by hash.", autocompletion=complete.priors
+        ),
+    ] = None,
+    outcome: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WHAT", help="Such as failed, open or demonstrated.", autocompletion=complete.outcomes),
+    ] = None,
+    path: Annotated[
+        list[str] | None, typer.Option("--path", metavar="PATH", help="A cited file, folder or glob in the corpus.")
+    ] = None,
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="From this day or time (UTC), or 7d ago.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="Up to and including this day or time.")] = None,
+    limit: Annotated[int | None, typer.Option("--limit", "-n", metavar="N", help="Only the newest N.")] = None,
+    pins: o.Pins = None,
+    signers: o.Signers = None,
+    reviewers: o.Reviewers = None,
+    timestamp_roots: o.TimestampRoots = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """List the runs, newest first, whatever their outcome."""
+    from ledger.actions import read
+    from ledger.views.log import lines
+
+    with output.progress() as progress:
+        found = read.log(
+            o.folder(context, directory),
+            prior=prior or (),
+            outcome=outcome or (),
+            path=path or (),
+            since=since,
+            until=until,
+            limit=limit,
+            progress=progress,
+            **_trust(pins, signers, reviewers, timestamp_roots),
+        )
+    _print(found, as_json, lines(found, _screen()))
+    return _status(found.result, found.problems)
+
+
+def show(
+    context: typer.Context,
+    run: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN",
+            help="A run's id, the start of its last part, a receipt's hash, or `latest`.",
+            autocompletion=complete.runs,
+        ),
+    ] = "latest",
+    finding: Annotated[str | None, typer.Argument(metavar="FINDING", help="Only this one, such as F2.")] = None,
+    around: Annotated[int, typer.Option("--context", metavar="N", help="Lines to show around each quote.")] = 3,
+    pins: o.Pins = None,
+    signers: o.Signers = None,
+    reviewers: o.Reviewers = None,
+    timestamp_roots: o.TimestampRoots = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """Show a run: each claim beside its code and its limits, its trials and reviews, and its records."""
+    from ledger.actions import read
+    from ledger.views.show import lines
+
+    trust = _trust(pins, signers, reviewers, timestamp_roots)
+    with output.progress() as progress:
+        found = read.show(o.folder(context, directory), run, finding, context=around, progress=progress, **trust)
+    _print(found, as_json, lines(found, _screen()))
+    return _status(found.result, found.problems)
+
+
+def report(
+    context: typer.Context,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder, or an earlier report.")],
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The heading of the report.")] = None,
+    pins: o.Pins = None,
+    signers: o.Signers = None,
+    reviewers: o.Reviewers = None,
+    timestamp_roots: o.TimestampRoots = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """Write a static site that works from a folder or on GitHub Pages."""
+    from ledger.actions import read
+    from ledger.views.text import count
+
+    trust = _trust(pins, signers, reviewers, timestamp_roots)
+    with output.progress() as progress, output.progress("Writing the runs") as writing:
+        found = read.report(o.folder(context, directory), out, title=title, progress=progress, writing=writing, **trust)
+    output.result(found, as_json, [f"Wrote a report of {count(found.runs, 'run')}. Open {found.index}"])
+    return _status(found.result, found.problems)
+
+
+def _trust(
+    pins: list[str] | None, signers: list[Path] | None, reviewers: list[Path] | None, roots: Path | None
+) -> dict[str, Any]:
+    return {"pins": pins or (), "signers": signers or (), "reviewers": reviewers or (), "timestamp_roots": roots}
+
+
+def _screen() -> "Screen":
+    import shutil
+
+    from ledger.views.screen import Screen
+
+    terminal = sys.stdout.isatty()
+    forced = os.environ.get("FORCE_COLOR", "") not in ("", "0")
+    colour = not os.environ.get("NO_COLOR") and (forced or (terminal and os.environ.get("TERM") != "dumb"))
+    return Screen(colour, min(shutil.get_terminal_size().columns, 120) if terminal else None)
+
+
+def _print(value: Any, as_json: bool, lines: Iterable[str]) -> None:
+    """`Screen` has made these lines inert, and `output.say` would spell out their colours."""
+    if as_json:
+        output.document(value)
+        return
+    rest = iter(lines)
+    while batch := list(islice(rest, 1000)):
+        output.raw("".join(f"{line}\n" for line in batch).encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+
+
+def _status(result: str, problems: "list[Problem]") -> int:
+    """Say it again on stderr, where neither a pipe nor a long listing can hide it."""
+    from ledger.views.words import banner
+
+    if result != "verified":
+        output.note(f"warning: {banner(result, problems)}")
+    return int(result == "failed")

@@ -1,0 +1,1 @@
+"""The static report. `pages.build` yields its files."""
