@@ -1,0 +1,71 @@
+"""`ledger export`."""
+
+import io
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ledger.cli import options as o
+from ledger.cli import output
+from ledger.format.errors import UsageError
+from ledger.views.exports import FORMATS
+from ledger.views.text import count
+
+
+class _Stdout(io.RawIOBase):
+    """A reader that leaves early, as `head` does, must not change the exit status."""
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        output.raw(bytes(data))
+        return len(data)
+
+
+def export(
+    context: typer.Context,
+    format: Annotated[
+        str, typer.Option("--format", metavar="NAME", help=f"{', '.join(FORMATS)}.", autocompletion=lambda: [*FORMATS])
+    ],
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="A run's id, a short id or `latest`. Default: every run.")
+    ] = None,
+    finding: Annotated[str | None, typer.Argument(metavar="[FINDING]", help="One of its findings, such as F1.")] = None,
+    prior: Annotated[str | None, typer.Option("--prior", metavar="PRIOR", help="Only this prior's runs.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="Write here, whole or not at all. Default: stdout.")
+    ] = None,
+    pins: o.Pins = None,
+    signers: o.Signers = None,
+    reviewers: o.Reviewers = None,
+    timestamp_roots: o.TimestampRoots = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """Verify the ledger, and write it in a format that other tools read. Only in-toto needs a key."""
+    from ledger.actions.export import export
+
+    file = None if out == Path("-") else out
+    if as_json and file is None:
+        raise UsageError("usage", "--json describes an export that --out writes. For rows of JSON, use --format jsonl.")
+    with output.progress() as progress, io.BufferedWriter(_Stdout(), 1 << 16) as stdout:
+        done = export(
+            o.folder(context, directory),
+            format,
+            file or stdout,
+            run=run,
+            finding=finding,
+            prior=prior,
+            key=key,
+            pins=pins or (),
+            signers=signers or (),
+            reviewers=reviewers or (),
+            timestamp_roots=timestamp_roots,
+            progress=progress,
+        )
+    if file:
+        output.result(done, as_json, [f"Wrote {count(done.runs, 'run')} to {file}. Verification: {done.result}."])
+    return 1 if done.result == "failed" else 0

@@ -1,0 +1,7 @@
+"""A ledger in formats that other tools read. Each module yields its output piece by piece, and writes nothing."""
+
+from typing import Final, Literal, get_args
+
+Format = Literal["sarif", "in-toto", "nquads", "jsonld", "markdown", "jsonl", "csv"]
+
+FORMATS: Final[tuple[Format, ...]] = get_args(Format)
