@@ -40,7 +40,7 @@ def build(
             f"The frozen bytes of {error.args[0]} are not at hand. Put that file back, then run `ledger recover`.",
         ) from None
     sessions = _sessions(start, spool, masker) + found.decoded.sessions
-    keys = gaps.of_run(prior, frozen, start, found, stopped=stop is not None, sessions=bool(sessions))
+    keys = gaps.of_run(prior, frozen, start, found, sessions=bool(sessions))
     failure = found.failure and found.failure.model_copy(update={"message": masker.mask_text(found.failure.message)})
     answer = found.decoded.answer
     return fields | {
@@ -94,6 +94,8 @@ class _Kept:
             self.missing.append(NotRetained(name=layout.TRACE if traced else layout.RESPONSE, reason="over_limit"))
         claims = json.dumps([finding.claim for finding in found.findings], ensure_ascii=False).encode()
         self.withheld = self.masker.holds_secret(found.decoded.answer or b"") or self.masker.holds_secret(claims)
+        # Output that was cut off, by a kill or a limit, may end in the middle of a value.
+        self.withheld = self.withheld or self.masker.ends_in_secret(output)
         if traced and not self.withheld and (masked := self.masker.mask_trace(output)) != output:
             again = conclude(frozen, start.agent, masked, exit_code, stop, explain=True)
             if _gist(again) == _gist(found):  # masking must never change an outcome

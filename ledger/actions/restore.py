@@ -26,7 +26,7 @@ _RELATIVE = re.compile(
 
 @dataclass
 class Plan:
-    """`files` are to be written and committed. `lost` are bound, but nowhere to be found."""
+    """`files` are to be written and committed. `lost` are nowhere: bound files by path, and records by hash."""
 
     ledger: str
     files: dict[str, bytes] = field(default_factory=dict)
@@ -53,6 +53,7 @@ class _Pool:
         self.tree = files.DiskTree(place.root)
         self.records: dict[str, _Found] = {}
         self._versions: dict[str, list[str]] = defaultdict(list)
+        self.seen: set[str] = set()  # with those of an unknown format
         self._on_disk: set[str] = set()
         for path in sorted(filter(layout.is_record, self.tree.files)):
             data, signature = self.on_disk(path), self.on_disk(path + layout.SIGNATURE)
@@ -66,6 +67,7 @@ class _Pool:
     def _take(self, path: str, data: bytes, signature: bytes | None, **standing: bool) -> bool:
         with suppress(entries.Invalid):
             item = entries.load(path, data, signature)
+            self.seen.add(item.entry.sha256)
             if item.record and signature:
                 self.records.setdefault(item.entry.sha256, _Found(item.entry, item.record, data, signature, **standing))
                 return True
@@ -130,7 +132,8 @@ def plan(place: Place, *, source: str | None = None, only: str | None = None) ->
     }
     wanted = [records[id] for id in _closure(records, [only] if only else [id for id in records if records[id].here])]
     committed = place.committed(head)
-    result = Plan(known.ledger)
+    links = {id for it in wanted if it.record.type != "Review" for id in (*it.entry.parents, *it.entry.names)}
+    result = Plan(known.ledger, lost=sorted(links - pool.seen))
 
     def need(path: str, data: bytes) -> None:
         if pool.on_disk(path) != data or committed.get(path) != blob_id(data, place.algorithm):

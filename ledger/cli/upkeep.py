@@ -43,8 +43,11 @@ def _recovery(done: "Recovery") -> Iterator[str]:
     yield from (f"Closed run {result.run}: {result.outcome}" for result in done.closed)
     for run in done.left_open:
         yield f"Run {run} is open, and may still be going on. To give it up: ledger recover {run}"
-    for path in done.lost:
-        yield f"Not found anywhere: {path}. Try --from REF, or sign its loss with `ledger withdraw`."
+    for lost in done.lost:
+        if "/" in lost:
+            yield f"Not found anywhere: {lost}. Try --from REF, or sign its loss with `ledger withdraw`."
+        else:
+            yield f"The record {lost[:12]} is named by another, and this branch never had it. Try --from REF."
 
 
 def publish(

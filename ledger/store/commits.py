@@ -4,7 +4,6 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import IO, cast
 
 from ledger.format import layout, records
@@ -34,7 +33,6 @@ class Committer:
         self.place = place
         self.git = place.git
 
-    @cached_property
     def _config(self) -> dict[str, str]:
         _, out, _ = self.git.attempt("config", "-z", "--get-regexp", r"^(user\.name|user\.email|commit\.gpgsign)$")
         pairs = (line.partition("\n") for line in decode(out).split("\0")[:-1])
@@ -45,8 +43,9 @@ class Committer:
         tree = self._tree(parent, {self.place.prefix + path: id for path, id in edits.items()})
         if tree is None:
             return parent
-        sign = self._config.get("commit.gpgsign", "").lower() not in ("", "false", "no", "off", "0")
-        identity = [f"{name}={value}" for name, value in _FALLBACK_IDENTITY.items() if not self._config.get(name)]
+        config = self._config()
+        sign = config.get("commit.gpgsign", "").lower() not in ("", "false", "no", "off", "0")
+        identity = [f"{name}={value}" for name, value in _FALLBACK_IDENTITY.items() if not config.get(name)]
         arguments = [*(["-p", parent] if parent else []), *(["-S"] if sign else []), "-m", message, tree]
         try:
             return self.git.text("commit-tree", *arguments, config=[*identity, *DURABLE], terminal=sign)

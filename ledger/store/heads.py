@@ -6,7 +6,7 @@ at any time.
 
 import json
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -23,11 +23,14 @@ class Node(NamedTuple):
     parents: list[str]
 
 
-def graph(place: Place, ledger: str, blobs: dict[str, str]) -> dict[str, Node]:
+Read = Callable[[list[str]], Iterable[bytes | None]]
+
+
+def graph(place: Place, ledger: str, blobs: dict[str, str], read: Read | None = None) -> dict[str, Node]:
     """Read the links of this ledger's records among `blobs`. Signatures are not checked."""
     paths = [path for path in blobs if layout.is_record(path) and not path.endswith("/review.json")]
     nodes = {}
-    for path, data in zip(paths, place.git.blobs([blobs[path] for path in paths]), strict=True):
+    for path, data in zip(paths, (read or place.git.blobs)([blobs[path] for path in paths]), strict=True):
         with suppress(ValueError, KeyError, TypeError):  # not a record; `verify` says so
             fields = records.load(data or b"")
             id = sha256(data or b"")
@@ -52,7 +55,8 @@ def find(place: Place, commit: str, ledger: str, signers: Collection[str], key_t
     cache = place.state / f"heads-{ledger[:12]}.json"
     key = [place.prefix, sorted(signers), sorted(key_tips)]
     known, blobs = _since_cache(place, commit, files.read_or_none(cache), key)
-    nodes = graph(place, ledger, blobs)
+    read = _reader(place, list(blobs.values()))
+    nodes = graph(place, ledger, blobs, read)
     children = Counter(parent for node in nodes.values() for parent in node.parents)
     heads = set()
     tips = [id for id in nodes if not children[id]]
@@ -60,7 +64,7 @@ def find(place: Place, commit: str, ledger: str, signers: Collection[str], key_t
         allowed = [id for id in tips if nodes[id].signer in signers or id in key_tips]
         wanted = {id: blobs.get(nodes[id].path + layout.SIGNATURE) for id in allowed}
         pairs = {id: (blobs[nodes[id].path], signature) for id, signature in wanted.items() if signature}
-        data = list(place.git.blobs([blob for pair in pairs.values() for blob in pair]))
+        data = list(read([blob for pair in pairs.values() for blob in pair]))
         for id, record, signature in zip(pairs, data[::2], data[1::2], strict=True):
             with suppress(sshsig.SignatureError):
                 sshsig.verify(record or b"", signature or b"", nodes[id].signer)
@@ -73,6 +77,14 @@ def find(place: Place, commit: str, ledger: str, signers: Collection[str], key_t
         body = json.dumps({"key": key, "commit": commit, "heads": found}).encode()
         files.replace(cache, sha256(body).encode() + body)
     return found
+
+
+def _reader(place: Place, ids: list[str]) -> Read:
+    """The few records of the usual case are read with one git process."""
+    if len(ids) > 16:
+        return place.git.blobs
+    known = dict(zip(ids, place.git.blobs(ids), strict=True))
+    return lambda wanted: [known[id] for id in wanted]
 
 
 def _since_cache(place: Place, commit: str, cache: bytes | None, key: object) -> tuple[list[str], dict[str, str]]:

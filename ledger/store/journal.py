@@ -20,7 +20,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ledger.format import layout
+from ledger.format import layout, limits
 from ledger.format.errors import RecordingError
 from ledger.store import files, locks
 from ledger.store.commits import DURABLE, Committer, Edits, Moved
@@ -102,6 +102,9 @@ class Journal:
                     commit = Journal(moved.place)._apply(folder, note)
             except RecordingError as error:
                 kept = f'\nNothing is lost: "{note["message"]}" is kept, and `ledger recover` will commit it.'
+                # Git does not always say why it could not write.
+                if error.code == "git.failed" and shutil.disk_usage(self.place.git_dir).free < 64 * limits.KIB:
+                    raise RecordingError("disk.full", f"{error.message}\nFree some space.{kept}") from None
                 raise RecordingError(error.code, error.message + kept) from None
             self._retire(folder, note, str(commit))
             done.append((note["message"], commit))

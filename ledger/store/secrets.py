@@ -93,6 +93,10 @@ class Masker:
         """Tell whether `data` holds a secret-looking variable's value, in any common encoding."""
         return any(self._held(data))
 
+    def ends_in_secret(self, data: bytes) -> bool:
+        """Tell whether `data` was cut off inside a value."""
+        return self._cut_end(data) is not None
+
     def secret_names(self, data: bytes, *, min_length: int = 12) -> list[str]:
         """Return the variables whose values, of at least `min_length` characters, `data` holds."""
         return sorted({needle.name for needle in self._held(data) if needle.size >= min_length})
@@ -150,6 +154,7 @@ class Masker:
                 "length": len(needle.text),
                 "salt": salt.hex(),
                 "sha256": hashlib.sha256(salt + needle.text).hexdigest(),
+                "start": _short_hash(salt, needle.text[:_PIECE]),
                 "name": needle.name,
                 "size": needle.size,
                 "folder": needle.folder,
@@ -202,14 +207,35 @@ class Masker:
 
     def _cut_spans(self, data: bytes) -> Iterator[_Span]:
         """Find the half of a value that is left where output was cut off, at either end."""
+        if (start := self._cut_end(data)) is not None:
+            yield start, len(data), _MASK
         for text, *_ in self._values:
-            tail = data[-len(text) :]
-            for at in _find(tail, text[:_PIECE]):
-                if len(tail) - at >= _PIECE and text.startswith(tail[at:]):
-                    yield len(data) - len(tail) + at, len(data), _MASK
             for at in _find(text, data[:_PIECE]):
                 if len(text) - at >= _PIECE and data.startswith(text[at:]):
                     yield 0, len(text) - at, _MASK
+
+    def _cut_end(self, data: bytes) -> int | None:
+        starts = []
+        for text, *_ in self._values:
+            tail = data[-len(text) :]
+            cuts = (tail[at:] for at in _find(tail, text[:_PIECE]))
+            starts += [len(data) - len(cut) for cut in cuts if len(cut) >= _PIECE and text.startswith(cut)]
+        for entry in self._remembered:
+            if not entry["folder"]:
+                tail, salt = data[-entry["length"] :], bytes.fromhex(entry["salt"])
+                for at in _find(tail, bytes.fromhex(entry["anchor"])):
+                    piece = tail[at : at + _PIECE]
+                    if (
+                        len(piece) == _PIECE
+                        and _short_hash(salt, piece) == entry.get("start")
+                        and self._runs_on(tail[at:])
+                    ):
+                        starts.append(len(data) - len(tail) + at)
+        return min(starts, default=None)
+
+    def _runs_on(self, piece: bytes) -> bool:
+        """Only the start of a remembered value is known, so judge whether the rest could be a part of it."""
+        return not re.search(rb'"|\s\Z', piece[_PIECE:]) and piece not in self._public
 
     def _folder_spans(self, data: bytes, *, unpublished: bool) -> Iterator[_Span]:
         for text, label, *_ in self._present(data, folders=True):
@@ -246,6 +272,11 @@ class Masker:
             if os.path.exists(argument):
                 return f"<path>/{self.mask_text(os.path.basename(argument.rstrip('/')))}"
         return masked
+
+
+def _short_hash(salt: bytes, piece: bytes) -> str:
+    # So short that it cannot confirm a guess at the piece, and long enough to make a false match rare.
+    return hashlib.sha256(salt + piece).hexdigest()[:4]
 
 
 def _bytes(text: str) -> bytes:

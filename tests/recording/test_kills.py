@@ -34,7 +34,7 @@ def test_a_run_killed_at_any_step_is_recovered(project, first):
     project.git("mv", "review.toml", "renamed.toml")
     agent, seen = Agent(project), set()
     for copy in sweep(project, "run", "review", *agent.command(), first=first, stride=3):
-        assert copy.codes() <= {"run.open", "ledger.no_runs", "history.uncommitted", "record.uncommitted"}
+        assert copy.codes() <= {"run.open", "ledger.no_runs", "history.uncommitted"}
         copy.ok("recover")
         assert_whole(copy, agent.launches)
         assert_nothing_in_flight(copy)
