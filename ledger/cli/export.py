@@ -66,6 +66,8 @@ def export(
             timestamp_roots=timestamp_roots,
             progress=progress,
         )
-    if file:
-        output.result(done, as_json, [f"Wrote {count(done.runs, 'run')} to {file}. Verification: {done.result}."])
+    if as_json:
+        output.document(done)
+    elif file:
+        output.note(f"Wrote {count(done.runs, 'run')} to {file}. Verification: {done.result}.")
     return 1 if done.result == "failed" else 0
