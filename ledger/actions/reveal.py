@@ -4,11 +4,11 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from ledger.actions.shelf import Shelf, Signed
+from ledger.actions.shelf import Shelf, Signed, newest, prior_name
 from ledger.actions.writer import Writer
 from ledger.format import layout
 from ledger.format.errors import UsageError
-from ledger.format.records import Approval, Reveal, Start
+from ledger.format.records import Approval, Reveal, Start, Withdrawal
 from ledger.format.result import Result
 from ledger.store.journal import Change
 
@@ -27,21 +27,22 @@ class Revealed(Result):
 
 
 def reveal(writer: Writer, reference: str) -> Revealed:
-    """A name reveals every version up to its newest, since a successor cannot be checked without them."""
+    """A name reveals every version, since a successor cannot be checked without them."""
     shelf = writer.shelf
     with writer.recording():
-        prior = shelf.find_prior(reference)
-        named = reference == prior.record.name
-        priors = [item for item in (shelf.priors(prior.record.name) if named else [prior]) if item.record.sealed]
+        versions = (shelf.priors(prior_name(reference)) if reference else []) or [shelf.find_prior(reference)]
+        prior = newest(versions)[0]
+        priors = [item for item in versions if item.record.sealed]
         done = {id for item in shelf.dated(Reveal) for id in item.record.records}
         waiting = [item for item in _sealed_records(shelf, priors) if item.sha256 not in done]
         if not waiting:
             raise UsageError("prior.not_sealed", f"Nothing of the prior {prior.record.name} is sealed.")
         material: dict[str, bytes] = {}
+        withdrawn = {(item.record.path, item.record.file_sha256) for item in shelf.dated(Withdrawal)}
         opened, errors = [], {}
         for item in waiting:
             try:
-                material |= _material(shelf, item)
+                material |= _material(shelf, item, withdrawn)
                 opened.append(item.sha256)
             except UsageError as error:
                 errors[item.path] = error
@@ -68,12 +69,12 @@ def _sealed_records(shelf: Shelf, priors: list[Signed[Any]]) -> list[Signed[Any]
     return [item for item in found if item.record.sealed]
 
 
-def _material(shelf: Shelf, item: Signed[Any]) -> dict[str, bytes]:
-    wanted = {layout.beside(item.path, layout.OPENING): item.record.sealed} | layout.bound_files(
-        shelf.whole(item), item.path
-    )
+def _material(shelf: Shelf, item: Signed[Any], withdrawn: set[tuple[str, str]]) -> dict[str, bytes]:
+    """Corpus files are shared between records, so one may have been withdrawn already. It stays so."""
+    wanted = layout.bound_files(shelf.whole(item), item.path)
+    wanted[layout.beside(item.path, layout.OPENING)] = item.record.sealed
     material = {}
-    for path, id in wanted.items():
+    for path, id in sorted(wanted.items() - withdrawn):
         if (data := shelf.file(path, id)) is None:
             raise UsageError(
                 "reveal.mismatch",

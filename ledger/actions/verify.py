@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 from ledger.audit import verifier
 from ledger.audit.state import Audit, Policy, Requirement
 from ledger.audit.summary import Verification, summarise
 from ledger.format import layout, limits
 from ledger.format.errors import LedgerError, UsageError, suggestion
+from ledger.format.sources import Unreadable
 from ledger.store import files, history
 from ledger.store.git import Git, GitError
 from ledger.store.place import existing_folder, find_root, no_ledger
@@ -19,6 +20,9 @@ from ledger.store.place import existing_folder, find_root, no_ledger
 StrPath = str | os.PathLike[str]
 
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
+_NOT_SEARCHED = (".git", ".venv", "node_modules")
+_SEARCHED_FOLDERS = 20_000
+CHECKOUT_PATHS = 3_000_000
 
 
 def verify(
@@ -51,7 +55,10 @@ def verify(
 
 
 def examine(root: Path, policy: Policy | None = None, progress: verifier.Progress | None = None) -> Audit:
-    return verifier.examine(files.DiskTree(root), history.load(root), policy or Policy(), progress)
+    try:
+        return verifier.examine(files.DiskTree(root), history.load(root), policy or Policy(), progress)
+    except Unreadable as error:
+        raise LedgerError("ledger.changed", f"{error}. Try again when nothing is writing to the ledger.") from None
 
 
 def read_policy(
@@ -96,51 +103,82 @@ def _keys(paths: Iterable[StrPath]) -> frozenset[str]:
     )
 
 
+def is_url(source: str) -> bool:
+    return bool(_URL.match(source)) and not os.path.isdir(source)
+
+
 @contextmanager
 def located(source: StrPath, folder: str | None = None) -> Iterator[Path]:
     """Yield the ledger's folder. A URL is cloned in full into a temporary one."""
     text = os.fspath(source)
-    if os.path.isdir(text) or not _URL.match(text):
+    if not is_url(text):
         start = existing_folder(Path(text, folder or ""))
-        yield find_root(start) or _below(start)
+        if (root := find_root(start) or _below(start)) is None:
+            raise no_ledger(start)
+        yield root
         return
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="ledger-verify-") as temporary:
         clone = _clone(text, Path(temporary).resolve())
-        start = existing_folder(clone / (folder or ""))
-        if not start.is_relative_to(clone):
-            raise UsageError("folder.missing", f"{folder} is not a folder of that repository.")
-        yield find_root(start) or _below(start, text)
+        start = Path(os.path.realpath(clone / (folder or "")))
+        if not (start.is_relative_to(clone) and os.path.isdir(start)):
+            raise UsageError("folder.missing", f"{folder} is not a folder of that repository. Check --folder.")
+        if (root := find_root(start) or _below(start)) is None:
+            raise UsageError(
+                "ledger.not_found",
+                "No ledger was found on that repository's default branch. Name its folder with --folder, or clone "
+                "another branch and verify the clone.",
+            )
+        yield root
 
 
-def _below(start: Path, name: str | None = None) -> Path:
-    """Find the one ledger that a repository tracks below `start`."""
-    found = set()
-    with suppress(LedgerError):
-        for path in Git(start).text("ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0"):
-            if match := re.fullmatch(rf"(.*/)?{layout.KEYS}/[^/]+/genesis\.json", path):
-                found.add(match[1] or "./")
-    roots = [start / path for path in found if (start / path).resolve() == start / path and ".." not in path.split("/")]
-    if len(roots) > 1:
-        raise UsageError(
-            "ledger.ambiguous", f"There are ledgers in {', '.join(sorted(found)[:10])}. Pick one with --folder."
-        )
-    if not roots:
-        raise UsageError("ledger.not_found", f"There is no ledger in {name}.") if name else no_ledger(start)
-    return roots[0]
+def _below(start: Path) -> Path | None:
+    """Find the one ledger below `start`, without git, which an archive lacks. Enter no link or other repository."""
+    found: list[Path] = []
+    folders = [start]
+    for folder in folders:
+        if len(folders) > _SEARCHED_FOLDERS:  # a second ledger might lie in the rest
+            return None
+        with suppress(OSError), os.scandir(folder) as listing:
+            for path in (Path(entry) for entry in listing if entry.is_dir(follow_symlinks=False)):
+                if path.name in _NOT_SEARCHED or os.path.lexists(path / ".git"):
+                    continue
+                (found if os.path.lexists(path / layout.KEYS) else folders).append(path)
+    if len(found) > 1:
+        names = ", ".join(sorted(path.relative_to(start).as_posix() for path in found)[:10])
+        raise UsageError("ledger.ambiguous", f"There are ledgers in {names}. Pick one with --folder.")
+    return found[0] if found else None
 
 
 def _clone(url: str, parent: Path) -> Path:
     from ledger.actions.furniture import ATTRIBUTES
 
     clone = parent / "clone"
+    # With a file:// URL, git serves from the other repository, which must not fetch from a third.
+    options: dict[str, Any] = {"network": True, "env": {"GIT_NO_LAZY_FETCH": "1"}}
     try:
-        Git(parent).run("clone", "--quiet", "--no-checkout", "--template=", "--", url, str(clone), network=True)
+        Git(parent).run("clone", "--quiet", "--no-checkout", "--template=", "--", url, str(clone), **options)
         # This file outranks the repository's attributes, so they cannot call on the reader's filters.
         files.replace(clone / ".git" / "info" / "attributes", ATTRIBUTES)
-        if Git(clone).resolve("HEAD"):
-            Git(clone).run("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
+        if head := Git(clone).resolve("HEAD"):
+            _require_room(clone, head)
+            Git(clone).run("read-tree", "--reset", "-u", "--no-recurse-submodules", head)
     except GitError as error:
         raise UsageError("clone.failed", f"Cannot clone that repository: {error.stderr}") from None
     return clone
+
+
+def _require_room(clone: Path, head: str) -> None:
+    """A few kilobytes of git objects can unpack into more than any disk holds."""
+    import shutil
+
+    room = shutil.disk_usage(clone).free * 0.9
+    for number, size in enumerate(history.sizes(Git(clone), head), 1):
+        room -= max(size, 4 * limits.KIB)
+        if room < 0 or number > CHECKOUT_PATHS:
+            raise UsageError(
+                "clone.too_large",
+                f"That repository unpacks into more than {CHECKOUT_PATHS:,} paths, or more than the temporary folder "
+                "has room for. If you trust it, clone it yourself and verify the clone.",
+            )

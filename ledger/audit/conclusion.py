@@ -23,7 +23,7 @@ class Conclusion:
 
 def has_trace(plan: AgentPlan | None) -> bool:
     """Tell whether the run's output is a runtime's trace, and not the answer itself."""
-    return plan is not None and plan.spec.kind != "command"
+    return plan is not None and plan.spec.kind not in (None, "command")
 
 
 def conclude(

@@ -36,7 +36,10 @@ class Entry:
 
 @dataclass(slots=True)
 class Closing:
-    """One receipt of a run. `recomputed` says that its outcome was derived again from the evidence, and agreed."""
+    """One receipt of a run. `recomputed` says that it was derived again from the evidence, and agreed.
+
+    `attested` says that it records a failure, for which there is only the signer's word.
+    """
 
     entry: Entry
     outcome: Outcome

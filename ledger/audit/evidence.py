@@ -1,6 +1,7 @@
 """Every file is bound by a record, and every bound file is there and intact."""
 
 from ledger.audit.entries import Entry, reason
+from ledger.audit.problems import Problem
 from ledger.audit.state import Audit
 from ledger.format import layout, limits, sealing
 from ledger.format.base import sha256
@@ -8,6 +9,8 @@ from ledger.format.records import Record, Reveal, Withdrawal
 from ledger.format.sources import Unreadable
 
 _RESTORE = "If that was an accident, `ledger recover` restores it from git history."
+# Other evidence is hashed and let go, so that a record with many large files cannot fill the reader's memory.
+_READ_BY_CHECKS = (layout.MANIFEST, layout.RESPONSE, layout.TRACE)
 
 
 class Bindings:
@@ -16,23 +19,20 @@ class Bindings:
         self.unbound = set(audit.tree.files)
         self._unknown: set[str] = set()
         self._unopened: list[tuple[Entry, str]] = []
-        self._missing: list[tuple[Entry, str, str]] = []
-        self._corpus: dict[str, Entry] = {}
+        self._missing: list[tuple[list[Entry], str, str]] = []
+        self._corpus: dict[str, list[Entry]] = {}
 
     def open(self, entry: Entry, record: Record) -> tuple[Record, dict[str, bytes]]:
-        """Return the record, opened if it was revealed, and its intact evidence by name."""
+        """Return the record, opened if it was revealed, and the intact evidence that checks read."""
         if record.sealed:
             record = self._unseal(entry, record)
         intact = {}
         for item in record.evidence:
-            data = self._fetch(entry, layout.beside(entry.path, item.name), item.sha256, item.size)
-            if data is not None:
+            data = self._fetch([entry], layout.beside(entry.path, item.name), item.sha256, item.size)
+            if data is not None and item.name in _READ_BY_CHECKS:
                 intact[item.name] = data
-        keys = self._audit.keys
         for id in record.corpus_files:
-            # One owner is enough, provided that it is one whose problems will be counted.
-            if id not in self._corpus or (keys and entry.signer not in keys.removed):
-                self._corpus[id] = entry
+            self._corpus.setdefault(id, []).append(entry)
         return record, intact
 
     def pass_over(self, path: str) -> None:
@@ -56,28 +56,32 @@ class Bindings:
         entry.seal = "revealed"
         return record
 
-    def _fetch(self, entry: Entry, path: str, id: str, size: int | None) -> bytes | None:
+    def _fetch(self, owners: list[Entry], path: str, id: str, size: int | None) -> bytes | None:
         if path not in self._audit.tree.files:
-            self._missing.append((entry, path, id))
+            self._missing.append((owners, path, id))
             return None
         self.unbound.discard(path)
         try:
             data = self._audit.tree.read(path, limits.FILE_BYTES)
         except Unreadable as error:
-            self._audit.problems.fail(entry, "file.unreadable", f"This file cannot be read: {error}.", path)
+            self._report(owners, Problem("file.unreadable", "failed", path, f"This file cannot be read: {error}."))
             return None
         if sha256(data) != id or size not in (None, len(data)):
-            message = f"This is not the file that {entry.path} binds. {_RESTORE}"
-            self._audit.problems.fail(entry, "evidence.altered", message, path)
+            message = f"This is not the file that a signed record binds. {_RESTORE}"
+            self._report(owners, Problem("evidence.altered", "failed", path, message))
             return None
         return data
 
+    def _report(self, owners: list[Entry], problem: Problem) -> None:
+        """A corpus file is shared, and its problem belongs to every record that binds it."""
+        for entry in owners:
+            if entry.counted:
+                self._audit.problems.add(entry, problem)
+
     def settle(self) -> None:
         """Judge what had to wait until it was known which reveals and withdrawals count."""
-        for id, entry in self._corpus.items():
-            if entry.counted:
-                self._fetch(entry, layout.corpus_path(id), id, None)
-            self.unbound.discard(layout.corpus_path(id))
+        for id, owners in self._corpus.items():
+            self._fetch(owners, layout.corpus_path(id), id, None)
         self._settle_seals()
         self._settle_missing()
         self._settle_unbound()
@@ -87,7 +91,7 @@ class Bindings:
         revealed = {id for _, reveal in self._audit.kept(Reveal) for id in reveal.records}
         for entry, id in self._unopened:
             if entry.sha256 in revealed:
-                self._missing.append((entry, layout.beside(entry.path, layout.OPENING), id))
+                self._missing.append(([entry], layout.beside(entry.path, layout.OPENING), id))
             elif entry.counted:
                 message = "This record is sealed, so nothing in it was recomputed. `ledger reveal` opens it."
                 problems.unchecked(entry, "evidence.sealed", message)
@@ -97,15 +101,13 @@ class Bindings:
 
     def _settle_missing(self) -> None:
         withdrawn = {(record.path, record.file_sha256): entry for entry, record in self._audit.kept(Withdrawal)}
-        for entry, path, id in self._missing:
-            if not entry.counted:
-                continue
+        for owners, path, id in self._missing:
             if withdrawal := withdrawn.get((path, id)):
                 message = f"This file was withdrawn by {withdrawal.path}, so what depends on it was not checked."
-                self._audit.problems.unchecked(entry, "evidence.withdrawn", message, path)
+                self._report(owners, Problem("evidence.withdrawn", "unchecked", path, message))
             else:
-                message = f"This file is missing, and {entry.path} binds it. {_RESTORE}"
-                self._audit.problems.fail(entry, "evidence.missing", message, path)
+                message = f"This file is missing, and a signed record binds it. {_RESTORE}"
+                self._report(owners, Problem("evidence.missing", "failed", path, message))
 
     def _settle_unbound(self) -> None:
         later_format = any(entry.type == "unknown" for entry in self._audit.entries.values())

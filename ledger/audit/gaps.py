@@ -51,10 +51,10 @@ def of_answer(outcome: Outcome, findings: list[Finding], frozen: Frozen) -> list
 
 
 def of_run(
-    prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, stopped: bool, sessions: bool
+    prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, stopped: bool = False, sessions: bool
 ) -> list[Key]:
     applies = {
-        "attested_failure": stopped,
+        "attested_failure": found.failure is not None,
         "files_read": frozen.settings.presentation == "workspace",
         "prior_superseded": bool(start.superseded_by),
         "source_manifest": prior.source_manifest is not None and not prior.source_manifest.checked,

@@ -1,16 +1,20 @@
 """The work tree against git history: nothing that was ever committed is gone, and in what order it came."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from ledger.audit import entries
 from ledger.audit.entries import Entry, Invalid, Order, Run
 from ledger.audit.links import merge
 from ledger.audit.state import Audit
-from ledger.format import layout
+from ledger.format import layout, records
+from ledger.format.records import Genesis, KeyChange
 from ledger.format.sources import History, Unreadable
 
 _CLONE = "Verify a full clone instead: `git clone URL`, or `ledger verify URL`."
+# Every version of a record is tried with every signature that ever lay beside it, which a hostile history can square.
+_SPARE_TRIES = 100_000
 
 
 class _Pass:
@@ -41,7 +45,7 @@ class _Pass:
 
 
 def check(audit: Audit, history: History, present: set[str]) -> None:
-    """`present` are the blob ids of record files that are in the work tree but were refused."""
+    """`present` are the blob ids of record files that are in the work tree, and have failed already."""
     problems = audit.problems
     if history.state == "absent":
         message = f"There is no git history here, so a deleted run would not show. {_CLONE} {history.reason}"
@@ -52,10 +56,11 @@ def check(audit: Audit, history: History, present: set[str]) -> None:
         problems.unchecked(None, "history.shallow", message)
     try:
         found = _Pass(audit, history, present)
-        for path, commit, item in _vanished(found, history):
-            _report(audit, history, path, commit, item)
+        _report(audit, history, _vanished(found, history, audit.keys.ledger if audit.keys else None))
     except Unreadable as error:
-        problems.unchecked(None, "history.unreadable", f"Git could not read all of history: {error}. {_CLONE}")
+        problems.unchecked(
+            None, "history.unreadable", f"History could not be read to its end: {str(error).rstrip('.')}. {_CLONE}"
+        )
         return
     uncommitted = [entry for entry in audit.entries.values() if found.first[entry.blob] is None]
     if uncommitted and len(uncommitted) == len(audit.entries):
@@ -69,35 +74,52 @@ def check(audit: Audit, history: History, present: set[str]) -> None:
             run.order = _order(found, audit.entries.get(run.prior), run)
 
 
-def _vanished(found: _Pass, history: History) -> Iterator[tuple[str, str, entries.Loaded]]:
-    """Yield each validly signed record that history holds and the work tree lacks."""
-    signed = {key: found.signatures[hash(key[0])].split() for key in found.absent if hash(key[0]) in found.signatures}
-    blobs = iter(history.blobs([id for (_, blob), signatures in signed.items() for id in (blob, *signatures)]))
-    seen = set()
-    for (path, blob), signatures in signed.items():
-        data = next(blobs)
-        for signature in [next(blobs) for _ in signatures]:
-            if data is not None and blob not in seen:
-                with suppress(Invalid):
-                    yield path, found.absent[path, blob], entries.load(path, data, signature)
-                    seen.add(blob)
+def _vanished(found: _Pass, history: History, ledger: str | None) -> Iterator[tuple[str, str, entries.Loaded]]:
+    """Yield each validly signed record of this ledger, or first record of any, that the work tree lacks."""
+    signed = [(path, blob) for path, blob in found.absent if hash(path) in found.signatures]
+    # Other tools keep signed JSON in repositories too, in many versions, so signatures are tried only on ours.
+    contents = history.blobs([blob for _, blob in signed])
+    ours = [key for key, data in zip(signed, contents, strict=True) if _claims(data, ledger)]
+    tries = {path: found.signatures[hash(path)].split() for path, _ in ours}
+    if sum(len(tries[path]) - 1 for path, _ in ours) > _SPARE_TRIES:
+        raise Unreadable("it holds too many versions of one record and its signature")
+    blobs = iter(history.blobs([id for path, blob in ours for id in (blob, *tries[path])]))
+    for path, blob in ours:
+        data, item = next(blobs), None
+        for signature in islice(blobs, len(tries[path])):
+            with suppress(Invalid):
+                item = item or entries.load(path, data or b"", signature)
+        if item:
+            yield path, found.absent[path, blob], item
 
 
-def _report(audit: Audit, history: History, path: str, commit: str, item: entries.Loaded) -> None:
-    keys, entry, problems = audit.keys, item.entry, audit.problems
-    here = path.removeprefix(history.prefix)
-    where = f"Commit {commit[:12]} holds"
-    if entry.type == "Genesis":
-        if path.startswith(f"{history.prefix}{layout.KEYS}/"):
-            message = f"{where} the first record of another ledger in this folder, and it is gone."
+def _claims(data: bytes | None, ledger: str | None) -> bool:
+    try:
+        fields = records.load(data or b"")
+    except ValueError:
+        return False
+    return fields.get("type") == "Genesis" or (ledger is not None and fields.get("ledger") == ledger)
+
+
+def _report(audit: Audit, history: History, vanished: Iterable[tuple[str, str, entries.Loaded]]) -> None:
+    problems, keys = audit.problems, audit.keys
+    key_records = (entry.kept for entry in audit.entries.values() if isinstance(entry.kept, Genesis | KeyChange))
+    roots = {key for record in key_records for key in record.root_keys}
+    # A record that lay at several paths is reported once, at the last.
+    last = {item.entry.sha256: (path, commit, item.entry.type, item.entry.signer) for path, commit, item in vanished}
+    for path, commit, type, signer in last.values():
+        here, where = path.removeprefix(history.prefix), f"Commit {commit[:12]} holds"
+        if type == "Genesis" and path.startswith(f"{history.prefix}{layout.KEYS}/"):
+            message = f"{where} this first record, and it is gone: the ledger in this folder was replaced."
             problems.fail(here, "history.ledger_replaced", message)
-        else:
+        elif type == "Genesis":
             problems.notice(path, "history.other_ledger", f"{where} another ledger, which was not judged.")
-    elif keys and item.fields.get("ledger") == keys.ledger:
-        if keys.ever_listed(entry.signer):
+        elif type == "KeyChange" and signer not in roots:
+            continue  # it never counted and fails while it is there, so removing it has to be the cure
+        elif keys and keys.ever_listed(signer):
             message = f"{where} this signed record, and it is gone. If that was an accident, run `ledger recover`."
             problems.fail(here, "history.record_missing", message)
-        elif entry.type == "Review":
+        elif type == "Review" and here not in audit.tree.files:
             problems.notice(here, "review.removed", f"{where} this review by an outsider, and it is gone.")
 
 

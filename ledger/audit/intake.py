@@ -1,6 +1,6 @@
 """Reading the records: each is signed, well-formed, in its place, of this ledger and by one of its keys."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -8,11 +8,11 @@ from ledger.audit import entries, keys
 from ledger.audit.entries import Entry, Invalid, Loaded
 from ledger.audit.evidence import Bindings
 from ledger.audit.state import Audit
-from ledger.format import layout, limits, sshsig
+from ledger.format import layout, limits, sealing, sshsig
 from ledger.format.records import Genesis, KeyChange, Receipt, Record, Review, Start
 from ledger.format.sources import Unreadable, blob_id
 
-# A record, opened if it was revealed, with its intact evidence by name.
+# A record, opened if it was revealed, with the intact evidence that checks read, by name.
 Taken = tuple[Entry, Record, dict[str, bytes]]
 
 
@@ -22,7 +22,7 @@ class Intake:
         self._algorithm = algorithm
         self._later_keys = False
         self.bindings = Bindings(audit)
-        # Git's ids of record files that were read but not taken: they are present, whatever else is wrong.
+        # Git's ids of record files that failed. History need not report them as gone too.
         self.refused_blobs: set[str] = set()
         files = audit.tree.files
         self.paths = sorted(
@@ -41,7 +41,7 @@ class Intake:
         self.paths = [path for path in self.paths if not path.startswith(f"{layout.KEYS}/")]
         found = list(filter(None, map(self._load, paths)))
         firsts = [(item.entry, item.record) for item in found if isinstance(item.record, Genesis)]
-        if firsts:
+        if len(firsts) == 1:
             entry, genesis = firsts[0]
             changes = {
                 item.entry.sha256: item.record
@@ -64,7 +64,7 @@ class Intake:
             message = "The key changes fork. A key that is a root on every side joins them with `ledger key join`."
             problems.fail(layout.KEYS, "keys.forked", message)
 
-    def take(self, paths: list[str]) -> Iterator[Taken]:
+    def take(self, paths: Iterable[str]) -> Iterator[Taken]:
         for path in paths:
             if (item := self._load(path)) and (taken := self._admit(item)):
                 yield taken
@@ -89,10 +89,12 @@ class Intake:
         return None
 
     def _refuse(self, path: str, blob: str, code: str, message: str) -> None:
-        self.refused_blobs.add(blob)
-        if path.endswith("/review.json"):  # anyone can add one, so a bad one must not spoil the ledger
+        if path.endswith("/review.json"):
+            # Anyone can add one, so a bad one must not spoil the ledger. Nor does it count as present: otherwise
+            # any record could be put out of sight by giving it this name.
             self._audit.problems.notice(path, "review.invalid", f"{message} The review is ignored.")
         else:
+            self.refused_blobs.add(blob)
             self._audit.problems.fail(path, code, message)
             self.bindings.pass_over(path)
 
@@ -125,14 +127,16 @@ class Intake:
         if record is not None:
             if entry.path != (place := layout.place(record, entry.sha256)):
                 return "record.misplaced", f"This record belongs at {place}."
+            if record.sealed and not sealing.is_concealed(record):
+                return "record.malformed", "This record is marked as sealed, but is not in a sealed record's form."
             if isinstance(record, Genesis):
                 return None
             if known and record.ledger != known.ledger:
                 return "record.foreign", "This record belongs to another ledger."
             if known and entry.sha256 in known.refused:
                 return "signer.not_root", "This key change is not signed by a root key of each record that it follows."
-            if isinstance(record, Review) and (record.parents or record.sealed or layout.bound_files(record, "")):
-                return "review.invalid", "A review has no parents, no seal and no evidence."
+            if isinstance(record, Review) and (record.parents or layout.bound_files(record, "")):
+                return "review.invalid", "A review has no parents and no evidence."
         if not self._may_sign(entry) and not self._later_keys:
             return "signer.unknown", f"The ledger does not list the key {sshsig.fingerprint(entry.signer)}."
         return None

@@ -33,11 +33,16 @@ class Keys:
         return key in self.roots or key in self.runners or key in self.removed
 
 
+def _is_root(key: str, record: Genesis | KeyChange) -> bool:
+    removed = record.removed if isinstance(record, KeyChange) else []
+    return key in record.root_keys and all(item.key != key for item in removed)
+
+
 def resolve(ledger: str, genesis: Genesis, changes: Mapping[str, KeyChange]) -> Keys:
     valid: dict[str, Genesis | KeyChange] = {ledger: genesis}
     for id in parents_first(sorted(changes), lambda id: changes[id].previous if id in changes else ()):
         change = changes.get(id)
-        if change and all(before in valid and change.signer in valid[before].root_keys for before in change.previous):
+        if change and all(before in valid and _is_root(change.signer, valid[before]) for before in change.previous):
             valid[id] = change
     followed = {before for record in valid.values() if isinstance(record, KeyChange) for before in record.previous}
     tips = {id: record for id, record in valid.items() if id not in followed}

@@ -56,7 +56,15 @@ def _shape(audit: Audit, entry: Entry) -> str | None:
         return "It has no parent."
     if any(id in audit.entries and audit.entries[id].type == "Review" for id in entry.parents):
         return "A review is never a parent."
+    if entry.type == "Reveal":
+        prior, *opened = (audit.entries.get(id) for id in entry.names)
+        if (prior and prior.type not in ("Prior", "unknown")) or any(_never_sealed(item) for item in opened):
+            return "A reveal names a prior, and records that were sealed."
     return None
+
+
+def _never_sealed(entry: Entry | None) -> bool:
+    return entry is not None and entry.type != "unknown" and entry.seal == "none"
 
 
 def check_known_priors(audit: Audit) -> None:

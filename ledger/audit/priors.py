@@ -1,19 +1,31 @@
 """Each prior's prompt follows from its content, and each successor keeps what was known."""
 
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from ledger import contract
 from ledger.audit.entries import Entry, reason
+from ledger.audit.intake import Taken
 from ledger.audit.state import Audit, open_prior
-from ledger.format import layout
+from ledger.format import layout, limits
 from ledger.format.base import sha256
 from ledger.format.errors import UsageError
 from ledger.format.frozen import Frozen, Unavailable
-from ledger.format.prior import Condition
+from ledger.format.prior import Condition, CorpusFile
 from ledger.format.records import Prior
 
+_DRAFT = "draft.txt"
+_SOURCE_MANIFEST = "source-manifest.json"
 
-def check(audit: Audit, entry: Entry, prior: Prior, evidence: dict[str, bytes]) -> None:
+
+def check(audit: Audit, folder: Iterable[Taken]) -> None:
+    for entry, record, evidence in folder:
+        if isinstance(record, Prior):
+            _check(audit, entry, record, evidence)
+
+
+def _check(audit: Audit, entry: Entry, prior: Prior, evidence: dict[str, bytes]) -> None:
     problems = audit.problems
     if not contract.supports(prior.rules, prior.prompt_builder):
         message = "Its rules or its prompt builder are unknown to this version. Upgrade evidence-ledger."
@@ -21,9 +33,8 @@ def check(audit: Audit, entry: Entry, prior: Prior, evidence: dict[str, bytes]) 
         return
     if entry.seal == "sealed":
         return
-    bound = {item.name: item.sha256 for item in prior.evidence}
-    if (bound.get(layout.MANIFEST), bound.get(layout.PROMPT)) != (prior.corpus_sha256, prior.prompt_sha256):
-        problems.fail(entry, "prior.mismatch", "Its corpus and prompt hashes are not those of its evidence.")
+    if name := _misbound(prior):
+        problems.fail(entry, "prior.mismatch", f"It gives one hash for {name}, and binds another file or none.")
     elif frozen := audit.frozen(entry.sha256):
         if objection := _objection(prior, frozen):
             problems.fail(entry, *objection)
@@ -34,17 +45,41 @@ def check(audit: Audit, entry: Entry, prior: Prior, evidence: dict[str, bytes]) 
             problems.fail(entry, "record.malformed", f"This prior is signed, but malformed: {reason(error)}.")
 
 
+def _misbound(prior: Prior) -> str | None:
+    """Name the evidence that is not what the prior's own fields say. The draft alone may be left out."""
+    bound = {_DRAFT: prior.draft_sha256} | {item.name: item.sha256 for item in prior.evidence}
+    source = prior.source_manifest
+    expected = {
+        layout.MANIFEST: prior.corpus_sha256,
+        layout.PROMPT: prior.prompt_sha256,
+        _DRAFT: prior.draft_sha256,
+        _SOURCE_MANIFEST: source.sha256 if source and source.checked else None,
+    }
+    return next((name for name, id in expected.items() if bound.get(name) != id), None)
+
+
 def _objection(prior: Prior, frozen: Frozen) -> tuple[str, str] | None:
-    stored = {file.sha256 for file in frozen.manifest.files} if frozen.settings.presentation == "inline" else set()
-    if set(prior.corpus_files) != stored:
+    if not frozen.manifest.files:
+        return "prior.mismatch", "Its corpus is empty."
+    stored = frozen.manifest.files if frozen.settings.presentation == "inline" else []
+    if set(prior.corpus_files) != {file.sha256 for file in stored}:
         return "prior.mismatch", "The corpus files that it stores are not those of its manifest."
+    # One large file under many paths would otherwise make a prompt that fills the reader's memory.
+    if sum(file.size for file in stored) > limits.FILE_BYTES:
+        return "prior.mismatch", "Its corpus is too large for any prompt."
+
+    def read(file: CorpusFile) -> bytes:
+        if len(data := frozen.read(file)) != file.size:
+            raise UsageError("prior.mismatch", "Its manifest gives a wrong size for a file.")
+        return data
+
     try:
         contract.check_framing(frozen)
+        with suppress(Unavailable):  # a stored file is missing or altered, which is reported as that
+            if sha256(contract.build_prompt(replace(frozen, read=read))) != prior.prompt_sha256:
+                return "prompt.mismatch", "Its prompt is not the one that its conditions, settings and corpus give."
     except UsageError as error:
         return error.code, error.message
-    with suppress(Unavailable):  # a stored file is missing or altered, which is reported as that
-        if sha256(contract.build_prompt(frozen)) != prior.prompt_sha256:
-            return "prompt.mismatch", "Its prompt is not the one that its conditions, settings and corpus give."
     return None
 
 

@@ -34,15 +34,15 @@ class Problems:
         self.notices: list[Notice] = []
 
     def fail(self, at: Entry | str | None, code: str, message: str, path: str | None = None) -> None:
-        self._add(at, Problem(code, "failed", path or _path(at), message))
+        self.add(at, Problem(code, "failed", path or _path(at), message))
 
     def unchecked(self, at: Entry | str | None, code: str, message: str, path: str | None = None) -> None:
-        self._add(at, Problem(code, "unchecked", path or _path(at), message))
+        self.add(at, Problem(code, "unchecked", path or _path(at), message))
 
     def notice(self, at: Entry | str | None, code: str, message: str) -> None:
         self.notices.append(Notice(code, _path(at), message))
 
-    def _add(self, at: Entry | str | None, problem: Problem) -> None:
+    def add(self, at: Entry | str | None, problem: Problem) -> None:
         self.by_owner.setdefault(at if isinstance(at, Entry) else None, []).append(problem)
 
     def of(self, entry: Entry) -> list[Problem]:

@@ -1,5 +1,7 @@
 """Each receipt answers its start, and says what the frozen inputs and the raw answer give."""
 
+from collections.abc import Iterable
+
 from ledger import agents, contract
 from ledger.audit import gaps
 from ledger.audit.conclusion import Conclusion, conclude, has_trace, verdict
@@ -9,35 +11,36 @@ from ledger.audit.state import Audit
 from ledger.format import layout
 from ledger.format.base import sha256
 from ledger.format.frozen import Frozen, Unavailable
-from ledger.format.receipt import Failure
+from ledger.format.receipt import Failure, Finding
 from ledger.format.records import Prior, Receipt, Start
 
+_SOUND = ("admitted", "no_findings")
+_EXCUSES = ("evidence.sealed", "evidence.withdrawn", "evidence.not_retained", "record.unknown_format")
 
-def check(audit: Audit, folder: list[Taken]) -> None:
-    """Check the records in one run's folder."""
-    starts = [(entry, record) for entry, record, _ in folder if isinstance(record, Start)]
-    receipts = [(entry, record, evidence) for entry, record, evidence in folder if isinstance(record, Receipt)]
-    if not starts:
-        for entry, _, _ in receipts:
-            other = audit.entries.get(entry.parents[0]) if entry.parents else None
-            if not (other and other.type == "unknown"):
-                audit.problems.fail(entry, "run.no_start", "There is no valid start beside this receipt.")
-        return
-    ((start_entry, start),) = starts
-    run = Run(start.run, start.kind, start_entry.names[0], start_entry, bool(start.superseded_by))
-    audit.runs[run.id] = run
-    prior = _prior_of(audit, start_entry, start)
-    for entry, receipt, evidence in receipts:
-        result = receipt.trial.result if receipt.trial else None
-        closing = Closing(entry, receipt.outcome, receipt.execution.stopped, result)
-        run.receipts.append(closing)
-        if objection := _disagreement(start_entry, start, entry, receipt):
-            audit.problems.fail(entry, "run.mismatch", objection)
-        elif prior and "sealed" not in (entry.seal, start_entry.seal) and (frozen := audit.frozen(run.prior)):
-            if (receipt.corpus_sha256, receipt.prompt_sha256) != (prior.corpus_sha256, prior.prompt_sha256):
-                audit.problems.fail(entry, "run.mismatch", "Its corpus or prompt hash is not its prior's.")
-            elif start.kind == "judgment":
-                closing.recomputed = _recompute(audit, entry, prior, frozen, start, receipt, evidence)
+
+def check(audit: Audit, folder: Iterable[Taken]) -> None:
+    """Check the records in one run's folder, which come with the start first."""
+    start = run = prior = None
+    for entry, record, evidence in folder:
+        if isinstance(record, Start):
+            start, prior = record, _prior_of(audit, entry, record)
+            run = Run(start.run, start.kind, entry.names[0], entry, bool(start.superseded_by))
+            audit.runs[run.id] = run
+        elif not isinstance(record, Receipt):
+            continue
+        elif start and run:
+            result = record.trial.result if record.trial else None
+            closing = Closing(entry, record.outcome, record.failure is not None, result)
+            run.receipts.append(closing)
+            if objection := _disagreement(run.start, start, entry, record):
+                audit.problems.fail(entry, "run.mismatch", objection)
+            elif prior and "sealed" not in (entry.seal, run.start.seal) and (frozen := audit.frozen(run.prior)):
+                if (record.corpus_sha256, record.prompt_sha256) != (prior.corpus_sha256, prior.prompt_sha256):
+                    audit.problems.fail(entry, "run.mismatch", "Its corpus or prompt hash is not its prior's.")
+                elif start.kind == "judgment":
+                    closing.recomputed = _recompute(audit, entry, prior, frozen, start, record, evidence)
+        elif not any(id in audit.entries and audit.entries[id].type == "unknown" for id in entry.parents):
+            audit.problems.fail(entry, "run.no_start", "There is no valid start beside this receipt.")
 
 
 def _prior_of(audit: Audit, entry: Entry, start: Start) -> Prior | None:
@@ -65,11 +68,16 @@ def _prior_of(audit: Audit, entry: Entry, start: Start) -> Prior | None:
 def _within_settings(prior: Prior, start: Start) -> bool:
     if (settings := prior.settings) is None:
         return True
-    if start.agent is None:  # the operator's script drove the agent, so no limit could be applied
-        return settings.agent is None or settings.agent.kind in (None, "command")
-    limit = settings.limits.timeout
-    in_time = limit is None or (start.timeout is not None and start.timeout <= limit)
-    return in_time and agents.agrees(settings.agent, start.agent.spec)
+    plan, limit = start.agent, settings.limits.timeout
+    # With no plan, the operator's script drove the agent, and no clock was on it.
+    if plan and limit is not None and (start.timeout is None or start.timeout > limit):
+        return False
+    if (frozen := settings.agent) is None:
+        return True
+    kind = (plan and plan.spec.kind) or "command"
+    # A frozen limit on tools must not be escaped by running a kind of agent whose tools nobody sees.
+    auditable = frozen.model_dump(exclude_none=True).keys() <= agents.KINDS[kind].settings
+    return auditable and (agents.agrees(frozen, plan.spec) if plan else frozen.kind in (None, kind))
 
 
 def _disagreement(start_entry: Entry, start: Start, entry: Entry, receipt: Receipt) -> str | None:
@@ -83,7 +91,7 @@ def _disagreement(start_entry: Entry, start: Start, entry: Entry, receipt: Recei
         return "It names another kind of run or another prior than its start does."
     if (entry.seal == "none") != (start_entry.seal == "none"):
         return "A receipt is sealed if and only if its start is."
-    if any(session not in receipt.sessions for session in start.sessions):
+    if entry.seal == start_entry.seal and any(session not in receipt.sessions for session in start.sessions):
         return "It leaves out a session that its start names."
     return None
 
@@ -117,7 +125,7 @@ def _recompute(
         message = f"Recomputed from the evidence, the outcome is {found.outcome}; these differ: {', '.join(wrong)}."
         problems.fail(entry, "receipt.mismatch", message)
         return False
-    expected = gaps.of_run(prior, frozen, start, found, stopped=stop is not None, sessions=bool(receipt.sessions))
+    expected = gaps.of_run(prior, frozen, start, found, sessions=bool(receipt.sessions))
     if expected != [(gap.code, gap.finding) for gap in receipt.not_established]:
         problems.fail(entry, "receipt.not_established", "Its `not_established` is not what the evidence gives.")
         return False
@@ -136,10 +144,16 @@ def _differences(found: Conclusion, receipt: Receipt, response: str | None) -> l
         "runtime": found.decoded.report == receipt.runtime,
         "unwrapped": found.unwrapped == receipt.unwrapped,
         "findings": verdict(found.violations, found.findings) == verdict(receipt.violations, receipt.findings),
-        "claims": [item.claim for item in found.findings] == [item.claim for item in receipt.findings],
+        "claims": _claims(found.findings) == _claims(receipt.findings),
+        "not_retained": found.outcome not in _SOUND or all(it.name != layout.RESPONSE for it in receipt.not_retained),
         "trial": receipt.trial is None,
     }
     return [name for name, same in agree.items() if not same]
+
+
+def _claims(findings: list[Finding]) -> list[object]:
+    """Python takes `true` for 1. Of an admitted claim only `extra` can hold either, so that one is spelled out."""
+    return [repr(item.claim) if type(item.claim) is dict and "extra" in item.claim else item.claim for item in findings]
 
 
 def _cause(failure: Failure | None) -> tuple[str, str] | None:
@@ -163,8 +177,22 @@ def check_closed(audit: Audit) -> None:
 
 
 def check_accounted(audit: Audit) -> None:
-    """The net below all other checks: a receipt that was not recomputed never passes in silence."""
+    """The net below all other checks: a receipt that was not recomputed never passes in silence.
+
+    Only its own reason excuses it. Any other problem might be one that the reader allows.
+    """
+    failed = any(item.state == "failed" for items in audit.problems.by_owner.values() for item in items)
     for run in audit.counted_runs():
+        prior = audit.entries.get(run.prior)
         for closing in run.closings:
-            if not closing.recomputed and not audit.problems.by_owner:
+            if prior and not prior.counted:  # its problems were set aside with it
+                closing.recomputed = False
+            if not (closing.recomputed or failed or _excused(audit, run, closing)):
                 audit.problems.unchecked(closing.entry, "run.unchecked", "This receipt was not recomputed.")
+
+
+def _excused(audit: Audit, run: Run, closing: Closing) -> bool:
+    named = [audit.entries[id] for id in run.start.names]  # the prior, and the receipt that a trial tries
+    tried = [audit.entries[id] for entry in named if entry.type == "Receipt" and entry.counted for id in entry.parents]
+    inputs = (closing.entry, run.start, *named, *tried)
+    return any(problem.code in _EXCUSES for entry in inputs for problem in audit.problems.of(entry))

@@ -166,6 +166,7 @@ def _gaps(audit: Audit, runs: list[Run], pins: PinSummary) -> list[Gap]:
         ),
         "no_unrecorded_runs": "That there were no other runs: a rehearsal, or a branch that was never merged.",
         "agent_identity": "That any answer came from the agent or model named.",
+        "corpus_origin": "That the frozen code is any project's real code. Compare the manifest's hashes yourself.",
         "independent_time": (
             "That an agent ran after its prior was stamped. A timestamp shows only that a record existed by then."
             if closings and not undated

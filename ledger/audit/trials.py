@@ -49,7 +49,7 @@ def open_case(audit: Audit, run: Run) -> Case | None:
         return None
     # Only a receipt that was recomputed is known to hold well-formed claims.
     judged = audit.runs[plan.run].receipts if plan.run in audit.runs else []
-    sound = any(closing.entry is entry and closing.recomputed for closing in judged)
+    sound = entry.counted and any(closing.entry is entry and closing.recomputed for closing in judged)
     if not sound or run.start.seal == "sealed" or (frozen := audit.frozen(run.prior)) is None:
         return None
     if (attached := _attached(audit, run.start, start, plan)) is None:

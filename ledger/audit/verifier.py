@@ -7,7 +7,6 @@ from ledger.audit import demands, history, links, priors, reviews, runs, trials
 from ledger.audit.intake import Intake
 from ledger.audit.state import Audit, Policy
 from ledger.format import layout
-from ledger.format.records import Prior
 from ledger.format.sources import History, Tree
 
 # Called with the number of records read so far, and their total.
@@ -28,13 +27,10 @@ def examine(tree: Tree, past: History, policy: Policy, progress: Progress | None
     # 3. Each record is signed by a listed key, well-formed and in its place, and its evidence has its hashes.
     # 4. Each prior's prompt follows from its content.
     # 5. Each receipt answers its start, and its outcome, findings and gaps follow from the raw answer.
-    # Sorted paths put priors before runs, and keep each run's records together.
-    for _, paths in groupby(intake.paths, _own_folder):
-        taken = list(intake.take(list(paths)))
-        for entry, record, evidence in taken:
-            if isinstance(record, Prior):
-                priors.check(audit, entry, record, evidence)
-        runs.check(audit, taken)
+    # Sorted paths put priors before runs, and keep each run's records together, with the start last.
+    for folder, paths in groupby(intake.paths, _own_folder):
+        taken = intake.take(reversed(list(paths)))
+        (priors.check if folder[0] == layout.PRIORS else runs.check)(audit, taken)
         if progress:
             progress(len(audit.entries), len(intake.paths))
 
@@ -65,6 +61,7 @@ def examine(tree: Tree, past: History, policy: Policy, progress: Progress | None
     demands.check_signers(audit)
     demands.check_requirements(audit)
 
+    # 13. Each receipt was recomputed, or the reason why not is reported.
     runs.check_accounted(audit)
     return audit
 

@@ -30,12 +30,12 @@ def verify(
     as_json: o.Json = False,
 ) -> int:
     """Check signatures, links, evidence and history, and recompute every outcome. Needs no key."""
-    from ledger.actions.verify import verify
+    from ledger.actions.verify import is_url, verify
     from ledger.views import verdict
 
     with output.progress() as progress:
         found = verify(
-            source or o.folder(context, directory),
+            source if source and is_url(source) else o.folder(context, directory) / (source or ""),
             folder=folder,
             pins=pins or (),
             signers=signers or (),

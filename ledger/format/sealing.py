@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 
 from ledger.format import limits, records, strictjson
 from ledger.format.base import sha256
-from ledger.format.receipt import Violation
+from ledger.format.receipt import Session, Violation
 from ledger.format.records import Approval, Prior, Receipt, Record, Start
 
 R = TypeVar("R", bound=Record)
 
 _TEXT = "sealed"
+_HASHES = ("draft_sha256", "corpus_sha256", "prompt_sha256", "response_sha256", "patch_sha256")
 
 
 def seal(record: R, salt: str) -> tuple[R, bytes]:
@@ -37,20 +38,32 @@ def unseal(public: R, opening: bytes) -> R:
     return whole
 
 
+def is_concealed(record: Record) -> bool:
+    """Tell whether a record shows no more than a sealed one may. Anything more could not be checked."""
+    return isinstance(record, Prior | Start | Receipt | Approval) and _without_content(record) == record
+
+
 def _conceal(record: R, salt: str, commitment: str | None) -> R:
-    hidden: dict[str, Any] = {"sealed": commitment, "evidence": [], "corpus_files": []}
-    for name in ("draft_sha256", "corpus_sha256", "prompt_sha256", "response_sha256", "patch_sha256"):
-        if value := getattr(record, name, None):
-            hidden[name] = sha256((salt + value).encode())
+    salted = {name: sha256((salt + value).encode()) for name in _HASHES if (value := getattr(record, name, None))}
+    return _without_content(record).model_copy(update={"sealed": commitment, **salted})
+
+
+def _without_content(record: R) -> R:
+    hidden: dict[str, Any] = {"evidence": [], "corpus_files": []}
     if isinstance(record, Prior):
         hidden.update(known_conditions=None, settings=None, source_manifest=None, extra={})
     elif isinstance(record, Start):
-        hidden.update(agent=None, trial=record.trial and record.trial.concealed())
+        hidden.update(agent=None, sessions=_sessions(record.sessions), trial=record.trial and record.trial.concealed())
     elif isinstance(record, Receipt):
         hidden.update(_receipt_codes(record))
     elif not isinstance(record, Approval):
         raise ValueError(f"a {record.type} cannot be sealed")
     return record.model_copy(update=hidden)
+
+
+def _sessions(sessions: list[Session]) -> list[Session]:
+    """Hide the ids that came from the agent's side, since it could have put anything in them."""
+    return [item if item.source in ("flag", "api") else item.model_copy(update={"id": _TEXT}) for item in sessions]
 
 
 def _receipt_codes(receipt: Receipt) -> dict[str, Any]:
@@ -59,6 +72,7 @@ def _receipt_codes(receipt: Receipt) -> dict[str, Any]:
 
     return {
         "failure": receipt.failure and receipt.failure.model_copy(update={"message": _TEXT}),
+        "sessions": _sessions(receipt.sessions),
         "runtime": None,
         "violations": codes(receipt.violations),
         "findings": [

@@ -9,7 +9,9 @@ from ledger.store import files
 
 class Vault:
     def __init__(self, ledger: str) -> None:
-        data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+        data = os.environ.get("XDG_DATA_HOME", "")
+        if not os.path.isabs(data):  # the XDG rule. A relative one would move with the current folder.
+            data = os.path.expanduser("~/.local/share")
         self.folder = Path(os.environ.get("LEDGER_SEALED_DIR") or f"{data}/evidence-ledger/sealed").resolve() / ledger
 
     def keep(self, material: dict[str, bytes], top: Path) -> None:
@@ -19,6 +21,7 @@ class Vault:
                 f"Sealed material would be kept in {self.folder}, inside the repository. "
                 "Set LEDGER_SEALED_DIR to a folder outside it.",
             )
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for path, data in material.items():
-            files.replace(self.folder / path, data, sync=True)
+        with files.disk_errors():
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for path, data in material.items():
+                files.replace(self.folder / path, data, sync=True)

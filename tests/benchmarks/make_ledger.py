@@ -101,7 +101,7 @@ def records(folder, frozen, runs):
         yield start, f"Start run {run}", at
         output = answer(rng)
         found = conclude(prior.frozen, plan, output, int(failed), None, explain=True)
-        open_points = gaps.of_run(prior.whole, prior.frozen, start.record, found, stopped=False, sessions=True)
+        open_points = gaps.of_run(prior.whole, prior.frozen, start.record, found, sessions=True)
         receipt = make(
             signer,
             Receipt,
