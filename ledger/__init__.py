@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from ledger.actions.check import check as check
     from ledger.actions.driven import Begun as Begun
     from ledger.actions.driven import Run as Run
+    from ledger.actions.export import Exported as Exported
     from ledger.actions.keys import KeyListing as KeyListing
     from ledger.actions.keys import KeysChanged as KeysChanged
     from ledger.actions.proposal import Applied as Applied
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ledger.actions.results import Refused as Refused
     from ledger.actions.results import RunResult as RunResult
     from ledger.actions.reveal import Revealed as Revealed
+    from ledger.actions.site import Reported as Reported
     from ledger.actions.stamp import Stamped as Stamped
     from ledger.actions.verify import verify as verify
     from ledger.audit.problems import Problem as Problem
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from ledger.format.records import Receipt as Receipt
     from ledger.format.runtime import AgentSpec as AgentSpec
     from ledger.store.publish import Remote as Remote
+    from ledger.views.details import Shown as Shown
+    from ledger.views.rows import Log as Log
 
 __version__ = "1.0.0"
 
@@ -35,10 +39,12 @@ _HOMES = {
     "actions.api": "Ledger",
     "actions.check": "check",
     "actions.driven": "Begun Run",
+    "actions.export": "Exported",
     "actions.keys": "KeyListing KeysChanged",
     "actions.proposal": "Applied Approved",
     "actions.results": "CheckResult FreezeResult Recorded Recovery Refused RunResult",
     "actions.reveal": "Revealed",
+    "actions.site": "Reported",
     "actions.stamp": "Stamped",
     "actions.verify": "verify",
     "audit.problems": "Problem",
@@ -47,6 +53,8 @@ _HOMES = {
     "format.records": "Receipt",
     "format.runtime": "AgentSpec",
     "store.publish": "Remote",
+    "views.details": "Shown",
+    "views.rows": "Log",
 }
 
 if not TYPE_CHECKING:

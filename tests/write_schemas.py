@@ -1,11 +1,12 @@
-"""Write `schemas/*.schema.json` from the models. Run it after changing one: `python tests/write_schemas.py`."""
+"""Write `schemas/` from the models. Run it after changing one: `python tests/write_schemas.py`."""
 
 from pathlib import Path
 
-from ledger.format import schemas, strictjson
+from ledger.format import context, schemas, strictjson
 
 if __name__ == "__main__":
     folder = Path(__file__).resolve().parents[1] / "schemas"
     folder.mkdir(exist_ok=True)
     for name, schema in schemas.generate().items():
         (folder / name).write_bytes(strictjson.dumps(schema))
+    (folder / "context.jsonld").write_bytes(strictjson.dumps(context.document()))

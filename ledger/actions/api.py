@@ -4,28 +4,42 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO, TypedDict, Unpack
 
 from ledger.format.errors import UsageError
 from ledger.store import files
 from ledger.store.place import Place, existing_folder, find_root, no_ledger
 
 if TYPE_CHECKING:
+    from datetime import date
+
     from ledger.actions.attempt import Witnesses
     from ledger.actions.driven import Begun, Run
+    from ledger.actions.export import Exported
     from ledger.actions.keys import KeyListing, KeysChanged
     from ledger.actions.proposal import Applied, Approved
     from ledger.actions.results import FreezeResult, Recorded, Recovery, RunResult
     from ledger.actions.reveal import Revealed
+    from ledger.actions.site import Reported
     from ledger.actions.stamp import Stamped
     from ledger.actions.writer import Writer
     from ledger.audit.summary import Verification
     from ledger.format.runtime import AgentSpec
     from ledger.store.publish import Remote
+    from ledger.views.details import Shown
+    from ledger.views.rows import Log
 
 StrPath = str | os.PathLike[str]
+
+
+class Trust(TypedDict, total=False):
+    """What a reader brings: hashes that must be present, and files of keys and certificates that they trust."""
+
+    pins: Iterable[str]
+    signers: Iterable[StrPath]
+    reviewers: Iterable[StrPath]
+    timestamp_roots: StrPath | None
 
 
 def optional_path(path: StrPath | None) -> Path | None:
@@ -70,8 +84,9 @@ class Ledger:
         init(Path(folder), optional_path(key))
         return cls(folder, key=key)
 
-    @cached_property
+    @property
     def _place(self) -> Place:
+        # One for each call: a place knows whether it holds the lock, so threads must not share one.
         return Place.of(self.root)
 
     def _writer(self, *, outsider: bool = False) -> Writer:
@@ -200,29 +215,59 @@ class Ledger:
     def verify(
         self,
         *,
-        pins: Iterable[str] = (),
-        signers: Iterable[StrPath] = (),
-        reviewers: Iterable[StrPath] = (),
         require: Iterable[str] = (),
-        timestamp_roots: StrPath | None = None,
         schemas: bool = False,
         replay: str | None = None,
         toolchain: Iterable[StrPath] = (),
+        **trust: Unpack[Trust],
     ) -> Verification:
         """Check the whole ledger. It needs no key, and writes nothing."""
         from ledger.actions.verify import verify
 
-        return verify(
-            self.root,
-            pins=pins,
-            signers=signers,
-            reviewers=reviewers,
-            require=require,
-            timestamp_roots=timestamp_roots,
-            schemas=schemas,
-            replay=replay,
-            toolchain=toolchain,
-        )
+        return verify(self.root, require=require, schemas=schemas, replay=replay, toolchain=toolchain, **trust)
+
+    def log(
+        self,
+        *,
+        prior: Iterable[str] = (),
+        outcome: Iterable[str] = (),
+        path: Iterable[StrPath] = (),
+        since: str | date | None = None,
+        until: str | date | None = None,
+        limit: int | None = None,
+        **trust: Unpack[Trust],
+    ) -> Log:
+        """List the runs, with the verifier's result."""
+        from ledger.actions.read import log
+
+        return log(self.root, prior=prior, outcome=outcome, path=path, since=since, until=until, limit=limit, **trust)
+
+    def show(self, run: str = "latest", finding: str | None = None, **trust: Unpack[Trust]) -> Shown:
+        """Describe one run, or one finding of it."""
+        from ledger.actions.read import show
+
+        return show(self.root, run, finding, **trust)
+
+    def report(self, out: StrPath, *, title: str | None = None, **trust: Unpack[Trust]) -> Reported:
+        """Write a static site."""
+        from ledger.actions.read import report
+
+        return report(self.root, out, title=title, **trust)
+
+    def export(
+        self,
+        format: str,
+        out: StrPath | BinaryIO,
+        *,
+        run: str | None = None,
+        finding: str | None = None,
+        prior: str | None = None,
+        **trust: Unpack[Trust],
+    ) -> Exported:
+        """Write the ledger, or a part of it, in another tool's format."""
+        from ledger.actions.export import export
+
+        return export(self.root, format, out, run=run, finding=finding, prior=prior, key=self.key, **trust)
 
     def recover(self, runs: Sequence[str] = (), *, source: str | None = None) -> Recovery:
         """Commit what was in flight, restore what history holds, and close dead runs and those named."""

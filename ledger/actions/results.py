@@ -82,7 +82,7 @@ class CheckResult(Result):
 class Recovery(Result):
     """`committed` names the changes that were in flight, and `left_open` the runs that may still be going on.
 
-    `lost` are files that a record binds and that neither the work tree nor history holds.
+    `lost` are the files, by path, and the records, by hash, that a record needs and that this branch never held.
     """
 
     committed: list[str]

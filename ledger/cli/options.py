@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ledger.cli import complete
 from ledger.format.errors import UsageError
 
 if TYPE_CHECKING:
@@ -17,8 +18,18 @@ Key = Annotated[
     Path | None,
     typer.Option("--key", metavar="FILE", help="An Ed25519 OpenSSH key. Default: LEDGER_KEY, else your own."),
 ]
-PriorArgument = Annotated[str, typer.Argument(metavar="PRIOR", help="A name (its newest version), a hash or a path.")]
-RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of its last part, or `latest`.")]
+PriorArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="PRIOR", help="A name (its newest version), a hash or a path.", autocompletion=complete.priors
+    ),
+]
+RunArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="RUN", help="A run's id, the start of its last part, or `latest`.", autocompletion=complete.runs
+    ),
+]
 Corpus = Annotated[
     Path | None, typer.Option("--corpus", metavar="DIR", help="The corpus folder, in place of the draft's.")
 ]

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ledger.format.errors import LedgerError
-from ledger.views.text import inert
+from ledger.views.text import for_logs, inert, json_for_logs
 
 if TYPE_CHECKING:
     from ledger.audit.verifier import Progress
@@ -30,7 +30,9 @@ def reader_left() -> int:
 
 
 def _encoded(lines: Iterable[str], stream: TextIO) -> bytes:
-    return "".join(f"{inert(line)}\n" for line in lines).encode(stream.encoding or "utf-8", "backslashreplace")
+    return "".join(f"{for_logs(inert(line))}\n" for line in lines).encode(
+        stream.encoding or "utf-8", "backslashreplace"
+    )
 
 
 def say(lines: Iterable[str]) -> None:
@@ -45,7 +47,8 @@ def note(text: str) -> None:
 def document(value: Any) -> None:
     from ledger.format import strictjson
 
-    raw(strictjson.dumps(value.to_json() if hasattr(value, "to_json") else value))
+    text = strictjson.dumps(value.to_json() if hasattr(value, "to_json") else value).decode()
+    raw(json_for_logs(text).encode())
 
 
 def result(value: Any, as_json: bool, lines: Iterable[str]) -> None:

@@ -7,6 +7,9 @@ _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff"
     "\ufff9-\ufffb\U000e0000-\U000e007f]"
 )
+# GitHub's runner obeys `##[` anywhere in a line of output, and `::` at its start. Azure's obeys `##vso[`.
+_COMMAND = re.compile(r"(##(?:vso)?)\[")
+_COMMAND_LINE = re.compile(r"^([^!-~\n]*):(?=[^!-~\n]*:)", re.MULTILINE)
 
 
 def inert(text: str) -> str:
@@ -17,6 +20,17 @@ def inert(text: str) -> str:
 def one_line(text: str) -> str:
     """As `inert`, for a place where a line feed could forge a line of ours."""
     return inert(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def for_logs(text: str, *, lines: bool = True) -> str:
+    """Spell out what a CI runner would take for a command. `lines` says that the text will begin a line."""
+    text = _COMMAND.sub(r"\1\\x5b", text)
+    return _COMMAND_LINE.sub(r"\1\\x3a", text) if lines else text
+
+
+def json_for_logs(text: str) -> str:
+    """The same for JSON, which parses as before."""
+    return _COMMAND.sub(r"\1\\u005b", text)
 
 
 def count(number: int, noun: str) -> str:

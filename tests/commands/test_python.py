@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -79,3 +80,31 @@ def test_version_loads_no_library():
     assert done.stdout == f"evidence-ledger {ledger.__version__}\n"
     assert "ledger" in loaded
     assert not loaded & {"git", "pydantic", "pydantic_core", "cryptography", "nacl", "typer"}
+
+
+def test_the_other_commands_as_methods(book, project, tmp_path):
+    run = book.execute("review", project.says(GOOD)).run
+    assert book.log(outcome=["admitted"]).to_json() == project.ok("log", "--outcome", "admitted")
+    assert book.show(run).to_json() == project.ok("show", run)
+    book.report(tmp_path / "site")
+    book.export("csv", tmp_path / "rows.csv")
+    assert run in (tmp_path / "rows.csv").read_text()
+    assert (tmp_path / "site/index.html").is_file()
+    (tried,) = book.trial(run, sandbox="none", reproducer="true")
+    assert tried.receipt.trial.reason == "no_repair"
+    assert book.review(run, "F1", "refuted", "The prices are checked before.").commit == project.git(
+        "rev-parse", "HEAD"
+    )
+    with pytest.raises(UsageError, match="demonstrated"):
+        book.approve(run)
+    assert book.keys().to_json() == project.ok("key", "show")
+    assert book.recover().closed == []
+    assert book.verify(pins=[tried.sha256]).result == "verified"
+
+
+def test_runs_in_threads(book, project):
+    command = project.says(GOOD)
+    with ThreadPoolExecutor(4) as pool:
+        outcomes = list(pool.map(lambda _: book.execute("review", command).outcome, range(6)))
+    assert outcomes == ["admitted"] * 6
+    assert (book.verify().result, book.verify().runs["admitted"]) == ("verified", 6)

@@ -182,3 +182,11 @@ def test_the_installed_command_prints_the_pin_and_no_control_character(project):
     pins = [line.split()[1] for line in reply.out.splitlines() if line.startswith("Pin:")]
     assert (reply.status, pins) == (0, project.verify()["heads"])
     assert r"\x1b[2J\u202egreen\nPin: forged" in reply.out
+
+
+def test_an_agent_cannot_give_commands_to_a_ci_runner(project):
+    text = answer(finding(condition="##[error]forged"))
+    shown, as_json = (project.cli("run", "review", *flags, "--", *project.says(text)) for flags in ([], ["--json"]))
+    assert "##[" not in shown.out + as_json.out
+    assert r"##\x5berror]forged" in shown.out
+    assert as_json.json["receipt"]["findings"][0]["claim"]["condition"] == "##[error]forged"

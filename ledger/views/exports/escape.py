@@ -4,11 +4,8 @@ import json
 import re
 from typing import Any
 
-from ledger.views.text import inert, one_line
+from ledger.views.text import for_logs, inert, json_for_logs, one_line
 
-# GitHub's runner obeys `##[` anywhere in a line of output, and `::` at its start. Azure's obeys `##vso[`.
-_COMMAND = re.compile(r"(##(?:vso)?)\[")
-_COMMAND_LINE = re.compile(r"^([^!-~\n]*):(?=[^!-~\n]*:)", re.MULTILINE)
 _UNPRINTED = re.compile(r"[^\n -~]")
 _BACKTICKS = re.compile("`+")
 # Some locales split CSV at semicolons, so a cell can also begin after one.
@@ -25,7 +22,7 @@ def lossless(text: str, *, surrogates: bool = True) -> str:
             return f"\\u{ord(character):04x}"
         return json.dumps(character)[1:-1] if surrogates else f"\\U{ord(character):08x}"
 
-    return _COMMAND.sub(r"\1\\u005b", _UNPRINTED.sub(spell, text))
+    return json_for_logs(_UNPRINTED.sub(spell, text))
 
 
 def json_line(value: Any) -> str:
@@ -39,7 +36,7 @@ def hides(text: str) -> bool:
 
 
 def line(text: str) -> str:
-    return _COMMAND.sub(r"\1\\x5b", one_line(text))
+    return for_logs(one_line(text), lines=False)
 
 
 def cell(text: str) -> str:
@@ -66,7 +63,7 @@ def block(text: str, language: str = "text", lines: int = 40, limit: int = 4000)
     """Return a fenced Markdown block that nothing inside can close."""
     whole = text.replace("\r\n", "\n").removesuffix("\n")
     kept = "\n".join(whole[:limit].split("\n")[:lines])
-    shown = _COMMAND_LINE.sub(r"\1\\x3a", _COMMAND.sub(r"\1\\x5b", inert(kept)))
+    shown = for_logs(inert(kept))
     fence = _ticks(shown, 3)
     cut = f"\n\nCut short: {len(whole) - len(kept):,} more characters." if kept != whole else ""
     return f"{fence}{language}\n{shown}\n{fence}{cut}"
