@@ -50,9 +50,7 @@ def of_answer(outcome: Outcome, findings: list[Finding], frozen: Frozen) -> list
     return keys + [(code, None) for code in codes]
 
 
-def of_run(
-    prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, stopped: bool = False, sessions: bool
-) -> list[Key]:
+def of_run(prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, sessions: bool) -> list[Key]:
     applies = {
         "attested_failure": found.failure is not None,
         "files_read": frozen.settings.presentation == "workspace",
