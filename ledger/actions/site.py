@@ -148,7 +148,8 @@ def warn_if_in_corpus(out: Path, root: Path, reading: Reading) -> None:
         corpus = prior.record.settings.corpus if prior.record.settings and not prior.superseded else None
         with suppress(LedgerError, ValueError):
             if corpus and out.is_relative_to(os.path.realpath(root / corpus)):
-                if Git(root).attempt("check-ignore", "-q", "--", str(out / "index.html"))[0] == 1:
+                patterns = {"GIT_LITERAL_PATHSPECS": "0"}  # check-ignore refuses to run otherwise
+                if Git(root).attempt("check-ignore", "-q", str(out / "index.html"), env=patterns)[0] == 1:
                     advice = "Unless the draft excludes it, have git ignore it, or the next run is refused."
                     log.warning('The report lies in the corpus folder of "%s". %s', prior.name, advice)
                 return

@@ -32,7 +32,7 @@ def log(
     path: Annotated[
         list[str] | None, typer.Option("--path", metavar="PATH", help="A cited file, folder or glob in the corpus.")
     ] = None,
-    since: Annotated[str | None, typer.Option(metavar="DATE", help="From this day or time (UTC), or 7d ago.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="From this day or time (UTC), or age: 7d.")] = None,
     until: Annotated[str | None, typer.Option(metavar="DATE", help="Up to and including this day or time.")] = None,
     limit: Annotated[int | None, typer.Option("--limit", "-n", metavar="N", help="Only the newest N.")] = None,
     pins: o.Pins = None,
@@ -108,7 +108,7 @@ def report(
     from ledger.views.text import count
 
     trust = _trust(pins, signers, reviewers, timestamp_roots)
-    with output.progress() as progress, output.progress("Writing the runs") as writing:
+    with output.progress() as progress, output.progress("Writing the report's pages") as writing:
         found = read.report(o.folder(context, directory), out, title=title, progress=progress, writing=writing, **trust)
     output.result(found, as_json, [f"Wrote a report of {count(found.runs, 'run')}. Open {found.index}"])
     return _status(found.result, found.problems)
@@ -133,12 +133,14 @@ def _screen() -> "Screen":
 
 def _print(value: Any, as_json: bool, lines: Iterable[str]) -> None:
     """`Screen` has made these lines inert, and `output.say` would spell out their colours."""
+    from ledger.views.screen import joined
+
     if as_json:
         output.document(value)
         return
     rest = iter(lines)
     while batch := list(islice(rest, 1000)):
-        output.raw("".join(f"{line}\n" for line in batch).encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+        output.raw(joined(batch).encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
 
 
 def _status(result: str, problems: "list[Problem]") -> int:

@@ -67,14 +67,17 @@ def repair(place: Place | None, before: str, after: str) -> list[Change]:
 def diff(before: str, after: str, line: int | None = 1) -> list[Change]:
     """Compare two texts that begin at `line`, if that is known."""
     old, new = _split(before), _split(after)
-    if all(text.endswith("\r") for lines in (old, new) for text in lines[:-1]) and max(len(old), len(new)) > 1:
+    if all(text.count("\n") == text.count("\r\n") for text in (before, after)):
         old, new = ([text.removesuffix("\r") for text in lines] for lines in (old, new))
+    head = max(_alike(old, new) - CONTEXT, 0)
+    tail = max(_alike(old[head:][::-1], new[head:][::-1]) - 2 * CONTEXT, 0)
+    old, new = (lines[head : len(lines) - tail] for lines in (old, new))
     if len(old) + len(new) > 2 * _COMPARED:
         return [Change("@", f"{len(old):,} lines become {len(new):,}: too many to compare here")]
     changes: list[Change] = []
     for hunk in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT):
         if changes or line:
-            changes.append(Change("@", f"line {line + hunk[0][1]}" if line else "..."))
+            changes.append(Change("@", f"line {line + head + hunk[0][1]}" if line else "..."))
         for tag, i, j, k, m in hunk:
             changes += [Change(" " if tag == "equal" else "-", abridged(text)) for text in old[i:j]]
             changes += [Change("+", abridged(text)) for text in new[k:m] if tag != "equal"]
@@ -94,6 +97,10 @@ def _around(place: Place, context: int) -> tuple[int, int]:
         first = text.rfind("\n", 0, max(first - 1, 0)) + 1
         last = text.find("\n", last) + 1 or len(text)
     return first, last
+
+
+def _alike(old: list[str], new: list[str]) -> int:
+    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
 def _split(text: str) -> list[str]:

@@ -1,7 +1,8 @@
 """Lines for a terminal. Text is made inert before it is coloured, so the only escapes are ours."""
 
+import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final
 
@@ -28,6 +29,17 @@ _TONES: Final = {
     "alarm": "invalid",
 }
 _TONE: Final = {label: tone for tone, labels in _TONES.items() for label in labels.split()}
+
+# CI runners obey these anywhere in a line of a log. No line of a view begins with `::`, which they also obey.
+_CI_COMMAND = re.compile(r"(##(?:vso)?)\[")
+
+
+def joined(lines: Iterable[str]) -> str:
+    return _defused("".join(f"{line}\n" for line in lines))
+
+
+def _defused(text: str) -> str:
+    return _CI_COMMAND.sub(r"\1\\x5b", text)
 
 
 @dataclass(frozen=True)
@@ -57,7 +69,14 @@ class Screen:
         for paragraph in inert(abridged(text)).rstrip("\n").expandtabs(4).split("\n"):
             yield from (f"{bar} {line}".rstrip() for line in self._fold(paragraph, indent + 2))
 
+    def pieces(self, code: str, indent: int) -> list[str]:
+        """Cut a line of code to the width, so that the terminal does not start a line of its own with the rest."""
+        text = _defused(inert(code)).expandtabs(4)
+        room = max(self.width - indent, 20) if self.width else len(text) + 1
+        return [text[at : at + room] for at in range(0, len(text), room)] or [""]
+
     def _fold(self, text: str, indent: int) -> list[str]:
+        text = _defused(text)
         if self.width is None or len(text) <= self.width - indent:
             return [text]
         return textwrap.wrap(text, max(self.width - indent, 20), break_on_hyphens=False) or [""]

@@ -131,8 +131,10 @@ def _claim(finding: FindingDetail, screen: Screen) -> Iterator[str]:
     if finding.diff:
         yield from _heading("Proposed repair", screen, 2)
     for change in finding.diff:
-        text = f"@@ {change.text} @@" if change.sign == "@" else change.sign + change.text.expandtabs(4)
-        yield f"    {screen.paint(text, change.sign)}".rstrip()
+        gutter = "@" if change.sign == "@" else f"{change.sign} |"
+        for number, piece in enumerate(screen.pieces(change.text, 6)):
+            text = f"{gutter.replace('|', ':') if number else gutter} {piece}"
+            yield f"  {screen.paint(text, change.sign)}".rstrip()
 
 
 def _excerpt(excerpt: list[Line], screen: Screen) -> Iterator[str]:

@@ -67,6 +67,7 @@ class _Site:
         self._runs = {run.start: run for run in reading.audit.counted_runs()}
         self._outcomes: dict[str, Counter[str]] = {}
         self._labels: Counter[str] = Counter()
+        self._trials: Counter[str] = Counter()
         self._environment = _environment()
         self._environment.globals.update(
             title=title or "Evidence ledger",
@@ -114,6 +115,7 @@ class _Site:
             outcomes=self._outcomes,
             totals=sum(self._outcomes.values(), Counter[str]()),
             labels=self._labels,
+            trials=self._trials,
             pins=dict.fromkeys([*audit.policy.pins, *(self._reading.verification.heads if sound else ())]),
             policy=audit.policy,
             problems=_some_of_each(self._reading.verification.problems),
@@ -133,6 +135,8 @@ class _Site:
         self._labels.update(items[-1].outcomes)
         if run.kind == "judgment":
             self._outcomes.setdefault(run.prior_sha256, Counter())[rows.outcome_of(run)] += 1
+        else:
+            self._trials[items[-1].label] += 1
         detail = details.detail(run)
         for link in _links(detail):
             yield from self._copy(link)
