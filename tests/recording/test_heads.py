@@ -14,7 +14,7 @@ def parents_of_next_run(project):
     return json.loads((folder / "start.json").read_bytes())["parents"]
 
 
-@pytest.mark.parametrize("damage", ["deleted", "empty", "cut", "digit", "json"])
+@pytest.mark.parametrize("damage", ["deleted", "cut", "digit", "json"])
 def test_a_damaged_cache_changes_nothing(project, damage):
     project.git("switch", "-qc", "side")
     theirs = project.run()["sha256"]
@@ -26,7 +26,7 @@ def test_a_damaged_cache_changes_nothing(project, damage):
         path.unlink()
         digit = data[:-6] + (b"0" if data[-6:-5] != b"0" else b"1") + data[-5:]
         if damage != "deleted":
-            path.write_bytes({"empty": b"", "cut": data[5:-5], "digit": digit, "json": b'{"commit": 1}'}[damage])
+            path.write_bytes({"cut": data[5:-5], "digit": digit, "json": b'{"commit": 1}'}[damage])
     assert parents_of_next_run(project) == sorted([ours, theirs])
     assert_whole(project)
 

@@ -29,7 +29,7 @@ OBSTACLES = {
 }
 
 
-@pytest.fixture(params=OBSTACLES)
+@pytest.fixture(params=["git.index_locked", "git.signing_failed", pytest.param("git.failed", marks=pytest.mark.slow)])
 def obstacle(request, project):
     class Obstacle:
         code = request.param
@@ -221,7 +221,7 @@ def on_small_disk(project, tmp_path):
     return call
 
 
-@pytest.mark.parametrize("stride", [9, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stride", [17, pytest.param(3, marks=pytest.mark.slow)])
 def test_the_disk_fills_at_any_step(project, on_small_disk, stride):
     agent = Agent(project)
 

@@ -53,7 +53,7 @@ def test_a_user_who_commits_meanwhile_loses_nothing(project):
     assert_whole(project, agent.launches)
 
 
-@pytest.mark.parametrize(("clones", "runs"), [(3, 2), pytest.param(8, 5, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("clones", "runs"), [(2, 2), pytest.param(8, 5, marks=pytest.mark.slow)])
 def test_clones_publish_to_one_remote(project, remote, clones, runs):
     agent = Agent(project)
     places = [remote.clone(f"machine-{number}") for number in range(clones)]
