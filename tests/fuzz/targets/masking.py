@@ -1,0 +1,61 @@
+"""A planted secret never survives. The payload is four parts: text, the value's head, its tail, and more text."""
+
+import base64
+import json
+import re
+from urllib.parse import quote, quote_plus
+
+from ledger.store.secrets import Masker
+from tests.fuzz.catalogue import Target
+
+CORE, APART = "Zq7xK9mW2vTb", b"\xff"
+SPELLINGS = [
+    lambda value: value.encode(),
+    lambda value: json.dumps(value)[1:-1].encode(),
+    lambda value: json.dumps(json.dumps(value, ensure_ascii=False)[1:-1])[1:-1].encode(),
+    lambda value: json.dumps(value).replace("<", "\\u003c").replace("&", "\\u0026")[1:-1].encode(),  # as Go writes
+    lambda value: quote_plus(value).encode(),
+    lambda value: re.sub("%..", lambda found: found[0].lower(), quote(value, safe="")).encode(),
+    lambda value: value.encode("utf-16-le"),
+    lambda value: base64.b64encode(b"user:" + value.encode()),
+]
+
+
+def check(spell, data):
+    before, head, tail, after = [*data.split(APART, 3), b"", b"", b""][:4]
+    value = (head + CORE.encode() + tail).decode("utf-8", "ignore").replace("\0", "")
+    if value.strip().startswith(("/", "~", ".")) or CORE[:4].encode() in data:
+        return "passed over"  # a path is no secret, and the core must come only from the value
+    spelled = spell(value)
+    text = before + spelled + after
+    own = Masker({"SERVICE_TOKEN": value}, {"/srv/till": "<ledger>"})
+    for masker in (own, Masker({}, {}, remembered=own.remember())):
+        assert masker.holds_secret(text)
+        masked, trace = masker.mask(text), masker.mask_trace(text)
+        # The recorder withholds a trace in which the value is still found.
+        for result in (masked,) if masker.holds_secret(trace) else (masked, trace):
+            assert CORE.encode() not in result and spelled not in result and not masker.holds_secret(result)
+        assert _is_json(trace) or not _is_json(text), "masking broke a trace"
+    assert CORE not in " ".join(own.mask_command(["agent", *after.decode("utf-8", "replace").split("\t"), value]))
+    return "masked"
+
+
+def _is_json(data):
+    try:
+        json.loads(data.decode())
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def seeds():
+    for mode in range(len(SPELLINGS)):
+        for parts in (
+            (b'{"text": "in /srv/till/a.py: ', b"", b"", b'\\n", "n": 1}'),
+            (b"curl -H 'Authorization: Bearer ", b'p"\\&', "/\u00e9 <".encode(), b"' https://u:p@host/?sig=1%20\n"),
+            (b"--password\tx\tAPI_KEY=", b"a+", b"==", b" sk-ant-0123456789abcdefgh /usr/lib/x"),
+        ):
+            yield mode, APART.join(parts)
+
+
+TARGETS = {"masking": Target(check, seeds, SPELLINGS, {"masked"}, ["store/secrets.py"])}

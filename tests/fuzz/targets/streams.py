@@ -1,0 +1,129 @@
+"""What runtimes print. Only decoders are fuzzed, and no agent is started: seeds come from loopback stand-ins."""
+
+import contextlib
+import json
+from functools import partial
+
+from ledger import agents
+from ledger.format import strictjson
+from ledger.format.base import sha256
+from ledger.format.runtime import AgentPlan, AgentSpec
+from ledger.format.task import File, Task
+from ledger.sandboxes import base, relay
+from tests.agents import jobs, traps
+from tests.agents.streams import EMPTY, completion
+from tests.fuzz.catalogue import Target
+from tests.fuzz.oracles import survives_a_record
+from tests.trueforge_simulator import Simulator, call, fail, say, uploads
+
+MODEL = "scripted/m1"
+LIMITS = [({}, 0), ({"max_tool_calls": 0}, 0), ({"allowed_tools": ["Read", "read_file"]}, 0), ({}, 1), ({}, None)]
+
+
+def check(kind, mode, output):
+    settings, exit_code = mode
+    plan = AgentPlan(spec=AgentSpec(kind=kind, model=MODEL, **settings))
+    decoded = agents.decode(plan, output, exit_code)
+    assert decoded == agents.decode(plan, output, exit_code)
+    survives_a_record(decoded.failure, decoded.report, *decoded.sessions)
+    if decoded.failure:
+        return "failed"
+    assert decoded.answer and not exit_code
+    assert all(session.id in _strings(output) for session in decoded.sessions), "a session id was invented"
+    used = {item.name for item in decoded.report.tool_calls or ()} - set(decoded.report.builtin_tools)
+    assert used <= set(settings.get("allowed_tools", used))
+    if settings.get("max_tool_calls") == 0:
+        assert not used and not any(_is_a_call(kind, event) for event in _lines(output)), "a tool call went unseen"
+    return "answered"
+
+
+def _lines(output):
+    for line in output.split(b"\n"):
+        with contextlib.suppress(ValueError, RecursionError):
+            yield json.loads(line.decode("utf-8-sig", "replace"))
+
+
+def _strings(output):
+    text = output.decode("utf-8", "replace")
+    for at in (at for at, char in enumerate(text) if char == '"'):
+        with contextlib.suppress(ValueError):
+            yield json.JSONDecoder().raw_decode(text, at)[0]
+
+
+def _is_a_call(kind, event):
+    """Know each program's plainest form of a tool call, without the decoder's help."""
+    match kind, event:
+        case "claude", {"type": "assistant", "message": {"content": [{"type": "tool_use", "name": name}, *_]}}:
+            return name != "StructuredOutput"
+        case "codex", {"type": "item.started" | "item.completed", "item": {"type": "command_execution"}}:
+            return True
+        case "gemini", {"type": "tool_use"}:
+            return True
+    return False
+
+
+def seeds(kind):
+    for case in traps.PROGRAMS:
+        if case.kind == kind and len(case.given) < 8192:
+            yield from ((0, case.given), (1, case.given))
+    asked = [{"id": "c1", "function": {"name": "shell", "arguments": "{}"}}]
+    parts = [{"type": "text", "text": EMPTY}, {"type": "refusal", "refusal": None}]
+    replies = [completion(EMPTY), completion(parts), completion(None, "tool_calls", tool_calls=asked), {"error": "no"}]
+    scripts = [[call("get_current_datetime"), say(EMPTY)], [call("shell"), say(EMPTY, "length")], [fail("busy")]]
+    for given in {"openai": replies, "trueforge": scripts}.get(kind, ()):
+        with jobs.Replies((200, given)) if kind == "openai" else Simulator(given, page=3) as server:
+            yield 0, jobs.launch(spec=AgentSpec(kind=kind, model=MODEL), url=server.url)[1]
+
+
+FILES = {"a": File(b"frozen text")}
+TASKS = [Task("one", ["true"], 5, {}), Task("two", ["false"], 5, {"a": File(b"over")})]
+
+
+def check_relay(mode, data):
+    events = list(_lines(data))
+    try:
+        if mode == "log":
+            exits = relay.read(data, relay.listing(FILES), TASKS)[1]
+        else:
+            exits = relay.reduce(events, relay.listing(FILES), TASKS)
+    except relay.RelayError as error:
+        survives_a_record(base.SandboxError(error.code, str(error)).failure())
+        return "refused"
+    assert len(exits) == len(TASKS)
+    if mode == "events" and any(end.ended == "exit" for end in exits):
+        (asked,) = (item for event in events for item in event.get("tool_calls") or ())
+        (reply,) = (strictjson.loads(it["content"].encode()) for it in events if it["type"] == "tool.response")
+        assert json.loads(asked["function"]["arguments"])["command"] == relay.COMMAND
+        assert reply["success"] is True and reply["response"]["exitCode"] == 0
+        said = json.loads(reply["response"]["result"])["exits"]
+        for end, item in zip(exits, said, strict=True):
+            assert ((end.ended, end.code) == ("exit", 0)) == ((item["ended"], item["code"]) == ("exit", 0))
+    return "reduced"
+
+
+def relay_seeds():
+    def script(content):
+        ends = [{"name": it.name, "ended": "exit", "code": 0, "output": "ok", "cut": False} for it in TASKS]
+        result = json.dumps({"sha256": {name: sha256(data) for name, data in uploads(content).items()}, "exits": ends})
+        response = {"success": True, "response": {"exitCode": 0, "result": result}}
+        return [call("exec", json.dumps({"intent": "x", "command": relay.COMMAND}), json.dumps(response)), say("DONE")]
+
+    with Simulator(script) as server:
+        sandbox = base.create("trueforge", base.Options(base_url=server.url, model=MODEL))
+        sandbox.check()
+        list(sandbox.run(FILES, TASKS))
+    (events,) = server.events.values()
+    yield from ((0, bytes(sandbox.trace)), (0, bytes(sandbox.trace[:900])), (1, "\n".join(map(json.dumps, events))))
+
+
+TARGETS = {
+    kind: Target(
+        partial(check, kind),
+        partial(seeds, kind),
+        LIMITS,
+        {"answered", "failed"},
+        [f"agents/{kind}.py", "agents/reading.py", f"{kind}/[st]*.py", "wire/log.py"],
+    )
+    for kind in ("claude", "codex", "gemini", "openai", "trueforge")
+}
+TARGETS["relay"] = Target(check_relay, relay_seeds, ["log", "events"], {"reduced", "refused"}, ["sandboxes/relay.py"])
