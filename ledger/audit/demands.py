@@ -22,8 +22,10 @@ def signatures_by_key(audit: Audit) -> Counter[str]:
 
 def check_signers(audit: Audit) -> None:
     trusted = audit.policy.signers
-    for key, count in signatures_by_key(audit).items() if trusted is not None else ():
-        if trusted is not None and key not in trusted:
+    if trusted is None:
+        return
+    for key, count in signatures_by_key(audit).items():
+        if key not in trusted:
             message = f"The key {sshsig.fingerprint(key)} signed {count} record(s), and --signer does not list it."
             audit.problems.fail(None, "signer.untrusted", message)
 

@@ -9,6 +9,7 @@ import ast
 import operator
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 SWITCH = "__mutants__"
 
@@ -22,6 +23,10 @@ class Mutant:
 
     name: str
     line: int
+
+    @cached_property
+    def function(self):
+        return self.name.partition(":")[0]
 
 
 class Switch:

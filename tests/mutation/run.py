@@ -9,6 +9,7 @@ import argparse
 import builtins
 import gc
 import os
+import re
 import shutil
 import signal
 import sys
@@ -16,6 +17,8 @@ import tempfile
 import time
 from collections import defaultdict
 from fnmatch import fnmatchcase
+from importlib import import_module
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -24,31 +27,40 @@ from _pytest.runner import runtestprotocol
 from tests.mutation import mutants
 
 ROOT = Path(__file__).resolve().parents[2]
+BRIEF_SECONDS = 0.5
 # These two only word the messages.
 LEFT_OUT = ("contract/hints.py", "contract/wording.py")
-TESTS = (
-    "tests/contract",
-    "tests/keys/test_tokens.py",
-    "tests/trials/test_trial_reviews.py",
-    "tests/trials/test_trial_rules.py",
-    "tests/verifying/test_checks.py",
-    "tests/verifying/test_threat_model.py",
-    "tests/verifying/test_trial_checks.py",
-)
+TESTS = {
+    "audit/": (
+        "tests/keys/test_tokens.py",
+        "tests/verifying/test_checks.py",
+        "tests/verifying/test_rediscovery_checks.py",
+        "tests/verifying/test_threat_model.py",
+        "tests/verifying/test_trial_checks.py",
+    ),
+    "contract/": ("tests/contract", "tests/trials/test_trial_rules.py"),
+}
 
 
 class Hunt:
     """A pytest plugin that takes over the running of the tests."""
 
-    def __init__(self, found, scratch):
-        self.mutants, self.scratch, self.switch = found, scratch, mutants.Switch()
+    def __init__(self, found, known, scratch, quick, again):
+        self.mutants, self.known, self.scratch, self.quick = found, known, scratch, quick
+        self.switch, self.caches, self.again, self.tried = mutants.Switch(), [], again, 0
         self.survivors, self.timeouts, self.finished = [], 0, False
         self.seconds, self.witnesses, self.kills = {}, defaultdict(list), defaultdict(int)
+
+    def explains(self, mutant):
+        return any(fnmatchcase(mutant.name, line) for line in self.known)
 
     def passes(self, item):
         for cache in self.caches:
             cache.cache_clear()
-        return not any(report.failed for report in runtestprotocol(item, log=False))
+        passed = not any(report.failed for report in runtestprotocol(item, log=False))
+        for path in self.scratch.glob("*"):
+            path.unlink() if path.is_symlink() else shutil.rmtree(path, ignore_errors=True)
+        return passed
 
     def pytest_runtestloop(self, session):
         if session.testsfailed:
@@ -56,36 +68,43 @@ class Hunt:
         assert Path(sys.modules["ledger"].__file__).is_relative_to(Path.cwd()), "this is not the copy"
         self.caches = _caches()
         for item in session.items:
-            self.switch.differed, began = set(), time.monotonic()
+            self.switch.differed, began = set(), time.process_time()
             if not self.passes(item):
                 pytest.exit(f"{item.nodeid} fails without any mutant.")
-            self.seconds[item] = time.monotonic() - began
+            self.seconds[item] = time.process_time() - began
             for number in self.switch.differed:
                 self.witnesses[number].append(item)
-            self.sweep()
-            if len(sys.modules) != self.modules:
-                self.caches = _caches()
-            self.modules = len(sys.modules)
         gc.freeze()
         for number, mutant in enumerate(self.mutants):
-            if not self.killed(number, mutant.name.partition(":")[0]):
+            if self.again is not None and mutant.name not in self.again:
+                continue
+            self.tried += 1
+            if not self.killed(number, mutant):
                 self.survivors.append(mutant)
+                if not self.explains(mutant):
+                    print(f"survived, line {mutant.line}: {mutant.name}", file=sys.__stdout__, flush=True)
             if number % 200 == 199:
-                print(f"{number + 1} of {len(self.mutants)}", file=sys.stderr, flush=True)
+                print(f"{number + 1} of {len(self.mutants)}", file=sys.__stderr__, flush=True)
         self.finished = True
         return True
 
-    modules = 0
-
-    def sweep(self):
-        for path in self.scratch.glob("*"):
-            path.unlink() if path.is_symlink() else shutil.rmtree(path, ignore_errors=True)
-
-    def killed(self, number, function):
-        """Try quick tests first, and those that have killed in the same function."""
-        items = sorted(
-            self.witnesses[number], key=lambda item: self.seconds[item] / (1 + 20 * self.kills[function, item])
+    def likeliest(self, number):
+        """Put first the quick tests that take a rare path near this mutant, and those that have killed there."""
+        function, rarity = self.mutants[number].function, defaultdict(lambda: len(self.seconds))
+        for other in range(max(number - 40, 0), min(number + 40, len(self.mutants))):
+            distance = 1 if self.mutants[other].function == function else 5
+            for item in self.witnesses[other]:
+                rarity[item] = min(rarity[item], distance * len(self.witnesses[other]))
+        return sorted(
+            self.witnesses[number],
+            key=lambda item: self.seconds[item] * rarity[item] / (1 + 10 * self.kills[function, item]),
         )
+
+    def killed(self, number, mutant):
+        function, items = mutant.function, self.likeliest(number)
+        if self.quick or self.explains(mutant):  # it is expected to pass them all, which can take a minute
+            spent = accumulate(self.seconds[item] for item in items)
+            items = [item for item, total in zip(items, spent, strict=True) if total < BRIEF_SECONDS] or items[:1]
         if not items:
             return False
         reader, writer = os.pipe()
@@ -93,8 +112,8 @@ class Hunt:
             try:
                 self.switch.active = number
                 for index, item in enumerate(items):
-                    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-                    signal.alarm(int(5 + 10 * self.seconds[item]))  # a mutant may loop for ever
+                    # A mutant may loop for ever. CPU time, so that a busy machine kills none.
+                    signal.setitimer(signal.ITIMER_PROF, 2 + 5 * self.seconds[item])
                     if not self.passes(item):
                         os.write(writer, str(index).encode())
                         break
@@ -103,16 +122,16 @@ class Hunt:
         os.close(writer)
         hung = os.WIFSIGNALED(os.waitpid(child, 0)[1])
         with open(reader) as pipe:
-            killer = pipe.read()
-        self.sweep()
-        if killer:
-            self.kills[function, items[int(killer)]] += 1
+            if killer := pipe.read():
+                self.kills[function, items[int(killer)]] += 1
         self.timeouts += hung
         return hung or bool(killer)
 
 
 def _caches():
-    modules = [module for name, module in sys.modules.items() if name.startswith(("ledger.audit", "ledger.contract"))]
+    """List the caches through which one test could hide a mutant from the next."""
+    paths = [path for package in ("audit", "contract") for path in Path("ledger", package).rglob("[a-z]*.py")]
+    modules = [import_module(".".join(path.with_suffix("").parts)) for path in paths]
     return [value for module in modules for value in vars(module).values() if hasattr(value, "cache_clear")]
 
 
@@ -125,7 +144,12 @@ def equivalents():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", default=["audit/", "contract/"], help="beginnings of paths below ledger/")
-    only, found, known = tuple(parser.parse_args().only), [], equivalents()
+    parser.add_argument("--quick", action="store_true", help="try only the likeliest tests; more may seem to survive")
+    parser.add_argument("--again", type=Path, metavar="LOG", help="try only the survivors in an earlier output")
+    arguments = parser.parse_args()
+    again = arguments.again and set(re.findall(r"^survived, line \d+: (.*)$", arguments.again.read_text(), re.M))
+    only, found, known = tuple(arguments.only), [], equivalents()
+    packages = {path.partition("/")[0] + "/" for path in only}
     with tempfile.TemporaryDirectory(prefix="ledger-mutants-") as temporary:
         copy, scratch = Path(temporary, "tree").resolve(), Path(temporary, "scratch")
         for name in ("docs", "ledger", "schemas", "tests"):
@@ -134,25 +158,24 @@ def main():
         for path in sorted((copy / "ledger").rglob("*.py")):
             if (name := path.relative_to(copy / "ledger").as_posix()).startswith(only) and name not in LEFT_OUT:
                 path.write_text(mutants.rewrite(name, path.read_text(), found))
-        hunt = Hunt(found, scratch)
+        hunt = Hunt(found, known, scratch, arguments.quick, again)
         setattr(builtins, mutants.SWITCH, hunt.switch)
         os.chdir(copy)
         sys.path[:] = [str(copy), *(entry for entry in sys.path if Path(entry).resolve() != ROOT)]
         del sys.modules["tests"]
+        tests = [path for package, paths in TESTS.items() if package in packages for path in paths]
         options = ["-qq", "--tb=no", "--assert=plain", "--capture=sys", "-m", "not slow", f"--basetemp={scratch}"]
-        pytest.main([*options, "-p", "no:cacheprovider", *TESTS], plugins=[hunt])
+        pytest.main([*options, "-p", "no:cacheprovider", "-k", "not on_a_real_repository", *tests], plugins=[hunt])
         os.chdir(ROOT)
-    if not (hunt.finished and found):
+    if not (hunt.finished and hunt.tried):
         return 2
-    unexplained = [item for item in hunt.survivors if not any(fnmatchcase(item.name, line) for line in known)]
+    unexplained = [item for item in hunt.survivors if not hunt.explains(item)]
     stale = [line for line in known if not any(fnmatchcase(item.name, line) for item in hunt.survivors)]
-    stale = [line for line in stale if line.startswith(only)]
-    for item in unexplained:
-        print(f"survived, line {item.line}: {item.name}")
+    stale = [line for line in stale if line.startswith(only) and again is None]
     for line in stale:
         print(f"explains no survivor: {line}")
     print(
-        f"{len(found)} mutants: {len(found) - len(hunt.survivors)} killed ({hunt.timeouts} by a time limit), "
+        f"{hunt.tried} mutants: {hunt.tried - len(hunt.survivors)} killed ({hunt.timeouts} by a time limit), "
         f"{len(hunt.survivors) - len(unexplained)} explained, {len(unexplained)} unexplained"
     )
     return 1 if unexplained or stale else 0

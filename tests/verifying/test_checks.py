@@ -62,6 +62,13 @@ def test_unbound_files(book, names):
     assert judged(book) == "failed file.unbound"
 
 
+def test_what_is_malformed_is_named(book):
+    book.sign("receipts/x/receipt.json", b"[]")
+    book.resign(book.first.path, keep=True, outcome="splendid")
+    first, second = (item.message for item in book.verify().problems if item.code == "record.malformed")
+    assert "malformed: outcome: " in first and "not a record" in second
+
+
 def test_what_cannot_be_read_fails(book, monkeypatch):
     book.files[book.first.path + ".sig"] += b"\n" * limits.SIGNATURE_BYTES
     assert judged(book) == "failed file.unreadable run.open"
@@ -601,6 +608,14 @@ def test_only_this_ledgers_signed_records_must_stay(book):
     book.commit()
     book.files = before
     assert judged(book) == "verified"
+
+
+def test_a_ledger_that_lay_elsewhere_is_only_noted(book):
+    other = book.resign(book.last("genesis"), keep=True, nonce=NOWHERE)
+    book.files |= {f"old/{path}": data for path, data in book.delete(other).items()}
+    book.commit()
+    book.files = {path: data for path, data in book.files.items() if not path.startswith("old/")}
+    assert judged(book) == "verified history.other_ledger"
 
 
 def test_a_deletion_shows_behind_other_versions_of_the_signature(book, monkeypatch):
