@@ -16,7 +16,8 @@ from ledger.store.git import GitError, decode
 from ledger.store.place import Place
 from ledger.store.secretnames import URL_CREDENTIALS
 
-_ATTEMPTS = 40
+# A lost race means that another writer got through. Of 8 writers, one loses 40 in a row often enough to be seen.
+_ATTEMPTS = 200
 _TIMEOUT = 120.0
 # With an empty refmap no ref is written, so this fetch cannot collide with another.
 _FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--refmap=")
@@ -92,6 +93,7 @@ class _Publisher:
     def run(self) -> str:
         ref = self._ref()
         refusals = 0
+        began = time.monotonic()
         tip = self._fetch(ref)
         for attempt in range(_ATTEMPTS):
             commit = self._prepare(tip)
@@ -102,7 +104,9 @@ class _Publisher:
             status, _, err = self.git.attempt(*push, network=True, timeout=_TIMEOUT)
             if not status:
                 return commit
-            time.sleep(random.uniform(0, min(2.0, 0.1 * (attempt + 1))))
+            # Waiting in proportion to a try's length thins out the race on a slow network or a busy machine.
+            time.sleep(random.uniform(0, min(10.0, (time.monotonic() - began) * 2 ** min(attempt, 4))))
+            began = time.monotonic()
             before, tip = tip, self._fetch(ref)
             # If nobody else got in first, or is getting in, then the remote itself said no.
             refusals = refusals + 1 if tip == before else 0
