@@ -16,7 +16,7 @@ from ledger import Ledger, contract
 from ledger.format import limits
 from ledger.format.errors import RecordingError
 from ledger.store import journal
-from tests.project import BAD, GOOD, Project
+from tests.project import BAD, GOOD, Project, answer, finding
 from tests.recording.support import Agent, Command, Fork, assert_whole, at_step, copy_of, outcomes, receipts
 
 OBSTACLES = {
@@ -149,10 +149,10 @@ def test_a_receipt_waits_for_a_merge_or_rebase_begun_mid_run(project, verb, endi
 
 def test_an_answer_whose_receipt_would_pass_the_limit_is_kept_unjudged(project, monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES", 50_000)
-    deep = GOOD.replace('"repair": null', '"repair": ' + "[" * 40 + "0," * 2000 + "0" + "]" * 40)
-    found = project.run(deep)
+    wide = answer(finding(evidence=["Seen."] * 4000))  # indentation more than doubles it
+    found = project.run(wide)
     assert (found["outcome"], found["receipt"]["failure"]["code"]) == ("failed", "ledger.error")
-    assert kept_answers(project) == [deep]
+    assert kept_answers(project) == [wide]
     assert_whole(project)
 
 
