@@ -109,6 +109,7 @@ class Masker:
         """Hide values, whatever is shaped like a credential, and absolute paths."""
         if not data:
             return data
+        data = self._mask_encoded(data)
         data = _replace(data, [*self._value_spans(data), *self._cut_spans(data)])
         if self.holds_secret(data):  # in a spelling that only decoding finds
             data = b"\n".join(_MASK if self.holds_secret(line) else line for line in data.split(b"\n"))
@@ -248,7 +249,17 @@ class Masker:
     def _touches(self, data: bytes) -> bool:
         return self.holds_local_path(data) or self.holds_secret(data)
 
+    def _mask_encoded(self, data: bytes) -> bytes:
+        """Hide each line that only decoding shows to hold a value, before a masked part can disguise the rest."""
+
+        def encoded(text: bytes) -> bool:
+            found = {(needle.name, needle.size) for needle in self._held(text)}
+            return bool(found and found - {(it.name, it.size) for it in self._present(text, folders=False)})
+
+        return b"\n".join(_MASK if encoded(line) else line for line in data.split(b"\n")) if encoded(data) else data
+
     def _mask_known(self, data: bytes) -> bytes:
+        data = self._mask_encoded(data)
         data = _replace(data, self._value_spans(data))
         return _replace(data, self._folder_spans(data, unpublished=True))
 

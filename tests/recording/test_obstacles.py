@@ -74,12 +74,12 @@ def test_the_next_command_commits_an_answer_that_was_held_up(project, obstacle):
 def test_finish_keeps_its_answer_behind_another_that_waits_and_can_be_repeated(project, obstacle):
     runs = [(project.ok("begin", "review")["run"], project.says(text)[1]) for text in (GOOD, BAD)]
     obstacle.set()
-    for run, answer in runs:
-        assert obstacle.stopped(project.cli("finish", run, "--response", answer, "--json"))
-    assert project.cli("finish", run, "--response", answer).status in (2, 3)
+    for run, file in runs:
+        assert obstacle.stopped(project.cli("finish", run, "--response", file, "--json"))
+    assert project.cli("finish", run, "--response", file).status in (2, 3)
     obstacle.clear()
-    assert project.ok("finish", run, "--response", answer)["outcome"] == "rejected"
-    assert project.json("finish", run, "--response", answer)["error"]["code"] == "run.closed"
+    assert project.ok("finish", run, "--response", file)["outcome"] == "rejected"
+    assert project.json("finish", run, "--response", file)["error"]["code"] == "run.closed"
     assert outcomes(project) == ["admitted", "rejected"]
     assert_whole(project)
 
