@@ -193,6 +193,5 @@ def check_accounted(audit: Audit) -> None:
 
 def _excused(audit: Audit, run: Run, closing: Closing) -> bool:
     named = [audit.entries[id] for id in run.start.names]  # the prior, and the receipt that a trial tries
-    tried = [audit.entries[id] for entry in named if entry.type == "Receipt" and entry.counted for id in entry.parents]
-    inputs = (closing.entry, run.start, *named, *tried)
+    inputs = (closing.entry, run.start, *named)
     return any(problem.code in _EXCUSES for entry in inputs for problem in audit.problems.of(entry))

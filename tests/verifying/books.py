@@ -34,6 +34,14 @@ K2 = Condition(id="K2", name="lost update", description="Two writers overwrite e
 CORPUS_FILE = layout.corpus_path(sha256(SOURCE.encode()))
 NOWHERE = "0" * 64
 
+# Every other code is a failure.
+NOTICES = {"history.other_ledger", "review.invalid", "review.removed", "timestamp.unchecked"}
+UNCHECKED = {
+    *("evidence.not_retained", "evidence.sealed", "evidence.withdrawn", "ledger.no_runs", "record.unknown_format"),
+    *("history.absent", "history.shallow", "history.uncommitted", "history.unreadable"),
+    *("run.conflict", "run.open", "run.unchecked", "signer.removed", "timestamp.untrusted"),
+}
+
 
 @cache
 def _folder():
@@ -68,9 +76,9 @@ def _four_runs(project):
     project.run(BAD)
 
 
-def _one_trial(project, *flags):
+def _one_trial(project, *flags, freeze=()):
     project.write("review.toml", DRAFT + '[verification]\nargv = ["grep", "-q", "raise", "till.py"]\n')
-    project.ok("freeze", "review.toml")
+    project.ok("freeze", "review.toml", *freeze)
     repair = {"before_exact": QUOTE, "after_exact": QUOTE.replace("pass", "raise")}
     run = project.run(answer(finding(repair=repair)), "--session", "s-1")["run"]
     project.ok("trial", run, "F1", *flags or ("--sandbox", "none"))
@@ -82,6 +90,11 @@ def _relayed_trial(project):
         _one_trial(project, "--sandbox", "trueforge", "--base-url", server.url, "--model", "scripted/m1")
 
 
+def _revealed_trial(project):
+    _one_trial(project, freeze=["--sealed"])
+    project.ok("reveal", "review")
+
+
 def _reproduced_trial(project):
     script = project.write("../again.sh", "echo looking; grep -q raise till.py\n")
     _one_trial(project, "--sandbox", "none", "--reproducer", "sh again.sh", "--attach", script)
@@ -91,6 +104,7 @@ _RECIPES = {
     "runs": _four_runs,
     "trial": _one_trial,
     "relay": _relayed_trial,
+    "revealed": _revealed_trial,
     "reproducer": _reproduced_trial,
     "empty": lambda project: None,
 }
@@ -148,7 +162,10 @@ class Book:
         return verifier.examine(self, past, verify.read_policy(**demands))
 
     def verify(self, **demands):
-        return summary.summarise(self.audit(**demands))
+        found = summary.summarise(self.audit(**demands))
+        assert all((item.code in UNCHECKED) == (item.state == "unchecked") for item in found.problems)
+        assert all(item.code in NOTICES for item in found.notices)
+        return found
 
     def codes(self, **demands):
         found = self.verify(**demands)

@@ -382,7 +382,7 @@ def test_a_lineage_is_checked_once_both_ends_are_revealed(book):
         ({"limits": {"timeout": 5.0}}, {}, "verified"),
         ({"agent": {"model": "a"}}, {"agent": plan(model="a")}, "verified"),
         ({"agent": {"model": "a"}}, {"agent": plan(model="b")}, "failed run.mismatch"),
-        ({"agent": {"kind": "command"}}, {}, "verified"),
+        ({"agent": {"kind": "command", "model": "a", "accept_exit": [1]}}, {}, "verified"),
         ({"agent": {"kind": "claude"}}, {}, "failed run.mismatch"),
         ({"agent": {"allowed_tools": []}}, {}, "failed run.mismatch"),
         ({}, {"agent": plan(None)}, "verified"),
@@ -482,6 +482,23 @@ def test_a_failure_is_attested_however_it_came(book):
         assert receipt.outcome == "failed" and "attested_failure" in {gap.code for gap in receipt.not_established}
     assert book.run(stop=TIMED_OUT).record.outcome == "failed"
     assert judged(book) == "verified" and "4 run(s)" in gaps_of(book)["attested_failure"]
+
+
+def test_a_failure_that_the_recorder_did_not_cause_must_follow_from_the_evidence(book):
+    book.run(text=None, failure=TIMED_OUT)
+    assert judged(book) == "failed receipt.mismatch"
+
+
+def test_evidence_is_found_by_name(book):
+    path = book.last("prior")
+    book.relink(path, book.fields(path) | {"evidence": book.fields(path)["evidence"][::-1]})
+    assert judged(book) == "verified"
+
+
+def test_a_removal_leaves_the_other_roots_in_charge(book):
+    book.change_keys(removed={"thief": []})
+    book.change_keys(runners=["ci"], removed={"thief": []})
+    assert judged(book) == "verified"
 
 
 def test_what_a_receipt_leaves_open(book):

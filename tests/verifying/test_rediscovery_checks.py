@@ -12,11 +12,11 @@ def new(quote, **changes):
 
 def test_only_admitted_new_findings_on_known_bytes_are_marked():
     book = Book("empty")
-    sites = [Site(path="till.py", exact_bytes="amount = 0"), Site(path="other.py", exact_bytes="return amount")]
+    sites = [Site(path="till.py", exact_bytes="def total"), Site(path="other.py", exact_bytes="return amount")]
     prior = book.freeze(conditions=[K1.model_copy(update={"sites": sites})])
     first = book.run(prior, answer(finding(), new("return amount", confidence_basis="high"), 7))
-    later = answer(new(QUOTE[8:]), new("    amount = 0"), new("return amount"), finding(), new(QUOTE, evidence=[]))
-    second = book.run(prior, later)
+    later = answer(new(QUOTE[8:]), new("def total("), new("return amount"), finding(), new(QUOTE, evidence=[]))
+    second = book.run(prior, later, created="2020-01-01T00:00:00.000Z")  # links outrank dates
     book.run(book.freeze(sealed=True))
     found = {key: [item.text for item in items] for key, items in rediscovery.survey(book.audit()).items()}
     assert found == {

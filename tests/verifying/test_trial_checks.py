@@ -248,3 +248,62 @@ def test_whose_review_counts():
         ("trusted", "refuted", True),
         *[("unvouched", "refuted", False)] * 2,
     ]
+
+
+def test_only_reviews_that_count_make_a_dispute():
+    book, demands = Book("empty"), {"reviewers": [public("friend")]}
+    book.run()
+    for by, verdict in [("operator", "refuted"), ("outsider", "upheld"), ("friend", "undecided"), ("friend", "upheld")]:
+        assert not reviews.disputed(list(reviews.valid(book.audit(**demands))))
+        book.review(verdict, by=by)
+    assert reviews.disputed(list(reviews.valid(book.audit(**demands))))
+
+
+def test_trials_alone_are_no_runs():
+    book = Book("trial")
+    book.delete(book.all("start")[0])
+    assert "ledger.no_runs" in book.codes()
+
+
+def test_the_tried_receipt_itself_must_have_been_recomputed():
+    book = Book("trial")
+    subject = book.all("receipt")[0]
+    book.resign(subject, keep=True, created="2020-01-01T00:00:00.000Z")
+    book.withdraw(layout.beside(subject, layout.RESPONSE))
+    assert [run.closings[0].recomputed for run in book.audit().runs.values() if run.kind == "trial"] == [False]
+
+
+def test_a_removed_keys_trial_receipt_cannot_fail_the_ledger():
+    book = Book("trial")
+    book.change_keys(removed={"ci": []})
+    book.resign(book.last("receipt"), by="ci", keep=True, outcome="admitted")
+    book.commit()
+    assert book.codes() == {"signer.removed"}
+
+
+@pytest.mark.parametrize("sealed", [None, "prior", "start", "receipt"])
+def test_a_trial_that_is_revealed_in_part(sealed):
+    book = Book("revealed")
+    trial = book.last("receipt")
+    patch = sha256(book.files[layout.beside(trial, PATCH)])
+    approval = book.add(Approval, sealed=True, subject=book.id(trial), patch_sha256=patch)
+    book.reveal(approval, prior_sha256=book.id(book.last("prior")))
+    assert book.codes() == set()
+    if sealed:
+        path, reveal = book.last(sealed), book.all("reveal")[0]
+        for name in [name for name in book.files if layout.beside(name, "") == layout.beside(path, "")]:
+            if not name.startswith(path):
+                del book.files[name]
+        if sealed == "prior":
+            del book.files[CORPUS_FILE]
+        book.made = [reveal, *book.made[-2:]]
+        still = [id for id in book.fields(reveal)["records"] if id != book.id(path)]
+        book.delete(book.made.pop())
+        book.delete(book.made.pop())
+        book.resign(reveal, records=still)
+        book.reveal(
+            book.add(Approval, sealed=True, subject=book.id(trial), patch_sha256=patch),
+            prior_sha256=book.fields(trial)["prior_sha256"],
+        )
+        book.rewrite()
+        assert book.codes() == {"evidence.sealed"}
