@@ -29,7 +29,7 @@ bench: .venv/.with-bench
 fuzz: .venv/.with-fuzz
 	$(BIN)/python -m tests.fuzz.run $(ARGS)
 
-mutants: .venv/.with-test .venv/.with-mutants
+mutants: .venv/.with-test
 	$(BIN)/python -m tests.mutation.run $(ARGS)
 
 .venv/.product: pyproject.toml
