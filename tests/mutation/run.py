@@ -55,8 +55,8 @@ class Hunt:
         return any(fnmatchcase(mutant.name, line) for line in self.known)
 
     def passes(self, item):
-        for cache in self.caches:
-            cache.cache_clear()
+        for clear in self.caches:
+            clear()
         passed = not any(report.failed for report in runtestprotocol(item, log=False))
         for path in self.scratch.glob("*"):
             path.unlink() if path.is_symlink() else shutil.rmtree(path, ignore_errors=True)
@@ -132,7 +132,9 @@ def _caches():
     """List the caches through which one test could hide a mutant from the next."""
     paths = [path for package in ("audit", "contract") for path in Path("ledger", package).rglob("[a-z]*.py")]
     modules = [import_module(".".join(path.with_suffix("").parts)) for path in paths]
-    return [value for module in modules for value in vars(module).values() if hasattr(value, "cache_clear")]
+    values = [value for module in modules for value in vars(module).values() if not isinstance(value, type)]
+    tables = [value.clear for value in values if hasattr(value, "__missing__")]
+    return tables + [value.cache_clear for value in values if hasattr(value, "cache_clear")]
 
 
 def equivalents():
