@@ -12,7 +12,7 @@ ODD = [
     None, True, False, 0, 1, -1, 2, 0.5, -0.0, 1.0, 127, 137, 255, 2**31, 2**53, 2**64, 10**400, 1e308, 5e-324,
     "", " ", "\0", "\n", "\r\n", "\x1b[2J", "\x85", "\ud800", "\udc80", "\u202e", "\ufeff", "e\u0301", "\U0001f600",
     "\\", '"', "{}", "[]", ".", "..", "/", "a/../b", "x" * 300, "0" * 64, [], [[]], [None], [""], [{}], {}, {"": {}},
-    "0000-02-31T00:00:00.000Z", "9999-12-31T23:59:59.999Z", "00000000-999999-0000000000",
+    "0000-02-31T00:00:00.000Z", "9999-12-31T23:59:59.999Z", "00000000-999999-0000000000", float("inf"),
 ]
 # fmt: on
 
@@ -23,10 +23,11 @@ class Mutator:
     def __init__(self, target, seeds, flip):
         self.target, self.seeds, self.flip = target, seeds, flip
         self.words = sorted(_words(target.sources))
-        self.samples = {}  # every value that the seeds hold, by its key
+        distinct = {}  # every value that the seeds hold, by its key
         for seed in seeds:
             for parent, key in _slots(_documents(seed[1:]) or []):
-                self.samples.setdefault(_name(key), []).append(parent[key])
+                distinct.setdefault(_name(key), {})[repr(parent[key])] = parent[key]
+        self.samples = {name: list(values.values()) for name, values in distinct.items()}
         self.keys = [key for key in self.samples if key is not None]
 
     def mutate(self, data, most, random):
@@ -55,12 +56,12 @@ class Mutator:
     def _json(self, data, random):
         if not (documents := _documents(data)):
             return None
-        for _ in range(random.choice((1, 1, 1, 2, 3))):
+        for _ in range(random.choice((1, 1, 1, 1, 2, 3))):
             if slots := _slots(documents):
                 nested = [(parent, key) for parent, key in slots if _looks_like_json(parent[key])]
-                self._edit(*random.choice(nested if nested and random.random() < 0.25 else slots), random)
+                self._edit(*random.choice(nested if nested and random.random() < 0.15 else slots), random)
         lines = (json.dumps(item, ensure_ascii=False, separators=(",", ":")) for item in documents)
-        return "\n".join(lines).encode("utf-8", "backslashreplace")
+        return "\n".join(lines).replace("Infinity", "1e999").encode("utf-8", "backslashreplace")
 
     def _edit(self, parent, key, random):
         value, move = parent[key], random.randrange(10)
@@ -97,7 +98,7 @@ class Mutator:
 
     def _sample(self, name, random, like=None):
         choices = self.samples.get(name) or random.choice((ODD, self.words))
-        found = random.choices(choices, k=8)
+        found = [item for item in random.choices(choices, k=8) if item != like] or [random.choice(self.words)]
         return copy.deepcopy(next((item for item in found if name is None and type(item) is type(like)), found[0]))
 
     def _der(self, data, random):

@@ -8,6 +8,7 @@ from ledger.audit import verifier
 from ledger.audit.state import Policy
 from ledger.format import layout, records, sealing, strictjson
 from ledger.format.base import sha256
+from ledger.format.receipt import Failure
 from ledger.format.records import Approval, Timestamp
 from ledger.format.runtime import AgentPlan, AgentSpec
 from ledger.views import details, log, rows, show, verdict
@@ -18,7 +19,7 @@ from tests.agents.streams import Gemini, lines
 from tests.fuzz import stories
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import offsets
-from tests.project import BAD, GOOD
+from tests.project import BAD, GOOD, answer
 from tests.verifying.books import K1, K2, Book
 
 SEALABLE = ("Prior", "Start", "Receipt", "Approval")
@@ -52,7 +53,13 @@ def _books():
 
     stamped = Book("empty")
     stamped.add(Timestamp, subject=stamped.ledger, authority="none", evidence={layout.TOKEN: b"no token"})
-    return tried, keyed, sealed, partial, stamped
+
+    small = [Book("empty") for _ in range(3)]  # the shorter a story, the more often each field is hit
+    small[0].run(text=GOOD)
+    small[1].run(text=answer())
+    prior, stop = small[2].freeze(), Failure(code="agent.timeout", party="agent", message="It was stopped.")
+    small[2].finish(prior, small[2].start(prior), None, stop=stop)
+    return tried, keyed, sealed, partial, stamped, *small
 
 
 def check_record(data):
@@ -165,8 +172,8 @@ TARGETS = {
     ),
     "ledgers": Target(
         check_ledger,
-        lambda: [(view, stories.tell(book)) for book in _books() for view in (0, 1)],
-        [_terminal, _exports],
+        lambda: [(view, stories.tell(book)) for book in _books() for view in range(3)],
+        [_terminal, _exports, lambda reading: None],
         {"verified", "incomplete", "failed"},
         SOURCES,
         "closed json",
