@@ -1,6 +1,8 @@
 """Each check by itself, on simulated ledgers: one thing is wrong, or nothing is although it looks so."""
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from ledger.audit import intake
 from ledger.format import layout, limits, schemas, strictjson
@@ -12,7 +14,7 @@ from ledger.format.runtime import AgentPlan, AgentSpec, RuntimeReport
 from ledger.format.sources import Commit, Unreadable
 from tests.agents.streams import Claude, lines
 from tests.project import BAD, GOOD, QUOTE, SOURCE, answer, finding
-from tests.tsa import Authority
+from tests.tsa import Authority, certificate
 from tests.verifying import cheats
 from tests.verifying.books import CORPUS_FILE, K1, K2, NOWHERE, Book, key, public, scratch
 from tests.verifying.cheats import ABANDONED, TIMED_OUT, sealed_run
@@ -437,7 +439,7 @@ def test_a_receipt_answers_its_own_start_and_prior(book):
         assert judged(book) == "failed run.mismatch"
         book.delete(receipt.path)
         book.rewrite()
-    book.finish(prior, start, run="20270101-000000-0000000000")
+    book.finish(prior, start, run="20270101-000000-ffffffffff")
     assert judged(book) == "failed run.no_start run.open"
 
 
@@ -688,6 +690,17 @@ def test_a_timestamp_dates_what_its_subject_fixes(book):
     assert len(book.verify(**demands).timestamps) == 4 and "stamped" in gaps_of(book, **demands)["independent_time"]
     book.withdraw(layout.beside(book.last("timestamp"), layout.TOKEN))
     assert judged(book, **demands) == "failed evidence.withdrawn require.timestamp"
+
+
+def test_a_self_signed_stamper_with_a_trusted_name_is_not_trusted(book):
+    trusted, own = Authority(scratch("tsa")), Authority(scratch("self-signed"))
+    name = x509.load_pem_x509_certificate(trusted.roots.read_bytes()).subject.rfc4514_string().removeprefix("CN=")
+    signer = load_pem_private_key((own.folder / "signer.key").read_bytes(), None)
+    usage = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.TIME_STAMPING])
+    (own.folder / "signer.pem").write_bytes(certificate(name, signer, name, signer, usage, (-1, 1)))
+    own.roots.write_bytes(trusted.roots.read_bytes())
+    cheats.stamp(book, own, book.last("receipt"))
+    assert judged(book, timestamp_roots=trusted.roots) == "incomplete timestamp.untrusted"
 
 
 def test_a_timestamp_has_a_token_and_a_subject(book):

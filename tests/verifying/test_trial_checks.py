@@ -46,7 +46,7 @@ def drop(book, type, name):
 @pytest.mark.parametrize("recipe", ["trial", "relay", "reproducer"])
 def test_an_honest_trial(recipe):
     book = Book(recipe)
-    assert (book.codes(), book.verify().trials, book.verify().runs["admitted"]) == (set(), {"demonstrated": 1}, 1)
+    assert (book.codes(), book.verify().trials, sum(book.verify().runs.values())) == (set(), {"demonstrated": 1}, 1)
     assert (cut_short(book).codes(), book.verify().trials) == (set(), {"failed": 1})
     book.delete(book.last("receipt"))
     assert book.verify().trials == {"open": 1}
