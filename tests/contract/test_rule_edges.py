@@ -1,6 +1,7 @@
 """Edges of the rules that no other test tells apart from a near variant."""
 
 import json
+import re
 
 import pytest
 
@@ -80,7 +81,7 @@ def test_folding(given, folded):
 
 def test_folding_digits_and_later_characters():
     assert text.fold("٣—é", digits=True) == "3 e"
-    assert text.decomposed("a\u1dc0\u0316") == "a\u1dc0\u0316"
+    assert text.decomposed("a\u1dc0\u1dca") == "a\u1dc0\u1dca"
 
 
 def test_an_unspaced_word_is_withheld_between_letters():
@@ -122,9 +123,31 @@ def test_extra_needs_a_schema():
     assert [item.code for item in judged.violations] == ["finding.shape"]
 
 
-@pytest.mark.parametrize("conditions", [7, [7], [{"id": "K1"}]])
-def test_malformed_prior_knowledge_is_refused(conditions):
-    fields = {"schema": "prior_knowledge/v1", "known_conditions": conditions}
-    for more in ({}, {"what_the_agent_is_given": {"corpus_manifest_sha256": 7}}):
-        with pytest.raises(UsageError):
-            contract.read_draft(json.dumps(fields | more).encode(), "a.json")
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"known_conditions": 7},
+        {"known_conditions": [7]},
+        {"known_conditions": [{"id": "K1"}]},
+        {"what_the_agent_is_given": {"corpus_manifest_sha256": 7}},
+    ],
+)
+def test_malformed_prior_knowledge_is_refused(changes):
+    fields = {"schema": "prior_knowledge/v1", "known_conditions": []} | changes
+    with pytest.raises(UsageError):
+        contract.read_draft(json.dumps(fields).encode(), "a.json")
+
+
+def test_a_patch_keeps_unchanged_lines_as_context():
+    assert trial_patch.unified("a", b"1\n2\n3\n", b"1\nx\n3\n").endswith(b" 1\n-2\n+x\n 3\n")
+
+
+def test_a_files_name_cannot_forge_a_delimiter():
+    def tag(path):
+        return re.search(rb"\n=== BEGIN ([0-9a-f]{16}) ", contract.build_prompt(frozen({path: b"x"})))[1].decode()
+
+    assert tag(tag("a")) != tag("a")
+
+
+def test_only_a_word_in_y_has_a_plural_in_ies():
+    assert contract.check_framing(frozen(instructions="cries", withheld_words=["crx"])) is None

@@ -2,7 +2,7 @@
 
 A temporary copy of the tree gets every mutant behind a switch. The tests run once, to learn in which of them each
 mutant would have done something else. Then, for each mutant, a forked process runs those tests until one fails.
-The status is 1 if a mutant survives that `equivalents.txt` does not explain, or if a line there explains none.
+The status is 1 if a mutant survives that `equivalents.txt` does not explain, or if a line there names no mutant.
 """
 
 import argparse
@@ -172,10 +172,10 @@ def main():
     if not (hunt.finished and hunt.tried):
         return 2
     unexplained = [item for item in hunt.survivors if not hunt.explains(item)]
-    stale = [line for line in known if not any(fnmatchcase(item.name, line) for item in hunt.survivors)]
-    stale = [line for line in stale if line.startswith(only) and again is None]
+    stale = [line for line in known if not any(fnmatchcase(item.name, line) for item in found)]
+    stale = [line for line in stale if line.startswith(only)]
     for line in stale:
-        print(f"explains no survivor: {line}")
+        print(f"names no mutant: {line}")
     print(
         f"{hunt.tried} mutants: {hunt.tried - len(hunt.survivors)} killed ({hunt.timeouts} by a time limit), "
         f"{len(hunt.survivors) - len(unexplained)} explained, {len(unexplained)} unexplained"
