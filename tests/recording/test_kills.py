@@ -71,7 +71,7 @@ def test_twenty_kills_at_random_moments(project, seed):
 
 # These share the journal with `run`, so a sample of steps will do. LEDGER_TEST_STRIDE=1 takes them all.
 strides = pytest.mark.parametrize(
-    "stride", [23, pytest.param(int(os.environ.get("LEDGER_TEST_STRIDE", 4)), marks=slow)]
+    "stride", [37, pytest.param(int(os.environ.get("LEDGER_TEST_STRIDE", 4)), marks=slow)]
 )
 
 

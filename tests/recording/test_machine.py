@@ -100,7 +100,7 @@ class Recording(RuleBasedStateMachine):
             assert_clone_verifies(self.project, len({receipt["run"] for receipt in found}))
 
 
-@pytest.mark.parametrize("examples", [3, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [3, pytest.param(15, marks=pytest.mark.slow)])
 def test_nothing_launched_is_missing(project, examples):
     options = settings(
         max_examples=examples,

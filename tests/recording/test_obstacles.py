@@ -29,7 +29,9 @@ OBSTACLES = {
 }
 
 
-@pytest.fixture(params=["git.index_locked", "git.signing_failed", pytest.param("git.failed", marks=pytest.mark.slow)])
+@pytest.fixture(
+    params=["git.index_locked", *(pytest.param(code, marks=pytest.mark.slow) for code in list(OBSTACLES)[1:])]
+)
 def obstacle(request, project):
     class Obstacle:
         code = request.param
