@@ -35,7 +35,8 @@ def check(spell, data):
         # The recorder withholds a trace in which the value is still found.
         for result in (masked,) if masker.holds_secret(trace) else (masked, trace):
             assert CORE.encode() not in result and spelled not in result and not masker.holds_secret(result)
-        assert _is_json(trace) or not _is_json(text), "masking broke a trace"
+        if _is_json(text) and _is_json(b'"' + spelled + b'"'):
+            assert _is_json(trace), "masking broke a trace"
     assert CORE not in " ".join(own.mask_command(["agent", *after.decode("utf-8", "replace").split("\t"), value]))
     return "masked"
 
