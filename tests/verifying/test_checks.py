@@ -692,12 +692,11 @@ def test_a_timestamp_dates_what_its_subject_fixes(book):
     assert judged(book, **demands) == "failed evidence.withdrawn require.timestamp"
 
 
-def test_a_self_signed_stamper_with_a_trusted_name_is_not_trusted(book):
+def test_a_self_signed_stamper_that_carries_a_trusted_root_is_not_trusted(book):
     trusted, own = Authority(scratch("tsa")), Authority(scratch("self-signed"))
-    name = x509.load_pem_x509_certificate(trusted.roots.read_bytes()).subject.rfc4514_string().removeprefix("CN=")
     signer = load_pem_private_key((own.folder / "signer.key").read_bytes(), None)
     usage = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.TIME_STAMPING])
-    (own.folder / "signer.pem").write_bytes(certificate(name, signer, name, signer, usage, (-1, 1)))
+    (own.folder / "signer.pem").write_bytes(certificate("Own", signer, "Own", signer, usage, (-1, 1)))
     own.roots.write_bytes(trusted.roots.read_bytes())
     cheats.stamp(book, own, book.last("receipt"))
     assert judged(book, timestamp_roots=trusted.roots) == "incomplete timestamp.untrusted"
