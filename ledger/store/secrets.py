@@ -58,7 +58,7 @@ _PATH = (
 )
 _STARTS_PATH = rb"(?<![\w.~\x80-\xff-])|(?<=\s-[A-Za-z])|(?<=^-[A-Za-z])|" + _AFTER_ESCAPE
 _ENDS_PATH = rb"(?![\w\x80-\xff-]|\.\w)"
-_JSON_TOKEN = rb'"(?:[^"\\]++|\\.)*+"?|-?[0-9][0-9.eE+-]*+'
+_JSON_TOKEN = rb'"(?:[^"\\\n]++|\\.)*+"?|-?[0-9][0-9.eE+-]*+'
 _STRAY_BACKSLASH = rb"\\(?![/bfnrt]|u[0-9a-fA-F]{4})"
 
 _Span = tuple[int, int, bytes]
@@ -109,8 +109,8 @@ class Masker:
         """Hide values, whatever is shaped like a credential, and absolute paths."""
         if not data:
             return data
-        data = self._mask_encoded(data)
-        data = _replace(data, [*self._value_spans(data), *self._cut_spans(data)])
+        # All at once: once a part of a value is masked, the rest of it can no longer be found.
+        data = _replace(data, [*self._value_spans(data), *self._encoded_spans(data), *self._cut_spans(data)])
         if self.holds_secret(data):  # in a spelling that only decoding finds
             data = b"\n".join(_MASK if self.holds_secret(line) else line for line in data.split(b"\n"))
         data = _mask_shapes(data)
@@ -124,7 +124,9 @@ class Masker:
         """Hide values and known folders only. JSON stays valid, and what needs no mask stays byte for byte."""
         if not self._touches(data):
             return data
-        lines = data.split(b"\n")
+        # What masking token by token would cut apart goes first.
+        loose = [span for span in self._encoded_spans(data) if not _is_json(data[span[0] : span[1]])]
+        lines = _replace(data, [*self._straddling_spans(data), *loose]).split(b"\n")
         data = b"\n".join(
             re.sub(_JSON_TOKEN, self._mask_token, line) if self._touches(line) else line for line in lines
         )
@@ -249,18 +251,28 @@ class Masker:
     def _touches(self, data: bytes) -> bool:
         return self.holds_local_path(data) or self.holds_secret(data)
 
-    def _mask_encoded(self, data: bytes) -> bytes:
-        """Hide each line that only decoding shows to hold a value, before a masked part can disguise the rest."""
+    def _encoded_spans(self, data: bytes) -> Iterator[_Span]:
+        """Find each line that only decoding shows to hold a value."""
 
         def encoded(text: bytes) -> bool:
-            found = {(needle.name, needle.size) for needle in self._held(text)}
-            return bool(found and found - {(it.name, it.size) for it in self._present(text, folders=False)})
+            found = _which(self._held(text))
+            return bool(found and found - _which(self._present(text, folders=False)))
 
-        return b"\n".join(_MASK if encoded(line) else line for line in data.split(b"\n")) if encoded(data) else data
+        if encoded(data):
+            yield from ((*line.span(), _MASK) for line in re.finditer(rb"[^\n]+", data) if encoded(line[0]))
+
+    def _straddling_spans(self, data: bytes) -> Iterator[_Span]:
+        """Find the values that do not lie within one JSON token."""
+        tokens = (token.span() for token in re.finditer(_JSON_TOKEN, data))
+        start = end = 0
+        for span in sorted(self._value_spans(data)):
+            while end <= span[0]:
+                start, end = next(tokens, (len(data), len(data)))
+            if span[0] < start or span[1] > end:
+                yield span
 
     def _mask_known(self, data: bytes) -> bytes:
-        data = self._mask_encoded(data)
-        data = _replace(data, self._value_spans(data))
+        data = _replace(data, [*self._value_spans(data), *self._encoded_spans(data)])
         return _replace(data, self._folder_spans(data, unpublished=True))
 
     def _mask_token(self, found: re.Match[bytes]) -> bytes:
@@ -271,8 +283,9 @@ class Masker:
             text = json.loads(token)
         except ValueError:
             return token
-        # Masking the decoded string cannot split an escape.
-        masked = self._mask_known(_bytes(text)) if isinstance(text, str) else _MASK
+        # Masking the decoded string cannot split an escape. But decoding disguises a value that looks like one.
+        findable = isinstance(text, str) and _which(self._held(token)) <= _which(self._held(_bytes(text)))
+        masked = self._mask_known(_bytes(text)) if findable else _MASK
         spelled = json.dumps(masked.decode("utf-8", "replace"), ensure_ascii=False).encode()
         return b'"' + _MASK + b'"' if self.holds_secret(spelled) else spelled
 
@@ -283,6 +296,19 @@ class Masker:
             if os.path.exists(argument):
                 return f"<path>/{self.mask_text(os.path.basename(argument.rstrip('/')))}"
         return masked
+
+
+def _which(needles: Iterable[_Needle]) -> set[tuple[str, int]]:
+    """Name the values that these are spellings of."""
+    return {(needle.name, needle.size) for needle in needles}
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        json.loads(line.decode("utf-8", "replace"))
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _short_hash(salt: bytes, piece: bytes) -> str:
