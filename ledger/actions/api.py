@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypedDict, Unpack
+from typing import TYPE_CHECKING, BinaryIO, TypedDict, TypeVar, Unpack, cast
 
 from ledger.format.errors import UsageError
 from ledger.store import files
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ledger.actions.export import Exported
     from ledger.actions.keys import KeyListing, KeysChanged
     from ledger.actions.proposal import Applied, Approved
-    from ledger.actions.results import FreezeResult, Recorded, Recovery, RunResult
+    from ledger.actions.results import CheckResult, FreezeResult, Recorded, Recovery, RunResult
     from ledger.actions.reveal import Revealed
     from ledger.actions.site import Reported
     from ledger.actions.stamp import Stamped
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ledger.views.rows import Log
 
 StrPath = str | os.PathLike[str]
+T = TypeVar("T")
 
 
 class Trust(TypedDict, total=False):
@@ -44,6 +45,11 @@ class Trust(TypedDict, total=False):
 
 def optional_path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def _several(items: Sequence[T]) -> Sequence[T]:
+    """Take one text or path as a list of one, and never as its letters."""
+    return [cast(T, items)] if isinstance(items, str | os.PathLike) else items
 
 
 def witnesses(publish: str | Remote | None, timestamp: str | None) -> Witnesses:
@@ -113,33 +119,43 @@ class Ledger:
     ) -> FreezeResult:
         """Sign and commit a draft with its corpus. `sandbox` and `toolchain` are for trying the draft's probes."""
         from ledger.actions.freeze import freeze
+        from ledger.actions.whereabouts import given
 
         return freeze(
             self._writer(),
-            self._input(draft),
-            corpus=None if corpus is None else self._input(corpus),
-            manifest=None if manifest is None else self._input(manifest),
+            given(self.root, draft),
+            corpus=self._input(corpus),
+            manifest=self._input(manifest),
             sealed=sealed,
-            remap=remap,
+            remap=_several(remap),
             sandbox=sandbox,
-            toolchain=[Path(folder) for folder in toolchain],
+            toolchain=[Path(folder) for folder in _several(toolchain)],
             timestamp=timestamp,
         )
 
-    def _input(self, path: StrPath) -> Path:
-        """Take a path from the current folder, or else from the ledger's."""
-        return Path(path) if os.path.exists(path) or not os.path.exists(self.root / path) else self.root / path
+    def _input(self, path: StrPath | None) -> Path | None:
+        from ledger.actions.whereabouts import given
 
-    def prompt(self, prior: str) -> str:
+        return None if path is None else given(self.root, path)
+
+    def check(
+        self, answer: bytes | str, prior: StrPath, *, corpus: StrPath | None = None, manifest: StrPath | None = None
+    ) -> CheckResult:
+        """Hold a raw answer to the rules of a draft or a frozen prior. Nothing is recorded."""
+        from ledger.actions.check import check
+
+        return check(answer, prior, corpus=corpus, manifest=manifest, folder=self.root)
+
+    def prompt(self, prior: StrPath) -> str:
         """Return a prior's frozen prompt."""
         from ledger.actions.shelf import Shelf
 
         shelf = Shelf(self.root)
-        return shelf.open_prior(shelf.find_prior(prior)).prompt.decode()
+        return shelf.open_prior(shelf.find_prior(os.fspath(prior))).prompt.decode()
 
     def execute(
         self,
-        prior: str,
+        prior: StrPath,
         command: Sequence[StrPath] = (),
         *,
         agent: str | AgentSpec | None = None,
@@ -162,16 +178,16 @@ class Ledger:
             agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent),
             base_url,
             timeout,
-            sessions,
-            optional_path(corpus),
+            _several(sessions),
+            self._input(corpus),
             in_corpus,
             witnesses(publish, timestamp),
         )
-        return execute(self._writer(), prior, request, redeliver=True)
+        return execute(self._writer(), os.fspath(prior), request, redeliver=True)
 
     def run(
         self,
-        prior: str,
+        prior: StrPath,
         *,
         sessions: Sequence[str] = (),
         corpus: StrPath | None = None,
@@ -181,11 +197,13 @@ class Ledger:
         """Record an agent that you drive yourself: `with ledger.run("name") as run: run.answer(ask(run.prompt))`."""
         from ledger.actions.driven import Run
 
-        return Run(self._writer(), prior, sessions, optional_path(corpus), witnesses(publish, timestamp))
+        return Run(
+            self._writer(), os.fspath(prior), _several(sessions), self._input(corpus), witnesses(publish, timestamp)
+        )
 
     def begin(
         self,
-        prior: str,
+        prior: StrPath,
         *,
         sessions: Sequence[str] = (),
         corpus: StrPath | None = None,
@@ -195,7 +213,9 @@ class Ledger:
         """Commit a start that another process may finish. Raises `Refused` if the prompt may not be sent."""
         from ledger.actions.driven import begin
 
-        return begin(self._writer(), prior, sessions, optional_path(corpus), witnesses(publish, timestamp))
+        return begin(
+            self._writer(), os.fspath(prior), _several(sessions), self._input(corpus), witnesses(publish, timestamp)
+        )
 
     def finish(
         self,
@@ -208,9 +228,11 @@ class Ledger:
         timestamp: str | None = None,
     ) -> RunResult:
         """Close a begun run with the agent's raw answer, or with why it `failed` and whatever it did answer."""
+        from ledger.actions.check import raw_answer
         from ledger.actions.driven import finish
 
-        return finish(self._writer(), run, response, failed, sessions, witnesses(publish, timestamp))
+        raw = None if response is None else raw_answer(response)
+        return finish(self._writer(), run, raw, failed, _several(sessions), witnesses(publish, timestamp))
 
     def verify(
         self,
@@ -273,7 +295,7 @@ class Ledger:
         """Commit what was in flight, restore what history holds, and close dead runs and those named."""
         from ledger.actions.recover import recover
 
-        return recover(self._place, self.key, [runs] if isinstance(runs, str) else runs, source)
+        return recover(self._place, self.key, _several(runs), source)
 
     def publish(self, remote: str | Remote) -> str:
         """Push the committed records, and return the remote branch's commit."""
@@ -282,11 +304,11 @@ class Ledger:
         with files.disk_errors():
             return publish(self._place, Remote(remote) if isinstance(remote, str) else remote)
 
-    def reveal(self, prior: str) -> Revealed:
+    def reveal(self, prior: StrPath) -> Revealed:
         """Publish the material of a sealed prior and its runs."""
         from ledger.actions.reveal import reveal
 
-        return reveal(self._writer(), prior)
+        return reveal(self._writer(), os.fspath(prior))
 
     def withdraw(self, file: StrPath, because: str) -> Recorded:
         """Sign the removal of an evidence file."""
@@ -315,9 +337,11 @@ class Ledger:
         from ledger.actions.trial import Request, try_findings
         from ledger.actions.trial_setup import Setup
 
-        setup = Setup(sandbox, [Path(path) for path in toolchain], image=image, base_url=base_url, model=model)
-        attached = [Path(path) for path in attach]
-        request = Request(setup, reproducer, attached, timeout, optional_path(corpus), witnesses(publish, timestamp))
+        setup = Setup(
+            sandbox, [Path(path) for path in _several(toolchain)], image=image, base_url=base_url, model=model
+        )
+        attached = [Path(path) for path in _several(attach)]
+        request = Request(setup, reproducer, attached, timeout, self._input(corpus), witnesses(publish, timestamp))
         return list(try_findings(self._writer(), run, finding, request, redeliver=True))
 
     def review(
@@ -338,7 +362,7 @@ class Ledger:
         """Write an approved patch into the corpus, if its target is unchanged."""
         from ledger.actions.proposal import apply
 
-        return apply(self._place, run, finding, optional_path(corpus))
+        return apply(self._place, run, finding, self._input(corpus))
 
     def keys(self) -> KeyListing:
         """List the ledger's keys, and say which one is yours."""
@@ -356,7 +380,7 @@ class Ledger:
         """Remove a key, or `accept` more of a removed key's records."""
         from ledger.actions.keys import remove
 
-        return remove(self._writer(outsider=True), public_key, accept=accept)
+        return remove(self._writer(outsider=True), public_key, accept=_several(accept))
 
     def join_keys(self) -> KeysChanged:
         """End a fork of the key changes."""

@@ -28,8 +28,8 @@ def check(
     folder: StrPath = ".",
 ) -> CheckResult:
     """Judge a raw answer against a draft, or against a prior of the ledger at or above `folder`."""
-    raw = answer.encode("utf-8", "surrogatepass") if isinstance(answer, str) else answer
-    frozen = _content(os.fspath(prior), _path(corpus), _path(manifest), existing_folder(folder))
+    raw = raw_answer(answer)
+    frozen = _content(os.fspath(prior), corpus, manifest, existing_folder(folder))
     try:
         judged = contract.judge(raw, frozen)
     except Unavailable as error:
@@ -41,20 +41,30 @@ def check(
     )
 
 
-def _path(path: StrPath | None) -> Path | None:
-    return None if path is None else Path(path)
+def raw_answer(answer: object) -> bytes:
+    if isinstance(answer, str):
+        return answer.encode("utf-8", "surrogatepass")
+    if isinstance(answer, bytes | bytearray):
+        return bytes(answer)
+    raise TypeError(f"Give the raw answer as bytes or text, not as {type(answer).__name__}.")
 
 
-def _content(reference: str, corpus: Path | None, manifest: Path | None, folder: Path) -> Frozen:
+def _content(reference: str, corpus_path: StrPath | None, manifest_path: StrPath | None, folder: Path) -> Frozen:
     exists = os.path.exists(reference)
     root = find_root(folder) or (find_root(Path(reference).resolve().parent) if exists else None)
+    corpus, manifest = (None if it is None else whereabouts.given(root, it) for it in (corpus_path, manifest_path))
+    draft = whereabouts.given(root, reference)
     place = None
     with suppress(LedgerError):  # neither git nor a repository is needed
         place = Place.of(root or folder)
-    if exists and not os.path.isdir(reference) and not os.path.exists(reference + layout.SIGNATURE):
-        return drafts.prepare(Path(reference), corpus, manifest, root=root, top=place.top if place else None).frozen
+    if os.path.exists(draft) and not os.path.isdir(draft) and not os.path.exists(f"{draft}{layout.SIGNATURE}"):
+        return drafts.prepare(draft, corpus, manifest, root=root, top=place.top if place else None).frozen
+    if not os.path.exists(draft) and draft.suffix.lower() in (".toml", ".json"):
+        raise UsageError("prior.unknown", f"There is no draft {reference}. Check the path, or name a frozen prior.")
     if root is None:
         raise UsageError("prior.unknown", f'"{reference}" is not a draft file, and there is no ledger here to look in.')
+    if manifest:
+        raise UsageError("usage", f"--manifest goes with a draft, and {reference} is not one. Leave it out.")
     shelf = Shelf(root)
     prior = shelf.open_prior(shelf.find_prior(reference))
     corpus = whereabouts.folder_of(place, prior, corpus) if place else corpus

@@ -41,6 +41,7 @@ def freeze(
     name = prior_name(draft.stem)
     if not name.strip() or not name.isprintable():
         raise UsageError("draft.name", f"{draft}: its file name becomes the prior's name, so give it a plain one.")
+    _require_draft(place.root, draft)
     if timestamp:
         from ledger.actions import stamp
 
@@ -94,6 +95,16 @@ def freeze(
         stamp.after(writer, item, timestamp)
     counts = len(frozen.manifest.files), len(frozen.manifest.not_covered)
     return FreezeResult(name, item.sha256, item.path, commit, created, sealed, item.record.predecessors, *counts)
+
+
+def _require_draft(root: Path, draft: Path) -> None:
+    """Other commands take a prior's name or its record, so people give those here too."""
+    if draft.name == "prior.json" and os.path.exists(f"{draft}{layout.SIGNATURE}"):
+        raise UsageError("draft.invalid", f"{draft} is a frozen prior. To make a successor, freeze its edited draft.")
+    if os.path.isdir(draft) or not os.path.exists(draft):
+        for path in (f"{layout.PRIORS}/{draft.stem}{suffix}" for suffix in (".toml", ".json")):
+            if os.path.isfile(root / path):
+                raise UsageError("file.unreadable", f"{draft} is not a draft file. Did you mean {path}?")
 
 
 def _listing(manifest: Manifest) -> bytes:

@@ -14,6 +14,11 @@ from ledger.store.git import GitError
 from ledger.store.place import Place
 
 
+def given(root: Path | None, path: str | os.PathLike[str]) -> Path:
+    """Take a path from the current folder, or else from the ledger's."""
+    return root / path if root and not os.path.exists(path) and os.path.exists(root / path) else Path(path)
+
+
 def to_record(place: Place, folder: Path, written: str | None) -> str | None:
     """Return the corpus's path as a prior may publish it: relative, or not at all."""
     if folder.is_relative_to(place.top):

@@ -12,7 +12,7 @@ import typer
 
 from ledger import __version__
 from ledger.cli import output
-from ledger.cli.options import Directory
+from ledger.cli.options import Directory, Json
 from ledger.format.errors import LedgerError, UsageError
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
@@ -27,6 +27,7 @@ COMMANDS = {
 def _root(
     context: typer.Context,
     directory: Directory = None,
+    as_json: Json = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Record what AI agents report about code, in signed receipts that a stranger can verify from a clone.
@@ -34,7 +35,7 @@ def _root(
     Exit status: 0 passed, 1 rejected or failed verification, 2 wrong call, 3 run failed or check incomplete.
     """
     if version:
-        print(f"evidence-ledger {__version__}")
+        output.result({"version": __version__}, as_json, [f"evidence-ledger {__version__}"])
         raise typer.Exit
     if context.invoked_subcommand is None:
         raise UsageError("usage", "Name a command. `ledger --help` lists them, and `ledger demo` shows them at work.")
@@ -51,8 +52,6 @@ def build(only: str | None = None) -> typer.Typer:
         for name in names.split()
     ]
     for panel, module, name in [row for row in table if row[2] == only] or table:
-        if not os.path.exists(os.path.join(os.path.dirname(__file__), f"{module}.py")):
-            continue
         command = getattr(import_module(f"ledger.cli.{module}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=panel)
@@ -61,17 +60,35 @@ def build(only: str | None = None) -> typer.Typer:
     return app
 
 
+def _named(arguments: Sequence[str]) -> str | None:
+    words = iter(arguments)
+    for word in words:
+        if word == "-C":
+            next(words, None)
+        elif not word.startswith(("-C", "--json")):
+            return word
+    return None
+
+
+def _wrong_call(message: str, named: str | None, arguments: Sequence[str]) -> UsageError:
+    message += "" if message.endswith((".", "?")) else "."
+    if named == "run" and "--" not in arguments and message.startswith("No such option"):
+        message += " If it is the agent's, put `--` before the agent's command."
+    known = any(named in names.split() for modules in COMMANDS.values() for names in modules.values())
+    return UsageError("usage", f"{message} See `ledger {f'{named} ' if known else ''}--help`.")
+
+
 def run(arguments: Sequence[str]) -> int:
     as_json = "--json" in takewhile(lambda word: word != "--", arguments)
+    named = _named(arguments)
     handler = output.Warnings()
     logging.getLogger("ledger").addHandler(handler)
     try:
-        named = next(iter(arguments[2:] if arguments[:1] == ["-C"] else arguments), None)
-        status = build(named)(list(arguments), prog_name="ledger", standalone_mode=False)
+        status = build(named)(list(arguments), prog_name="ledger", standalone_mode=False, obj=list(arguments))
         sys.stdout.flush()
         return status if isinstance(status, int) else 0
     except typer.TyperException as error:
-        return output.error(UsageError("usage", f"{error.format_message()} See --help."), as_json)
+        return output.error(_wrong_call(error.format_message(), named, arguments), as_json)
     except LedgerError as error:
         return output.error(error, as_json)
     except (typer.Abort, KeyboardInterrupt):

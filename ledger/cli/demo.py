@@ -13,12 +13,13 @@ from ledger.cli import output
 def demo(
     context: typer.Context,
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Keep the demo's repository here.")] = None,
+    directory: o.Directory = None,
     as_json: o.Json = False,
 ) -> None:
     """Record, try, review and verify a few runs, offline and with throw-away keys."""
     from ledger.actions.demo.tour import tour
 
-    folder = folder and o.folder(context, None) / folder
+    folder = folder and o.folder(context, directory) / folder
     steps = []
     for number, step in enumerate(tour(folder), 1):
         steps.append(step.to_json())

@@ -15,9 +15,14 @@ if TYPE_CHECKING:
     from ledger.actions.keys import KeyListing, KeysChanged
     from ledger.actions.writer import Writer
 
-key = typer.Typer(help="Show and change who may sign.", rich_markup_mode="markdown")
+key = typer.Typer(rich_markup_mode="markdown")
 
 _FORKED = "The key changes fork, so `verify` fails. A key that is a root on every side ends that: ledger key join"
+
+
+@key.callback()
+def _group(directory: o.Directory = None, as_json: o.Json = False) -> None:
+    """Show and change who may sign."""
 
 
 @key.command()

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, overload
 
 import typer
 
@@ -12,8 +13,15 @@ if TYPE_CHECKING:
     from ledger.actions.api import Ledger
     from ledger.store.publish import Remote
 
+
+def _here_or_earlier(context: typer.Context, value: bool) -> bool:
+    return value or bool(_earlier(context, "as_json"))
+
+
 Directory = Annotated[Path | None, typer.Option("-C", metavar="DIR", help="Look for the ledger here, and above.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, also for an error.")]
+Json = Annotated[
+    bool, typer.Option("--json", callback=_here_or_earlier, help="Print one JSON document, also for an error.")
+]
 Key = Annotated[
     Path | None,
     typer.Option("--key", metavar="FILE", help="An Ed25519 OpenSSH key. Default: LEDGER_KEY, else your own."),
@@ -68,14 +76,48 @@ TimestampRoots = Annotated[
 ]
 
 
+def _earlier(context: typer.Context, name: str) -> Any:
+    """Return an option that was given before the command's name."""
+    above = context.parent
+    while above and not above.params.get(name):
+        above = above.parent
+    return above and above.params[name]
+
+
 def given_folder(context: typer.Context, directory: Path | None) -> Path | None:
     """Return -C, which may stand before the command or after it."""
-    before = context.find_root().params.get("directory")
+    before = _earlier(context, "directory")
     return directory or (Path(before) if before else None)
 
 
 def folder(context: typer.Context, directory: Path | None) -> Path:
     return given_folder(context, directory) or Path()
+
+
+@overload
+def located(context: typer.Context, directory: Path | None, path: Path) -> Path: ...
+@overload
+def located(context: typer.Context, directory: Path | None, path: None) -> None: ...
+def located(context: typer.Context, directory: Path | None, path: Path | None) -> Path | None:
+    """Find an input in the current folder or in that of -C. Some people mean the one, and users of git the other."""
+    given = given_folder(context, directory)
+    if path is None or given is None or not os.path.exists(given / path):
+        return path
+    if not os.path.exists(path):
+        return given / path
+    if not os.path.samefile(path, given / path):
+        here, there = os.path.abspath(path), os.path.abspath(given / path)
+        raise UsageError(
+            "usage", f"With -C, {path} could be {here} or {there}. Give the full path of the one you mean."
+        )
+    return path
+
+
+def only_with(context: typer.Context, flag: str, present: bool, *names: str) -> None:
+    """Refuse options that do nothing without `flag`. Ignoring them would pass for doing what they ask."""
+    for name in () if present else names:
+        if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
+            raise UsageError("usage", f"--{name} does nothing without {flag}. Add that, or leave --{name} out.")
 
 
 def open_ledger(context: typer.Context, directory: Path | None, key: Path | None = None) -> "Ledger":

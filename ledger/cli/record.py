@@ -60,9 +60,9 @@ def freeze(
 ) -> None:
     """Sign and commit what is known, and the code to be shown, before any run."""
     prior = o.open_ledger(context, directory, key).freeze(
-        draft,
-        corpus=corpus,
-        manifest=manifest,
+        o.located(context, directory, draft),
+        corpus=o.located(context, directory, corpus),
+        manifest=o.located(context, directory, manifest),
         sealed=sealed,
         remap=remap or (),
         sandbox=sandbox,
@@ -136,6 +136,14 @@ def run(
     from ledger.actions.attempt import Witnesses
     from ledger.actions.execute import Request, execute
 
+    if command and context.obj[-len(command) :] != command:
+        # Either reading could be meant, and a run that was started by mistake stays in the ledger.
+        raise UsageError(
+            "usage",
+            f'It is not clear whether "{command[0]}" starts the agent\'s command, and whose options follow it. '
+            "Write: ledger run PRIOR [OPTIONS] -- COMMAND...",
+        )
+    o.only_with(context, "--trial", trial, "sandbox", "toolchain")
     spec = _spec(
         kind=agent,
         model=model,
@@ -146,8 +154,10 @@ def run(
         accept_exit=accept_exit or None,
     )
     witnesses = Witnesses(o.remote(publish, publish_branch, publish_all), timestamp)
+    ledger = o.open_ledger(context, directory, key)
+    corpus = ledger._input(o.located(context, directory, corpus))
     request = Request(list(command or ()), spec, base_url, timeout, sessions or (), corpus, in_corpus, witnesses)
-    writer = o.open_ledger(context, directory, key)._writer()
+    writer = ledger._writer()
     if trial:
         from ledger.cli.trials import run_and_try
 
@@ -162,7 +172,9 @@ def _spec(**flags: Any) -> "AgentSpec":
     try:
         return AgentSpec(**flags)
     except ValueError as error:
-        raise UsageError("usage", f"A flag for the agent is wrong: {reason(error)}.") from None
+        field, _, why = reason(error).partition(": ")
+        flag = field.partition(".")[0].replace("allowed_tools", "allow_tool").replace("kind", "agent")
+        raise UsageError("usage", f"--{flag.replace('_', '-')}: {why}.") from None
 
 
 def print_run(result: "RunResult", as_json: bool) -> int:
@@ -189,6 +201,7 @@ def begin(
     from ledger.actions.results import Refused
 
     ledger, remote = o.open_ledger(context, directory, key), o.remote(publish, publish_branch, publish_all)
+    corpus = o.located(context, directory, corpus)
     try:
         begun = ledger.begin(prior, sessions=sessions or (), corpus=corpus, publish=remote, timestamp=timestamp)
     except Refused as refusal:
@@ -217,19 +230,17 @@ def finish(
 ) -> int:
     """Close a begun run with the agent's answer, or with why it failed."""
     ledger, remote = o.open_ledger(context, directory, key), o.remote(publish, publish_branch, publish_all)
-    answer = None if response is None else _answer(response)
+    answer = None if response is None else _answer(context, directory, response)
     result = ledger.finish(run, answer, failed=failed, sessions=sessions or (), publish=remote, timestamp=timestamp)
     return print_run(result, as_json)
 
 
-def _answer(file: str) -> bytes:
+def _answer(context: typer.Context, directory: Path | None, file: str) -> bytes:
     from ledger.store.files import read_input
 
-    return (
-        sys.stdin.buffer.read(limits.ANSWER_BYTES + 1)
-        if file == "-"
-        else read_input(file, limits.ANSWER_BYTES, "answer")
-    )
+    if file == "-":
+        return sys.stdin.buffer.read(limits.ANSWER_BYTES + 1)
+    return read_input(o.located(context, directory, Path(file)), limits.ANSWER_BYTES, "answer")
 
 
 def check(
@@ -245,7 +256,13 @@ def check(
     from ledger.actions.check import check
     from ledger.views import outcomes
 
-    found = check(_answer(file), prior, corpus=corpus, manifest=manifest, folder=o.folder(context, directory))
+    found = check(
+        _answer(context, directory, file),
+        o.located(context, directory, Path(prior)) if Path(prior).suffix else prior,
+        corpus=o.located(context, directory, corpus),
+        manifest=o.located(context, directory, manifest),
+        folder=o.folder(context, directory),
+    )
     lines = [
         f"{file}: {outcomes.headline(found.outcome, found.findings)}",
         *outcomes.judgment(found.violations, found.findings, found.unwrapped),

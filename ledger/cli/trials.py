@@ -53,9 +53,11 @@ def trial(
 
     setup = Setup(sandbox, toolchain or (), image, base_url, model)
     witnesses = Witnesses(o.remote(publish, publish_branch, publish_all), timestamp)
-    request = Request(setup, reproducer, attach or (), timeout, corpus, witnesses)
-    writer = o.open_ledger(context, directory, key)._writer()
-    results = _follow(try_findings(writer, run, finding, request, redeliver=False), as_json)
+    ledger = o.open_ledger(context, directory, key)
+    attached = [o.located(context, directory, path) for path in attach or ()]
+    corpus = ledger._input(o.located(context, directory, corpus))
+    request = Request(setup, reproducer, attached, timeout, corpus, witnesses)
+    results = _follow(try_findings(ledger._writer(), run, finding, request, redeliver=False), as_json)
     worst = max(results, key=lambda result: result.exit_code)
     return _finish(worst, results, as_json)
 
@@ -114,10 +116,8 @@ def review(
     as_json: o.Json = False,
 ) -> None:
     """Sign a verdict on a finding, with your own key. The ledger's operator may refute, but never uphold."""
-    from ledger.actions.review import review
-
-    writer = o.open_ledger(context, directory, key)._writer(outsider=True)
-    made = review(writer, run, finding, verdict, because, reclassified_as)
+    ledger = o.open_ledger(context, directory, key)
+    made = ledger.review(run, finding, verdict, because, reclassified_as=reclassified_as)
     lines = [f"Committed your review: {verdict}.", f"Review: {made.path}", f"Pin:    {made.sha256}"]
     output.result(made, as_json, lines)
 
@@ -131,9 +131,7 @@ def approve(
     as_json: o.Json = False,
 ) -> None:
     """Sign the exact patch of a demonstrated repair."""
-    from ledger.actions.proposal import approve
-
-    made = approve(o.open_ledger(context, directory, key)._writer(), run, finding)
+    made = o.open_ledger(context, directory, key).approve(run, finding)
     lines = [
         made.patch.removesuffix("\n"),
         "Approved this patch." if made.commit else "This patch is approved already.",
@@ -152,8 +150,7 @@ def apply(
     as_json: o.Json = False,
 ) -> None:
     """Write an approved patch to the corpus, if its file has not changed."""
-    from ledger.actions.proposal import apply
     from ledger.views.text import one_line
 
-    done = apply(o.open_ledger(context, directory)._place, run, finding, corpus)
+    done = o.open_ledger(context, directory).apply(run, finding, corpus=o.located(context, directory, corpus))
     output.result(done, as_json, [f"Applied the patch to {one_line(done.file)}. It is not committed."])

@@ -1,0 +1,108 @@
+"""Calls as people type them: options in any place, paths from any folder, any locale."""
+
+import json
+
+import pytest
+
+import ledger
+from tests.project import DRAFT, GOOD, SOURCE, Project, answer, finding
+
+ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["--json -C REPO key show", "-C REPO --json key show", "key -C REPO --json show", "--json key show -C REPO"],
+)
+def test_json_and_the_folder_may_stand_anywhere(project, call):
+    reply = Project(project.path.parent).cli(*call.replace("REPO", project.path.name).split())
+    assert (reply.status, reply.json["keys"][0]["role"]) == (0, "root")
+
+
+def test_json_before_the_command(project):
+    assert project.cli("--json", "run", "review", "--", *project.says()).json["outcome"] == "admitted"
+    assert project.cli("--json", "--version").json == {"version": ledger.__version__}
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        ("run review python3 -c pass", "put `--` before the agent's command"),
+        ("run review ./agent --model small", "-- COMMAND"),
+        ("run review --session a b -- true", "-- COMMAND"),
+        ("run review --sandbox bubblewrap -- true", "without --trial"),
+        ("run review --toolchain src -- true", "without --trial"),
+        ("run review --max-turns 0 -- true", "--max-turns: "),
+        ("export", "See `ledger export --help`."),
+        ("check review.toml --prior review --manifest review.toml", "--manifest goes with a draft"),
+        ("check review.toml --prior priors/absent.toml", "There is no draft"),
+        ("freeze example", "Did you mean priors/example.toml?"),
+    ],
+)
+def test_an_unclear_call_says_what_to_do_and_writes_nothing(project, call, advice):
+    head = project.git("rev-parse", "HEAD")
+    reply = project.cli(*call.split())
+    assert (reply.status, project.git("rev-parse", "HEAD")) == (2, head)
+    assert advice in reply.err
+
+
+def test_a_command_that_comes_last_needs_no_dashes(project):
+    assert project.cli("run", "review", "--json", *project.says()).json["outcome"] == "admitted"
+
+
+def test_a_frozen_prior_is_not_a_draft(project):
+    error = project.json("freeze", project.ok("freeze", "review.toml")["path"])["error"]
+    assert "freeze its edited draft" in error["message"]
+
+
+def test_inputs_may_be_named_from_the_folder_of_c(project):
+    project.write("out/answer.json", GOOD)
+    outside, there = Project(project.path.parent), ("-C", project.path.name)
+    assert outside.ok(*there, "check", "out/answer.json", "--prior", "review.toml")["outcome"] == "admitted"
+    run = outside.ok(*there, "begin", "review", "--corpus", "src")["run"]
+    assert outside.ok(*there, "finish", run, "--response", "out/answer.json")["outcome"] == "admitted"
+    assert outside.ok(*there, "run", "review", "--corpus", "src", "--", *project.says())["outcome"] == "admitted"
+
+
+def test_a_path_that_fits_both_folders_is_refused(project):
+    outside = Project(project.path.parent)
+    outside.write("review.toml", DRAFT.replace("corpus", 'instructions = "Another draft."\ncorpus'))
+    error = outside.json("-C", project.path.name, "freeze", "review.toml")["error"]
+    assert str(project.path / "review.toml") in error["message"]
+    assert project.ok("-C", "src/..", "freeze", "review.toml")["created"] is False
+
+
+def test_check_takes_the_draft_itself_from_a_subfolder(project):
+    project.write("review.toml", DRAFT.replace("K1", "K2"))
+    found = Project(project.path / "src").ok("check", project.says()[1], "--prior", "review.toml")
+    assert [item["code"] for item in found["violations"]] == ["novelty.unknown_reference"]
+
+
+def test_an_ascii_locale(tmp_path):
+    repo = Project.create(tmp_path / "büro")
+    repo.write("src/año.py", SOURCE)
+    repo.write("größe.toml", DRAFT)
+    assert repo.installed("init", env=ASCII).status == 0
+    assert repo.installed("freeze", "größe.toml", env=ASCII).status == 0
+    says = repo.says(answer(finding(path="año.py")))
+    reply = repo.installed("run", "größe", "--session", "séance", "--json", "--", *says, env=ASCII)
+    assert (reply.json["outcome"], reply.json["receipt"]["sessions"][0]["id"]) == ("admitted", "séance")
+    assert repo.codes() == set()
+
+
+def test_python_takes_a_path_for_a_prior_and_one_text_for_a_list(project):
+    book = ledger.Ledger.open(project.path)
+    assert book.check(GOOD, "review").outcome == "admitted"
+    assert book.prompt(project.path / "review.toml") == book.prompt("review")
+    result = book.execute(project.path / "review.toml", project.says(), sessions="abc")
+    assert [session.id for session in result.receipt.sessions] == ["abc"]
+
+
+def test_a_parsed_answer_is_never_recorded_as_an_empty_one(project):
+    book = ledger.Ledger.open(project.path)
+    run = book.begin("review").run
+    with pytest.raises(TypeError, match="bytes or text"):
+        book.finish(run, {})
+    with pytest.raises(TypeError, match="bytes or text"):
+        book.check(json.loads(GOOD), "review")
+    assert book.finish(run, GOOD).outcome == "admitted"
