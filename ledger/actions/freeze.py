@@ -98,9 +98,11 @@ def freeze(
 
 
 def _require_draft(root: Path, draft: Path) -> None:
-    """Other commands take a prior's name or its record, so people give those here too."""
+    """Other commands take a prior's name, its record or a pipe, so people give those here too."""
     if draft.name == "prior.json" and os.path.exists(f"{draft}{layout.SIGNATURE}"):
         raise UsageError("draft.invalid", f"{draft} is a frozen prior. To make a successor, freeze its edited draft.")
+    if draft == Path("-") or draft.parent in (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")):
+        raise UsageError("draft.name", f"{draft}: a draft's file name becomes the prior's name, so save it as a file.")
     if os.path.isdir(draft) or not os.path.exists(draft):
         for path in (f"{layout.PRIORS}/{draft.stem}{suffix}" for suffix in (".toml", ".json")):
             if os.path.isfile(root / path):

@@ -8,6 +8,9 @@ from ledger import __version__
 
 
 def main() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, as by `2>&-`. In this order, each gets its own number back.
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     if sys.argv[1:] == ["--version"]:  # before any library is loaded
         print(f"evidence-ledger {__version__}")
         return

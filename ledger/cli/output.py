@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ledger.format.errors import LedgerError
@@ -22,6 +22,10 @@ def raw(data: bytes) -> None:
         sys.stdout.buffer.flush()
     except BrokenPipeError:  # as under `head`. The exit status must still be the command's own.
         reader_left()
+    except OSError as error:
+        reader_left()  # so that reporting this does not fail in turn
+        message = f"Standard output cannot be written: {error.strerror}. Whatever was recorded stays recorded."
+        raise LedgerError("disk.error", message) from None
 
 
 def reader_left() -> int:
@@ -62,7 +66,8 @@ def result(value: Any, as_json: bool, lines: Iterable[str]) -> None:
 def error(failure: LedgerError, as_json: bool) -> int:
     note(f"error: {failure.message} [{failure.code}]")
     if as_json:
-        document({"error": {"code": failure.code, "message": failure.message}})
+        with suppress(LedgerError):
+            document({"error": {"code": failure.code, "message": failure.message}})
     return failure.exit_code
 
 

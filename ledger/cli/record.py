@@ -34,10 +34,12 @@ def init(
     given = o.given_folder(context, directory)
     if given is None and folder is None and (above := find_root(Path.cwd())) not in (None, Path.cwd()):
         raise UsageError("ledger.exists", f"This folder belongs to the ledger in {above}. For another: `ledger init .`")
-    made = init((given or Path()) / (folder or ""), key)
+    root = (given or Path()) / (folder or "")
+    made = init(root, key)
+    there = "" if root.samefile(".") else f"in {root}, "
     lines = [
         f"Started ledger {made.sha256[:12]}.",
-        f"Next: edit {furniture.DRAFT_PATH}, then run `ledger freeze {furniture.DRAFT_PATH}`.",
+        f"Next: {there}edit {furniture.DRAFT_PATH}, then run `ledger freeze {furniture.DRAFT_PATH}`.",
     ]
     output.result(made, as_json, lines)
 

@@ -1,11 +1,13 @@
 """Calls as people type them: options in any place, paths from any folder, any locale."""
 
 import json
+import os
+import subprocess
 
 import pytest
 
 import ledger
-from tests.project import DRAFT, GOOD, SOURCE, Project, answer, finding
+from tests.project import DRAFT, GOOD, LEDGER, SOURCE, Project, answer, finding
 
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
@@ -106,3 +108,32 @@ def test_a_parsed_answer_is_never_recorded_as_an_empty_one(project):
     with pytest.raises(TypeError, match="bytes or text"):
         book.check(json.loads(GOOD), "review")
     assert book.finish(run, GOOD).outcome == "admitted"
+
+
+def redirected(project, call):
+    done = subprocess.run(["sh", "-c", f'"$0" {call}', LEDGER], cwd=project.path, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    assert "ledger.error" not in done.stderr
+    return done
+
+
+@pytest.mark.parametrize(
+    ("call", "status"), [("verify absent 2>&-", 2), ("check - --prior review <&-", 1), ("run review -- echo x >&-", 1)]
+)
+def test_a_closed_stream_leaves_the_exit_status_alone(project, call, status):
+    assert redirected(project, call).returncode == status
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_output_that_cannot_be_written_is_an_error(project):
+    done = redirected(project, "prompt review --json > /dev/full")
+    assert (done.returncode, "Standard output cannot be written" in done.stderr) == (3, True)
+
+
+def test_a_pipe_gives_a_prior_no_name(project):
+    done = redirected(project, "freeze /dev/stdin < review.toml")
+    assert (done.returncode, "draft.name" in done.stderr) == (2, True)
+
+
+def test_init_in_another_folder_says_where_to_go_on(repo):
+    assert "Next: in audit, edit" in repo.cli("init", "audit").out
