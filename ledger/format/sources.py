@@ -50,4 +50,8 @@ class History:
 
 def blob_id(data: bytes, algorithm: str) -> str:
     """Return the id that git gives these bytes."""
-    return hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+    digest = (hashlib.sha256 if algorithm == "sha256" else hashlib.sha1)(
+        b"blob %d\0" % len(data), usedforsecurity=False
+    )
+    digest.update(data)
+    return digest.hexdigest()

@@ -86,8 +86,9 @@ def _frame(key: str, algorithm: str) -> tuple[bytes, bytes, bytes]:
 
 def sign(message: bytes, key: str, sign_raw: Callable[[bytes], bytes]) -> bytes:
     """Return a signature file. `sign_raw` gives the 64-byte Ed25519 signature of its argument under `key`."""
-    head, signed, _ = _frame(key, "sha512")
-    text = _encode(head + sign_raw(signed + string(hashlib.sha512(message).digest())))
+    # A record's identity rests on SHA-256 already, and most processors compute it several times faster.
+    head, signed, _ = _frame(key, "sha256")
+    text = _encode(head + sign_raw(signed + string(hashlib.sha256(message).digest())))
     return _BEGIN + b"\n".join(text[at : at + 70] for at in range(0, len(text), 70)) + _END + b"\n"
 
 
@@ -98,7 +99,7 @@ def verify(message: bytes, signature: bytes, key: str) -> None:
         raise SignatureError("it is not an armoured SSH signature")
     blob = _decode(armour[len(_BEGIN) : -len(_END)].replace(b"\n", b""))
     # All but the last 64 bytes follow from the key and the hash name, so comparing them replaces a parser.
-    for algorithm, digest in (("sha512", hashlib.sha512), ("sha256", hashlib.sha256)):
+    for algorithm, digest in (("sha256", hashlib.sha256), ("sha512", hashlib.sha512)):
         head, signed, raw_key = _frame(key, algorithm)
         if blob[:-64] == head:
             try:

@@ -22,14 +22,16 @@ GIT_MEMORY_BYTES = 2048 * limits.MIB
 
 # diff-tree loads the index unasked, which is slow when it is large and needless here.
 _NO_INDEX = {"GIT_INDEX_FILE": os.path.join(os.devnull + "-absent", "index")}
+# Git writes to a pipe after every commit unless it is told not to.
+_BUFFERED = {"GIT_FLUSH": "0"}
 
 
 def commits(git: Git, *revisions: str) -> Iterator[Commit]:
     """Yield commits, parents first, each compared with every parent, the root commit included."""
     compare = ("diff-tree", "--stdin", "-r", "-m", "--root", "--always", "--parents", "--no-renames", "-z")
     with (
-        git.spawn("rev-list", "--topo-order", "--reverse", *revisions, "--") as walk,
-        git.spawn(*compare, stdin=walk.stdout, env=_NO_INDEX) as diff,
+        git.spawn("rev-list", "--topo-order", "--reverse", *revisions, "--", env=_BUFFERED) as walk,
+        git.spawn(*compare, stdin=walk.stdout, env=_NO_INDEX | _BUFFERED) as diff,
     ):
         errors = Drain(walk), Drain(diff)
         try:

@@ -52,7 +52,7 @@ def test_a_generated_key_is_private_and_signs_exactly_as_ssh_keygen_does(tmp_pat
     signer = keys.generate(path)
     assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
     assert public(path) == signer.public_key
-    command = ["ssh-keygen", "-Y", "sign", "-n", "evidence-ledger", "-f", path]
+    command = ["ssh-keygen", "-Y", "sign", "-O", "hashalg=sha256", "-n", "evidence-ledger", "-f", path]
     assert subprocess.run(command, input=b"record", capture_output=True, check=True).stdout == signer.sign(b"record")
 
 
