@@ -97,7 +97,7 @@ def run(
     prior: o.PriorArgument,
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- COMMAND...]", help="It gets the prompt on stdin, and answers on stdout."),
+        typer.Argument(metavar="-- COMMAND", help="It gets the prompt on stdin, and answers on stdout."),
     ] = None,
     timeout: Annotated[float | None, typer.Option(metavar="S", help="Default: the prior's limit, else 3600.")] = None,
     sessions: o.Sessions = None,
@@ -116,9 +116,15 @@ def run(
     allow_tool: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A tool that it may call.", rich_help_panel=_AGENT)
     ] = None,
-    max_tool_calls: Annotated[int | None, typer.Option(metavar="N", help="Tool calls.", rich_help_panel=_AGENT)] = None,
-    max_turns: Annotated[int | None, typer.Option(metavar="N", help="Model turns.", rich_help_panel=_AGENT)] = None,
-    max_tokens: Annotated[int | None, typer.Option(metavar="N", help="Output tokens.", rich_help_panel=_AGENT)] = None,
+    max_tool_calls: Annotated[
+        int | None, typer.Option(metavar="N", help="The limit on tool calls.", rich_help_panel=_AGENT)
+    ] = None,
+    max_turns: Annotated[
+        int | None, typer.Option(metavar="N", help="The limit on model turns.", rich_help_panel=_AGENT)
+    ] = None,
+    max_tokens: Annotated[
+        int | None, typer.Option(metavar="N", help="The limit on output tokens.", rich_help_panel=_AGENT)
+    ] = None,
     accept_exit: Annotated[
         list[int] | None,
         typer.Option(metavar="CODE", help="An exit status that is no failure.", rich_help_panel=_AGENT),

@@ -55,7 +55,11 @@ def _finding(finding: FindingRow, invalid: bool, screen: Screen) -> Iterator[str
 def _footer(log: Log) -> str:
     if not log.total:
         return "The ledger holds no run. `ledger run` records one."
-    listed = tally(Counter(row.label for row in log.runs))
+    listed = tally(Counter(row.label for row in log.runs if row.kind != "trial"))
+    if trials := Counter(row.label for row in log.runs if row.kind == "trial"):
+        # `verify` counts no trial among the agents' runs.
+        tried = f"{count(trials.total(), 'trial')} ({tally(trials)})"
+        listed = tried if trials.total() == len(log.runs) else f"{listed}, and {tried}"
     if len(log.runs) == log.total:
         return f"{count(log.total, 'run')}: {listed}. `ledger show RUN` shows one."
     if not log.matched:

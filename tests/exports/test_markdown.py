@@ -78,3 +78,7 @@ def test_no_text_leaves_its_span_or_its_block(text):
     assert found[-2].content == "end"
     assert "##[" not in written
     assert not [line for line in written.replace("\u200d", "").splitlines() if line.lstrip().startswith("::")]
+
+
+def test_what_is_not_established_is_a_list_and_never_reads_as_prose(made):
+    assert "**Not established:**\n\n- That the finding is filed correctly" in export(made.project, "markdown")

@@ -164,3 +164,9 @@ def test_shell_completion(sample):
     assert set(offered("show ")) >= {"latest", *(document["run"] for document in sample.runs.values())}
     assert offered(f"-C {sample.project.path / 'src'} show {run[16:24]}") == [run[16:]]
     assert offered("log --prior ") == ["embargo", "gate", "review"]
+
+
+def test_the_count_keeps_trials_apart_from_the_agents_runs(sample):
+    trials = sum(row["kind"] == "trial" for row in sample.project.ok("log")["runs"])
+    runs, _, rest = sample.project.cli("log").out.splitlines()[-1].partition(f", and {trials} trial")
+    assert "demonstrated" in rest and "demonstrated" not in runs

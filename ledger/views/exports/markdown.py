@@ -153,7 +153,8 @@ def _violations(violations: list[Violation], sealed: bool) -> str:
 
 
 def _gaps(title: str, gaps: Iterable[Gap]) -> str:
-    return f"**{title}:** {' '.join(gap.text for gap in gaps)}"
+    """Make a list: in a paragraph, "That the repair works." would read as a claim."""
+    return f"**{title}:**\n" + "".join(f"\n- {gap.text}" for gap in gaps)
 
 
 def _spans(texts: list[str]) -> str:
