@@ -1,6 +1,7 @@
 """Loading one signed record, and the little that verification keeps of each."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,6 +13,8 @@ from ledger.format.receipt import Outcome
 from ledger.format.records import Kind, Record
 
 Order = Literal["separate", "same_commit", "out_of_order", "unknown"]
+# A record's path, its bytes and its signature.
+File = tuple[str, bytes, bytes | None]
 
 
 @dataclass(slots=True, eq=False)
@@ -83,16 +86,42 @@ class Loaded:
 
 def load(path: str, data: bytes, signature: bytes | None) -> Loaded:
     """Check that `data` is a record that its own `signer` signed. Whether that key may sign is not asked here."""
+    (found,) = load_all([(path, data, signature)])
+    if isinstance(found, Invalid):
+        raise found
+    return found
+
+
+def load_all(files: Sequence[File]) -> list[Loaded | Invalid]:
+    """`load` several. Taking all through one step before the next keeps the processor's caches warm."""
+    parsed = [_parse(data, signature) for _, data, signature in files]
+    signed = [_authenticate(file, fields) for file, fields in zip(files, parsed, strict=True)]
+    return [_validate(file, fields) for file, fields in zip(files, signed, strict=True)]
+
+
+def _parse(data: bytes, signature: bytes | None) -> dict[str, Any] | Invalid:
     if signature is None:
-        raise Invalid("signature.missing", "This record has no signature beside it.")
+        return Invalid("signature.missing", "This record has no signature beside it.")
     try:
-        fields = records.load(data)
+        return records.load(data)
     except ValueError as error:
-        raise Invalid("record.malformed", f"This is not a record: {error}.") from None
-    try:
-        sshsig.verify(data, signature, fields["signer"])
-    except sshsig.SignatureError as error:
-        raise Invalid("signature.invalid", f"The signature is not valid: {error}.") from None
+        return Invalid("record.malformed", f"This is not a record: {error}.")
+
+
+def _authenticate(file: File, fields: dict[str, Any] | Invalid) -> dict[str, Any] | Invalid:
+    _, data, signature = file
+    if not isinstance(fields, Invalid):
+        try:
+            sshsig.verify(data, signature or b"", fields["signer"])
+        except sshsig.SignatureError as error:
+            return Invalid("signature.invalid", f"The signature is not valid: {error}.")
+    return fields
+
+
+def _validate(file: File, fields: dict[str, Any] | Invalid) -> Loaded | Invalid:
+    if isinstance(fields, Invalid):
+        return fields
+    path, data, _ = file
     id, signer = sys.intern(sha256(data)), sys.intern(fields["signer"])
     try:
         record = records.validate(fields)
@@ -101,7 +130,7 @@ def load(path: str, data: bytes, signature: bytes | None) -> Loaded:
         parents = tuple(item for item in listed if isinstance(item, str)) if isinstance(listed, list) else ()
         return Loaded(Entry(id, path, "unknown", signer, "", parents, ()), fields, None, str(error))
     except ValueError as error:
-        raise Invalid("record.malformed", f"This record is signed, but malformed: {reason(error)}.") from None
+        return Invalid("record.malformed", f"This record is signed, but malformed: {reason(error)}.")
     parents, names = tuple(map(sys.intern, record.parents)), tuple(map(sys.intern, record.names()))
     return Loaded(Entry(id, path, sys.intern(record.type), signer, record.created, parents, names), fields, record)
 

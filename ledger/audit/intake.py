@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 from ledger.audit import entries, keys
@@ -14,6 +15,8 @@ from ledger.format.sources import Unreadable, blob_id
 
 # A record, opened if it was revealed, with the intact evidence that checks read, by name.
 Taken = tuple[Entry, Record, dict[str, bytes]]
+
+_BATCH_BYTES = 128 * limits.KIB
 
 
 class Intake:
@@ -39,7 +42,7 @@ class Intake:
         audit, problems = self._audit, self._audit.problems
         paths = [path for path in self.paths if path.startswith(f"{layout.KEYS}/")]
         self.paths = [path for path in self.paths if not path.startswith(f"{layout.KEYS}/")]
-        found = list(filter(None, map(self._load, paths)))
+        found = [item for files in self._read(paths) for item in self._load(files)]
         firsts = [(item.entry, item.record) for item in found if isinstance(item.record, Genesis)]
         if len(firsts) == 1:
             entry, genesis = firsts[0]
@@ -64,29 +67,59 @@ class Intake:
             message = "The key changes fork. A key that is a root on every side joins them with `ledger key join`."
             problems.fail(layout.KEYS, "keys.forked", message)
 
-    def take(self, paths: Iterable[str]) -> Iterator[Taken]:
-        for path in paths:
-            if (item := self._load(path)) and (taken := self._admit(item)):
-                yield taken
+    def folders(self) -> Iterator[tuple[str, Iterator[Taken]]]:
+        """Yield the other records, a prior or a run at a time, with their top folder.
 
-    def _load(self, path: str) -> Loaded | None:
-        tree, signature_path = self._audit.tree, path + layout.SIGNATURE
-        self.bindings.unbound.discard(path)
-        self.bindings.unbound.discard(signature_path)
-        blob = ""
-        try:
-            data = tree.read(path, limits.FILE_BYTES)
-            blob = blob_id(data, self._algorithm)
-            signature = tree.read(signature_path, limits.SIGNATURE_BYTES) if signature_path in tree.files else None
-            item = entries.load(path, data, signature)
-        except Unreadable as error:
-            self._refuse(path, blob, "file.unreadable", f"This record or its signature cannot be read: {error}.")
-        except Invalid as error:
-            self._refuse(path, blob, error.code, str(error))
-        else:
-            item.entry.blob = blob
-            return item
-        return None
+        Sorted paths put priors before runs, and keep each run's records together. Reversed, its start comes first.
+        """
+        paths = (path for _, group in groupby(self.paths, _own_folder) for path in reversed(list(group)))
+        for folder, taken in groupby(self._take(paths), lambda taken: _own_folder(taken[0].path)):
+            yield folder[0], taken
+
+    def _take(self, paths: Iterable[str]) -> Iterator[Taken]:
+        """Work in batches that are bounded by size, evidence included."""
+        ready: list[Taken] = []
+        size = 0
+        for files in self._read(paths):
+            for taken in filter(None, map(self._admit, self._load(files))):
+                ready.append(taken)
+                size += sum(map(len, taken[2].values()))
+                if size >= _BATCH_BYTES:
+                    yield from ready
+                    ready, size = [], 0
+            yield from ready
+            ready, size = [], 0
+
+    def _load(self, files: list[entries.File]) -> Iterator[Loaded]:
+        blobs = [blob_id(data, self._algorithm) for _, data, _ in files]
+        for (path, _, _), blob, item in zip(files, blobs, entries.load_all(files), strict=True):
+            if isinstance(item, Invalid):
+                self._refuse(path, blob, item.code, str(item))
+            else:
+                item.entry.blob = blob
+                yield item
+
+    def _read(self, paths: Iterable[str]) -> Iterator[list[entries.File]]:
+        tree, unbound = self._audit.tree, self.bindings.unbound
+        batch: list[entries.File] = []
+        size = 0
+        for path in paths:
+            signature_path, data = path + layout.SIGNATURE, None
+            unbound.discard(path)
+            unbound.discard(signature_path)
+            try:
+                data = tree.read(path, limits.FILE_BYTES)
+                signature = tree.read(signature_path, limits.SIGNATURE_BYTES) if signature_path in tree.files else None
+            except Unreadable as error:
+                blob = "" if data is None else blob_id(data, self._algorithm)
+                self._refuse(path, blob, "file.unreadable", f"This record or its signature cannot be read: {error}.")
+                continue
+            batch.append((path, data, signature))
+            size += len(data)
+            if size >= _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+        yield batch
 
     def _refuse(self, path: str, blob: str, code: str, message: str) -> None:
         if path.endswith("/review.json"):
@@ -140,6 +173,10 @@ class Intake:
         if not self._may_sign(entry) and not self._later_keys:
             return "signer.unknown", f"The ledger does not list the key {sshsig.fingerprint(entry.signer)}."
         return None
+
+
+def _own_folder(path: str) -> list[str]:
+    return path.split("/")[: 5 if path.startswith(layout.RECEIPTS) else 4]
 
 
 @cache

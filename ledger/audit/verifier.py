@@ -1,7 +1,6 @@
 """The checks, in the order in which `docs/verifying.md` lists them. Each reports all that it finds."""
 
 from collections.abc import Callable
-from itertools import groupby
 
 from ledger.audit import demands, history, links, priors, reviews, runs, trials
 from ledger.audit.intake import Intake
@@ -27,10 +26,8 @@ def examine(tree: Tree, past: History, policy: Policy, progress: Progress | None
     # 3. Each record is signed by a listed key, well-formed and in its place, and its evidence has its hashes.
     # 4. Each prior's prompt follows from its content.
     # 5. Each receipt answers its start, and its outcome, findings and gaps follow from the raw answer.
-    # Sorted paths put priors before runs, and keep each run's records together, with the start last.
-    for folder, paths in groupby(intake.paths, _own_folder):
-        taken = intake.take(reversed(list(paths)))
-        (priors.check if folder[0] == layout.PRIORS else runs.check)(audit, taken)
+    for top, taken in intake.folders():
+        (priors.check if top == layout.PRIORS else runs.check)(audit, taken)
         if progress:
             progress(len(audit.entries), len(intake.paths))
 
@@ -64,7 +61,3 @@ def examine(tree: Tree, past: History, policy: Policy, progress: Progress | None
     # 13. Each receipt was recomputed, or the reason why not is reported.
     runs.check_accounted(audit)
     return audit
-
-
-def _own_folder(path: str) -> list[str]:
-    return path.split("/")[: 5 if path.startswith(layout.RECEIPTS) else 4]
