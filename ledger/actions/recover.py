@@ -42,7 +42,7 @@ def recover(place: Place, key: Path | None, runs: Sequence[str], source: str | N
         named = [find_run(shelf, place, reference) for reference in runs]
         here = [spool.run for spool in Spool.all(place) if _in_flight(spool, plan.ledger)]
         for run in dict.fromkeys([*here, *named]):
-            if result := _close(writer, shelf, Spool(place, run), named=run in named):
+            if (result := _close(writer, shelf, Spool(place, run), named=run in named)) is not None:
                 closed.append(result)
         left = [id for id in shelf.run_ids() if not any((place.root / layout.run_folder(id)).glob("*/receipt.json"))]
     left = [id for id in left if (place.root / layout.start_path(id)).exists()]

@@ -49,6 +49,10 @@ class RunResult(Result):
     published: bool | None
     receipt: Receipt
 
+    def __bool__(self) -> bool:
+        """True only where the command would exit 0."""
+        return self.exit_code == 0
+
     @property
     def exit_code(self) -> int:
         if self.published is False:
@@ -72,6 +76,10 @@ class CheckResult(Result):
     violations: list[Violation]
     findings: list[Finding]
     not_established: list[Gap]
+
+    def __bool__(self) -> bool:
+        """True only where the command would exit 0."""
+        return self.exit_code == 0
 
     @property
     def exit_code(self) -> int:

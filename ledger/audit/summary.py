@@ -64,6 +64,10 @@ class Verification(Result):
     notices: list[Notice]
     not_established: list[Gap]
 
+    def __bool__(self) -> bool:
+        """Only `verified` is true, so that `assert ledger.verify()` cannot pass on a ledger that does not."""
+        return self.result == "verified"
+
     def exit_code(self, allow: Collection[str] = ()) -> int:
         """Return 0, 1 or 3. `allow` names codes of checks that could not be made; it never excuses a failure."""
         allowed = self.result == "incomplete" and all(problem.code in allow for problem in self.problems)
@@ -170,9 +174,11 @@ def _gaps(audit: Audit, runs: list[Run], pins: PinSummary) -> list[Gap]:
         "independent_time": (
             "That an agent ran after its prior was stamped. A timestamp shows only that a record existed by then."
             if closings and not undated
-            else f"When anything happened. Dates are the signer's claim; {undated} receipt(s) lack a verified stamp."
+            else f"When anything happened. Dates are the signer's claim; receipts with no verified stamp: {undated:,}."
         ),
-        "attested_failure": attested and f"That {attested} run(s) ended as recorded. Only the signer attests to it.",
-        "git_order": unordered and f"Git's order for {unordered} run(s): their commits are not separate and in order.",
+        "attested_failure": attested
+        and f"That the failures ({attested:,}) went as recorded. Only the signer attests to them.",
+        "git_order": unordered
+        and f"Git's order, for the runs ({unordered:,}) whose commits are not separate and in order.",
     }
     return [Gap(code=code, text=text) for code, text in texts.items() if isinstance(text, str)]

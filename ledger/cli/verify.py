@@ -33,6 +33,7 @@ def verify(
     from ledger.actions.verify import is_url, verify
     from ledger.views import verdict
 
+    o.only_with(context, "--replay", replay, "sandbox", "toolchain")
     with output.progress() as progress:
         found = verify(
             source if source and is_url(source) else o.folder(context, directory) / (source or ""),

@@ -108,3 +108,13 @@ def test_runs_in_threads(book, project):
         outcomes = list(pool.map(lambda _: book.execute("review", command).outcome, range(6)))
     assert outcomes == ["admitted"] * 6
     assert (book.verify().result, book.verify().runs["admitted"]) == ("verified", 6)
+
+
+def test_only_a_pass_is_true(book, project):
+    assert not book.verify()  # no runs, so incomplete
+    assert (bool(book.check(GOOD, "review")), bool(book.check(BAD, "review"))) == (True, False)
+    runs = [book.execute("review", command) for command in (project.says(GOOD), project.says(BAD), ["false"])]
+    assert [bool(run) for run in runs] == [True, False, False]
+    assert book.verify()
+    (project.path / runs[0].path).write_text("{}")
+    assert not book.verify()

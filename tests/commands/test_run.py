@@ -147,6 +147,7 @@ def test_a_refused_begin_prints_no_id(project):
         ("freeze src", "file.unreadable"),
         ("check absent --prior review", "file.unreadable"),
         ("verify --pin abc", "pin.malformed"),
+        ("verify --sandbox none", "usage"),
         ("frezee", "usage"),
     ],
 )

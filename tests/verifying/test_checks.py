@@ -483,7 +483,7 @@ def test_a_failure_is_attested_however_it_came(book):
         receipt = book.run(text=None, stop=stop, start=start).record
         assert receipt.outcome == "failed" and "attested_failure" in {gap.code for gap in receipt.not_established}
     assert book.run(stop=TIMED_OUT).record.outcome == "failed"
-    assert judged(book) == "verified" and "4 run(s)" in gaps_of(book)["attested_failure"]
+    assert judged(book) == "verified" and "failures (4)" in gaps_of(book)["attested_failure"]
 
 
 def test_a_failure_that_the_recorder_did_not_cause_must_follow_from_the_evidence(book):
@@ -683,7 +683,7 @@ def test_a_timestamp_dates_what_its_subject_fixes(book):
         cheats.stamp(book, authority, book.last("start"))
         assert judged(book) == "verified timestamp.unchecked"
         assert judged(book, **demands) == "failed require.timestamp"
-        assert "1 receipt(s)" in gaps_of(book, **demands)["independent_time"]
+        assert "no verified stamp: 1." in gaps_of(book, **demands)["independent_time"]
         cheats.stamp(book, authority, book.last("receipt"))
     book.rewrite()
     assert judged(book, **demands) == "verified"
