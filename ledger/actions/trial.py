@@ -66,6 +66,7 @@ def try_findings(
     receipt = shelf.whole(subject)
     findings = _chosen(receipt, finding)
     prior = lineage.open_for_run(writer, receipt.prior_sha256)
+    _require_kept(receipt, findings, prior)
     reproducer, attached = _reproducer(request, prior, writer.masker(public=prior.prompt))
     plan = shelf.whole(shelf.find_run(receipt.run)).agent
     options = request.setup.options(
@@ -107,6 +108,18 @@ def _chosen(receipt: Receipt, finding: str | None) -> list[Finding]:
     if any(item.claim is None for item in chosen):
         raise UsageError("evidence.not_retained", "That run's answer held a secret, so its findings were not kept.")
     return chosen
+
+
+def _require_kept(receipt: Receipt, findings: list[Finding], prior: OpenPrior) -> None:
+    """A patch repeats the lines around its repair, so it would publish a file that the run withheld."""
+    withheld = {item.name for item in receipt.not_retained if item.reason == "held_secret"}
+    for finding in findings:
+        if (file := prior.frozen.files.get(finding.path or "")) and layout.corpus_path(file.sha256) in withheld:
+            raise UsageError(
+                "evidence.not_retained",
+                f"{finding.id} cites {file.path}, which held a secret and was not kept, so it cannot be tried. "
+                "Take the secret out of that file, then freeze and run again.",
+            )
 
 
 def _reproducer(request: Request, prior: OpenPrior, masker: Masker) -> tuple[Reproducer | None, dict[str, bytes]]:

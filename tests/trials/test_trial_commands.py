@@ -330,3 +330,16 @@ def test_a_trial_that_is_cut_short_ends_in_a_receipt(repo, tmp_path, number, out
     assert (found["result"], found["trials"]) == ("verified", {outcome: 1})
     assert any("trying no checks" in path.read_text() for path in repo.path.glob("receipts/2*/**/*.txt"))
     assert not list(scratch.iterdir())
+
+
+def test_a_file_that_was_withheld_for_a_secret_is_not_tried(repo, monkeypatch):
+    """The patch would publish the lines around the quote."""
+    monkeypatch.setenv("DEPLOY_TOKEN", "correct-horse-battery")
+    monkeypatch.setitem(gate.FILES, "gate.sh", "# correct-horse-battery\n" + gate.FILES["gate.sh"])
+    repo.write(".gitignore", "app/\n")
+    gate.prepare(repo, gate.draft(top='presentation = "workspace"'))
+    run = gate.run(repo)
+    assert (run["outcome"], repo.codes()) == ("admitted", {"evidence.not_retained"})
+    status, document = tried(repo, run["run"])
+    assert b"correct-horse" not in repo.git_objects()
+    assert (status, code(document)) == (2, "evidence.not_retained")
