@@ -37,6 +37,13 @@ class Witnesses:
     remote: Remote | None = None
     timestamp: str | None = None
 
+    def check(self) -> None:
+        """Refuse a wrong call before anything is written."""
+        if self.timestamp is not None:
+            from ledger.actions import stamp
+
+            stamp.prepare(self.timestamp)
+
 
 class Attempt:
     """`start` is the whole start, and `start_sha256` the hash of the one published.
@@ -71,10 +78,7 @@ class Attempt:
     ) -> "Attempt":
         """Sign and commit a start."""
         place, item = writer.place, prior.signed
-        if witnesses.timestamp:
-            from ledger.actions import stamp
-
-            stamp.prepare(witnesses.timestamp)
+        witnesses.check()
         if witnesses.remote:
             witnesses = replace(witnesses, remote=pinned(place, witnesses.remote))
         with writer.recording():

@@ -91,10 +91,7 @@ def finish(
         )
     stop = None if failed is None else _reported(failed)
     execute.named_sessions(sessions, "flag", writer.masker())
-    if witnesses.timestamp:
-        from ledger.actions import stamp
-
-        stamp.prepare(witnesses.timestamp)
+    witnesses.check()
     data = None if response is None else _bytes(response)
     with Interrupts(redeliver=True), files.disk_errors():
         with writer.journal.locked():

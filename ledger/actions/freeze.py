@@ -42,7 +42,7 @@ def freeze(
     if not name.strip() or not name.isprintable():
         raise UsageError("draft.name", f"{draft}: its file name becomes the prior's name, so give it a plain one.")
     _require_draft(place.root, draft)
-    if timestamp:
+    if timestamp is not None:
         from ledger.actions import stamp
 
         stamp.prepare(timestamp)
@@ -91,7 +91,7 @@ def freeze(
             whereabouts.remember(place, item.sha256, settings, prepared.folder)
             commit = lineage.commit_of(place, item, place.head()) or lineage.commit_late(writer, item)
     _advise(writer, prepared, sealed)
-    if timestamp:
+    if timestamp is not None:
         stamp.after(writer, item, timestamp)
     counts = len(frozen.manifest.files), len(frozen.manifest.not_covered)
     return FreezeResult(name, item.sha256, item.path, commit, created, sealed, item.record.predecessors, *counts)

@@ -80,3 +80,18 @@ def test_wrong_calls_write_nothing(project, tsa, monkeypatch):
     assert project.git("rev-parse", "HEAD") == before
     assert project.run(GOOD)["outcome"] == "admitted"
     assert tsa.queries == []
+
+
+def test_an_empty_url_is_refused_and_not_taken_for_none(project):
+    """That is what `--timestamp "$TSA_URL"` gives if the variable is unset."""
+    run = project.ok("begin", "review")["run"]
+    before = project.git("rev-parse", "HEAD")
+    for command, *rest in (
+        ("freeze", "review.toml"),
+        ("run", "review", "--", *project.says()),
+        ("begin", "review"),
+        ("finish", run, "--failed", "It crashed."),
+    ):
+        reply = project.cli(command, "--json", "--timestamp", "", *rest)
+        assert (reply.status, reply.json["error"]["code"]) == (2, "timestamp.bad_url")
+    assert project.git("rev-parse", "HEAD") == before
