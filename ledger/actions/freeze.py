@@ -123,8 +123,9 @@ def _public_inputs(masker: Masker, draft: Path, prepared: drafts.Prepared) -> di
     """Refuse to publish a secret of this environment, and return the input files that can be kept."""
     frozen = prepared.frozen
     named = {pattern.removeprefix("./").lstrip("/") for pattern in frozen.settings.include}
-    if names := masker.secret_names(prepared.data):
-        raise UsageError("draft.secret", f"{draft} holds the value of {names[0]}, and priors are public. Remove it.")
+    for what, data in ((draft, prepared.data), ("The file given with --manifest", prepared.source_data or b"")):
+        if names := masker.secret_names(data):
+            raise UsageError("draft.secret", f"{what} holds the value of {names[0]}, and priors are public. Remove it.")
     if masker.secret_names(b"\n".join(prepared.inline.values())):
         for file in frozen.manifest.files:
             if file.path not in named and (names := masker.secret_names(prepared.inline[file.sha256])):

@@ -224,3 +224,12 @@ def test_a_source_manifest_is_checked_against_the_draft_and_the_corpus(project):
     assert prior["extra"]["what_the_agent_is_given"] == given
     assert prior["known_conditions"][0]["extra"] == {"why_listed": "Seen twice."}
     assert project.codes() == set()
+
+
+def test_a_source_manifest_that_holds_a_secret_is_not_published(project):
+    listed = {"path": "till.py", "sha256": hashlib.sha256(SOURCE.encode()).hexdigest(), "size_bytes": len(SOURCE)}
+    command = {"argv": ["./check", "correct-horse-battery"]}
+    manifest = {"schema": "judgment_corpus/v1", "files": [listed], "verification": command}
+    flags = ("review.toml", "--manifest", project.write("../manifest.json", json.dumps(manifest)))
+    assert refusal(project, *flags, env={"DEPLOY_TOKEN": "correct-horse-battery"})["code"] == "draft.secret"
+    assert b"correct-horse" not in project.git_objects()
