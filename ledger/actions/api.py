@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypedDict, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, BinaryIO, TypedDict, Unpack
 
+from ledger.actions.arguments import StrPath, several
 from ledger.format.errors import UsageError
 from ledger.store import files
 from ledger.store.place import Place, existing_folder, find_root, no_ledger
@@ -30,9 +31,6 @@ if TYPE_CHECKING:
     from ledger.views.details import Shown
     from ledger.views.rows import Log
 
-StrPath = str | os.PathLike[str]
-T = TypeVar("T")
-
 
 class Trust(TypedDict, total=False):
     """What a reader brings: hashes that must be present, and files of keys and certificates that they trust."""
@@ -45,11 +43,6 @@ class Trust(TypedDict, total=False):
 
 def optional_path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
-
-
-def _several(items: Sequence[T]) -> Sequence[T]:
-    """Take one text or path as a list of one, and never as its letters."""
-    return [cast(T, items)] if isinstance(items, str | os.PathLike) else items
 
 
 def witnesses(publish: str | Remote | None, timestamp: str | None) -> Witnesses:
@@ -69,7 +62,7 @@ class Ledger:
     def __init__(self, root: StrPath, *, key: StrPath | None = None) -> None:
         """Take `root` as it is. `open` looks for a ledger."""
         self.root = existing_folder(root)
-        self.key = None if key is None else Path(key)
+        self.key = optional_path(key)
 
     def __repr__(self) -> str:
         return f"Ledger({str(self.root)!r})"
@@ -127,9 +120,9 @@ class Ledger:
             corpus=self._input(corpus),
             manifest=self._input(manifest),
             sealed=sealed,
-            remap=_several(remap),
+            remap=several(remap),
             sandbox=sandbox,
-            toolchain=[Path(folder) for folder in _several(toolchain)],
+            toolchain=[Path(folder) for folder in several(toolchain)],
             timestamp=timestamp,
         )
 
@@ -178,7 +171,7 @@ class Ledger:
             agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent),
             base_url,
             timeout,
-            _several(sessions),
+            several(sessions),
             self._input(corpus),
             in_corpus,
             witnesses(publish, timestamp),
@@ -198,7 +191,7 @@ class Ledger:
         from ledger.actions.driven import Run
 
         return Run(
-            self._writer(), os.fspath(prior), _several(sessions), self._input(corpus), witnesses(publish, timestamp)
+            self._writer(), os.fspath(prior), several(sessions), self._input(corpus), witnesses(publish, timestamp)
         )
 
     def begin(
@@ -214,7 +207,7 @@ class Ledger:
         from ledger.actions.driven import begin
 
         return begin(
-            self._writer(), os.fspath(prior), _several(sessions), self._input(corpus), witnesses(publish, timestamp)
+            self._writer(), os.fspath(prior), several(sessions), self._input(corpus), witnesses(publish, timestamp)
         )
 
     def finish(
@@ -232,7 +225,7 @@ class Ledger:
         from ledger.actions.driven import finish
 
         raw = None if response is None else raw_answer(response)
-        return finish(self._writer(), run, raw, failed, _several(sessions), witnesses(publish, timestamp))
+        return finish(self._writer(), run, raw, failed, several(sessions), witnesses(publish, timestamp))
 
     def verify(
         self,
@@ -295,7 +288,7 @@ class Ledger:
         """Commit what was in flight, restore what history holds, and close dead runs and those named."""
         from ledger.actions.recover import recover
 
-        return recover(self._place, self.key, _several(runs), source)
+        return recover(self._place, self.key, several(runs), source)
 
     def publish(self, remote: str | Remote) -> str:
         """Push the committed records, and return the remote branch's commit."""
@@ -337,10 +330,8 @@ class Ledger:
         from ledger.actions.trial import Request, try_findings
         from ledger.actions.trial_setup import Setup
 
-        setup = Setup(
-            sandbox, [Path(path) for path in _several(toolchain)], image=image, base_url=base_url, model=model
-        )
-        attached = [Path(path) for path in _several(attach)]
+        setup = Setup(sandbox, [Path(path) for path in several(toolchain)], image=image, base_url=base_url, model=model)
+        attached = [Path(path) for path in several(attach)]
         request = Request(setup, reproducer, attached, timeout, self._input(corpus), witnesses(publish, timestamp))
         return list(try_findings(self._writer(), run, finding, request, redeliver=True))
 
@@ -380,7 +371,7 @@ class Ledger:
         """Remove a key, or `accept` more of a removed key's records."""
         from ledger.actions.keys import remove
 
-        return remove(self._writer(outsider=True), public_key, accept=_several(accept))
+        return remove(self._writer(outsider=True), public_key, accept=several(accept))
 
     def join_keys(self) -> KeysChanged:
         """End a fork of the key changes."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ledger import contract
 from ledger.actions import drafts, whereabouts
+from ledger.actions.arguments import StrPath
 from ledger.actions.results import CheckResult
 from ledger.actions.shelf import Shelf
 from ledger.audit import gaps
@@ -15,8 +16,6 @@ from ledger.format.base import sha256
 from ledger.format.errors import LedgerError, UsageError
 from ledger.format.frozen import Frozen, Unavailable
 from ledger.store.place import Place, existing_folder, find_root
-
-StrPath = str | os.PathLike[str]
 
 
 def check(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from ledger.actions import read
-from ledger.actions.verify import StrPath
+from ledger.actions.arguments import StrPath
 from ledger.audit.problems import Problem
 from ledger.audit.verifier import Progress
 from ledger.format import layout, sshsig

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ledger.actions.arguments import StrPath
 from ledger.actions.keysets import KeyRecord, KeySet, joined
 from ledger.actions.shelf import Shelf
 from ledger.actions.writer import Writer
@@ -27,8 +28,6 @@ from ledger.store import files, heads, keys
 from ledger.store.journal import Change
 
 log = logging.getLogger("ledger")
-
-StrPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,6 @@ def remove(writer: Writer, public_key: StrPath, *, accept: Sequence[str] = ()) -
 
     `accept` holds records' hashes, each with its ancestors, or "all" or "none". A first removal defaults to "all".
     """
-    accept = [accept] if isinstance(accept, str) else accept
     with writer.recording():
         known = writer.shelf.keys
         wanted = _listed(public_key, known)

@@ -10,8 +10,9 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ledger.actions.arguments import StrPath, several
 from ledger.actions.shelf import match_runs, no_single_run
-from ledger.actions.verify import StrPath, examine, located, read_policy
+from ledger.actions.verify import examine, located, read_policy
 from ledger.audit.verifier import Progress
 from ledger.format import layout
 from ledger.format.errors import LedgerError, UsageError
@@ -64,11 +65,11 @@ def log(
         raise UsageError("filter.date", f"--since {since} is after --until {until}, so no run could match. Swap them.")
     if limit is not None and limit < 0:
         raise UsageError("usage", "--limit takes a number of runs, which cannot be negative.")
-    outcomes, paths = filters.outcomes(_several(outcome)), tuple(map(filters.plain_path, _several(path)))
+    outcomes, paths = filters.outcomes(several(outcome)), tuple(map(filters.plain_path, several(path)))
     with reading(
         source, pins=pins, signers=signers, reviewers=reviewers, timestamp_roots=timestamp_roots, progress=progress
     ) as (_, read):
-        priors = frozenset(id for reference in _several(prior) for id in filters.priors(read, reference))
+        priors = frozenset(id for reference in several(prior) for id in filters.priors(read, reference))
         wanted = filters.Filter(priors, outcomes, paths, first, last)
         listed, total, matched = [], 0, 0
         for run in read.runs(None, newest_first=True):
@@ -176,7 +177,3 @@ def find_finding(run: RunView, reference: str) -> str:
         held = f"It has {ids[0]}{f' to {ids[-1]}' if len(ids) > 1 else ''}." if ids else "It has no findings."
         raise UsageError("finding.unknown", f'Run {run.id} has no finding "{reference}". {held}')
     return id
-
-
-def _several(values: Iterable[StrPath]) -> list[str]:
-    return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values)]

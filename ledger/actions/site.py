@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ledger.actions.arguments import StrPath
 from ledger.audit.problems import Problem
 from ledger.format import layout
 from ledger.format.base import sha256
@@ -46,7 +47,7 @@ class Reported(Result):
 
 
 class Folder:
-    def __init__(self, out: str | os.PathLike[str]) -> None:
+    def __init__(self, out: StrPath) -> None:
         """Refuse an unfit folder, before any long work."""
         self._name = os.fspath(out)
         self.path = Path(os.path.realpath(out))

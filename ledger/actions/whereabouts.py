@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ledger.actions.arguments import StrPath
 from ledger.actions.shelf import OpenPrior
 from ledger.format.base import sha256
 from ledger.format.frozen import Unavailable
@@ -14,7 +15,7 @@ from ledger.store.git import GitError
 from ledger.store.place import Place
 
 
-def given(root: Path | None, path: str | os.PathLike[str]) -> Path:
+def given(root: Path | None, path: StrPath) -> Path:
     """Take a path from the current folder, or else from the ledger's."""
     return root / path if root and not os.path.exists(path) and os.path.exists(root / path) else Path(path)
 
