@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TypedDict, Unpack
 
-from ledger.actions.arguments import StrPath, several
+from ledger.actions.arguments import StrPath, raw_answer, several
 from ledger.format.errors import UsageError
 from ledger.store import files
 from ledger.store.place import Place, existing_folder, find_root, no_ledger
@@ -221,7 +221,6 @@ class Ledger:
         timestamp: str | None = None,
     ) -> RunResult:
         """Close a begun run with the agent's raw answer, or with why it `failed` and whatever it did answer."""
-        from ledger.actions.check import raw_answer
         from ledger.actions.driven import finish
 
         raw = None if response is None else raw_answer(response)

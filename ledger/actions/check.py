@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledger import contract
 from ledger.actions import drafts, whereabouts
-from ledger.actions.arguments import StrPath
+from ledger.actions.arguments import StrPath, raw_answer
 from ledger.actions.results import CheckResult
 from ledger.actions.shelf import Shelf
 from ledger.audit import gaps
@@ -38,14 +38,6 @@ def check(
     return CheckResult(
         judged.outcome, sha256(raw), judged.unwrapped, judged.violations, judged.findings, gaps.spell(keys)
     )
-
-
-def raw_answer(answer: object) -> bytes:
-    if isinstance(answer, str):
-        return answer.encode("utf-8", "surrogatepass")
-    if isinstance(answer, bytes | bytearray):
-        return bytes(answer)
-    raise TypeError(f"Give the raw answer as bytes or text, not as {type(answer).__name__}.")
 
 
 def _content(reference: str, corpus_path: StrPath | None, manifest_path: StrPath | None, folder: Path) -> Frozen:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ledger import agents
 from ledger.actions import execute, lineage
+from ledger.actions.arguments import raw_answer
 from ledger.actions.attempt import Attempt, Witnesses, find_run
 from ledger.actions.interrupts import Interrupted, Interrupts
 from ledger.actions.results import Refused, RunResult
@@ -80,19 +81,18 @@ def begin(writer: Writer, reference: str, sessions: Sequence[str], corpus: Path 
 def finish(
     writer: Writer,
     reference: str,
-    response: bytes | str | None,
+    data: bytes | None,
     failed: str | None,
     sessions: Sequence[str],
     witnesses: Witnesses,
 ) -> RunResult:
-    if response is None and failed is None:
+    if data is None and failed is None:
         raise UsageError(
             "run.no_ending", "Give the answer with --response FILE, or say why there is none with --failed."
         )
     stop = None if failed is None else _reported(failed)
     execute.named_sessions(sessions, "flag", writer.masker())
     witnesses.check()
-    data = None if response is None else _bytes(response)
     with Interrupts(redeliver=True), files.disk_errors():
         with writer.journal.locked():
             run = find_run(writer.shelf, writer.place, reference)
@@ -134,10 +134,6 @@ def _take_over(writer: Writer, run: str, witnesses: Witnesses) -> Attempt:
 
 def _is_driven(start: Start) -> bool:
     return start.agent is None and start.kind == "judgment"
-
-
-def _bytes(response: bytes | str) -> bytes:
-    return response.encode("utf-8", "surrogatepass") if isinstance(response, str) else bytes(response)
 
 
 def _keep(attempt: Attempt, data: bytes | None, stop: Failure | None, sessions: Sequence[str] = ()) -> None:
@@ -243,9 +239,7 @@ class Run:
 
     def answer(self, raw: bytes | str) -> RunResult:
         """Judge the agent's raw answer, and commit the receipt."""
-        if not isinstance(raw, bytes | bytearray | str):
-            raise TypeError(f"Give the raw answer as bytes or text, not as {type(raw).__name__}.")
-        return self._end(raw, None)
+        return self._end(raw_answer(raw), None)
 
     def fail(self, why: str) -> RunResult:
         """Commit a receipt that says the agent gave no usable answer."""
@@ -256,10 +250,10 @@ class Run:
             raise UsageError("run.closed", f"Run {self.id} has ended. Another answer needs another run.")
         return self._entered[0]
 
-    def _end(self, raw: bytes | str | None, stop: Failure | None) -> RunResult:
+    def _end(self, data: bytes | None, stop: Failure | None) -> RunResult:
         attempt = self._live()
         with Interrupts(redeliver=True), files.disk_errors():
-            _keep(attempt, None if raw is None else _bytes(raw), stop)
+            _keep(attempt, data, stop)
             self._ended = True
             try:
                 self._result = attempt.conclude()
