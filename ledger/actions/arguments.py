@@ -17,3 +17,8 @@ def raw_answer(answer: object) -> bytes:
     if isinstance(answer, bytes | bytearray):
         return bytes(answer)
     raise TypeError(f"Give the raw answer as bytes or text, not as {type(answer).__name__}.")
+
+
+def finding_id(text: str) -> str:
+    """Take `F2`, `f2` or `2`."""
+    return f"F{text.upper().removeprefix('F')}"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ledger.actions import subjects, whereabouts
+from ledger.actions.arguments import finding_id
 from ledger.actions.shelf import OpenPrior, Shelf, Signed
 from ledger.actions.verify import examine
 from ledger.actions.writer import Writer
@@ -124,7 +125,7 @@ def _find(shelf: Shelf, reference: str, finding: str | None) -> _Proposal:
     chosen = [
         (plan, run, closing)
         for plan, run, closing in related
-        if named.run in (judged, run.id) and (finding is None or plan.finding == subjects.finding_id(finding))
+        if named.run in (judged, run.id) and (finding is None or plan.finding == finding_id(finding))
     ]
     shown = [item for item in chosen if item[2].trial_result == "demonstrated"]
     if not shown:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ledger.actions.arguments import StrPath, several
-from ledger.actions.shelf import match_runs, no_single_run
+from ledger.actions.arguments import StrPath, finding_id, several
+from ledger.actions.shelf import RUN_ID, match_runs, no_single_run
 from ledger.actions.verify import examine, located, read_policy
 from ledger.audit.verifier import Progress
 from ledger.format import layout
@@ -138,7 +137,7 @@ def find_run(read: Reading, reference: str) -> RunView:
         if (latest := next(read.runs(newest_first=True), None)) is None:
             raise _no_run(read, reference, None)
         return latest
-    if inside := re.search(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}", text):
+    if inside := RUN_ID.search(text):
         text = inside[0]
     runs = read.audit.runs
     ids = match_runs(text, list(runs))
@@ -171,7 +170,7 @@ def _no_run(read: Reading, reference: str, text: str | None) -> LedgerError:
 
 
 def find_finding(run: RunView, reference: str) -> str:
-    id = f"F{reference.strip().upper().removeprefix('F')}"
+    id = finding_id(reference.strip())
     ids = list(dict.fromkeys(finding.id for receipt in run.receipts for finding in receipt.findings))
     if id not in ids:
         held = f"It has {ids[0]}{f' to {ids[-1]}' if len(ids) > 1 else ''}." if ids else "It has no findings."

@@ -29,7 +29,7 @@ R = TypeVar("R", bound=Record)
 
 log = logging.getLogger("ledger")
 
-_RUN_ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
+RUN_ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
 _MEND = "Run `ledger verify` to see what is wrong, and `ledger recover` to restore it."
 
 
@@ -199,14 +199,14 @@ class Shelf:
 
     def run_ids(self) -> list[str]:
         folders = self.root.glob(f"{layout.RECEIPTS}/[0-9]*/*/*/*-*")
-        return sorted(folder.name for folder in folders if _RUN_ID.fullmatch(folder.name))
+        return sorted(folder.name for folder in folders if RUN_ID.fullmatch(folder.name))
 
     def find_run(self, reference: str) -> Signed[Start]:
         """Take a run's id, the start of it or of its last part, or `latest`, which passes over trials."""
         if reference == "latest":
             found = self._latest()
         else:
-            ids = [reference] if _RUN_ID.fullmatch(reference) else match_runs(reference, self.run_ids())
+            ids = [reference] if RUN_ID.fullmatch(reference) else match_runs(reference, self.run_ids())
             found = [item for id in ids[:20] if (item := self.record(layout.start_path(id), Start))]
         if len(found) == 1:
             return found[0]

@@ -1,5 +1,6 @@
 """Finding the receipt and the finding that a trial or a review is about."""
 
+from ledger.actions.arguments import finding_id
 from ledger.actions.shelf import Signed
 from ledger.actions.writer import Writer
 from ledger.format.errors import UsageError
@@ -19,11 +20,6 @@ def receipt_of(writer: Writer, reference: str) -> Signed[Receipt]:
     if len(found) > 1:
         raise UsageError("run.conflict", f"Run {start.run} has several receipts, so its findings are in doubt.")
     return found[0]
-
-
-def finding_id(text: str) -> str:
-    """Take `F2`, `f2` or `2`."""
-    return f"F{text.upper().removeprefix('F')}"
 
 
 def finding_of(receipt: Receipt, text: str) -> Finding:
