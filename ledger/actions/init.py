@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ledger.actions import furniture
 from ledger.actions.results import Recorded
-from ledger.actions.writer import make, require_idle
+from ledger.actions.writer import make
 from ledger.format import layout
 from ledger.format.errors import UsageError
 from ledger.format.records import Genesis
@@ -25,7 +25,7 @@ def init(folder: Path, key: Path | None) -> Recorded:
     place = Place.of(root)
     journal = Journal(place)
     with journal.locked():
-        require_idle(place)
+        place.require_idle(UsageError)
         journal.flush(None)
         _require_vacant(place)
         signer = _signer(place, key)

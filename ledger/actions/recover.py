@@ -9,7 +9,7 @@ from ledger.actions import restore
 from ledger.actions.attempt import Attempt, Witnesses, close_ended, find_run, unpublished_receipts
 from ledger.actions.results import Recovery, RunResult
 from ledger.actions.shelf import Shelf
-from ledger.actions.writer import Writer, require_idle
+from ledger.actions.writer import Writer
 from ledger.format import codes, layout
 from ledger.format.base import sha256
 from ledger.format.errors import UsageError
@@ -31,7 +31,7 @@ def recover(place: Place, key: Path | None, runs: Sequence[str], source: str | N
     writer = cache(lambda: Writer(place, key))
     closed = []
     with journal.locked(), unpublished_receipts(place):
-        require_idle(place)
+        place.require_idle(UsageError)
         journal.sweep()
         committed = [message for message, _ in journal.flush(_ledger_id(shelf))]
         plan = restore.plan(place, source=commit)

@@ -108,7 +108,7 @@ class Writer:
     def recording(self) -> Iterator[None]:
         """Hold the lock, with all that was pending committed. Sign and commit within one such block."""
         with self.journal.locked():
-            require_idle(self.place)
+            self.place.require_idle(UsageError)
             if self.journal.flush(self.ledger):
                 self.shelf.keys = self.shelf.read_keys()
             yield
@@ -156,8 +156,3 @@ class Writer:
     def masker(self, folders: Mapping[Path, str] | None = None, **options: Any) -> Masker:
         known = {self.place.top: "<repository>", self.place.root: "<ledger>", **(folders or {})}
         return Masker(os.environ, {str(path): label for path, label in known.items()}, **options)
-
-
-def require_idle(place: Place) -> None:
-    if operation := place.operation():
-        raise UsageError("git.busy", f"A git {operation} is under way. Finish it or abort it first.")

@@ -126,7 +126,7 @@ class Journal:
         sources = _sources(folder, note)
         own: Edits = self._store(sources) | dict.fromkeys(note["removes"])
         for _ in range(20):
-            require_idle(place)
+            place.require_idle(RecordingError)
             self._require_here(note["ledger"])
             head = place.head()
             carried = self._carried(head, note)
@@ -259,8 +259,3 @@ def _patiently() -> Iterator[None]:
     while time.monotonic() < deadline:
         time.sleep(0.1)
         yield
-
-
-def require_idle(place: Place) -> None:
-    if operation := place.operation():
-        raise RecordingError("git.busy", f"A git {operation} is under way. Finish it or abort it first.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ledger.format import layout
-from ledger.format.errors import UsageError
+from ledger.format.errors import LedgerError, UsageError
 from ledger.store import files
 from ledger.store.git import Git, decode
 
@@ -109,6 +109,8 @@ class Place:
         ]
         return [item for item in found if not layout.is_draft(item[1])]
 
-    def operation(self) -> str | None:
-        """Name the merge, rebase or the like that is under way."""
-        return next((name for marker, name in _OPERATIONS.items() if (self.git_dir / marker).exists()), None)
+    def require_idle(self, error: type[LedgerError]) -> None:
+        """Refuse during a merge, a rebase or the like. That is a wrong call only if nothing is in flight yet."""
+        for marker, operation in _OPERATIONS.items():
+            if (self.git_dir / marker).exists():
+                raise error("git.busy", f"A git {operation} is under way. Finish it or abort it first.")
