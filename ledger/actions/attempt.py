@@ -303,36 +303,30 @@ class Attempt:
         return None
 
 
-def settle(writer: Writer) -> list[RunResult]:
+def settle(writer: Writer) -> None:
     """Finish what an earlier command could not: commit pending changes, and write the receipts of ended runs.
 
     What still cannot be done is only a warning, since the caller may have an answer of its own to keep.
     """
     spools = [spool for spool in Spool.all(writer.place) if spool.read("ended.json")]
     if not spools and not writer.journal.pending(writer.ledger):
-        return []
-    results = []
+        return
     try:
         with writer.journal.locked(), unpublished_receipts(writer.place), writer.recording():
             for spool in spools:
                 state = spool.state
                 if state and state["ledger"] == writer.ledger and spool.commit and spool.claim():
-                    results += _settle_run(writer, spool)
+                    _settle_run(writer, spool)
     except LedgerError as error:
         log.warning("An earlier record is still waiting to be committed. %s", error.message.partition("\n")[0])
-    return results
 
 
-def _settle_run(writer: Writer, spool: Spool) -> list[RunResult]:
+def _settle_run(writer: Writer, spool: Spool) -> None:
     try:
-        result = close_ended(writer, spool.run)
-    except UsageError as error:
-        log.warning("Run %s has ended, but its receipt must wait: %s", spool.run, error)
-        return []
+        if result := close_ended(writer, spool.run):
+            log.warning("Wrote the receipt of run %s, which had ended: %s.", spool.run, result.outcome)
     finally:
         spool.release()
-    log.warning("Wrote the receipt of run %s, which had ended: %s.", spool.run, result.outcome)
-    return [result]
 
 
 def find_run(shelf: Shelf, place: Place, reference: str) -> str:
@@ -342,10 +336,15 @@ def find_run(shelf: Shelf, place: Place, reference: str) -> str:
     return shelf.find_run(reference).record.run
 
 
-def close_ended(writer: Writer, run: str) -> RunResult:
-    attempt = Attempt.resume(writer, run)
-    attempt.witnesses = Witnesses()
-    return attempt.conclude()
+def close_ended(writer: Writer, run: str) -> RunResult | None:
+    """Write the receipt of a run that has ended, or warn that it cannot be written yet."""
+    try:
+        attempt = Attempt.resume(writer, run)
+        attempt.witnesses = Witnesses()
+        return attempt.conclude()
+    except UsageError as error:
+        log.warning("Run %s has ended, but its receipt must wait: %s", run, error)
+        return None
 
 
 @contextmanager

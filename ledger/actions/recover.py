@@ -57,7 +57,7 @@ def _close(writer: Callable[[], Writer], shelf: Shelf, spool: Spool, *, named: b
         # A living recorder keeps its spool, and its own receipt will override this one.
         return _abandon(writer(), spool.run, keep_spool=state is not None) if named and not outcomes else None
     try:
-        if spool.read("ended.json") and (result := _conclude(writer(), spool.run)):
+        if spool.read("ended.json") and (result := close_ended(writer(), spool.run)):
             return result
         if not named and spool.read("ended.json"):
             return None
@@ -71,14 +71,6 @@ def _close(writer: Callable[[], Writer], shelf: Shelf, spool: Spool, *, named: b
         return None
     finally:
         spool.release()
-
-
-def _conclude(writer: Writer, run: str) -> RunResult | None:
-    try:
-        return close_ended(writer, run)
-    except UsageError as error:
-        log.warning("Run %s has ended, but its receipt must wait: %s", run, error)
-        return None
 
 
 def _ledger_id(shelf: Shelf) -> str | None:
