@@ -20,7 +20,6 @@ from ledger.audit.keys import Keys
 from ledger.format import layout, limits, records, sshsig
 from ledger.format.base import sha256
 from ledger.format.errors import UsageError
-from ledger.format.graph import ancestry
 from ledger.format.keyfiles import read_public_keys
 from ledger.format.records import KeyChange, Record
 from ledger.format.result import Result
@@ -235,7 +234,7 @@ class _Signed:
         self._nodes = heads.graph(writer.place, writer.ledger, writer.place.committed(writer.place.head()))
 
     def _below(self, ids: Collection[str]) -> set[str]:
-        return ancestry(ids, lambda id: self._nodes[id].parents if id in self._nodes else ())
+        return heads.below(self._nodes, ids)
 
     def _is_sound(self, id: str) -> bool:
         # Naming a planted file would leave a link that dangles for ever.

@@ -8,7 +8,6 @@ from ledger.actions.shelf import Signed
 from ledger.actions.writer import Writer
 from ledger.format import layout
 from ledger.format.errors import LedgerError, UsageError
-from ledger.format.graph import ancestry
 from ledger.format.records import Prior, Record, Timestamp
 from ledger.format.result import Result
 from ledger.store import heads, tsa
@@ -62,7 +61,7 @@ def stamp(writer: Writer, url: str) -> Stamped:
     nodes = heads.graph(writer.place, writer.ledger, writer.place.committed(commit))
 
     def below(*ids: str) -> set[str]:
-        return ancestry(ids, lambda id: nodes[id].parents if id in nodes else ())
+        return heads.below(nodes, ids)
 
     bare = below(*tips) - below(*_subjects(writer, url))
     bare = {id for id in bare if id in nodes and not nodes[id].path.endswith("/timestamp.json")}

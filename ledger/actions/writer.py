@@ -12,7 +12,6 @@ from ledger.actions.shelf import Shelf, Signed
 from ledger.format import layout, limits, records, sealing, sshsig
 from ledger.format.base import sha256
 from ledger.format.errors import RecordingError, UsageError
-from ledger.format.graph import ancestry
 from ledger.format.records import Record
 from ledger.store import heads, keys
 from ledger.store.journal import Change, Journal
@@ -148,7 +147,7 @@ class Writer:
         memo = self.place.state / "accepted" / sha256(" ".join([item.sha256, *accepted]).encode())
         if not memo.exists():
             nodes = heads.graph(self.place, self.ledger, self.place.committed(self.place.head()))
-            if item.sha256 not in ancestry(accepted, lambda id: nodes[id].parents if id in nodes else ()):
+            if item.sha256 not in heads.below(nodes, accepted):
                 return False
             memo.mkdir(parents=True, exist_ok=True)
         return True

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ledger.format import layout, records, sshsig
 from ledger.format.base import sha256
+from ledger.format.graph import ancestry
 from ledger.store import files
 from ledger.store.git import GitError
 from ledger.store.place import Place
@@ -37,6 +38,11 @@ def graph(place: Place, ledger: str, blobs: dict[str, str], read: Read | None = 
             if ledger in (id, fields["ledger"]) and _belongs_at(path, id, fields) and path + layout.SIGNATURE in blobs:
                 nodes[id] = Node(path, fields["signer"], [str(parent) for parent in fields["parents"]])
     return nodes
+
+
+def below(nodes: dict[str, Node], ids: Iterable[str]) -> set[str]:
+    """Return `ids` and all that they descend from."""
+    return ancestry(ids, lambda id: nodes[id].parents if id in nodes else ())
 
 
 def _belongs_at(path: str, id: str, fields: dict[str, Any]) -> bool:
