@@ -30,8 +30,8 @@ def build(
     fields = {"execution": execution, "evidence": kept.evidence, "corpus": kept.corpus, "not_retained": kept.missing}
     if start.kind == "trial":  # only one that was cut short comes this way
         assert stop is not None
-        keys: list[gaps.Key] = [(code, None) for code in ("no_result", "attested_failure", "independent_time")]
-        return fields | {"outcome": codes.outcome_of(stop), "failure": stop, "not_established": gaps.spell(keys)}
+        unknown = gaps.spell(gaps.OF_FAILED_TRIAL)
+        return fields | {"outcome": codes.outcome_of(stop), "failure": stop, "not_established": unknown}
     try:
         found = kept.answer(frozen, start, spool.read("output"), execution.exit_code, stop)
     except Unavailable as error:

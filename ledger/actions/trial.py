@@ -14,7 +14,7 @@ from ledger.actions.results import RunResult
 from ledger.actions.shelf import OpenPrior
 from ledger.actions.trial_setup import Setup, corpus_files
 from ledger.actions.writer import Writer, valid_text
-from ledger.audit import gaps, trials
+from ledger.audit import gaps
 from ledger.contract import trial as rules
 from ledger.contract import trial_plan
 from ledger.contract.trial_plan import Case
@@ -236,7 +236,7 @@ class _Trial:
         return {
             "outcome": codes.outcome_of(failure),
             "failure": failure.model_copy(update={"message": self._masker.mask_text(failure.message)[:4000]}),
-            "not_established": gaps.spell(trials.NO_RESULT),
+            "not_established": gaps.spell(gaps.OF_FAILED_TRIAL),
         }
 
     def _tried(self, isolation: Isolation) -> dict[str, Any]:

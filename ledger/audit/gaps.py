@@ -34,6 +34,8 @@ TEXT: Final = {
 
 Key = tuple[str, str | None]
 
+OF_FAILED_TRIAL: Final[list[Key]] = [("no_result", None), ("attested_failure", None), ("independent_time", None)]
+
 _BY_OUTCOME: Final = {"admitted": (), "rejected": ("rejected_claims",), "no_findings": ("absence_of_faults",)}
 
 

@@ -11,9 +11,6 @@ from ledger.format.records import Approval, Receipt, Start
 from ledger.format.task import Exit
 from ledger.format.trial import PATCH, TrialPlan, TrialReport
 
-# What a trial that ended in a failure leaves unestablished.
-NO_RESULT: list[gaps.Key] = [("no_result", None), ("attested_failure", None), ("independent_time", None)]
-
 
 class Mismatch(ValueError):
     """A trial's records contradict what they name."""
@@ -104,7 +101,7 @@ def _recompute(audit: Audit, closing: Closing, plan: TrialPlan, case: Case | Non
         return False
     if report and not _follows(audit, closing.entry, receipt, report, case):
         return False
-    expected = [(gap.code, gap.finding) for gap in trial.gaps(case, report)] if report else NO_RESULT
+    expected = [(gap.code, gap.finding) for gap in trial.gaps(case, report)] if report else gaps.OF_FAILED_TRIAL
     if expected != [(gap.code, gap.finding) for gap in receipt.not_established]:
         raise Mismatch("Its `not_established` is not what its exits give.")
     return True

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ledger.audit import gaps, reviews, trials
+from ledger.audit import gaps, reviews
 from ledger.format import layout
 from ledger.format.base import sha256
 from ledger.format.records import Approval
@@ -34,7 +34,7 @@ def cut_short(book, changes=None):
     for item in book.fields(path)["evidence"]:
         del book.files[layout.beside(path, item["name"])]
     ending = {"outcome": "failed", "failure": TIMED_OUT.to_json(), "trial": None, "execution.stopped": True}
-    open_points = [gap.to_json() for gap in gaps.spell(trials.NO_RESULT)]
+    open_points = [gap.to_json() for gap in gaps.spell(gaps.OF_FAILED_TRIAL)]
     return forge(book, "receipt", ending | {"evidence": [], "not_established": open_points} | (changes or {}))
 
 
