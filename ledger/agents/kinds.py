@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from ledger.format.errors import UsageError, suggestion
 from ledger.format.runtime import AgentSpec
+from ledger.wire.urls import is_http
 
 
 @dataclass(frozen=True)
@@ -121,17 +122,12 @@ def _check_server(spec: AgentSpec, command: list[str], base_url: str | None, var
     if url is None:
         raise UsageError("agent.incomplete", f"Say where the {spec.kind} server is, with --base-url or {variable}.")
     source = "--base-url" if base_url else variable
-    try:
-        parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        sound = False
     # The URL is not quoted back, because a mistyped one may hold a key.
-    if not sound or not url.isprintable() or " " in url:
+    if not is_http(url):
         raise UsageError(
             "agent.bad_url", f"{source} must be an http:// or https:// URL, such as http://localhost:8080."
         )
-    if "@" in parts.netloc:
+    if "@" in urlsplit(url).netloc:
         raise UsageError(
             "agent.bad_url",
             f"{source} holds a user name or password. Put the key in {variable.replace('BASE_URL', 'API_KEY')}.",

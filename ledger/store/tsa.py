@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from ledger.format import rfc3161
 from ledger.format.errors import RecordingError, UsageError
+from ledger.wire.urls import is_http
 
 _HEADERS = {
     "Content-Type": "application/timestamp-query",
@@ -21,12 +22,7 @@ def require() -> None:
 
 
 def check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        sound = False
-    if not sound or not url.isprintable() or " " in url:
+    if not is_http(url):
         raise UsageError(
             "timestamp.bad_url", "The timestamp authority must be a URL that starts with http:// or https://."
         )
