@@ -1,12 +1,11 @@
 """Lines for a terminal. Text is made inert before it is coloured, so the only escapes are ours."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from ledger.views.text import inert, one_line
+from ledger.views.text import for_logs, inert, one_line
 from ledger.views.words import abridged
 
 # No style is green: nothing that a view shows has been found true.
@@ -30,16 +29,14 @@ _TONES: Final = {
 }
 _TONE: Final = {label: tone for tone, labels in _TONES.items() for label in labels.split()}
 
-# CI runners obey these anywhere in a line of a log. No line of a view begins with `::`, which they also obey.
-_CI_COMMAND = re.compile(r"(##(?:vso)?)\[")
-
 
 def joined(lines: Iterable[str]) -> str:
     return _defused("".join(f"{line}\n" for line in lines))
 
 
 def _defused(text: str) -> str:
-    return _CI_COMMAND.sub(r"\1\\x5b", text)
+    # No line of a view begins with anybody else's text.
+    return for_logs(text, lines=False)
 
 
 @dataclass(frozen=True)
