@@ -96,8 +96,7 @@ def _isolation(isolation: Isolation) -> str:
 def step(item: Step) -> tuple[str, str, str, str]:
     """Return what ran, on which copy, how it ended, and its command line."""
     name = f"probe of {item.condition}" if item.condition else item.command
-    ended = f"exit {item.exit_code}" if item.ended == "exit" else item.ended.replace("_", " ")
-    return name, item.on, ended, shlex.join(item.argv)
+    return name, item.on, words.ending(item), shlex.join(item.argv)
 
 
 def standing(review: ReviewDetail, *, published: bool = False) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ledger.contract import trial
 from ledger.format import layout
 from ledger.format.records import Receipt
-from ledger.format.trial import PATCH, Step, TrialReport
-from ledger.views import outcomes
+from ledger.format.trial import PATCH, TrialReport
+from ledger.views import outcomes, words
 from ledger.views.text import one_line
 
 
@@ -32,7 +32,7 @@ def explained(report: TrialReport) -> Iterator[str]:
     rows: dict[str, list[str]] = {}
     for step in report.steps:
         if step.command != "probe":
-            rows.setdefault(step.command, []).append(f"{step.on} {_ending(step)}")
+            rows.setdefault(step.command, []).append(f"{step.on} {words.ending(step)}")
     for command, endings in rows.items():
         yield f"{command}{' (not frozen)' if command == 'reproducer' else ''}: {', '.join(endings)}"
     for probe in report.probes:
@@ -40,7 +40,3 @@ def explained(report: TrialReport) -> Iterator[str]:
     if report.probe:
         yield f"{report.probe}: {trial.PROBE_TEXT[report.probe]}"
     yield f"sandbox: {report.isolation.sandbox}, network {report.isolation.network}"
-
-
-def _ending(step: Step) -> str:
-    return f"exit {step.exit_code}" if step.ended == "exit" else step.ended.replace("_", " ")

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Final
 
 from ledger.audit.problems import Problem
+from ledger.format.trial import Step
 from ledger.views.text import count
 
 OUTCOME_TEXT: Final = {
@@ -75,3 +76,7 @@ def clip(text: str, limit: int) -> str:
 def abridged(text: str, limit: int = 8000) -> str:
     """Shorten what nobody would read to its end, and say so."""
     return text if len(text) <= limit else f"{text[:limit]} [{count(len(text) - limit, 'more character')} not shown]"
+
+
+def ending(step: Step) -> str:
+    return f"exit {step.exit_code}" if step.ended == "exit" else step.ended.replace("_", " ")

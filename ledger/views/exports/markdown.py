@@ -91,7 +91,7 @@ def _steps(trial: RunView, found: TrialReport) -> Iterator[str]:
     endings: dict[str, list[str]] = {}
     for step in found.steps:
         if step.command != "probe":
-            ending = f"exit {step.exit_code}" if step.ended == "exit" else step.ended.replace("_", " ")
+            ending = words.ending(step)
             endings.setdefault(f"{shlex.join(step.argv)}\n# {step.command}", []).append(f"{ending} on {step.on}")
     if endings:
         # Not marked as shell: a stranger's command is to be read before it is run.
