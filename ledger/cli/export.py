@@ -60,11 +60,8 @@ def export(
             finding=finding,
             prior=prior,
             key=key,
-            pins=pins or (),
-            signers=signers or (),
-            reviewers=reviewers or (),
-            timestamp_roots=timestamp_roots,
             progress=progress,
+            **o.trust(pins, signers, reviewers, timestamp_roots),
         )
     if as_json:
         output.document(done)

@@ -132,3 +132,9 @@ def remote(name: str | None, branch: str | None, everything: bool) -> "Remote | 
     if name is None and (branch or everything):
         raise UsageError("usage", "--publish-branch and --publish-all go with --publish REMOTE.")
     return None if name is None else Remote(name, branch, everything)
+
+
+def trust(
+    pins: list[str] | None, signers: list[Path] | None, reviewers: list[Path] | None, roots: Path | None
+) -> dict[str, Any]:
+    return {"pins": pins or (), "signers": signers or (), "reviewers": reviewers or (), "timestamp_roots": roots}

@@ -56,7 +56,7 @@ def log(
             until=until,
             limit=limit,
             progress=progress,
-            **_trust(pins, signers, reviewers, timestamp_roots),
+            **o.trust(pins, signers, reviewers, timestamp_roots),
         )
     _print(found, as_json, lines(found, _screen()))
     return _status(found.result, found.problems)
@@ -85,7 +85,7 @@ def show(
     from ledger.actions import read
     from ledger.views.show import lines
 
-    trust = _trust(pins, signers, reviewers, timestamp_roots)
+    trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress:
         found = read.show(o.folder(context, directory), run, finding, context=around, progress=progress, **trust)
     _print(found, as_json, lines(found, _screen()))
@@ -107,17 +107,11 @@ def report(
     from ledger.actions import read
     from ledger.views.text import count
 
-    trust = _trust(pins, signers, reviewers, timestamp_roots)
+    trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress, output.progress("Writing the report's pages") as writing:
         found = read.report(o.folder(context, directory), out, title=title, progress=progress, writing=writing, **trust)
     output.result(found, as_json, [f"Wrote a report of {count(found.runs, 'run')}. Open {found.index}"])
     return _status(found.result, found.problems)
-
-
-def _trust(
-    pins: list[str] | None, signers: list[Path] | None, reviewers: list[Path] | None, roots: Path | None
-) -> dict[str, Any]:
-    return {"pins": pins or (), "signers": signers or (), "reviewers": reviewers or (), "timestamp_roots": roots}
 
 
 def _screen() -> "Screen":
