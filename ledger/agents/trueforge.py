@@ -18,7 +18,7 @@ def talk(job: Job, url: str) -> None:
 
     spec = session.minimal_spec(
         str(job.spec.model),
-        iteration_limit=job.spec.max_turns or ITERATIONS,
+        iteration_limit=_iterations(job.spec),
         response_format=schema.response_format(job.schema),
         max_tokens=job.spec.max_tokens,
         temperature=job.spec.temperature,
