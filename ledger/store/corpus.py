@@ -12,7 +12,7 @@ from ledger.format.base import sha256
 from ledger.format.errors import UsageError, suggestion
 from ledger.format.prior import Manifest, Settings
 from ledger.store.git import Git, decode
-from ledger.store.secrets import is_secret_file
+from ledger.store.secretnames import is_secret_file
 
 # Called with each file's manifest entry and bytes.
 Keep = Callable[[dict[str, Any], bytes], None]

@@ -14,49 +14,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus, unquote_to_bytes
 
-from ledger.store.secretnames import (
-    URL_CREDENTIALS,
-    URL_PARAMETER,
-    is_secret_file,
-    is_secret_name,
-    is_secret_parameter,
-    secret_values,
-)
+from ledger.store.secretnames import is_secret_name, secret_values
+from ledger.store.shapes import AFTER_ESCAPE, MASK, mask_credentials, mask_paths
 
-__all__ = ["MASK", "Masker", "is_secret_file"]
-
-MASK = "<secret>"
 _MASK = MASK.encode()
 _PIECE = 8  # the shortest end of a value that is masked where output was cut
 
-# What may stand right before a word although it ends in a letter or digit: an escape, or a colour code.
-_AFTER_ESCAPE = rb"(?<=\\[nrt])|(?<=[0-9\[]m)|(?<=%[0-9A-F]{2})"
-_TOKENS = (
-    rb"(?=[Aabdeghnprstxy])(?:(?<![A-Za-z0-9])|" + _AFTER_ESCAPE + rb")(?:"
-    rb"sk-(?:ant|proj|or|svcacct|admin)-[\w-]{16,}+|sk-(?=[a-z_-]{0,40}+[A-Z0-9])[\w-]{20,}+"
-    rb"|[sr]k_(?:live|test)_\w{16,}+|gh[pousr]_\w{20,}+|github_pat_\w{20,}+|gl(?:pat|rt|dt|cbt|ptt)-[\w.-]{20,}+"
-    rb"|xox[abeoprs]-[\w-]{10,}+|xapp-[0-9][\w-]{10,}+|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{30,}+|ya29\.[\w.-]{20,}+"
-    rb"|(?:hf|npm|gsk|dtn|r8)_[A-Za-z0-9]{30,}+|(?:xai|pplx)-[A-Za-z0-9]{30,}+|pypi-AgE[\w-]{30,}+"
-    rb"|dckr_pat_[\w-]{20,}+|do[por]_v1_[0-9a-f]{40,}+|tskey-[\w-]{20,}+|AGE-SECRET-KEY-1[0-9A-Z]{40,}+"
-    rb"|eyJ[\w-]{8,400}+\.eyJ[\w-]{8,}+(?:\.[\w-]*+)?|b3BlbnNzaC1rZXktdjE[\w+/=]*+)"
-)
-_KEY_BLOCK = rb"(?s)-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----.*?(?:-----END [A-Z0-9 ]{1,50}-----|\Z)"
-_HEADER = (
-    rb"(?i)((?:authorization|api-key|auth-token|private-token|security-token|cookie)\\{0,3}[\"']?"
-    rb"[ \t]{0,8}:[ \t]{0,8}\\{0,3}[\"']?)[^\s\"'\\][^\r\n\"'\\]*+"
-)
-_BEARER = rb"(Bearer )(?=[A-Za-z._~+/-]{0,64}+[0-9])[\w.~+/=-]{16,}+"
-_ASSIGNMENT = (
-    rb"(?<![\w-])(--[A-Za-z][\w-]{0,60}+[= ]|[A-Z][A-Z0-9_]{0,80}+=)"
-    rb"(\"[^\"\n]{1,4096}+\"|'[^'\n]{1,4096}+'|(?!-)[^\s\"'\\]{1,4096}+)"
-)
-_SEGMENT = rb"[^\x00-\x20/\\\"'`<>|:;,()\[\]{}*?=]++"
-_PATH = (
-    rb"(<[a-z_-]{1,20}>(?:/" + _SEGMENT + rb")++)|(?=/)"
-    rb"(?:(?<![\w.~/*)}\]\x80-\xff-])|(?<=file://)|(?<=\s-[A-Za-z])|(?<=^-[A-Za-z])|" + _AFTER_ESCAPE + rb")"
-    rb"(?:/" + _SEGMENT + rb"){2,}+"
-)
-_STARTS_PATH = rb"(?<![\w.~\x80-\xff-])|(?<=\s-[A-Za-z])|(?<=^-[A-Za-z])|" + _AFTER_ESCAPE
+_STARTS_PATH = rb"(?<![\w.~\x80-\xff-])|(?<=\s-[A-Za-z])|(?<=^-[A-Za-z])|" + AFTER_ESCAPE
 _ENDS_PATH = rb"(?![\w\x80-\xff-]|\.\w)"
 _JSON_TOKEN = rb'"(?:[^"\\\n]++|\\.)*+"?|-?[0-9][0-9.eE+-]*+'
 _STRAY_BACKSLASH = rb"\\(?![/bfnrt]|u[0-9a-fA-F]{4})"
@@ -113,9 +77,9 @@ class Masker:
         data = _replace(data, [*self._value_spans(data), *self._encoded_spans(data), *self._cut_spans(data)])
         if self.holds_secret(data):  # in a spelling that only decoding finds
             data = b"\n".join(_MASK if self.holds_secret(line) else line for line in data.split(b"\n"))
-        data = _mask_shapes(data)
+        data = mask_credentials(data)
         data = _replace(data, self._folder_spans(data, unpublished=False))
-        return re.sub(_PATH, _shorten, data) if b"/" in data else data
+        return mask_paths(data)
 
     def mask_text(self, text: str) -> str:
         return self.mask(_bytes(text)).decode("utf-8", "replace")
@@ -394,37 +358,5 @@ def _replace(data: bytes, spans: Iterable[_Span]) -> bytes:
     return b"".join([*parts, data[done:]])
 
 
-def _mask_shapes(data: bytes) -> bytes:
-    if b"PRIVATE KEY" in data:
-        data = re.sub(_KEY_BLOCK, _MASK, data)
-    if len(data) >= 15:
-        data = re.sub(_TOKENS, _MASK, data)
-    if b"://" in data:
-        data = re.sub(URL_CREDENTIALS.encode(), b"://" + _MASK + b"@", data)
-    if b":" in data:
-        data = re.sub(_HEADER, rb"\1" + _MASK, data)
-    if b"Bearer " in data:
-        data = re.sub(_BEARER, rb"\1" + _MASK, data)
-    if b"=" in data:
-        data = re.sub(URL_PARAMETER.encode(), _mask_parameter, data)
-    if b"=" in data or b"--" in data:
-        data = re.sub(_ASSIGNMENT, _mask_assignment, data)
-    return data
-
-
-def _mask_parameter(found: re.Match[bytes]) -> bytes:
-    return found[0][: -len(found[2])] + _MASK if is_secret_parameter(found[1].decode()) else found[0]
-
-
-def _mask_assignment(found: re.Match[bytes]) -> bytes:
-    return found[1] + _MASK if is_secret_name(found[1].decode()) else found[0]
-
-
 def _is_secret_flag(argument: str) -> bool:
     return bool(re.fullmatch(r"--?(?!no-)[A-Za-z][\w.-]+", argument)) and is_secret_name(argument)
-
-
-def _shorten(found: re.Match[bytes]) -> bytes:
-    if found[1] or found[0] in (b"/dev/null", b"/dev/stdin", b"/dev/stdout", b"/dev/stderr"):
-        return found[0]
-    return b"<path>/" + found[0].rpartition(b"/")[2]

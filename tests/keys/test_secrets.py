@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.store.secrets import Masker, is_secret_file
+from ledger.store.secretnames import is_secret_file
+from ledger.store.secrets import Masker
 
 VALUE = 'nq7/Zp"w é+\\9xK2<mVt4'
 PLAIN = "n0tAR3alS3cr3tValu3"
