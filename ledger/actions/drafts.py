@@ -61,7 +61,7 @@ def prepare(path: Path, folder: Path | None, manifest: Path | None, *, root: Pat
     if not any(file.size for file in found.files):
         raise UsageError(
             "corpus.empty",
-            f"The corpus {folder} holds no text to present ({len(found.not_covered)} file(s) cannot be presented). "
+            f"The corpus {folder} holds no text to present (files not covered: {len(found.not_covered):,}). "
             "Check the path, `include`, `exclude` and git's ignore rules.",
         )
 

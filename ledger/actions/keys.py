@@ -25,6 +25,7 @@ from ledger.format.records import KeyChange, Record
 from ledger.format.result import Result
 from ledger.store import files, heads, keys
 from ledger.store.journal import Change
+from ledger.views.text import count
 
 log = logging.getLogger("ledger")
 
@@ -119,7 +120,7 @@ def remove(writer: Writer, public_key: StrPath, *, accept: Sequence[str] = ()) -
         verb = "Remove" if known.current.intersection(wanted) else "Accept more records of the removed"
         done = _commit(writer, f"{verb} {_named(wanted)}", [([id], after)] if after != KeySet.of(tip) else [], wanted)
     if left := sum(len(signed.outside(key, after.removed[key])) for key in wanted):
-        log.warning("%d record(s) are not accepted. `verify` leaves them uncounted, and says `incomplete`.", left)
+        log.warning("With %s not accepted, and so not counted, `verify` says `incomplete`.", count(left, "record"))
     return done
 
 
@@ -259,7 +260,7 @@ class _Signed:
             listing = "".join(f"\n  {id[:12]}  {self._nodes[id].path}" for id in sorted(newest)[:20])
             raise UsageError(
                 "key.accept_needed",
-                f"The key is removed already, and {len(waiting)} of its record(s) are not accepted. If they are "
+                f"The key is removed already, with {count(len(waiting), 'record')} not accepted. If all is "
                 f"honest, add `--accept all`, or `--accept HASH` for one and its ancestors. The newest:{listing}",
             )
         return newest

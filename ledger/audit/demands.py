@@ -26,7 +26,9 @@ def check_signers(audit: Audit) -> None:
         return
     for key, count in signatures_by_key(audit).items():
         if key not in trusted:
-            message = f"The key {sshsig.fingerprint(key)} signed {count} record(s), and --signer does not list it."
+            message = (
+                f"--signer does not list the key {sshsig.fingerprint(key)}, which signed {count:,} of the records."
+            )
             audit.problems.fail(None, "signer.untrusted", message)
 
 
@@ -53,7 +55,7 @@ def check_timestamps(audit: Audit) -> None:
         else:
             problems.unchecked(entry, "timestamp.untrusted", f"The token proves nothing here: {result.reason}.")
     if unchecked:
-        message = f"{unchecked} timestamp(s) prove nothing here. To check them, give --timestamp-roots."
+        message = f"Without --timestamp-roots, no timestamp proves anything. The ledger holds {unchecked:,}."
         problems.notice(None, "timestamp.unchecked", message)
     for time, id in sorted(dated):
         for covered in ancestry([id], lambda id: () if id in audit.times else covered_by(audit, id)):

@@ -84,6 +84,10 @@ def _shown(text: str) -> str:
     return re.sub(URL_CREDENTIALS, "://", text)
 
 
+def _commits(steps: list[_Step]) -> str:
+    return "1 commit" if len(steps) == 1 else f"{len(steps):,} commits"
+
+
 class _Publisher:
     def __init__(self, place: Place, remote: Remote, head: str, quiet: bool) -> None:
         self.place, self.git, self.remote, self.head = place, place.git, remote, head
@@ -143,7 +147,7 @@ class _Publisher:
         if base is None:
             raise RecordingError(
                 "publish.failed",
-                f"it has none of this branch, so {len(foreign)} commit(s) of your own would go along. "
+                f"it has none of this branch, so {_commits(foreign)} of your own would go along. "
                 "Push the branch once yourself, or pass --publish-all.",
             )
         self._tell(foreign, _LEAVING)
@@ -196,5 +200,5 @@ class _Publisher:
 
     def _tell(self, foreign: list[_Step], text: str) -> None:
         if foreign and text not in self.said:
-            log.warning("%s: %s.", _shown(self.remote.name), text.format(f"{len(foreign)} commit(s)"))
+            log.warning("%s: %s.", _shown(self.remote.name), text.format(_commits(foreign)))
             self.said.add(text)

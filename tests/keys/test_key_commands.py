@@ -100,7 +100,7 @@ def test_a_stolen_key_s_records_are_cut_off(project, ci, honest):
     first = project.run(GOOD, "--key", ci)
     project.run(GOOD, "--key", ci)
     reply = project.cli("key", "remove", f"{ci}.pub", "--accept", first["sha256"][:12] if honest else "none")
-    assert f"{4 - 2 * honest} record(s) are not accepted" in reply.err
+    assert f"With {4 - 2 * honest} records not accepted" in reply.err
     result = project.verify()
     assert (result["result"], result["runs"]["admitted"]) == ("incomplete", honest)
     assert "counts again" in project.cli("key", "add", f"{ci}.pub").err

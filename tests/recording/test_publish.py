@@ -90,7 +90,7 @@ def test_the_users_commits_stay_behind_and_a_later_pull_is_clean(project, remote
     project.commit()
     mine = project.git("rev-parse", "HEAD")
     reply = project.cli("run", "review", *PUBLISH, "--", *project.says())
-    assert reply.status == 0 and reply.err.count("leaving 1 commit(s) of your own unpushed") == 1
+    assert reply.status == 0 and reply.err.count("leaving 1 commit of your own unpushed") == 1
     assert b"not for the remote" not in remote.git_objects()
     remote.git("merge-base", "--is-ancestor", theirs, "main")
     assert project.git("rev-parse", "HEAD~2") == mine
@@ -130,7 +130,7 @@ def test_an_empty_remote_gets_the_users_commits_only_when_told(tmp_path, algorit
     refused = project.cli("run", "review", *PUBLISH, "--", *project.says())
     assert (refused.status, remote.git_objects()) == (3, b"") and "--publish-all" in refused.err
     told = project.cli("run", "review", *PUBLISH, "--publish-all", "--", *project.says())
-    assert (told.status, told.err.count("Also pushing 1 commit(s)")) == (0, 1)
+    assert (told.status, told.err.count("Also pushing 1 commit of")) == (0, 1)
     diverge(remote)
     project.run(BAD, *PUBLISH)
     assert_clone_verifies(remote, 4)
