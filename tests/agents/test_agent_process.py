@@ -12,6 +12,7 @@ import pytest
 from ledger import agents
 from ledger.agents import process
 from tests.agents.jobs import job, launch
+from tests.recording.support import alive
 
 
 class Interrupt(BaseException):
@@ -25,8 +26,7 @@ def sh(script):
 def assert_ends(pid):
     deadline = time.monotonic() + 10
     while time.monotonic() < deadline:
-        state = subprocess.run(["ps", "-o", "stat=", "-p", str(int(pid))], capture_output=True, text=True).stdout
-        if state.strip()[:1] in ("", "Z"):
+        if not alive(int(pid)):
             return
         time.sleep(0.05)
     os.kill(int(pid), signal.SIGKILL)

@@ -8,6 +8,7 @@ import pytest
 
 from ledger.actions.demo import tour
 from tests.project import ROOT, Project
+from tests.trials.trial_cases import needs_bubblewrap
 
 STEPS = {
     "freeze": "frozen",
@@ -26,7 +27,7 @@ def results(reply):
     return {step["name"]: step["result"] for step in reply.json["steps"]}
 
 
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@needs_bubblewrap
 def test_the_demo_leaves_a_ledger_that_verifies_and_no_key(tmp_path, isolated):
     reply = Project(tmp_path).installed("demo", "kept", "--json")
     assert results(reply) == STEPS | {"trial": "demonstrated", "trial_misfiled": "blind"}

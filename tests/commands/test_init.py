@@ -1,8 +1,8 @@
 import re
-import subprocess
 
 import pytest
 
+from tests.keys.ssh import keygen, needs_openssh
 from tests.project import Project
 
 
@@ -31,9 +31,10 @@ def test_init_works_in_a_repository_with_no_commit_and_in_a_new_folder(tmp_path)
     assert empty.codes("audit/ledger") == empty.codes() == {"ledger.no_runs"}
 
 
+@needs_openssh
 @pytest.mark.parametrize("variable", [False, True])
 def test_init_takes_an_existing_key(repo, tmp_path, variable):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)
+    keygen(tmp_path / "key")
     key = str(tmp_path / "key")
     repo.ok("init", env={"LEDGER_KEY": key}) if variable else repo.ok("init", "--key", key)
     assert (tmp_path / "key.pub").read_text().startswith(repo.verify()["signers"][0]["key"])

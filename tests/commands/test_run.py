@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from ledger.store import keys
 from tests.project import BAD, DRAFT, GOOD, SOURCE, answer, finding
 
 
@@ -160,7 +161,7 @@ def test_a_wrong_call_exits_2_and_writes_nothing(project, arguments, code):
 
 
 def test_an_unlisted_key_is_refused_before_anything_is_written(project, tmp_path):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "other"], check=True)
+    keys.generate(tmp_path / "other")
     before = project.git_objects()
     error = project.json("run", "review", "--key", tmp_path / "other", "--", "touch", "launched")["error"]
     assert (error["code"], project.git_objects(), project.git("status", "--porcelain")) == (

@@ -60,6 +60,7 @@ def pairs(path):
 
 
 @pytest.mark.slow
+@needs("bash")
 @needs("jq")
 def test_a_matrix_records_and_a_pull_request_that_drops_a_run_fails(repo, tmp_path):
     key = tmp_path / "ci-key"

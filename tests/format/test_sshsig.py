@@ -1,6 +1,5 @@
 import base64
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -10,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.format import sshsig
+from tests.keys.ssh import needs_openssh
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 SEEDS = st.binary(min_size=32, max_size=32)
 NO_AGENT = {"PATH": os.environ["PATH"]}
-needs_openssh = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
 
 
 class Pair:

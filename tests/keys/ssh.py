@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-needs_openssh = pytest.mark.skipif(not all(map(shutil.which, ("ssh-keygen", "ssh-agent"))), reason="needs OpenSSH")
+_PROGRAMS = ("ssh-keygen", "ssh-agent", "ssh-add")
+needs_openssh = pytest.mark.skipif(not all(map(shutil.which, _PROGRAMS)), reason="needs OpenSSH")
 
 
 def keygen(path, *options, kind="ed25519", passphrase=""):

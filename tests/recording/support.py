@@ -131,7 +131,14 @@ def until(condition, seconds=60):
 
 
 def alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    """A zombie is not. Slim Linux images have no `ps`."""
+    if sys.platform == "linux":
+        try:
+            state = Path(f"/proc/{int(pid)}/stat").read_text().rpartition(")")[2].strip()
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+    else:
+        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
 
 

@@ -16,6 +16,7 @@ from ledger import Ledger, contract
 from ledger.format import limits
 from ledger.format.errors import RecordingError
 from ledger.store import journal
+from tests.keys.ssh import keygen, needs_openssh
 from tests.project import BAD, GOOD, Project, answer, finding
 from tests.recording.support import Agent, Command, Fork, assert_whole, at_step, copy_of, outcomes, receipts
 
@@ -116,10 +117,10 @@ def test_a_lock_that_is_let_go_is_waited_for(project, monkeypatch):
     timer.join()
 
 
-@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
+@needs_openssh
 def test_commits_are_signed_when_git_is_set_to(project, tmp_path):
     key = tmp_path / "git-key"
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    keygen(key)
     (tmp_path / "signers").write_text(f"test@example.invalid {key.with_suffix('.pub').read_text()}")
     settings = {"commit.gpgsign": "yes", "gpg.format": "ssh", "user.signingkey": key}
     for name, value in (settings | {"gpg.ssh.allowedSignersFile": tmp_path / "signers"}).items():
@@ -217,7 +218,7 @@ def on_small_disk(project, tmp_path):
         (tmp_path / "disk").mkdir()
         result = Fork(inside).wait()
         if result == "unavailable":
-            pytest.skip("this system lets no user mount a tmpfs")
+            pytest.skip("needs user namespaces, to mount a tmpfs")
         assert result == "done"
 
     return call
