@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import socket
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -58,3 +60,11 @@ class Server:
         self.closing.set()
         self._http.shutdown()
         self._http.server_close()
+
+
+@contextmanager
+def refusing():
+    """Yield the URL of a port that is reserved here, and on which nothing listens."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"

@@ -11,7 +11,7 @@ from ledger.agents.schema import for_strict_mode, response_format
 from ledger.format.errors import UsageError
 from ledger.format.runtime import AgentPlan, AgentSpec
 
-URL = "http://127.0.0.1:1/v1"  # never contacted
+URL = "http://server.invalid/v1"  # only parsed: nothing here launches an agent
 
 
 @pytest.fixture(autouse=True)

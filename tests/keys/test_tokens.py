@@ -13,6 +13,7 @@ from ledger.audit.tokens import check_token, load_roots
 from ledger.format import rfc3161
 from ledger.format.errors import RecordingError, UsageError
 from ledger.store import tsa
+from tests.loopback import refusing
 from tests.tsa import Authority
 
 pytest.importorskip("rfc3161_client", reason="needs the timestamps extra")
@@ -167,12 +168,10 @@ def test_the_timeout_covers_a_reply_that_trickles(authority):
         tsa.request(authority.url, b"x", timeout=0.4)
 
 
-def test_an_authority_that_is_down_is_named_without_its_credentials(tmp_path):
-    with Authority(tmp_path) as gone:
-        url = gone.url.replace("://", "://me:hunter22@") + "?key=hunter33"
-    with pytest.raises(RecordingError, match="cannot be reached") as caught:
-        tsa.request(url, b"x")
-    assert gone.url in caught.value.message
+def test_an_authority_that_is_down_is_named_without_its_credentials():
+    with refusing() as url, pytest.raises(RecordingError, match="cannot be reached") as caught:
+        tsa.request(url.replace("://", "://me:hunter22@") + "/tsr?key=hunter33", b"x")
+    assert f"{url}/tsr" in caught.value.message
     assert "hunter" not in caught.value.message
 
 

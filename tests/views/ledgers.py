@@ -18,7 +18,7 @@ from tests.trials import gate
 
 SCRIPT = '<script>window.hit=1</script><img src=x onerror="window.hit=1">'
 HOSTILE = (
-    f"{SCRIPT} [link](http://127.0.0.1:9/) **bold** [bold red]rich[/] {{{{ 7*7 }}}} "
+    f"{SCRIPT} [link](elsewhere.html) **bold** [bold red]rich[/] {{{{ 7*7 }}}} "
     "\x1b[2J\x1b]0;title\x07\x9b31m \u202egnp.exe\u2066 =cmd() ##[error]\rover\nThe record verifies. Forged line"
 )
 CONTROLS = "\x1b\x07\x9b\u202e\u2066\r"
