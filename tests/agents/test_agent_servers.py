@@ -1,7 +1,6 @@
 """What goes over the wire, against stand-in servers on loopback."""
 
 import json
-import socket
 import time
 from email.utils import formatdate
 
@@ -15,6 +14,7 @@ from ledger.trueforge.session import differences, minimal_spec
 from ledger.wire import client
 from tests.agents.jobs import Replies, decode, job, launch
 from tests.agents.streams import TEXT, completion
+from tests.loopback import refusing
 from tests.trueforge_simulator import HANG, Simulator, say
 
 MODEL = "scripted/m1"
@@ -125,9 +125,8 @@ def test_a_body_over_the_limit_is_not_read(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["openai", "trueforge"])
 def test_nothing_listening(kind):
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        failure, decoded, _ = ask(kind, f"http://127.0.0.1:{reserved.getsockname()[1]}")
+    with refusing() as url:
+        failure, decoded, _ = ask(kind, url)
     assert (failure.code, decoded.sessions, decoded.traced) == ("runtime.unreachable", [], False)
 
 
