@@ -33,6 +33,7 @@ LEFT_OUT = ("contract/hints.py", "contract/wording.py")
 TESTS = {
     "audit/": (
         "tests/keys/test_tokens.py",
+        "tests/verifying/test_batches.py",
         "tests/verifying/test_checks.py",
         "tests/verifying/test_rediscovery_checks.py",
         "tests/verifying/test_threat_model.py",
