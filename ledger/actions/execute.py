@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ledger import agents
@@ -48,7 +48,7 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
     spec = agents.resolve(settings.agent, request.agent, request.command, request.base_url, settings.presentation)
     masker = writer.masker(public=prior.prompt)
     plan = AgentPlan(
-        spec=spec,
+        spec=_public(spec, settings.agent, masker),
         decoder=agents.DECODER,
         command=masker.mask_command(agents.argv(spec, request.command)),
         in_corpus=request.in_corpus or agents.needs_corpus(spec, request.command),
@@ -65,13 +65,20 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
                     ending = agents.Ending(stop=bench)
                 else:
                     began = time.monotonic()
-                    ending = _launch(attempt, plan, request, bench, timeout)
+                    ending = _launch(attempt, plan, replace(request, agent=spec), bench, timeout)
         except Interrupted as interruption:
             ending = agents.Ending(stop=interruption.failure)
         except Exception as error:
             ending = agents.Ending(stop=own_failure(error))
         milliseconds = None if began is None else round((time.monotonic() - began) * 1000)
         return attempt.end(ending.stop, exit_code=ending.exit_code, signal=ending.signal, milliseconds=milliseconds)
+
+
+def _public(spec: AgentSpec, frozen: AgentSpec | None, masker: Masker) -> AgentSpec:
+    """Mask a --model that is a file's path, as for a local server. TrueForge's is a name, which `verify` compares."""
+    if spec.model and os.path.isabs(spec.model) and spec.kind != "trueforge" and not (frozen and frozen.model):
+        return spec.model_copy(update={"model": masker.mask_text(spec.model)})
+    return spec
 
 
 def prepare(attempt: Attempt, prior: OpenPrior, corpus: Path | None) -> Workbench | Failure:
@@ -123,7 +130,7 @@ def _launch(attempt: Attempt, plan: AgentPlan, request: Request, bench: Workbenc
     try:
         with attempt.spool.capture(limit) as capture:
             job = agents.Job(
-                spec=plan.spec,
+                spec=request.agent,
                 command=request.command,
                 base_url=request.base_url,
                 prompt=attempt.prior.prompt,

@@ -136,7 +136,11 @@ def _public_inputs(masker: Masker, draft: Path, prepared: drafts.Prepared) -> di
                 )
     kept = {"source-manifest.json": prepared.source_data} if prepared.source_data else {}
     if masker.holds_local_path(prepared.data) or os.path.isabs(prepared.draft.settings.corpus or ""):
-        log.warning("%s names a folder of this machine, so its hash is recorded but not its bytes.", draft)
+        log.warning(
+            "%s names a folder of this machine, so its hash is recorded but not its bytes. Its conditions and "
+            "settings, other than `corpus`, are published as they are.",
+            draft,
+        )
         return kept
     return kept | {"draft.txt": prepared.data}
 

@@ -47,7 +47,7 @@ def verify(
     policy = read_policy(pins, signers, reviewers, require, timestamp_roots, schemas)
     with located(source, folder) as root:
         audit = examine(root, policy, progress)
-        if replay:
+        if replay is not None:
             from ledger.actions.replay import replay_trials
 
             replay_trials(audit, root, replay, [Path(path) for path in _several(toolchain)])

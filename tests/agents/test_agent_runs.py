@@ -222,3 +222,12 @@ def test_a_workspace_of_thousands_of_files_stores_only_what_is_cited(repo, insta
     assert program.with_suffix(".prompt").stat().st_size < 80_000
     assert [path.read_text() for path in (repo.path / "receipts/corpus").glob("*/*")] == [SOURCE]
     assert repo.clone().codes() == set()
+
+
+def test_a_model_that_is_a_path_reaches_the_server_but_not_the_ledger(repo, isolated):
+    freeze(repo)
+    model = str(isolated / "models/small.gguf")
+    with Replies((200, completion() | {"model": model})) as server:
+        receipt, _ = record(repo, "--agent", "openai", "--model", model, "--base-url", server.url)
+    assert (verdict(receipt), server.requests[0].body["model"]) == ("admitted", model)
+    assert str(isolated).encode() not in repo.git_objects()

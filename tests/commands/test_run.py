@@ -149,6 +149,7 @@ def test_a_refused_begin_prints_no_id(project):
         ("check absent --prior review", "file.unreadable"),
         ("verify --pin abc", "pin.malformed"),
         ("verify --sandbox none", "usage"),
+        ("verify --replay --sandbox=", "sandbox.unknown"),
         ("frezee", "usage"),
     ],
 )
