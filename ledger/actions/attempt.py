@@ -323,7 +323,7 @@ def settle(writer: Writer) -> None:
 
 def _settle_run(writer: Writer, spool: Spool) -> None:
     try:
-        if result := close_ended(writer, spool.run):
+        if (result := close_ended(writer, spool.run)) is not None:
             log.warning("Wrote the receipt of run %s, which had ended: %s.", spool.run, result.outcome)
     finally:
         spool.release()

@@ -57,7 +57,7 @@ def _close(writer: Callable[[], Writer], shelf: Shelf, spool: Spool, *, named: b
         # A living recorder keeps its spool, and its own receipt will override this one.
         return _abandon(writer(), spool.run, keep_spool=state is not None) if named and not outcomes else None
     try:
-        if spool.read("ended.json") and (result := close_ended(writer(), spool.run)):
+        if spool.read("ended.json") and (result := close_ended(writer(), spool.run)) is not None:
             return result
         if not named and spool.read("ended.json"):
             return None

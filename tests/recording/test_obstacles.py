@@ -280,3 +280,11 @@ def test_an_answer_that_fits_nowhere_is_never_called_kept(on_small_disk, tmp_pat
         assert_whole(copy, [run.id])
 
     on_small_disk(scenario)
+
+
+def test_the_next_command_says_that_it_wrote_a_receipt_that_is_no_pass(project):
+    lock = project.write(".git/index.lock", "")
+    assert project.cli("begin", "review").status == 3
+    lock.unlink()
+    assert "which had ended: refused" in project.cli("freeze", "review.toml").err
+    assert outcomes(project) == ["refused"]
