@@ -40,7 +40,7 @@ def test_the_demo_leaves_a_ledger_that_verifies_and_no_key(tmp_path, isolated):
 
 def test_without_a_sandbox_the_demo_says_why_it_shows_no_trial(tmp_path):
     (tmp_path / "bin").mkdir()
-    for program in ("git", "git-upload-pack", "sh"):
+    for program in ("git", "sh"):
         (tmp_path / "bin" / program).symlink_to(shutil.which(program))
     reply = Project(tmp_path).cli("demo", "--json", env={"PATH": str(tmp_path / "bin")})
     assert results(reply) == STEPS | {"trial": "skipped"}

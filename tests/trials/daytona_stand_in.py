@@ -2,13 +2,22 @@
 
 import contextlib
 import email
+import importlib.util
 import json
 import os
+import shutil
 import socket
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+needs_daytona = pytest.mark.skipif(
+    not (importlib.util.find_spec("daytona") and shutil.which("sha256sum") and shutil.which("tar")),
+    reason="needs the daytona extra, sha256sum and tar",
+)
 
 
 def only_loopback(host):

@@ -1,6 +1,5 @@
 """Trials through the `ledger` command."""
 
-import importlib.util
 import json
 import os
 import shutil
@@ -175,7 +174,7 @@ def test_the_relay(repo):
     assert "All passed!" in evidence(repo, document, "trace.txt") and not repo.codes()
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("daytona"), reason="needs the daytona extra")
+@daytona_stand_in.needs_daytona
 def test_daytona_against_a_stand_in(repo, tmp_path, monkeypatch):
     gate.prepare(repo, gate.draft(gate.VERIFICATION + 'image = "shell:1"\n'))
     run = gate.run(repo)["run"]

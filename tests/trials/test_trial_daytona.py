@@ -1,14 +1,12 @@
 """The real SDK against a stand-in for the service."""
 
-import importlib.util
-
 import pytest
 
 from ledger.format.task import File, Task
 from ledger.sandboxes import base
 from tests.trials import daytona_stand_in
 
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("daytona"), reason="needs the daytona extra")
+pytestmark = daytona_stand_in.needs_daytona
 
 
 @pytest.fixture(autouse=True)
