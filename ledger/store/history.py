@@ -24,14 +24,16 @@ GIT_MEMORY_BYTES = 2048 * limits.MIB
 _NO_INDEX = {"GIT_INDEX_FILE": os.path.join(os.devnull + "-absent", "index")}
 # Git writes to a pipe after every commit unless it is told not to.
 _BUFFERED = {"GIT_FLUSH": "0"}
+# Left to itself, each of the two processes maps every pack whole.
+_FRUGAL = ("core.packedGitWindowSize=8m", "core.packedGitLimit=64m", "core.deltaBaseCacheLimit=48m")
 
 
 def commits(git: Git, *revisions: str) -> Iterator[Commit]:
     """Yield commits, parents first, each compared with every parent, the root commit included."""
     compare = ("diff-tree", "--stdin", "-r", "-m", "--root", "--always", "--parents", "--no-renames", "-z")
     with (
-        git.spawn("rev-list", "--topo-order", "--reverse", *revisions, "--", env=_BUFFERED) as walk,
-        git.spawn(*compare, stdin=walk.stdout, env=_NO_INDEX | _BUFFERED) as diff,
+        git.spawn("rev-list", "--topo-order", "--reverse", *revisions, "--", env=_BUFFERED, config=_FRUGAL) as walk,
+        git.spawn(*compare, stdin=walk.stdout, env=_NO_INDEX | _BUFFERED, config=_FRUGAL) as diff,
     ):
         errors = Drain(walk), Drain(diff)
         try:
