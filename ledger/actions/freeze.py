@@ -134,7 +134,7 @@ def _public_inputs(masker: Masker, draft: Path, prepared: drafts.Prepared) -> di
                     f"{file.path} holds the value of {names[0]}, and the corpus is published. "
                     "Add the file to `exclude`, or name it in `include` if that value is no secret.",
                 )
-    kept = {"source-manifest.json": prepared.source_data} if prepared.source_data else {}
+    kept = {layout.SOURCE_MANIFEST: prepared.source_data} if prepared.source_data else {}
     if masker.holds_local_path(prepared.data) or os.path.isabs(prepared.draft.settings.corpus or ""):
         log.warning(
             "%s names a folder of this machine, so its hash is recorded but not its bytes. Its conditions and "
@@ -142,7 +142,7 @@ def _public_inputs(masker: Masker, draft: Path, prepared: drafts.Prepared) -> di
             draft,
         )
         return kept
-    return kept | {"draft.txt": prepared.data}
+    return kept | {layout.DRAFT: prepared.data}
 
 
 def _require_revealed(writer: Writer, tips: list[Signed[Prior]], sealed: bool) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from ledger.actions.arguments import StrPath, several
 from ledger.audit import verifier
 from ledger.audit.state import Audit, Policy, Requirement
 from ledger.audit.summary import Verification, summarise
@@ -16,8 +17,6 @@ from ledger.format.sources import Unreadable
 from ledger.store import files, history
 from ledger.store.git import Git, GitError
 from ledger.store.place import existing_folder, find_root, no_ledger
-
-StrPath = str | os.PathLike[str]
 
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _NOT_SEARCHED = (".git", ".venv", "node_modules")
@@ -50,7 +49,7 @@ def verify(
         if replay is not None:
             from ledger.actions.replay import replay_trials
 
-            replay_trials(audit, root, replay, [Path(path) for path in _several(toolchain)])
+            replay_trials(audit, root, replay, [Path(path) for path in several(toolchain)])
         return summarise(audit)
 
 
@@ -69,11 +68,11 @@ def read_policy(
     timestamp_roots: StrPath | None = None,
     schemas: bool = False,
 ) -> Policy:
-    hashes = tuple(dict.fromkeys(pin.strip().lower().removeprefix("sha256:") for pin in _several(pins)))
+    hashes = tuple(dict.fromkeys(pin.strip().lower().removeprefix("sha256:") for pin in several(pins)))
     for pin in hashes:
         if not re.fullmatch(r"[0-9a-f]{64}", pin):
             raise UsageError("pin.malformed", f"--pin {pin}: give all 64 hex digits of a record's SHA-256.")
-    required = frozenset(_several(require))
+    required = frozenset(several(require))
     for what in required - set(known := get_args(Requirement)):
         raise UsageError(
             "require.unknown", f"--require {what}: choose from {', '.join(known)}.{suggestion(what, known)}"
@@ -88,17 +87,12 @@ def read_policy(
     return Policy(hashes, trusted, _keys(reviewers), cast(frozenset[Requirement], required), roots, schemas)
 
 
-def _several(values: Iterable[StrPath]) -> list[str]:
-    """Take one string as one value, not as its letters."""
-    return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values)]
-
-
 def _keys(paths: Iterable[StrPath]) -> frozenset[str]:
     from ledger.format.keyfiles import read_public_keys
 
     return frozenset(
         key
-        for path in _several(paths)
+        for path in several(paths)
         for key in read_public_keys(files.read_input(path, limits.DRAFT_BYTES, "list of keys"), path)
     )
 

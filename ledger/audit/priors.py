@@ -15,9 +15,6 @@ from ledger.format.frozen import Frozen, Unavailable
 from ledger.format.prior import Condition, CorpusFile
 from ledger.format.records import Prior
 
-_DRAFT = "draft.txt"
-_SOURCE_MANIFEST = "source-manifest.json"
-
 
 def check(audit: Audit, folder: Iterable[Taken]) -> None:
     for entry, record, evidence in folder:
@@ -47,13 +44,13 @@ def _check(audit: Audit, entry: Entry, prior: Prior, evidence: dict[str, bytes])
 
 def _misbound(prior: Prior) -> str | None:
     """Name the evidence that is not what the prior's own fields say. The draft alone may be left out."""
-    bound = {_DRAFT: prior.draft_sha256} | {item.name: item.sha256 for item in prior.evidence}
+    bound = {layout.DRAFT: prior.draft_sha256} | {item.name: item.sha256 for item in prior.evidence}
     source = prior.source_manifest
     expected = {
         layout.MANIFEST: prior.corpus_sha256,
         layout.PROMPT: prior.prompt_sha256,
-        _DRAFT: prior.draft_sha256,
-        _SOURCE_MANIFEST: source.sha256 if source and source.checked else None,
+        layout.DRAFT: prior.draft_sha256,
+        layout.SOURCE_MANIFEST: source.sha256 if source and source.checked else None,
     }
     return next((name for name, id in expected.items() if bound.get(name) != id), None)
 

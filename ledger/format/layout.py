@@ -23,7 +23,9 @@ CORPUS = "receipts/corpus"
 SIGNATURE = ".sig"
 
 # Evidence, by name.
+DRAFT = "draft.txt"
 MANIFEST = "manifest.json"
+SOURCE_MANIFEST = "source-manifest.json"
 PROMPT = "prompt.txt"
 RESPONSE = "response.txt"
 STDERR = "stderr.txt"

@@ -20,7 +20,7 @@ def test_the_surface_is_what_is_pinned(section):
 def documents(repo, tsa):
     """Run every command that prints JSON."""
     yield "init", repo.ok("init")
-    yield "freeze", repo.ok("freeze", "review.toml")
+    yield "freeze", (frozen := repo.ok("freeze", "review.toml"))
     yield "prompt", repo.ok("prompt", "review")
     yield "error", repo.json("prompt", "absent")
     repaired = finding(repair={"before_exact": QUOTE, "after_exact": QUOTE.replace("pass", "raise")})
@@ -41,7 +41,7 @@ def documents(repo, tsa):
     yield "apply", repo.ok("apply", run["run"])
     repo.ok("freeze", "review.toml", "--sealed")
     yield "reveal", repo.ok("reveal", "review")
-    prompt = sorted(repo.path.glob("priors/review/*/*/prompt.txt"))[0]
+    prompt = (repo.path / frozen["path"]).with_name("prompt.txt")
     yield "withdraw", repo.ok("withdraw", prompt, "--because", "It is not ours to publish.")
     repo.git("init", "-q", "--bare", "../remote.git")
     yield "publish", repo.ok("publish", "../remote.git", "--publish-all")
