@@ -16,7 +16,7 @@ from ledger.format.sources import Unreadable, blob_id
 # A record, opened if it was revealed, with the intact evidence that checks read, by name.
 Taken = tuple[Entry, Record, dict[str, bytes]]
 
-_BATCH_BYTES = 128 * limits.KIB
+_BATCH_BYTES = 1 * limits.MIB
 
 
 class Intake:

@@ -9,6 +9,7 @@ from ledger.contract.v1 import words
 from ledger.contract.v1.text import fold
 
 EXAMINED: Final = 1000
+_OPENING: Final = 60
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, where spaces do not set words apart from their endings.
 UNSPACED: Final = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
@@ -43,6 +44,15 @@ class _Vocabulary:
     def says_more(self, found: list[str]) -> bool:
         return any(len(word) > 1 for word in filterfalse(self.words.__contains__, found))
 
+    def opens_with_more(self, text: str) -> bool:
+        """Tell whether the first words already say more, which spares reading the rest of most texts."""
+        if (opening := text[:_OPENING]).isascii():
+            # The last word may be cut short, and the words of an aside have at most five letters.
+            for word in fold(opening).split()[:-1]:
+                if len(word) > 5 and word not in self.words:
+                    return True
+        return False
+
 
 _RATINGS: Final = _Vocabulary(words.FILLER + words.RATINGS, words.UNSPACED_FILLER + words.UNSPACED_RATINGS)
 _PLACEHOLDERS: Final = _Vocabulary(
@@ -51,6 +61,8 @@ _PLACEHOLDERS: Final = _Vocabulary(
 
 
 def gives_reasons(text: str) -> bool:
+    if _RATINGS.opens_with_more(text):
+        return True
     # One word is no reason in any language, which also stops most ratings that the lists lack.
     found, letters = _RATINGS.read(fold(text[:EXAMINED]))
     if letters >= 3:
@@ -61,5 +73,7 @@ def gives_reasons(text: str) -> bool:
 def is_placeholder(text: str) -> bool:
     if _EXCUSED.match(text):
         return True
+    if _PLACEHOLDERS.opens_with_more(text):
+        return False
     found, letters = _PLACEHOLDERS.read(_ASIDE.sub("this", fold(text[:EXAMINED])))
     return letters < 2 and not _PLACEHOLDERS.says_more(found)

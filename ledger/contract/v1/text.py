@@ -36,7 +36,7 @@ def _within(char: str, ranges: Ranges) -> bool:
 
 
 def is_blank(text: str) -> bool:
-    return not text.lstrip(_BLANK)
+    return text[:1] in _BLANK and not text.lstrip(_BLANK)  # the first test only saves time
 
 
 def _fold_char(char: str, digits: bool) -> str:
