@@ -93,7 +93,7 @@ def bench_verify(folder, runs):
     if not chain.exists():
         subprocess.run([*peer, "make", chain, str(2 * runs)], check=True)
     ours, theirs = compare(
-        3,
+        9,
         lambda: measure([LEDGER, "verify"], small, memory=True),
         lambda: measure([*peer, "verify", chain, str(2 * runs)], folder),
     )
