@@ -295,7 +295,10 @@ def _spellings(value: str) -> set[bytes]:
         return plain | {text.replace("/", "\\/") for text in plain}
 
     raw, once = _bytes(value), escaped({value})
-    return {raw, *map(_bytes, once | escaped(once) | {quote(raw), quote(raw, safe=""), quote_plus(raw)})}
+    quoted = {quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    # Decoding finds lower-case escapes too, but not where a stray % before the value swallows its start.
+    quoted |= {re.sub("%..", lambda found: found[0].lower(), text) for text in quoted}
+    return {raw, *map(_bytes, once | escaped(once) | quoted)}
 
 
 def _other_encodings(value: str) -> set[bytes]:
