@@ -83,7 +83,7 @@ def test_a_repair_is_confined(repo, tmp_path, monkeypatch):
     gate.prepare(repo, gate.draft('argv = ["sh", "gate.sh"]\n'))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = (
-            f"import socket; socket.create_connection({listener.getsockname()}, 2); print('from-' + 'the-network')"
+            f"import socket; socket.create_connection({listener.getsockname()}, 2); print('from' + '-the-network')"
         )
         attempts = f'cat {tmp_path}/outside; env; cat /proc/*/environ; python3 -Sc "{connect}"'
         run = gate.run(repo, claim(attempts))
