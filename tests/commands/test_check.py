@@ -33,6 +33,7 @@ def test_check_against_a_prior_uses_the_frozen_bytes(project, presentation):
     assert (outcomes, project.git_objects()) == (["admitted", "admitted", "rejected"], before)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_shared_cases_through_check_and_run(repo):
     source = SHARED / "answers"

@@ -47,7 +47,8 @@ def test_a_run_killed_at_any_step_is_recovered(project, first):
     assert list(project.path.parent.glob("tmp/ledger-*")) == []
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=slow) for seed in range(1, 10))])
+@slow
+@pytest.mark.parametrize("seed", range(10))
 def test_twenty_kills_at_random_moments(project, seed):
     """Ten seeds make 200 kills. Every other one takes the whole process group."""
     chance, agent = random.Random(seed), Agent(project)
