@@ -3,58 +3,58 @@
 TYPE_CHECKING = False  # not from `typing`, which `ledger --version` need not load
 
 if TYPE_CHECKING:
-    from ledger.actions.api import Ledger as Ledger
-    from ledger.actions.check import check as check
-    from ledger.actions.driven import Begun as Begun
-    from ledger.actions.driven import Run as Run
-    from ledger.actions.export import Exported as Exported
-    from ledger.actions.keys import KeyListing as KeyListing
-    from ledger.actions.keys import KeysChanged as KeysChanged
-    from ledger.actions.proposal import Applied as Applied
-    from ledger.actions.proposal import Approved as Approved
-    from ledger.actions.results import CheckResult as CheckResult
-    from ledger.actions.results import FreezeResult as FreezeResult
-    from ledger.actions.results import Recorded as Recorded
-    from ledger.actions.results import Recovery as Recovery
-    from ledger.actions.results import Refused as Refused
-    from ledger.actions.results import RunResult as RunResult
-    from ledger.actions.reveal import Revealed as Revealed
-    from ledger.actions.site import Reported as Reported
-    from ledger.actions.stamp import Stamped as Stamped
-    from ledger.actions.verify import verify as verify
-    from ledger.audit.problems import Problem as Problem
-    from ledger.audit.summary import Verification as Verification
-    from ledger.format.errors import LedgerError as LedgerError
-    from ledger.format.errors import RecordingError as RecordingError
-    from ledger.format.errors import UsageError as UsageError
-    from ledger.format.records import Receipt as Receipt
-    from ledger.format.runtime import AgentSpec as AgentSpec
-    from ledger.store.publish import Remote as Remote
-    from ledger.views.details import Shown as Shown
-    from ledger.views.rows import Log as Log
+    from ledger.api.handle import Ledger as Ledger
+    from ledger.commands.approve import Applied as Applied
+    from ledger.commands.approve import Approved as Approved
+    from ledger.commands.begin import Begun as Begun
+    from ledger.commands.begin import Run as Run
+    from ledger.commands.check import check as check
+    from ledger.commands.export import Exported as Exported
+    from ledger.commands.keys import KeyListing as KeyListing
+    from ledger.commands.keys import KeysChanged as KeysChanged
+    from ledger.commands.report_folder import Reported as Reported
+    from ledger.commands.reveal import Revealed as Revealed
+    from ledger.commands.verify import verify as verify
+    from ledger.core.format.errors import LedgerError as LedgerError
+    from ledger.core.format.errors import RecordingError as RecordingError
+    from ledger.core.format.errors import UsageError as UsageError
+    from ledger.core.format.records import Receipt as Receipt
+    from ledger.core.format.runtime import AgentSpec as AgentSpec
+    from ledger.core.verifier.problems import Problem as Problem
+    from ledger.core.verifier.summary import Verification as Verification
+    from ledger.query.details import Shown as Shown
+    from ledger.query.rows import Log as Log
+    from ledger.recording.results import CheckResult as CheckResult
+    from ledger.recording.results import FreezeResult as FreezeResult
+    from ledger.recording.results import Recorded as Recorded
+    from ledger.recording.results import Recovery as Recovery
+    from ledger.recording.results import Refused as Refused
+    from ledger.recording.results import RunResult as RunResult
+    from ledger.recording.stamp import Stamped as Stamped
+    from ledger.storage.publish import Remote as Remote
 
 __version__ = "1.0.0"
 
 _HOMES = {
-    "actions.api": "Ledger",
-    "actions.check": "check",
-    "actions.driven": "Begun Run",
-    "actions.export": "Exported",
-    "actions.keys": "KeyListing KeysChanged",
-    "actions.proposal": "Applied Approved",
-    "actions.results": "CheckResult FreezeResult Recorded Recovery Refused RunResult",
-    "actions.reveal": "Revealed",
-    "actions.site": "Reported",
-    "actions.stamp": "Stamped",
-    "actions.verify": "verify",
-    "audit.problems": "Problem",
-    "audit.summary": "Verification",
-    "format.errors": "LedgerError RecordingError UsageError",
-    "format.records": "Receipt",
-    "format.runtime": "AgentSpec",
-    "store.publish": "Remote",
-    "views.details": "Shown",
-    "views.rows": "Log",
+    "ledger.api.handle": "Ledger",
+    "ledger.commands.approve": "Applied Approved",
+    "ledger.commands.begin": "Begun Run",
+    "ledger.commands.check": "check",
+    "ledger.commands.export": "Exported",
+    "ledger.commands.keys": "KeyListing KeysChanged",
+    "ledger.commands.report_folder": "Reported",
+    "ledger.commands.reveal": "Revealed",
+    "ledger.commands.verify": "verify",
+    "ledger.core.format.errors": "LedgerError RecordingError UsageError",
+    "ledger.core.format.records": "Receipt",
+    "ledger.core.format.runtime": "AgentSpec",
+    "ledger.core.verifier.problems": "Problem",
+    "ledger.core.verifier.summary": "Verification",
+    "ledger.query.details": "Shown",
+    "ledger.query.rows": "Log",
+    "ledger.recording.results": "CheckResult FreezeResult Recorded Recovery Refused RunResult",
+    "ledger.recording.stamp": "Stamped",
+    "ledger.storage.publish": "Remote",
 }
 
 if not TYPE_CHECKING:
@@ -65,7 +65,7 @@ if not TYPE_CHECKING:
 
         for home, names in _HOMES.items():
             if name in names.split():
-                return getattr(import_module(f"ledger.{home}"), name)
+                return getattr(import_module(home), name)
         raise AttributeError(f"module 'ledger' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""A stand-in for a TrueForge 0.1.4 server, checked against recordings in `agents/test_simulator.py`.
+"""A stand-in for a TrueForge 0.1.4 server, checked against recordings in `runtimes/test_simulator.py`.
 
     with Simulator([call("exec", '{"command": "true"}', "ok"), say("done")]) as server:
         ...  # server.url, server.requests, server.inputs, server.sessions

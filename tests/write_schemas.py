@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ledger.format import context, schemas, strictjson
+from ledger.core.format import context, schemas, strictjson
 
 if __name__ == "__main__":
     folder = Path(__file__).resolve().parents[1] / "schemas"

@@ -1,4 +1,4 @@
-"""Floor 5: the command line. A command parses, calls one action and prints."""
+"""The command line. A command parses, calls the public API and prints."""
 
 import gc
 import os

@@ -13,11 +13,11 @@ import typer
 from ledger import __version__
 from ledger.cli import output
 from ledger.cli.options import Directory, Json
-from ledger.format.errors import LedgerError, UsageError
+from ledger.core.format.errors import LedgerError, UsageError
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
 COMMANDS = {
-    "Record": {"record": "init freeze prompt run begin finish check"},
+    "Record": {"init": "init", "priors": "freeze prompt check", "runs": "run begin finish"},
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
     "Test a finding": {"trials": "trial review approve apply"},
     "Maintain": {"upkeep": "recover publish reveal withdraw", "keys": "key stamp"},

@@ -9,7 +9,7 @@ _OFFERED = 200
 
 
 def _root(context: typer.Context) -> Path | None:
-    from ledger.store.place import find_root
+    from ledger.storage.place import find_root
 
     given = context.params.get("directory") or context.find_root().params.get("directory")
     return find_root(Path(given or ".").expanduser().resolve())
@@ -30,7 +30,7 @@ def runs(context: typer.Context, incomplete: str) -> list[str]:
 
 def priors(context: typer.Context, incomplete: str) -> list[str]:
     """Offer the names of frozen priors. One that a shell would interpret is left out: the repository chose it."""
-    from ledger.store.files import read_or_none
+    from ledger.storage.files import read_or_none
 
     root = _root(context)
     names = set()
@@ -42,6 +42,6 @@ def priors(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def outcomes(incomplete: str) -> list[str]:
-    from ledger.views.filters import OUTCOMES
+    from ledger.query.filters import OUTCOMES
 
     return [word for word in OUTCOMES if word.startswith(incomplete)]

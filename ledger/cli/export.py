@@ -8,9 +8,9 @@ import typer
 
 from ledger.cli import options as o
 from ledger.cli import output
-from ledger.format.errors import UsageError
-from ledger.views.exports import FORMATS
-from ledger.views.text import count
+from ledger.core.format.errors import UsageError
+from ledger.render.exports import FORMATS
+from ledger.render.text import count
 
 
 class _Stdout(io.RawIOBase):
@@ -46,7 +46,7 @@ def export(
     as_json: o.Json = False,
 ) -> int:
     """Verify the ledger, and write it in a format that other tools read. Only in-toto needs a key."""
-    from ledger.actions.export import export
+    from ledger.commands.export import export
 
     file = None if out == Path("-") else out
     if as_json and file is None:

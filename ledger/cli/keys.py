@@ -8,12 +8,12 @@ import typer
 
 from ledger.cli import options as o
 from ledger.cli import output
-from ledger.format.errors import UsageError
-from ledger.views.text import count
+from ledger.core.format.errors import UsageError
+from ledger.render.text import count
 
 if TYPE_CHECKING:
-    from ledger.actions.keys import KeyListing, KeysChanged
-    from ledger.actions.writer import Writer
+    from ledger.commands.keys import KeyListing, KeysChanged
+    from ledger.recording.writer import Writer
 
 key = typer.Typer(rich_markup_mode="markdown")
 
@@ -39,10 +39,10 @@ def show(
     as_json: o.Json = False,
 ) -> None:
     """List the ledger's keys, and your own."""
-    from ledger.actions import keys
-    from ledger.format.keyfiles import as_pem
-    from ledger.format.sshsig import NAMESPACE
-    from ledger.store.place import existing_folder, find_root, no_ledger
+    from ledger.commands import keys
+    from ledger.core.format.keyfiles import as_pem
+    from ledger.core.format.sshsig import NAMESPACE
+    from ledger.storage.place import existing_folder, find_root, no_ledger
 
     if public + pem + allowed_signers > 1:
         raise UsageError("usage", "Give only one of --public, --pem and --allowed-signers.")
@@ -93,7 +93,7 @@ def add(
     as_json: o.Json = False,
 ) -> None:
     """Let another key sign records. Needs a root key."""
-    from ledger.actions import keys
+    from ledger.commands import keys
 
     _report(keys.add(_writer(context, directory, key), public_key, root=root), as_json)
 
@@ -117,7 +117,7 @@ def remove(
     as_json: o.Json = False,
 ) -> None:
     """Stop a key from signing, or accept more records of a removed one. Needs a root key."""
-    from ledger.actions import keys
+    from ledger.commands import keys
 
     _report(keys.remove(_writer(context, directory, key), public_key, accept=accept or ()), as_json)
 
@@ -125,7 +125,7 @@ def remove(
 @key.command()
 def join(context: typer.Context, key: o.Key = None, directory: o.Directory = None, as_json: o.Json = False) -> None:
     """End a fork, after two clones changed the keys at once. Needs a key that is a root on every side."""
-    from ledger.actions import keys
+    from ledger.commands import keys
 
     _report(keys.join(_writer(context, directory, key)), as_json)
 
@@ -141,7 +141,7 @@ def stamp(
     as_json: o.Json = False,
 ) -> None:
     """Have a timestamp authority vouch that the committed records exist by now."""
-    from ledger.actions import stamp
+    from ledger.recording import stamp
 
     if (url is None) == (timestamp is None):
         raise UsageError("usage", "Name one timestamp authority: `ledger stamp URL`. None is contacted by default.")

@@ -1,17 +1,19 @@
 """Options that several commands share."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, overload
 
 import typer
 
 from ledger.cli import complete
-from ledger.format.errors import UsageError
+from ledger.core.format import limits
+from ledger.core.format.errors import UsageError
 
 if TYPE_CHECKING:
-    from ledger.actions.api import Ledger
-    from ledger.store.publish import Remote
+    from ledger.api.handle import Ledger
+    from ledger.storage.publish import Remote
 
 
 def _here_or_earlier(context: typer.Context, value: bool) -> bool:
@@ -121,13 +123,13 @@ def only_with(context: typer.Context, flag: str, present: bool, *names: str) -> 
 
 
 def open_ledger(context: typer.Context, directory: Path | None, key: Path | None = None) -> "Ledger":
-    from ledger.actions.api import Ledger
+    from ledger.api.handle import Ledger
 
     return Ledger.open(folder(context, directory), key=key)
 
 
 def remote(name: str | None, branch: str | None, everything: bool) -> "Remote | None":
-    from ledger.store.publish import Remote
+    from ledger.storage.publish import Remote
 
     if name is None and (branch or everything):
         raise UsageError("usage", "--publish-branch and --publish-all go with --publish REMOTE.")
@@ -138,3 +140,11 @@ def trust(
     pins: list[str] | None, signers: list[Path] | None, reviewers: list[Path] | None, roots: Path | None
 ) -> dict[str, Any]:
     return {"pins": pins or (), "signers": signers or (), "reviewers": reviewers or (), "timestamp_roots": roots}
+
+
+def answer(context: typer.Context, directory: Path | None, file: str) -> bytes:
+    from ledger.storage.files import read_input
+
+    if file == "-":
+        return sys.stdin.buffer.read(limits.ANSWER_BYTES + 1)
+    return read_input(located(context, directory, Path(file)), limits.ANSWER_BYTES, "answer")

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
-from ledger.format.errors import LedgerError
-from ledger.views.text import for_logs, inert, json_for_logs
+from ledger.core.format.errors import LedgerError
+from ledger.render.text import for_logs, inert, json_for_logs
 
 if TYPE_CHECKING:
-    from ledger.audit.verifier import Progress
+    from ledger.core.verifier.checks import Progress
 
 
 def raw(data: bytes) -> None:
@@ -49,7 +49,7 @@ def note(text: str) -> None:
 
 
 def document(value: Any) -> None:
-    from ledger.format import strictjson
+    from ledger.core.format import strictjson
 
     text = strictjson.dumps(value.to_json() if hasattr(value, "to_json") else value).decode()
     raw(json_for_logs(text).encode())

@@ -13,8 +13,8 @@ from ledger.cli import complete, output
 from ledger.cli import options as o
 
 if TYPE_CHECKING:
-    from ledger.audit.problems import Problem
-    from ledger.views.screen import Screen
+    from ledger.core.verifier.problems import Problem
+    from ledger.render.terminal.screen import Screen
 
 
 def log(
@@ -43,8 +43,8 @@ def log(
     as_json: o.Json = False,
 ) -> int:
     """List the runs, newest first, whatever their outcome."""
-    from ledger.actions import read
-    from ledger.views.log import lines
+    from ledger.commands import read
+    from ledger.render.terminal.log import lines
 
     with output.progress() as progress:
         found = read.log(
@@ -82,8 +82,8 @@ def show(
     as_json: o.Json = False,
 ) -> int:
     """Show a run: each claim beside its code and its limits, its trials and reviews, and its records."""
-    from ledger.actions import read
-    from ledger.views.show import lines
+    from ledger.commands import read
+    from ledger.render.terminal.show import lines
 
     trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress:
@@ -104,8 +104,8 @@ def report(
     as_json: o.Json = False,
 ) -> int:
     """Write a static site that works from a folder or on GitHub Pages."""
-    from ledger.actions import read
-    from ledger.views.text import count
+    from ledger.commands import read
+    from ledger.render.text import count
 
     trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress, output.progress("Writing the report's pages") as writing:
@@ -117,7 +117,7 @@ def report(
 def _screen() -> "Screen":
     import shutil
 
-    from ledger.views.screen import Screen
+    from ledger.render.terminal.screen import Screen
 
     terminal = sys.stdout.isatty()
     forced = os.environ.get("FORCE_COLOR", "") not in ("", "0")
@@ -127,7 +127,7 @@ def _screen() -> "Screen":
 
 def _print(value: Any, as_json: bool, lines: Iterable[str]) -> None:
     """`Screen` has made these lines inert, and `output.say` would spell out their colours."""
-    from ledger.views.screen import joined
+    from ledger.render.terminal.screen import joined
 
     if as_json:
         output.document(value)
@@ -139,7 +139,7 @@ def _print(value: Any, as_json: bool, lines: Iterable[str]) -> None:
 
 def _status(result: str, problems: "list[Problem]") -> int:
     """Say it again on stderr, where neither a pipe nor a long listing can hide it."""
-    from ledger.views.words import banner
+    from ledger.render.words import banner
 
     if result != "verified":
         output.note(f"warning: {banner(result, problems)}")

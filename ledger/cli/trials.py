@@ -10,9 +10,9 @@ from ledger.cli import options as o
 from ledger.cli import output
 
 if TYPE_CHECKING:
-    from ledger.actions.execute import Request
-    from ledger.actions.results import RunResult
-    from ledger.actions.writer import Writer
+    from ledger.commands.run import Request
+    from ledger.recording.results import RunResult
+    from ledger.recording.writer import Writer
 
 _REMOTE = "Remote sandboxes"
 
@@ -47,9 +47,9 @@ def trial(
     as_json: o.Json = False,
 ) -> int:
     """Run the frozen command on the original, the repaired and a sabotaged copy. Only `demonstrated` exits 0."""
-    from ledger.actions.attempt import Witnesses
-    from ledger.actions.trial import Request, try_findings
-    from ledger.actions.trial_setup import Setup
+    from ledger.commands.trial import Request, try_findings
+    from ledger.recording.attempt import Witnesses
+    from ledger.sandboxes.selection import Setup
 
     setup = Setup(sandbox, toolchain or (), image, base_url, model)
     witnesses = Witnesses(o.remote(publish, publish_branch, publish_all), timestamp)
@@ -66,10 +66,10 @@ def run_and_try(
     writer: "Writer", prior: str, request: "Request", sandbox: str, toolchain: Sequence[Path], as_json: bool
 ) -> int:
     """`ledger run --trial`."""
-    from ledger.actions import trial
-    from ledger.actions.execute import execute
-    from ledger.cli.record import print_run
-    from ledger.format.errors import UsageError
+    from ledger.cli.runs import print_run
+    from ledger.commands import trial
+    from ledger.commands.run import execute
+    from ledger.core.format.errors import UsageError
 
     wanted = trial.following(writer, prior, request, sandbox, toolchain)
     judged = execute(writer, prior, request, redeliver=False)
@@ -86,7 +86,7 @@ def run_and_try(
 
 
 def _follow(trials: "Iterable[RunResult]", as_json: bool) -> "list[RunResult]":
-    from ledger.views import trial_outcome
+    from ledger.render.terminal import trial_outcome
 
     results = []
     for result in trials:
@@ -150,7 +150,7 @@ def apply(
     as_json: o.Json = False,
 ) -> None:
     """Write an approved patch to the corpus, if its file has not changed."""
-    from ledger.views.text import one_line
+    from ledger.render.text import one_line
 
     done = o.open_ledger(context, directory).apply(run, finding, corpus=o.located(context, directory, corpus))
     output.result(done, as_json, [f"Applied the patch to {one_line(done.file)}. It is not committed."])

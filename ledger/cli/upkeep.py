@@ -8,10 +8,10 @@ import typer
 
 from ledger.cli import options as o
 from ledger.cli import output
-from ledger.views.text import count
+from ledger.render.text import count
 
 if TYPE_CHECKING:
-    from ledger.actions.results import Recovery
+    from ledger.recording.results import Recovery
 
 
 def recover(
@@ -27,8 +27,8 @@ def recover(
     as_json: o.Json = False,
 ) -> int:
     """Commit what was in flight, restore what history holds, and close dead runs."""
-    from ledger.actions.api import Ledger
-    from ledger.store.place import existing_folder, find_root
+    from ledger.api.handle import Ledger
+    from ledger.storage.place import existing_folder, find_root
 
     start = existing_folder(o.folder(context, directory))  # the ledger itself may be what is missing
     done = Ledger(find_root(start) or start, key=key).recover(runs or (), source=source)
@@ -59,7 +59,7 @@ def publish(
     as_json: o.Json = False,
 ) -> None:
     """Push the committed records, and none of your other commits."""
-    from ledger.store.publish import Remote
+    from ledger.storage.publish import Remote
 
     commit = o.open_ledger(context, directory).publish(Remote(remote, publish_branch, publish_all))
     output.result({"commit": commit}, as_json, [f"The remote holds every committed record, as of {commit[:12]}."])

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, get_args
 
-from ledger.format import limits
-from ledger.format.errors import LedgerError, UsageError, suggestion
-from ledger.format.receipt import Failure, Party, Session
-from ledger.format.task import Exit, File, Task
-from ledger.format.trial import MEMORY_MIB, Isolation, SandboxName
+from ledger.core.format import limits
+from ledger.core.format.errors import LedgerError, UsageError, suggestion
+from ledger.core.format.receipt import Failure, Party, Session
+from ledger.core.format.trial import MEMORY_MIB, Isolation, SandboxName
+from ledger.core.trials.task import Exit, File, Task
 
 NAMES: Final[tuple[SandboxName, ...]] = get_args(SandboxName)
 DEFAULT: Final = "bubblewrap"

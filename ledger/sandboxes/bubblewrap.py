@@ -10,9 +10,9 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ledger.format import limits
-from ledger.format.task import Exit, File, Task
-from ledger.format.trial import Isolation
+from ledger.core.format import limits
+from ledger.core.format.trial import Isolation
+from ledger.core.trials.task import Exit, File, Task
 from ledger.sandboxes import local
 from ledger.sandboxes.base import Sandbox, SandboxError, unavailable
 

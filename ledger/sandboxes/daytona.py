@@ -8,10 +8,10 @@ import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ledger.format.base import sha256
-from ledger.format.receipt import Session
-from ledger.format.task import Exit, File, Task, exited
-from ledger.format.trial import Isolation
+from ledger.core.format.base import sha256
+from ledger.core.format.receipt import Session
+from ledger.core.format.trial import Isolation
+from ledger.core.trials.task import Exit, File, Task, exited
 from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, Sandbox, SandboxError, unavailable
 
 ARCHIVE = "/tmp/ledger-trial.tar"

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ledger.format.task import Exit, File, exited
+from ledger.core.trials.task import Exit, File, exited
 from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, SandboxError
 
 _TICK = 0.05

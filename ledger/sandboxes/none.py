@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from ledger.format.task import Exit, File, Task
-from ledger.format.trial import Isolation
+from ledger.core.format.trial import Isolation
+from ledger.core.trials.task import Exit, File, Task
 from ledger.sandboxes import local
 from ledger.sandboxes.base import Sandbox, unavailable
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ledger.format.errors import UsageError
+from ledger.core.format.errors import UsageError
 
 _KERNEL = ("/proc", "/sys", "/dev", "/run")
 _NEVER = ("/etc", "/tmp", "/var", "/home", "/corpus")

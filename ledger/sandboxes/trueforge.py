@@ -4,14 +4,15 @@ import base64
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from ledger.format import limits
-from ledger.format.receipt import Session
-from ledger.format.task import Exit, File, Task
-from ledger.format.trial import Isolation
-from ledger.sandboxes import relay
+from ledger.core.decoders.v1 import session, transcript
+from ledger.core.format import limits
+from ledger.core.format.receipt import Session
+from ledger.core.format.trial import Isolation
+from ledger.core.trials.task import Exit, File, Task
+from ledger.core.trials.v1 import relay
+from ledger.network import trueforge
+from ledger.network.client import OutOfTime, Unusable
 from ledger.sandboxes.base import Sandbox, SandboxError, unavailable
-from ledger.trueforge import client, session, transcript
-from ledger.wire.client import OutOfTime, Unusable
 
 UPLOAD_BYTES = 16 * limits.MIB
 SLACK_SECONDS = 300.0  # for the model, and for the sandbox to start
@@ -42,7 +43,7 @@ class Relay(Sandbox):
         spec = session.minimal_spec(str(self.options.model), relay.INSTRUCTIONS, iteration_limit=3, sandbox=True)
         seconds = sum(task.timeout for task in tasks) + SLACK_SECONDS
         try:
-            client.converse(
+            trueforge.converse(
                 self._url, os.environ.get("TRUEFORGE_API_KEY"), spec, content, seconds, self._keep, delete=True
             )
             _, exits = relay.read(bytes(self.trace), relay.listing(files), tasks)

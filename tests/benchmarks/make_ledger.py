@@ -12,17 +12,17 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from ledger import Ledger, agents
-from ledger.actions.shelf import Shelf
-from ledger.actions.writer import make
-from ledger.audit import gaps
-from ledger.audit.conclusion import conclude
-from ledger.format import layout
-from ledger.format.base import sha256
-from ledger.format.receipt import Execution, Session
-from ledger.format.records import Receipt, Start
-from ledger.format.runtime import AgentPlan, AgentSpec
-from ledger.store import keys
+from ledger import Ledger
+from ledger.core import decoders, gaps
+from ledger.core.conclusion import conclude
+from ledger.core.format import layout
+from ledger.core.format.base import sha256
+from ledger.core.format.receipt import Execution, Session
+from ledger.core.format.records import Receipt, Start
+from ledger.core.format.runtime import AgentPlan, AgentSpec
+from ledger.recording.writer import make
+from ledger.signing import keys
+from ledger.storage.record_store import RecordStore
 
 PRIOR = "bench"
 FILES, FUNCTIONS = 20, 25
@@ -80,9 +80,9 @@ def git(folder, *args):
 
 def records(folder, frozen, runs):
     """Yield each record with its commit message and time."""
-    shelf, signer, rng = Shelf(folder), keys.load(None), random.Random(1)
+    shelf, signer, rng = RecordStore(folder), keys.load(None), random.Random(1)
     prior = shelf.open_prior(shelf.find_prior(PRIOR))
-    plan = AgentPlan(spec=AgentSpec(kind="command"), decoder=agents.DECODER, command=["generated"])
+    plan = AgentPlan(spec=AgentSpec(kind="command"), decoder=decoders.DECODER, command=["generated"])
     head, first = frozen.sha256, datetime.now(UTC) - timedelta(minutes=53 * runs)
     for number in range(runs):
         at = first + timedelta(minutes=53 * number)

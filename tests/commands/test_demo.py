@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from ledger.actions.demo import tour
+from ledger.demo import tour
+from tests.core.trials.trial_cases import needs_bubblewrap
 from tests.project import ROOT, Project
-from tests.trials.trial_cases import needs_bubblewrap
 
 STEPS = {
     "freeze": "frozen",

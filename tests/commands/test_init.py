@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from tests.keys.ssh import keygen, needs_openssh
 from tests.project import Project
+from tests.signing.ssh import keygen, needs_openssh
 
 
 def test_init_commits_a_first_record_and_keeps_the_key_outside(repo, isolated):

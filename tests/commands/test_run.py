@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ledger.store import keys
+from ledger.signing import keys
 from tests.project import BAD, DRAFT, GOOD, SOURCE, answer, finding
 
 

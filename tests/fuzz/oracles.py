@@ -1,6 +1,6 @@
 """Promises that several targets share."""
 
-from ledger.format import limits, strictjson
+from ledger.core.format import limits, strictjson
 
 
 def survives_a_record(*parts):

@@ -10,10 +10,10 @@ import json
 import re
 from functools import lru_cache
 
-from ledger.format import layout, records, sealing
-from ledger.format.base import sha256
-from ledger.format.sources import Commit, History, Unreadable, blob_id
-from tests.verifying.books import key
+from ledger.core.format import layout, records, sealing
+from ledger.core.format.base import sha256
+from ledger.core.format.sources import Commit, History, Unreadable, blob_id
+from tests.core.verifier.books import key
 
 KEYS = ("operator", "second", "outsider")
 _NAME = re.compile(r"\$[kfrp][0-9]+;")

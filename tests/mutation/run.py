@@ -1,4 +1,4 @@
-"""Mutation testing of `ledger/audit` and `ledger/contract`: `make mutants`, or `make mutants ARGS=audit/keys.py`.
+"""Mutation testing of `ledger/core`: `make mutants`, or `make mutants ARGS=core/verifier/keys.py`.
 
 A temporary copy of the tree gets every mutant behind a switch. The tests run once, to learn in which of them each
 mutant would have done something else. Then, for each mutant, a forked process runs those tests until one fails.
@@ -29,17 +29,17 @@ from tests.mutation import mutants
 ROOT = Path(__file__).resolve().parents[2]
 BRIEF_SECONDS = 0.5
 # These two only word the messages.
-LEFT_OUT = ("contract/hints.py", "contract/wording.py")
+LEFT_OUT = ("core/rules/hints.py", "core/rules/wording.py")
 TESTS = {
-    "audit/": (
-        "tests/keys/test_tokens.py",
-        "tests/verifying/test_batches.py",
-        "tests/verifying/test_checks.py",
-        "tests/verifying/test_rediscovery_checks.py",
-        "tests/verifying/test_threat_model.py",
-        "tests/verifying/test_trial_checks.py",
+    "core/verifier/": (
+        "tests/core/verifier/test_tokens.py",
+        "tests/core/verifier/test_batches.py",
+        "tests/core/verifier/test_checks.py",
+        "tests/core/verifier/test_rediscovery_checks.py",
+        "tests/core/verifier/test_threat_model.py",
+        "tests/core/verifier/test_trial_checks.py",
     ),
-    "contract/": ("tests/contract", "tests/trials/test_trial_rules.py"),
+    "core/": ("tests/core/rules", "tests/core/trials/test_rules_1.py"),
 }
 
 
@@ -131,7 +131,7 @@ class Hunt:
 
 def _caches():
     """List the caches through which one test could hide a mutant from the next."""
-    paths = [path for package in ("audit", "contract") for path in Path("ledger", package).rglob("[a-z]*.py")]
+    paths = [path for path in Path("ledger/core").rglob("[a-z]*.py")]
     modules = [import_module(".".join(path.with_suffix("").parts)) for path in paths]
     values = [value for module in modules for value in vars(module).values() if not isinstance(value, type)]
     tables = [value.clear for value in values if hasattr(value, "__missing__")]
@@ -146,7 +146,7 @@ def equivalents():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", default=["audit/", "contract/"], help="beginnings of paths below ledger/")
+    parser.add_argument("only", nargs="*", default=["core/"], help="beginnings of paths below ledger/")
     parser.add_argument("--quick", action="store_true", help="try only the likeliest tests; more may seem to survive")
     parser.add_argument("--again", type=Path, metavar="LOG", help="try only the survivors in an earlier output")
     arguments = parser.parse_args()

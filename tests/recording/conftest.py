@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-from ledger.store import journal
+from ledger.storage import journal
 from tests.project import Project
 
 

@@ -10,7 +10,7 @@ import time
 import traceback
 from pathlib import Path
 
-from ledger.store import files
+from ledger.storage import files
 from tests.project import GOOD, Project, Reply
 
 _WRITES = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "subprocess.Popen"}

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from ledger.format.base import sha256
+from ledger.core.format.base import sha256
 from tests.recording.support import assert_whole
 
 

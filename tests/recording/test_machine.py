@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from ledger.store import locks
+from ledger.storage import locks
 from tests.project import BAD, GOOD
 from tests.recording.support import Agent, assert_clone_verifies, assert_whole, copy_of, killed_at, receipts
 

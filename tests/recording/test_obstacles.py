@@ -12,13 +12,14 @@ from contextlib import suppress
 
 import pytest
 
-from ledger import Ledger, contract
-from ledger.format import limits
-from ledger.format.errors import RecordingError
-from ledger.store import journal
-from tests.keys.ssh import keygen, needs_openssh
+from ledger import Ledger
+from ledger.core import rules
+from ledger.core.format import limits
+from ledger.core.format.errors import RecordingError
+from ledger.storage import journal
 from tests.project import BAD, GOOD, Project, answer, finding
 from tests.recording.support import Agent, Command, Fork, assert_whole, at_step, copy_of, outcomes, receipts
+from tests.signing.ssh import keygen, needs_openssh
 
 OBSTACLES = {
     "git.index_locked": ("touch .git/index.lock", "rm .git/index.lock"),
@@ -161,7 +162,7 @@ def test_an_answer_whose_receipt_would_pass_the_limit_is_kept_unjudged(project, 
 
 def test_a_fault_in_the_rules_does_not_cost_the_run(project, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(contract, "judge", lambda *_, **__: 1 / 0)
+        patch.setattr(rules, "judge", lambda *_, **__: 1 / 0)
         found = project.run()
     assert (found["outcome"], found["receipt"]["failure"]["code"]) == ("failed", "ledger.error")
     assert kept_answers(project) == [GOOD]

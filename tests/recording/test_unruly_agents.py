@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from ledger.actions import workbench
-from ledger.format import limits
+from ledger.core.format import limits
+from ledger.recording import agent_inputs
 from tests.project import GOOD
 from tests.recording.support import Agent, Command, alive, assert_whole, outcomes, receipts, until
 
@@ -107,6 +107,6 @@ def test_no_agent_outlives_an_installed_recorder_that_is_killed(project):
 
 
 def test_an_interrupted_begin_writes_a_receipt(project, monkeypatch):
-    monkeypatch.setattr(workbench, "lay_out", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(agent_inputs, "lay_out", lambda *_: signal.raise_signal(signal.SIGINT))
     reply = Command(project, "begin", "review").wait()
     assert reply.status != 0 and (reply.out, outcomes(project)) == ("", ["failed"])

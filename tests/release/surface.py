@@ -10,11 +10,11 @@ from pathlib import Path
 import typer
 
 import ledger
-from ledger.audit import gaps
 from ledger.cli import app
-from ledger.contract import trial
-from ledger.format import codes
-from ledger.format.trial import TRIAL_EXIT
+from ledger.core import gaps
+from ledger.core.format import codes
+from ledger.core.format.trial import TRIAL_EXIT
+from ledger.core.trials.v1 import results
 from tests.project import ROOT
 
 PINNED = Path(__file__).with_name("surface.json")
@@ -22,7 +22,7 @@ PINNED = Path(__file__).with_name("surface.json")
 # Strings that are shaped like codes: file names, modules, git's settings and runtimes' own events.
 _NOT_CODES = re.compile(
     r".*\.(json|txt|py|html|css|js|lock|ini|cfg|tsr|patch|tail|toml|md)"
-    r"|(actions|audit|format|store|views|item|model|thread|tool|turn|user|commit|config|core|remote)\..*"
+    r"|(item|model|thread|tool|turn|user|commit|config|core|remote)\..*"
     r"|repair\.(before|after)_exact|sandbox\.created"
 )
 # Codes that the source builds from parts.
@@ -61,7 +61,8 @@ def python():
             yield from (f"{name}.{field.name}" for field in dataclasses.fields(value))
         elif hasattr(value, "model_fields"):
             yield from (f"{name}.{field}" for field in value.model_fields)
-        for member in vars(value) if inspect.isclass(value) else ():
+        own = [base for base in getattr(value, "__mro__", ()) if base is value or ".api." in base.__module__]
+        for member in (member for base in own for member in vars(base)):
             if not member.startswith(("_", "model_")):
                 yield f"{name}.{member}"
                 if inspect.isroutine(getattr(value, member)):
@@ -95,7 +96,7 @@ def static():
     return {
         "python": set(python()),
         "commands": set(commands()),
-        "codes": source_codes() | gaps.TEXT.keys() | trial.GAP_TEXT.keys(),
+        "codes": source_codes() | gaps.TEXT.keys() | results.GAP_TEXT.keys(),
         "exits": {f"{name} {word} {status}" for name, table in tables.items() for word, status in table.items()},
     }
 

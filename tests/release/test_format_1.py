@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ledger.format import records
+from ledger.core.format import records
 from tests.project import Project
 
 BUNDLE = Path(__file__).with_name("format-1.bundle")

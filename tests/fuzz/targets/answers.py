@@ -5,8 +5,8 @@ import json
 
 from jsonschema import Draft202012Validator
 
-from ledger.contract import answer_schema, judge
-from tests.contract.answers import FILES, answer, finding, frozen, judged
+from ledger.core.rules import answer_schema, judge
+from tests.core.rules.answers import FILES, answer, finding, frozen, judged
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import offsets, survives_a_record
 
@@ -83,4 +83,4 @@ def seeds():
 
 
 REACHES = {"admitted", "no_findings", "rejected"}
-TARGETS = {"answers": Target(check, seeds, PRIORS, REACHES, ["contract/v1/[ursw]*.py", "contract/hints.py"])}
+TARGETS = {"answers": Target(check, seeds, PRIORS, REACHES, ["core/rules/v1/[ursw]*.py", "core/rules/hints.py"])}

@@ -4,15 +4,18 @@ import json
 import tomllib
 from pathlib import PurePosixPath
 
-from ledger import agents, contract
-from ledger.format import sshsig
-from ledger.format.errors import UsageError
-from tests.contract.answers import answer, finding, frozen
+from ledger import runtimes
+from ledger.core import rules
+from ledger.core.format import sshsig
+from ledger.core.format.errors import UsageError
+from ledger.drafts.draft import read_draft
+from ledger.drafts.source_manifest import read_source_manifest
+from tests.commands import gate
+from tests.core.rules.answers import answer, finding, frozen
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import refusal, survives_a_record
 from tests.fuzz.targets.answers import EXTRA
 from tests.project import DRAFT
-from tests.trials import gate
 
 FULL = f"""\
 corpus = "src"
@@ -50,22 +53,22 @@ ANSWER = answer(*(finding(extra=extra) for extra in _EXTRAS)).encode()
 
 def check_draft(filename, data):
     try:
-        draft = contract.read_draft(data, filename)
+        draft = read_draft(data, filename)
     except UsageError as error:
         return refusal(error, "draft")
     survives_a_record(draft.settings, *draft.conditions)
     prior = frozen(conditions=draft.conditions, **draft.settings.to_json())
     assert len(prior.condition_ids) == len(draft.conditions)
     assert all(item.superseded_by in {None, *prior.condition_ids} - {item.id} for item in draft.conditions)
-    assert contract.build_prompt(prior).decode()
-    json.dumps(contract.answer_schema(draft.settings.extra_schema), allow_nan=False)
-    survives_a_record(*contract.judge(ANSWER, prior).violations)
-    contract.check_lineage(draft.conditions, {"0" * 64: draft.conditions}, [])  # it may succeed itself
+    assert rules.build_prompt(prior).decode()
+    json.dumps(rules.answer_schema(draft.settings.extra_schema), allow_nan=False)
+    survives_a_record(*rules.judge(ANSWER, prior).violations)
+    rules.check_lineage(draft.conditions, {"0" * 64: draft.conditions}, [])  # it may succeed itself
     try:
-        contract.check_framing(prior)
-        contract.check_sites(prior, [])
+        rules.check_framing(prior)
+        rules.check_sites(prior, [])
         if draft.settings.agent:
-            agents.check_spec(draft.settings.agent, draft.settings.presentation)
+            runtimes.check_spec(draft.settings.agent, draft.settings.presentation)
     except UsageError as error:
         return refusal(error, "prompt", "draft", "agent")
     return "read"
@@ -85,7 +88,7 @@ def draft_seeds():
 
 def check_manifest(filename, data):
     try:
-        source = contract.read_source_manifest(data, filename)
+        source = read_source_manifest(data, filename)
     except UsageError as error:
         return refusal(error, "manifest")
     survives_a_record(source.verification, *source.files)
@@ -105,6 +108,8 @@ def manifest_seeds():
 
 NAMES, REACHES = ["file.toml", "file.json", "file.yaml"], {"read", "refused"}
 TARGETS = {
-    "drafts": Target(check_draft, draft_seeds, NAMES, REACHES, ["contract/d*.py", "contract/v1/extra.py"]),
-    "manifests": Target(check_manifest, manifest_seeds, NAMES, REACHES, ["contract/source.py", "format/prior.py"]),
+    "drafts": Target(check_draft, draft_seeds, NAMES, REACHES, ["drafts/d*.py", "core/rules/v1/extra.py"]),
+    "manifests": Target(
+        check_manifest, manifest_seeds, NAMES, REACHES, ["drafts/source_manifest.py", "core/format/prior.py"]
+    ),
 }

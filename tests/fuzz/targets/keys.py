@@ -18,9 +18,9 @@ from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ledger.format import keyfiles, sshsig
-from ledger.format.errors import UsageError
-from ledger.store import keys
+from ledger.core.format import keyfiles, sshsig
+from ledger.core.format.errors import UsageError
+from ledger.signing import keys
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import refusal
 
@@ -171,8 +171,8 @@ def private_key_seeds():
 LABELS = [None, b"OPENSSH PRIVATE KEY", b"PRIVATE KEY"]
 TARGETS = {
     "signatures": Target(
-        check_signature, signature_seeds, ["file", "blob", "key"], {"accepted", "refused"}, ["format/sshsig.py"]
+        check_signature, signature_seeds, ["file", "blob", "key"], {"accepted", "refused"}, ["core/format/sshsig.py"]
     ),
-    "key_lists": Target(check_key_list, key_list_seeds, [None], {"read", "refused"}, ["format/keyfiles.py"]),
-    "private_keys": Target(check_private_key, private_key_seeds, LABELS, {"loaded", "refused"}, ["store/keys.py"]),
+    "key_lists": Target(check_key_list, key_list_seeds, [None], {"read", "refused"}, ["core/format/keyfiles.py"]),
+    "private_keys": Target(check_private_key, private_key_seeds, LABELS, {"loaded", "refused"}, ["signing/keys.py"]),
 }

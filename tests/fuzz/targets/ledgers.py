@@ -3,24 +3,25 @@
 import json
 from functools import cache
 
-from ledger.actions import export
-from ledger.audit import verifier
-from ledger.audit.state import Policy
-from ledger.format import layout, records, sealing, strictjson
-from ledger.format.base import sha256
-from ledger.format.receipt import Failure
-from ledger.format.records import Approval, Timestamp
-from ledger.format.runtime import AgentPlan, AgentSpec
-from ledger.views import details, log, rows, show, verdict
-from ledger.views.exports.selection import Selection
-from ledger.views.model import Reading
-from ledger.views.screen import Screen
-from tests.agents.streams import Gemini, lines
+from ledger.commands import export
+from ledger.core.format import layout, records, sealing, strictjson
+from ledger.core.format.base import sha256
+from ledger.core.format.receipt import Failure
+from ledger.core.format.records import Approval, Timestamp
+from ledger.core.format.runtime import AgentPlan, AgentSpec
+from ledger.core.verifier import checks
+from ledger.core.verifier.state import Policy
+from ledger.query import details, rows
+from ledger.query.model import Reading
+from ledger.render.exports.selection import Selection
+from ledger.render.terminal import log, show, verdict
+from ledger.render.terminal.screen import Screen
+from tests.core.verifier.books import K1, K2, Book
 from tests.fuzz import stories
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import offsets
 from tests.project import BAD, GOOD, answer
-from tests.verifying.books import K1, K2, Book
+from tests.runtimes.streams import Gemini, lines
 
 SEALABLE = ("Prior", "Start", "Receipt", "Approval")
 
@@ -100,7 +101,7 @@ def check_ledger(view, data):
         tree = stories.Staged(data)
     except ValueError:
         return "passed over"
-    reading = Reading(verifier.examine(tree, tree.history, Policy()))
+    reading = Reading(checks.examine(tree, tree.history, Policy()))
     found = reading.verification
     assert strictjson.dumps(found.to_json()) and (found.result == "verified") == (not found.problems)
     _inert(verdict.lines(found))
@@ -161,7 +162,13 @@ def _exports(reading):
         assert name not in ("sarif", "jsonld") or json.loads(text)
 
 
-SOURCES = ["format/records.py", "format/receipt.py", "format/trial.py", "format/codes.py", "format/layout.py"]
+SOURCES = [
+    "core/format/records.py",
+    "core/format/receipt.py",
+    "core/format/trial.py",
+    "core/format/codes.py",
+    "core/format/layout.py",
+]
 TARGETS = {
     "records": Target(
         lambda check, data: check(data),

@@ -5,7 +5,7 @@ import json
 import re
 from urllib.parse import quote, quote_plus
 
-from ledger.store.secrets import Masker
+from ledger.redaction.masking import Masker
 from tests.fuzz.catalogue import Target
 
 CORE, APART = "Zq7xK9mW2vTb", b"\xff"
@@ -59,4 +59,4 @@ def seeds():
             yield mode, APART.join(parts)
 
 
-TARGETS = {"masking": Target(check, seeds, SPELLINGS, {"masked"}, ["store/secrets.py"])}
+TARGETS = {"masking": Target(check, seeds, SPELLINGS, {"masked"}, ["redaction/masking.py"])}

@@ -4,16 +4,17 @@ import contextlib
 import json
 from functools import partial
 
-from ledger import agents
-from ledger.format import strictjson
-from ledger.format.base import sha256
-from ledger.format.runtime import AgentPlan, AgentSpec
-from ledger.format.task import File, Task
-from ledger.sandboxes import base, relay
-from tests.agents import jobs, traps
-from tests.agents.streams import EMPTY, completion
+from ledger.core import decoders
+from ledger.core.format import strictjson
+from ledger.core.format.base import sha256
+from ledger.core.format.runtime import AgentPlan, AgentSpec
+from ledger.core.trials.task import File, Task
+from ledger.core.trials.v1 import relay
+from ledger.sandboxes import base
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import survives_a_record
+from tests.runtimes import jobs, traps
+from tests.runtimes.streams import EMPTY, completion
 from tests.trueforge_simulator import Simulator, call, fail, say, uploads
 
 MODEL = "scripted/m1"
@@ -23,8 +24,8 @@ LIMITS = [({}, 0), ({"max_tool_calls": 0}, 0), ({"allowed_tools": ["Read", "read
 def check(kind, mode, output):
     settings, exit_code = mode
     plan = AgentPlan(spec=AgentSpec(kind=kind, model=MODEL, **settings))
-    decoded = agents.decode(plan, output, exit_code)
-    assert decoded == agents.decode(plan, output, exit_code)
+    decoded = decoders.decode(plan, output, exit_code)
+    assert decoded == decoders.decode(plan, output, exit_code)
     survives_a_record(decoded.failure, decoded.report, *decoded.sessions)
     if decoded.failure:
         return "failed"
@@ -122,8 +123,15 @@ TARGETS = {
         partial(seeds, kind),
         LIMITS,
         {"answered", "failed"},
-        [f"agents/{kind}.py", "agents/reading.py", f"{kind}/[st]*.py", "wire/log.py"],
+        [
+            f"core/decoders/v1/{kind}.py",
+            "core/decoders/v1/reading.py",
+            "core/decoders/v1/[st]*.py",
+            "core/decoders/v1/log.py",
+        ],
     )
     for kind in ("claude", "codex", "gemini", "openai", "trueforge")
 }
-TARGETS["relay"] = Target(check_relay, relay_seeds, ["log", "events"], {"reduced", "refused"}, ["sandboxes/relay.py"])
+TARGETS["relay"] = Target(
+    check_relay, relay_seeds, ["log", "events"], {"reduced", "refused"}, ["core/trials/v1/relay.py"]
+)

@@ -6,8 +6,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from ledger.audit import tokens
-from ledger.format.errors import UsageError
+from ledger.core.format.errors import UsageError
+from ledger.core.verifier import tokens
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import refusal
 from tests.tsa import Authority
@@ -57,4 +57,4 @@ def seeds():
 
 
 REACHES = {"verified", "unchecked", "invalid", "roots verified"}
-TARGETS = {"tokens": Target(check, seeds, ["token", "roots"], REACHES, ["format/rfc3161.py"], "der")}
+TARGETS = {"tokens": Target(check, seeds, ["token", "roots"], REACHES, ["core/format/rfc3161.py"], "der")}

@@ -1,1 +1,0 @@
-"""Floor 4: what the commands do; the Python API."""

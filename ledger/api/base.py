@@ -1,0 +1,62 @@
+"""What every method of `Ledger` stands on: the folder, the key and a writer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+
+from ledger.arguments import StrPath
+from ledger.storage.place import Place, existing_folder
+
+if TYPE_CHECKING:
+    from ledger.recording.attempt import Witnesses
+    from ledger.recording.writer import Writer
+    from ledger.storage.publish import Remote
+
+
+class Trust(TypedDict, total=False):
+    """What a reader brings: hashes that must be present, and files of keys and certificates that they trust."""
+
+    pins: Iterable[str]
+    signers: Iterable[StrPath]
+    reviewers: Iterable[StrPath]
+    timestamp_roots: StrPath | None
+
+
+def optional_path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def witnesses(publish: str | Remote | None, timestamp: str | None) -> Witnesses:
+    from ledger.recording.attempt import Witnesses
+    from ledger.storage.publish import Remote
+
+    return Witnesses(Remote(publish) if isinstance(publish, str) else publish, timestamp)
+
+
+class Base:
+    def __init__(self, root: StrPath, *, key: StrPath | None = None) -> None:
+        """Take `root` as it is. `open` looks for a ledger."""
+        self.root = existing_folder(root)
+        self.key = optional_path(key)
+
+    @property
+    def _place(self) -> Place:
+        # One for each call: a place knows whether it holds the lock, so threads must not share one.
+        return Place.of(self.root)
+
+    def _writer(self, *, outsider: bool = False) -> Writer:
+        """Check the key, then finish whatever an earlier command left."""
+        from ledger.recording.attempt import settle
+        from ledger.recording.writer import Writer
+
+        writer = Writer(self._place, self.key, outsider=outsider)
+        if not outsider:
+            settle(writer)
+        return writer
+
+    def _input(self, path: StrPath | None) -> Path | None:
+        from ledger.storage.corpus_location import given
+
+        return None if path is None else given(self.root, path)

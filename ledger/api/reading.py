@@ -1,0 +1,62 @@
+"""Views and exports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, BinaryIO, Unpack
+
+from ledger.api.base import Base, Trust
+from ledger.arguments import StrPath
+
+if TYPE_CHECKING:
+    from datetime import date
+
+    from ledger.commands.export import Exported
+    from ledger.commands.report_folder import Reported
+    from ledger.query.details import Shown
+    from ledger.query.rows import Log
+
+
+class Reading(Base):
+    def log(
+        self,
+        *,
+        prior: Iterable[str] = (),
+        outcome: Iterable[str] = (),
+        path: Iterable[StrPath] = (),
+        since: str | date | None = None,
+        until: str | date | None = None,
+        limit: int | None = None,
+        **trust: Unpack[Trust],
+    ) -> Log:
+        """List the runs, with the verifier's result."""
+        from ledger.commands.read import log
+
+        return log(self.root, prior=prior, outcome=outcome, path=path, since=since, until=until, limit=limit, **trust)
+
+    def show(self, run: str = "latest", finding: str | None = None, **trust: Unpack[Trust]) -> Shown:
+        """Describe one run, or one finding of it."""
+        from ledger.commands.read import show
+
+        return show(self.root, run, finding, **trust)
+
+    def report(self, out: StrPath, *, title: str | None = None, **trust: Unpack[Trust]) -> Reported:
+        """Write a static site."""
+        from ledger.commands.read import report
+
+        return report(self.root, out, title=title, **trust)
+
+    def export(
+        self,
+        format: str,
+        out: StrPath | BinaryIO,
+        *,
+        run: str | None = None,
+        finding: str | None = None,
+        prior: str | None = None,
+        **trust: Unpack[Trust],
+    ) -> Exported:
+        """Write the ledger, or a part of it, in another tool's format."""
+        from ledger.commands.export import export
+
+        return export(self.root, format, out, run=run, finding=finding, prior=prior, key=self.key, **trust)

@@ -1,0 +1,28 @@
+"""Verifying the ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Unpack
+
+from ledger.api.base import Base, Trust
+from ledger.arguments import StrPath
+
+if TYPE_CHECKING:
+    from ledger.core.verifier.summary import Verification
+
+
+class Verifying(Base):
+    def verify(
+        self,
+        *,
+        require: Iterable[str] = (),
+        schemas: bool = False,
+        replay: str | None = None,
+        toolchain: Iterable[StrPath] = (),
+        **trust: Unpack[Trust],
+    ) -> Verification:
+        """Check the whole ledger. It needs no key, and writes nothing."""
+        from ledger.commands.verify import verify
+
+        return verify(self.root, require=require, schemas=schemas, replay=replay, toolchain=toolchain, **trust)

@@ -1,0 +1,91 @@
+"""Commands that freeze a prior, and use one without a run."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ledger.cli import options as o
+from ledger.cli import output
+from ledger.render.text import count
+
+if TYPE_CHECKING:
+    pass
+
+
+def freeze(
+    context: typer.Context,
+    draft: Annotated[Path, typer.Argument(metavar="DRAFT", help="TOML or JSON. Its stem is the prior's name.")],
+    corpus: o.Corpus = None,
+    manifest: o.Manifest = None,
+    sealed: Annotated[bool, typer.Option("--sealed", help="Publish only commitments, until `ledger reveal`.")] = False,
+    remap: Annotated[
+        list[str] | None, typer.Option("--remap", metavar="HASH:OLD=NEW", help="In a join, give a condition a new id.")
+    ] = None,
+    sandbox: o.Sandbox = "bubblewrap",
+    toolchain: o.Toolchain = None,
+    timestamp: o.Timestamp = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> None:
+    """Sign and commit what is known, and the code to be shown, before any run."""
+    prior = o.open_ledger(context, directory, key).freeze(
+        o.located(context, directory, draft),
+        corpus=o.located(context, directory, corpus),
+        manifest=o.located(context, directory, manifest),
+        sealed=sealed,
+        remap=remap or (),
+        sandbox=sandbox,
+        toolchain=toolchain or (),
+        timestamp=timestamp,
+    )
+    what = f"{prior.name} ({count(prior.files, 'file')}{', sealed' if prior.sealed else ''})"
+    follows = f", succeeding {', '.join(id[:12] for id in prior.predecessors)}" if prior.predecessors else ""
+    first = f"Froze {what}{follows}." if prior.created else f"Nothing has changed: {what} is frozen already."
+    output.result(prior, as_json, [first, f"Prior: {prior.path}", f"Pin:   {prior.sha256}"])
+
+
+def prompt(
+    context: typer.Context, prior: o.PriorArgument, directory: o.Directory = None, as_json: o.Json = False
+) -> None:
+    """Print a prior's frozen prompt."""
+    from ledger.core.format.base import sha256
+
+    text = o.open_ledger(context, directory).prompt(prior)
+    if as_json:
+        output.document({"prompt": text, "prompt_sha256": sha256(text.encode())})
+    elif sys.stdout.isatty():
+        output.say([text])
+    else:
+        output.raw(text.encode())
+
+
+def check(
+    context: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The raw answer, or - for stdin.")],
+    prior: Annotated[str, typer.Option("--prior", metavar="PRIOR_OR_DRAFT", help="A draft, or a frozen prior.")],
+    corpus: o.Corpus = None,
+    manifest: o.Manifest = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """Hold an answer to the rules. It needs no ledger or key, and records nothing."""
+    from ledger.commands.check import check
+    from ledger.render.terminal import outcomes
+
+    found = check(
+        o.answer(context, directory, file),
+        o.located(context, directory, Path(prior)) if Path(prior).suffix else prior,
+        corpus=o.located(context, directory, corpus),
+        manifest=o.located(context, directory, manifest),
+        folder=o.folder(context, directory),
+    )
+    lines = [
+        f"{file}: {outcomes.headline(found.outcome, found.findings)}",
+        *outcomes.judgment(found.violations, found.findings, found.unwrapped),
+        *outcomes.not_established(found.not_established),
+    ]
+    output.result(found, as_json, lines)
+    return found.exit_code

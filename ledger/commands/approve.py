@@ -1,0 +1,186 @@
+"""Approving the patch of a demonstrated repair, and applying it. `apply` is all that ever writes to the corpus."""
+
+import logging
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from ledger.arguments import finding_id
+from ledger.commands.verify import examine
+from ledger.core.format.base import sha256
+from ledger.core.format.errors import UsageError
+from ledger.core.format.frozen import Unavailable
+from ledger.core.format.records import Approval, Receipt, Record, Start
+from ledger.core.format.result import Result
+from ledger.core.trials.v1 import results as trial_results
+from ledger.core.trials.v1.planning import Case
+from ledger.core.verifier import reviews
+from ledger.core.verifier.entries import Entry
+from ledger.core.verifier.state import Audit
+from ledger.recording import subjects
+from ledger.recording.writer import Writer
+from ledger.storage import corpus_location, files
+from ledger.storage.place import Place
+from ledger.storage.record_store import OpenPrior, RecordStore, Signed
+
+R = TypeVar("R", bound=Record)
+
+log = logging.getLogger("ledger")
+
+
+@dataclass(frozen=True)
+class Approved(Result):
+    """`sha256` and `path` are the approval's. `commit` is None if the patch had been approved already."""
+
+    sha256: str
+    path: str
+    commit: str | None
+    trial: str
+    patch_sha256: str
+    patch: str
+
+
+@dataclass(frozen=True)
+class Applied(Result):
+    """`file` is relative to the corpus folder."""
+
+    file: str
+    trial: str
+    approval: str
+    patch_sha256: str
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    trial: str
+    receipt: str
+    prior: OpenPrior
+    case: Case
+    patch: bytes
+    approval: Entry | None
+
+
+def approve(writer: Writer, run: str, finding: str | None) -> Approved:
+    with writer.recording():
+        proposal = _find(writer.store, run, finding)
+        shown = proposal.trial, sha256(proposal.patch), proposal.patch.decode()
+        if earlier := proposal.approval:
+            return Approved(earlier.sha256, earlier.path, None, *shown)
+        new = writer.sign(Approval, sealed=proposal.prior.sealed, subject=proposal.receipt, patch_sha256=shown[1])
+        return Approved(
+            new.sha256, new.path, writer.record(f"Approve the patch of trial {proposal.trial}", new), *shown
+        )
+
+
+def apply(place: Place, run: str, finding: str | None, corpus: Path | None) -> Applied:
+    """It needs no key: the approval is the authority."""
+    proposal = _find(RecordStore(place.root), run, finding)
+    case = proposal.case
+    if proposal.approval is None:
+        message = f"This patch is not approved. Read it, then run `ledger approve {proposal.trial}`."
+        raise UsageError("proposal.not_approved", message)
+    if (folder := corpus_location.folder_of(place, proposal.prior, corpus)) is None:
+        raise UsageError("corpus.unavailable", "The prior does not say where its corpus lies. Give --corpus.")
+    target = folder / case.path
+    current = files.read_or_none(target) if os.path.realpath(target) == str(target) else None
+    if current != case.versions["original"]:
+        why = (
+            "already holds this repair"
+            if current == case.versions["repaired"]
+            else "is missing, or lies behind a link"
+            if current is None
+            else "has changed since it was frozen. Put it back, or freeze and run again"
+        )
+        raise UsageError("proposal.target_changed", f"Nothing was written: {target} {why}.")
+    with files.disk_errors():
+        _overwrite(target, case.versions["repaired"])
+    return Applied(case.path, proposal.trial, proposal.approval.sha256, sha256(proposal.patch))
+
+
+def _overwrite(target: Path, data: bytes) -> None:
+    handle, name = tempfile.mkstemp(dir=target.parent, prefix=".ledger-")
+    os.close(handle)
+    try:
+        files.write(Path(name), data, sync=True)
+        shutil.copymode(target, name)
+        os.replace(name, target)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
+    """Take an agent's run or a trial. Every demonstration of one finding proposes the same patch."""
+    named = store.find_run(reference).record
+    audit = examine(store.root)
+    judged = named.trial.run if named.trial else named.run
+    related = [
+        (plan, run, closing)
+        for run in audit.counted_runs()
+        if run.kind == "trial" and (plan := audit.record(run.start, Start).trial) and plan.run == judged
+        for closing in run.closings
+    ]
+    chosen = [
+        (plan, run, closing)
+        for plan, run, closing in related
+        if named.run in (judged, run.id) and (finding is None or plan.finding == finding_id(finding))
+    ]
+    shown = [item for item in chosen if item[2].trial_result == "demonstrated"]
+    if not shown:
+        results = ", ".join(dict.fromkeys(item[2].trial_result or item[2].outcome for item in chosen))
+        so_far = f"Its trials ended: {results}." if results else f"Run `ledger trial {judged}` first."
+        raise UsageError("proposal.none", f"Only a demonstrated repair is proposed, and there is none. {so_far}")
+    if len(ids := sorted({plan.finding for plan, _, _ in shown})) > 1:
+        raise UsageError("proposal.ambiguous", f"{', '.join(ids)} each have a proposal. Name one.")
+    approvals = {approval.subject: entry for entry, approval in audit.kept(Approval)}
+    plan, run, closing = max(shown, key=lambda item: (item[2].entry.sha256 in approvals, item[0].frozen, item[1].id))
+    approval = approvals.get(closing.entry.sha256)
+    problems = [*audit.problems_of(run), *(audit.problems_of(audit.runs[judged]) if judged in audit.runs else [])]
+    for problem in [*problems, *(audit.problems.of(approval) if approval else [])]:
+        if problem.code != "evidence.sealed":  # the operator holds the openings, and they are checked below
+            raise _unsound(f"{problem.path}: {problem.message}")
+    prior = store.open_prior(store.find_prior(run.prior))
+    subject = _opened(store, audit.entries[plan.subject], Receipt)
+    case = Case(prior.frozen, subjects.finding_of(subject, plan.finding))
+    report = _opened(store, closing.entry, Receipt).trial
+    try:
+        patch = trial_results.patch(case)
+    except Unavailable:
+        raise _unsound(f"The frozen bytes of {case.path} are missing.") from None
+    signed = [_opened(store, approval, Approval).patch_sha256] if approval else []
+    if (
+        not report
+        or trial_results.decide(report.steps)[0] != "demonstrated"
+        or {report.patch_sha256, *signed} != {sha256(patch)}
+    ):
+        raise _unsound("Its patch or its result does not follow from its evidence.")
+    others = {item[2].trial_result for item in related if item[0].finding == plan.finding}
+    _warn(audit, plan.subject, plan.finding, frozen=plan.frozen, results=others)
+    return _Proposal(run.id, closing.entry.sha256, prior, case, patch, approval)
+
+
+def _opened(store: RecordStore, entry: Entry, model: type[R]) -> R:
+    item: Signed[R] | None = store.record(entry.path, model)
+    if item is None or item.sha256 != entry.sha256:
+        raise _unsound(f"{entry.path} changed while it was being read.")
+    return store.whole(item)
+
+
+def _unsound(why: str) -> UsageError:
+    return UsageError("proposal.unsound", f"This proposal does not verify. {why} See `ledger verify`.")
+
+
+def _warn(audit: Audit, subject: str, finding: str, *, frozen: bool, results: set[str | None]) -> None:
+    if not frozen:
+        log.warning("The repair was demonstrated by a reproducer, which was not frozen.")
+    for result in sorted({"breaks", "not_fixed"} & results):
+        log.warning("Another trial of this repair ended %s.", result)
+    for item in reviews.valid(audit):
+        if item.counts and (item.review.subject, item.review.finding, item.review.verdict) == (
+            subject,
+            finding,
+            "refuted",
+        ):
+            log.warning("A review refutes this finding: %s", item.entry.path)

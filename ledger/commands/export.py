@@ -1,0 +1,162 @@
+"""Verifying a ledger, and writing it in a format that other tools read."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from ledger.arguments import StrPath
+from ledger.commands import read
+from ledger.core.format import layout, sshsig
+from ledger.core.format.errors import LedgerError, RecordingError, UsageError, suggestion
+from ledger.core.format.result import Result
+from ledger.core.verifier.checks import Progress
+from ledger.core.verifier.problems import Problem
+from ledger.query import filters
+from ledger.query.model import Reading
+from ledger.render import words
+from ledger.render.exports import FORMATS, intoto, linked, markdown, sarif, table
+from ledger.render.exports.selection import Selection
+from ledger.signing import keys
+from ledger.storage.place import Place
+
+log = logging.getLogger("ledger")
+
+_UNSIGNED = {
+    "sarif": sarif.log,
+    "nquads": linked.nquads,
+    "jsonld": linked.jsonld,
+    "markdown": markdown.report,
+    "jsonl": table.jsonl,
+    "csv": table.comma_separated,
+}
+# In SARIF, a finding that is left out would read as fixed.
+_WHOLE_RECORDS = ("sarif", "in-toto", "nquads", "jsonld")
+
+
+@dataclass(frozen=True)
+class Exported(Result):
+    """`result` is the verifier's, of the whole ledger. `runs` counts those exported, trials aside."""
+
+    format: str
+    result: Literal["verified", "failed", "incomplete"]
+    problems: list[Problem]
+    runs: int
+
+
+class _NotSigned(LedgerError):
+    exit_code = 1
+
+
+def export(
+    source: StrPath,
+    format: str,
+    out: StrPath | BinaryIO,
+    *,
+    run: str | None = None,
+    finding: str | None = None,
+    prior: str | None = None,
+    key: StrPath | None = None,
+    pins: Iterable[str] = (),
+    signers: Iterable[StrPath] = (),
+    reviewers: Iterable[StrPath] = (),
+    timestamp_roots: StrPath | None = None,
+    progress: Progress | None = None,
+) -> Exported:
+    """Write to `out`: a path, which gets the whole export or none of it, or a binary stream.
+
+    A ledger that fails verification is still exported, and marked so, except as `in-toto`, which `key` signs.
+    """
+    if format not in FORMATS:
+        raise UsageError("usage", f"--format {format}: choose from {', '.join(FORMATS)}.{suggestion(format, FORMATS)}")
+    if finding is not None and run is None:
+        raise UsageError("usage", "A finding's id means nothing without its run. Name the run too.")
+    if finding is not None and format in _WHOLE_RECORDS:
+        raise UsageError("usage", f"The format {format} holds whole receipts. Name the run without a finding.")
+    signer = keys.load(None if key is None else Path(key)) if format == "in-toto" else None
+    with read.reading(
+        source, pins=pins, signers=signers, reviewers=reviewers, timestamp_roots=timestamp_roots, progress=progress
+    ) as (root, reading):
+        found = reading.verification
+        if found.result != "verified":
+            log.warning("%s", words.banner(found.result, found.problems))
+        if signer:
+            _require_fit_to_sign(reading, signer)
+        selection = _select(reading, root, run, finding, prior)
+        with _destination(out, root) as stream:
+            signed = intoto.envelopes(selection, signer.public_key, signer.sign_raw) if signer else None
+            for piece in signed or _UNSIGNED[format](selection):
+                stream.write(piece.encode())
+    return Exported(format, found.result, found.problems, len(selection.ids))
+
+
+def _require_fit_to_sign(reading: Reading, signer: keys.Signer) -> None:
+    if reading.verification.result == "failed":
+        raise _NotSigned(
+            "export.not_verified", "Nothing is signed for a ledger that fails. `ledger verify` says what is wrong."
+        )
+    if not reading.audit.keys or signer.public_key not in reading.audit.keys.current:
+        raise UsageError(
+            "key.not_listed",
+            f"This ledger does not list the key {sshsig.fingerprint(signer.public_key)}, so nobody could tie its "
+            "signature to the ledger. Give a listed one with --key or LEDGER_KEY.",
+        )
+
+
+def _select(reading: Reading, root: Path, run: str | None, finding: str | None, prior: str | None) -> Selection:
+    prefix = ""
+    with suppress(LedgerError):  # outside a repository, the ledger's folder is the top
+        prefix = Place.of(root).prefix
+    priors = None if prior is None else frozenset(filters.priors(reading, prior))
+    if run is None:
+        ids = [view.id for view in reading.runs() if priors is None or view.prior_sha256 in priors]
+        return Selection(reading, ids, priors, None, prefix)
+    view = read.find_run(reading, run)
+    if plan := view.start.trial:  # a trial is shown with the finding that it tried
+        view, finding = read.find_run(reading, plan.run), finding or plan.finding
+    if priors is not None and view.prior_sha256 not in priors:
+        raise UsageError("usage", f"Run {view.id} is not a run of that prior. Leave out --prior, or the run.")
+    only = None if finding is None else read.find_finding(view, finding)
+    return Selection(reading, [view.id], frozenset([view.prior_sha256]), only, prefix)
+
+
+@contextmanager
+def _destination(out: StrPath | BinaryIO, root: Path) -> Iterator[BinaryIO]:
+    if not isinstance(out, str | os.PathLike):
+        yield out
+        out.flush()
+        return
+    path = Path(os.path.realpath(out))
+    if any(_same(folder, root / name) for folder in (path, *path.parents) for name in layout.FOLDERS):
+        raise UsageError("export.inside_ledger", f"--out {out}: that is in the ledger's own folders. Choose another.")
+    if path.is_dir() or os.fspath(out).endswith(("/", os.sep)):
+        raise UsageError("export.unwritable", f"--out {out}: that is a folder. Name a file.")
+    # Renaming over a device or a pipe would remove it, and over what /dev/stdout leads to would lose earlier output.
+    direct = os.path.abspath(out).startswith(("/dev/std", "/dev/fd/")) or (path.exists() and not path.is_file())
+    temporary = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    try:
+        if direct:
+            with open(out, "ab") as stream:
+                yield stream
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with open(temporary, "xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.replace(temporary, path)
+    except OSError as error:
+        raise RecordingError("export.unwritable", f"Cannot write {out}: {error.strerror}. Choose another.") from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _same(one: Path, other: Path) -> bool:
+    """Compare as the file system does, which may fold case."""
+    with suppress(OSError):
+        return one == other or one.samefile(other)
+    return False

@@ -1,0 +1,88 @@
+"""Starting a ledger."""
+
+import logging
+import os
+from pathlib import Path
+
+from ledger.core.format import layout
+from ledger.core.format.errors import UsageError
+from ledger.core.format.records import Genesis
+from ledger.recording.results import Recorded
+from ledger.recording.writer import make
+from ledger.signing import keys
+from ledger.storage import files, starter_files
+from ledger.storage.journal import Change, Journal
+from ledger.storage.place import Place, existing_folder
+
+log = logging.getLogger("ledger")
+
+
+def init(folder: Path, key: Path | None) -> Recorded:
+    root = Path(os.path.realpath(folder))
+    Place.of(existing_folder(next(path for path in (root, *root.parents) if path.exists())))  # before making folders
+    with files.disk_errors():
+        root.mkdir(parents=True, exist_ok=True)
+    place = Place.of(root)
+    journal = Journal(place)
+    with journal.locked():
+        place.require_idle(UsageError)
+        journal.flush(None)
+        _require_vacant(place)
+        signer = _signer(place, key)
+        own = [signer.public_key]
+        genesis = make(
+            signer, Genesis, ledger=None, parents=[], nonce=os.urandom(32).hex(), root_keys=own, run_keys=own
+        )
+        journal.add(genesis.sha256, Change("Start an evidence ledger", _starter_files(place) | genesis.files))
+        commit = journal.flush(genesis.sha256)[-1][1]
+    return Recorded(genesis.sha256, genesis.path, str(commit))
+
+
+def _starter_files(place: Place) -> dict[str, bytes]:
+    """Keep what the user has there. The attributes go last in their file, where they win."""
+    found = {}
+    for path, data in (starter_files.FILES | {starter_files.DRAFT_PATH: starter_files.DRAFT}).items():
+        existing = files.read_or_none(place.root / path)
+        if existing is None:
+            found[path] = data
+        elif data == starter_files.ATTRIBUTES:
+            found[path] = existing if existing.endswith(data) else existing + b"\n" + data
+    return found
+
+
+def _require_vacant(place: Place) -> None:
+    tree = files.DiskTree(place.root)
+    if any(path.startswith(f"{layout.KEYS}/") for path in tree.files):
+        raise UsageError("ledger.exists", f"There is a ledger in {place.root} already.")
+    head = place.head()
+    if head and place.git.text("rev-list", "-1", "--full-history", head, "--", place.prefix + layout.KEYS):
+        raise UsageError(
+            "ledger.exists",
+            f"Git history holds a ledger in {place.root}, and a new one in its place would never verify. "
+            "Restore it with `ledger recover`, or start the new one in another folder.",
+        )
+    for path in sorted({*tree.files, *tree.irregular} - layout.STARTER_FILES):
+        if path in tree.irregular or not (layout.is_draft(path) or layout.is_litter(path)):
+            raise UsageError(
+                "ledger.occupied",
+                f"{path} is in the way: the ledger needs priors/ and receipts/ to itself. "
+                "Start it in a folder of its own, with `ledger init DIR`.",
+            )
+
+
+def _signer(place: Place, key: Path | None) -> keys.Signer:
+    path = keys.locate(key)
+    inside = path.resolve().is_relative_to(place.top)
+    if path != keys.default_path() or path.exists():
+        signer = keys.load(key)
+        if inside and path.suffix != ".pub":
+            log.warning("The key %s lies inside the repository. Move it out, so that it is never committed.", path)
+        return signer
+    if inside:
+        raise UsageError(
+            "key.in_repository",
+            f"A new key would be made at {path}, inside the repository. Give a key that lies outside it with --key.",
+        )
+    signer = keys.generate(path)
+    log.warning("Made a signing key at %s. Keep a copy: without it, nothing can be added to this ledger.", path)
+    return signer

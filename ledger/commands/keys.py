@@ -1,0 +1,276 @@
+"""Showing and changing who may sign.
+
+Give the changing functions a `Writer` made with `outsider=True`: in a fork, a key that one side removed is still a root
+on the other, and may be the only one that can mend it. Each checks for itself that the signer is a root.
+"""
+
+import logging
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ledger.arguments import StrPath
+from ledger.commands.key_changes import KeyRecord, KeySet, joined
+from ledger.core.format import layout, limits, records, sshsig
+from ledger.core.format.base import sha256
+from ledger.core.format.errors import UsageError
+from ledger.core.format.keyfiles import read_public_keys
+from ledger.core.format.records import KeyChange, Record
+from ledger.core.format.result import Result
+from ledger.core.verifier.keys import Keys
+from ledger.recording.writer import Writer
+from ledger.render.text import count
+from ledger.signing import keys
+from ledger.storage import files, heads
+from ledger.storage.journal import Change
+from ledger.storage.record_store import RecordStore
+
+log = logging.getLogger("ledger")
+
+
+@dataclass(frozen=True)
+class Key(Result):
+    """`role` is null for a key that the ledger never listed. `accepted` are a removed key's accepted heads."""
+
+    key: str
+    fingerprint: str
+    role: Literal["root", "run", "removed"] | None
+    accepted: list[str]
+
+
+@dataclass(frozen=True)
+class KeyListing(Result):
+    """`own` is the key that commands would sign with, if there is one. `ledger` is null where there is no ledger."""
+
+    ledger: str | None
+    keys: list[Key]
+    forked: bool
+    own: Key | None
+
+
+@dataclass(frozen=True)
+class KeysChanged(Result):
+    """`keys` are those concerned, as they stand now. If nothing had to change, the record and commit are null."""
+
+    sha256: str | None
+    path: str | None
+    commit: str | None
+    keys: list[Key]
+    forked: bool
+
+
+def show(root: Path | None, key: Path | None = None, *, create: bool = False) -> KeyListing:
+    """List a ledger's keys, and the user's own. That is never unlocked, and is made first if `create` says so."""
+    known = RecordStore(root).keys if root else None
+    path = keys.locate(key)
+    if create and not os.path.lexists(path):
+        if any((folder / ".git").exists() for folder in path.resolve().parents):
+            raise UsageError(
+                "key.in_repository", f"{path} lies inside a git repository. Name a place outside it with --key."
+            )
+        keys.generate(path)
+        log.warning("Made a signing key at %s.", path)
+    reader = known is not None and path == keys.default_path() and not path.exists()
+    own = None if reader else _describe(keys.public_key(key), known)
+    if known is None:
+        return KeyListing(None, [], False, own)
+    listed = [*sorted(known.roots), *sorted(known.runners - known.roots), *sorted(known.removed)]
+    return KeyListing(known.ledger, [_describe(item, known) for item in listed], len(known.tips) > 1, own)
+
+
+def add(writer: Writer, public_key: StrPath, *, root: bool = False) -> KeysChanged:
+    """List every key in a file, or one `ssh-ed25519 …` line. In a fork, on each side that the signer may change."""
+    wanted = _read(public_key)
+    with writer.recording():
+        changes = []
+        for id, tip in _own_tips(writer).items():
+            after = KeySet.of(tip)
+            for key in wanted:
+                after.add(key, root=root)
+            if after != KeySet.of(tip):
+                changes.append(([id], after))
+        returning = [key for key in wanted if key in writer.store.keys.removed]
+        done = _commit(writer, f"Add {'root' if root else 'run'} {_named(wanted)}", changes, wanted)
+    if returning and changes and not done.forked:
+        log.warning("The %s had been removed. Everything that it ever signed counts again.", _named(returning))
+    return done
+
+
+def remove(writer: Writer, public_key: StrPath, *, accept: Sequence[str] = ()) -> KeysChanged:
+    """Remove keys, given as for `add` or by fingerprint, or accept more of a removed key's records.
+
+    `accept` holds records' hashes, each with its ancestors, or "all" or "none". A first removal defaults to "all".
+    """
+    with writer.recording():
+        known = writer.store.keys
+        wanted = _listed(public_key, known)
+        (id, tip), *_ = _own_tips(writer).items()
+        if len(known.tips) > 1:
+            raise UsageError("keys.forked", "The key changes fork. Join them first, with `ledger key join`.")
+        after = KeySet.of(tip)
+        if not after.roots.difference(wanted):
+            raise UsageError(
+                "key.last_root", "That would leave no root key. Add its successor first, with `ledger key add --root`."
+            )
+        signed = _Signed(writer)
+        for key in wanted:
+            after.remove(key, signed.to_accept(key, accept, known.removed.get(key)))
+        verb = "Remove" if known.current.intersection(wanted) else "Accept more records of the removed"
+        done = _commit(writer, f"{verb} {_named(wanted)}", [([id], after)] if after != KeySet.of(tip) else [], wanted)
+    if left := sum(len(signed.outside(key, after.removed[key])) for key in wanted):
+        log.warning("With %s not accepted, and so not counted, `verify` says `incomplete`.", count(left, "record"))
+    return done
+
+
+def join(writer: Writer) -> KeysChanged:
+    """End a fork of the key changes, with a key that is a root on every side."""
+    with writer.recording():
+        tips = writer.store.keys.tips
+        if len(_own_tips(writer)) < len(tips):
+            raise UsageError(
+                "key.not_root",
+                "A join needs a key that is a root on every side of the fork, and yours is not. Have a root of each "
+                "other side run `ledger key add --root` with your public key.",
+            )
+        if len(tips) == 1:
+            return _commit(writer, "", [], [])
+        after = joined(tips, _key_records(writer.place.root))
+        if not after.roots:
+            raise UsageError(
+                "key.last_root", "The join would leave no root key. Add a new one first, with `ledger key add --root`."
+            )
+        done = _commit(
+            writer, "Join the key changes", [(sorted(tips), after)], sorted({*after.current, *after.removed})
+        )
+    sides = [KeySet.of(tip) for tip in tips.values()]
+    for key in sorted({key for side in sides for key in (side.roots - after.roots) | (side.current - after.current)}):
+        log.warning(
+            "The %s loses the role that one side gave it: another side removed it, or removed the key that added it. "
+            "`ledger key add` gives it back.",
+            _named([key]),
+        )
+    return done
+
+
+def _describe(key: str, known: Keys | None) -> Key:
+    role: Literal["root", "run", "removed"] | None = None
+    if known and known.ever_listed(key):
+        role = "root" if key in known.roots else "run" if key in known.runners else "removed"
+    return Key(key, sshsig.fingerprint(key), role, sorted(set(known.removed.get(key, ()))) if known else [])
+
+
+def _named(listed: Sequence[str]) -> str:
+    return f"key {sshsig.fingerprint(listed[0])}" if len(listed) == 1 else f"keys ({len(listed)})"
+
+
+def _read(given: StrPath) -> list[str]:
+    text = os.fspath(given)
+    if ("PRIVATE KEY" in text or " AAAA" in text) and not os.path.exists(text):
+        return read_public_keys(text.encode(errors="replace"), "The argument")
+    return read_public_keys(files.read_input(text, limits.MIB, "public key"), text)
+
+
+def _listed(given: StrPath, known: Keys) -> list[str]:
+    text = os.fspath(given)
+    if text.startswith("SHA256:"):
+        ever = [*known.current, *known.removed]
+        found = [key for key in ever if len(text) >= len("SHA256:") + 6 and sshsig.fingerprint(key).startswith(text)]
+        found = found if len(found) == 1 else []
+    else:
+        found = [key for key in _read(given) if known.ever_listed(key)]
+    if not found:
+        raise UsageError("key.unknown", "The ledger lists no such key. `ledger key show` gives their fingerprints.")
+    return found
+
+
+def _own_tips(writer: Writer) -> dict[str, KeyRecord]:
+    """Return the newest key records that the signer may follow."""
+    own = writer.signer.public_key
+    tips = {id: tip for id, tip in writer.store.keys.tips.items() if own in tip.root_keys}
+    if not tips:
+        raise UsageError(
+            "key.not_root",
+            f"Only a root key changes the keys, and {sshsig.fingerprint(own)} is not one. Give one with --key.",
+        )
+    return tips
+
+
+def _key_records(root: Path) -> dict[str, KeyRecord]:
+    """Read key records by hash. They are reached only from checked ones, whose links vouch for them."""
+    found: dict[str, KeyRecord] = {}
+    for path in root.glob(f"{layout.KEYS}/*/*.json"):
+        with suppress(ValueError):
+            if isinstance(record := records.parse(data := files.read_or_none(path) or b""), KeyRecord):
+                found[sha256(data)] = record
+    return found
+
+
+def _commit(writer: Writer, message: str, changes: list[tuple[list[str], KeySet]], about: list[str]) -> KeysChanged:
+    new, commit, content = None, None, {}
+    head = writer.place.head()
+    for previous, after in changes:
+        writer.heads(head)  # refuses a ledger that is not committed
+        # The heads as the new keys see them, so that what is not accepted becomes nobody's ancestor here.
+        trusted = writer.store.keys.current & after.current
+        tips = heads.find(writer.place, str(head), writer.ledger, trusted, writer.store.keys.tips)
+        accepted = {id for key in about for id in after.removed.get(key, ())}
+        parents = sorted({*tips, *previous, *accepted})
+        new = writer.sign(KeyChange, parents=parents, previous=previous, **after.fields())
+        content.update(new.files)
+    if new:
+        commit = writer.commit(Change(message, content, base=head))
+        writer.store.keys = writer.store.read_keys()
+    known = writer.store.keys
+    described = [_describe(key, known) for key in about]
+    return KeysChanged(new.sha256 if new else None, new.path if new else None, commit, described, len(known.tips) > 1)
+
+
+class _Signed:
+    """The committed records, by who signed them."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._shelf = writer.store
+        self._nodes = heads.graph(writer.place, writer.ledger, writer.place.committed(writer.place.head()))
+
+    def _below(self, ids: Collection[str]) -> set[str]:
+        return heads.below(self._nodes, ids)
+
+    def _is_sound(self, id: str) -> bool:
+        # Naming a planted file would leave a link that dangles for ever.
+        item = self._shelf.record(self._nodes[id].path, Record)
+        return id == self._shelf.keys.ledger or (item is not None and item.sha256 == id)
+
+    def outside(self, key: str, accepted: Collection[str]) -> set[str]:
+        """Return the key's records that `accepted` does not reach. Key records need no accepting."""
+        own = {id for id, node in self._nodes.items() if node.signer == key and not node.path.startswith(layout.KEYS)}
+        return {id for id in own - self._below(accepted) if self._is_sound(id)}
+
+    def to_accept(self, key: str, accept: Sequence[str], before: list[str] | None) -> set[str]:
+        """`before` are the heads accepted so far, if the key has been removed already."""
+        if list(accept) == ["none"]:
+            return set()
+        if accept and list(accept) != ["all"]:
+            return set(map(self._find, accept)) - self._below(before or ())
+        waiting = self.outside(key, before or ())
+        newest = waiting - self._below([parent for id in waiting for parent in self._nodes[id].parents])
+        if newest and before is not None and not accept:
+            # A thief's records look the same as a late branch's, so repeating a command must not let them in.
+            listing = "".join(f"\n  {id[:12]}  {self._nodes[id].path}" for id in sorted(newest)[:20])
+            raise UsageError(
+                "key.accept_needed",
+                f"The key is removed already, with {count(len(waiting), 'record')} not accepted. If all is "
+                f"honest, add `--accept all`, or `--accept HASH` for one and its ancestors. The newest:{listing}",
+            )
+        return newest
+
+    def _find(self, prefix: str) -> str:
+        found = [id for id in self._nodes if len(prefix) >= 6 and id.startswith(prefix.lower()) and self._is_sound(id)]
+        if len(found) != 1:
+            raise UsageError(
+                "record.unknown",
+                f"--accept {prefix}: give at least 6 digits of one committed record's hash, or `all` or `none` alone.",
+            )
+        return found[0]

@@ -1,0 +1,48 @@
+"""Signing a verdict on one finding, with any key."""
+
+import logging
+from typing import get_args
+
+from ledger.commands.verify import examine
+from ledger.core.format.errors import UsageError, suggestion
+from ledger.core.format.records import Review, Verdict
+from ledger.core.verifier import reviews
+from ledger.recording import subjects
+from ledger.recording.results import Recorded
+from ledger.recording.writer import Writer, valid_text
+
+log = logging.getLogger("ledger")
+
+BECAUSE_CHARACTERS = 65_536
+
+
+def review(
+    writer: Writer, run: str, finding: str, verdict: str, because: str, reclassified_as: str | None = None
+) -> Recorded:
+    if verdict not in (verdicts := get_args(Verdict)):
+        message = f"--verdict {verdict}: choose from {', '.join(verdicts)}.{suggestion(verdict, verdicts)}"
+        raise UsageError("review.verdict", message)
+    if not because.strip() or len(because) > BECAUSE_CHARACTERS:
+        raise UsageError(
+            "review.because", f"Give your reasons with --because, in up to {BECAUSE_CHARACTERS:,} characters."
+        )
+    with writer.recording():
+        subject = subjects.receipt_of(writer, run)
+        fields = {
+            "subject": subject.sha256,
+            "run": subject.record.run,
+            "finding": subjects.finding_of(subject.record, finding).id,
+            "verdict": verdict,
+            # Known values and folders only: a reason may well quote a URL's path, or the shape of a token.
+            "because": writer.masker().mask_trace(valid_text(because).encode()).decode(errors="replace"),
+            "reclassified_as": reclassified_as,
+        }
+        audit = examine(writer.place.root)
+        unsigned = Review.model_construct(signer=writer.signer.public_key, **fields)  # type: ignore[arg-type]
+        if refusal := reviews.objection(audit, unsigned):
+            raise UsageError(*refusal)
+        new = writer.sign(Review, parents=[], **fields)
+        commit = writer.record(f"Review {new.record.finding} of run {new.record.run}: {verdict}", new)
+    if reviews.standing(audit, new.record) == "unvouched":
+        log.warning("The prior does not name your key, so this review is unvouched for readers who do not trust it.")
+    return Recorded(new.sha256, new.path, commit)

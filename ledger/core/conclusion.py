@@ -1,0 +1,57 @@
+"""From what an agent wrote to an outcome. The recorder and the verifier both call this, so they cannot differ."""
+
+from dataclasses import dataclass
+
+from ledger.core import decoders, rules
+from ledger.core.format import codes
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.receipt import Failure, Finding, Outcome, Violation
+from ledger.core.format.runtime import AgentPlan
+
+_NO_ANSWER = Failure(code="agent.no_answer", message="The agent gave no answer.", party="agent")
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    outcome: Outcome
+    failure: Failure | None
+    decoded: decoders.Decoded
+    unwrapped: list[str]
+    violations: list[Violation]
+    findings: list[Finding]
+
+
+def has_trace(plan: AgentPlan | None) -> bool:
+    """Tell whether the run's output is a runtime's trace, and not the answer itself."""
+    return plan is not None and plan.spec.kind not in (None, "command")
+
+
+def conclude(
+    frozen: Frozen,
+    plan: AgentPlan | None,
+    output: bytes | None,
+    exit_code: int | None,
+    stop: Failure | None,
+    *,
+    explain: bool,
+) -> Conclusion:
+    """`output` is None if no agent was launched. `stop` is a failure that only the recorder saw."""
+    if plan is None or output is None or (not has_trace(plan) and len(output) > frozen.settings.limits.answer_bytes):
+        # The recorder ends an agent whose answer passes the limit, so its exit status says nothing.
+        decoded = decoders.Decoded(output)
+    else:
+        decoded = decoders.decode(plan, output, exit_code)
+    failure = stop or decoded.failure
+    if failure or decoded.answer is None:
+        failure = failure or _NO_ANSWER
+        return Conclusion(codes.outcome_of(failure), failure, decoded, [], [], [])
+    judged = rules.judge(decoded.answer, frozen, explain=explain)
+    return Conclusion(judged.outcome, None, decoded, judged.unwrapped, judged.violations, judged.findings)
+
+
+def verdict(violations: list[Violation], findings: list[Finding]) -> object:
+    """Reduce a judgment to what is compared: codes and places, but no message."""
+    return (
+        [(item.code, item.finding) for item in violations],
+        [(it.id, it.admitted, it.path, it.line, [item.code for item in it.violations]) for it in findings],
+    )

@@ -1,0 +1,1 @@
+"""Record models, strict JSON, signatures, sealing and the layout."""

@@ -1,0 +1,99 @@
+"""The parts of a prior: known conditions, settings and the corpus manifest."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from ledger.core.format import limits
+from ledger.core.format.base import Count, Model, PublicKey, Seconds, Sha256, Text
+from ledger.core.format.runtime import AgentSpec
+from ledger.core.format.trial import Probe, Verification
+
+
+def _inside(path: str) -> str:
+    # Corpus files are written out for agents and trials, so a signed path must not be able to leave the copy.
+    parts = path.split("/")
+    if "\0" in path or any(part in ("", ".", "..") or part.lower() == ".git" for part in parts):
+        raise ValueError("must be a relative path with forward slashes that stays inside the corpus")
+    return path
+
+
+CorpusPath = Annotated[str, AfterValidator(_inside)]
+ConditionId = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]{0,62}[^\x00-\x20\x7f])?$")]
+
+
+class Site(Model):
+    """A place where a condition is already known to occur."""
+
+    path: CorpusPath
+    exact_bytes: Text
+
+
+class Condition(Model):
+    id: ConditionId
+    name: Text
+    description: Text
+    superseded_by: ConditionId | None = None
+    sites: list[Site] = []
+    probe: Probe | None = None
+    extra: dict[str, Any] = {}
+
+
+class Remap(Model):
+    """In a join, the id that one predecessor's condition takes from now on."""
+
+    prior: Sha256
+    old_id: ConditionId
+    new_id: ConditionId
+
+
+class Limits(Model):
+    timeout: Seconds | None = None
+    answer_bytes: Annotated[int, Field(gt=0, le=limits.ANSWER_BYTES)] = limits.ANSWER_BYTES
+    findings: Annotated[int, Field(gt=0, le=limits.FINDINGS)] = limits.FINDINGS
+    repair_bytes: Annotated[int, Field(gt=0, le=limits.ANSWER_BYTES)] = limits.REPAIR_BYTES
+
+
+class Settings(Model):
+    """Every setting that decides an outcome."""
+
+    corpus: str | None = None
+    include: list[Text] = []
+    exclude: list[Text] = []
+    instructions: str = ""
+    withheld_words: list[Text] = []
+    presentation: Literal["inline", "workspace"] = "inline"
+    wrapping: Literal["lenient", "strict"] = "lenient"
+    extra_schema: dict[str, Any] | None = None
+    limits: Limits = Field(default_factory=Limits)
+    agent: AgentSpec | None = None
+    reviewers: list[PublicKey] = []
+    verification: Verification | None = None
+
+
+class SourceManifest(Model):
+    """A `judgment_corpus/v1` file that the draft named or `--manifest` gave."""
+
+    sha256: Sha256
+    checked: bool
+
+
+class CorpusFile(Model):
+    path: CorpusPath
+    sha256: Sha256
+    size: Count
+    executable: bool = False
+
+
+class Uncovered(Model):
+    """A file in the corpus folder that no agent was shown."""
+
+    path: str
+    reason: Literal["binary", "not_utf8", "link", "special", "too_large", "secret", "name", "repository"]
+
+
+class Manifest(Model):
+    """A prior's `manifest.json`, whose hash is `corpus_sha256`."""
+
+    files: list[CorpusFile]
+    not_covered: list[Uncovered] = []

@@ -1,0 +1,68 @@
+"""The parts of a receipt."""
+
+from typing import Any, Literal
+
+from ledger.core.format.base import Code, Count, FindingId, Model, Sha256, Text
+
+Outcome = Literal["admitted", "no_findings", "rejected", "failed", "refused", "abandoned", "tried"]
+Party = Literal["operator", "agent", "runtime", "ledger"]
+
+
+class Failure(Model):
+    code: Code
+    message: str
+    party: Party
+
+
+class Session(Model):
+    """A session id, and where it came from. The ledger never invents one."""
+
+    role: Literal["judgment", "relay", "sandbox"]
+    id: Text
+    source: Literal["flag", "session_file", "api", "runtime"]
+
+
+class Violation(Model):
+    code: Code
+    message: str
+    finding: FindingId | None = None
+    field: str | None = None
+
+
+class Finding(Model):
+    """One finding as the rules judged it. `admitted` is a structural pass, and does not make the claim true."""
+
+    id: FindingId
+    admitted: bool
+    violations: list[Violation]
+    path: str | None
+    line: int | None
+    claim: Any
+
+
+class Gap(Model):
+    """One thing that is not established."""
+
+    code: Code
+    text: str
+    finding: FindingId | None = None
+
+
+class NotRetained(Model):
+    """Evidence that is not kept byte for byte. `sha256` is that of the withheld bytes, where it is safe to give."""
+
+    name: str
+    reason: Literal["over_limit", "held_secret", "masked"]
+    sha256: Sha256 | None = None
+
+
+class Execution(Model):
+    """What the recorder saw, which a reader cannot recompute.
+
+    `stopped` means that the receipt's failure is the recorder's own word, and does not follow from the evidence.
+    """
+
+    stopped: bool = False
+    exit_code: int | None = None
+    signal: int | None = None
+    milliseconds: Count | None = None

@@ -1,0 +1,174 @@
+"""What a prior freezes for trials, and what a trial's start and receipt hold."""
+
+import re
+from typing import Annotated, Final, Literal
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from ledger.core.format.base import Count, FindingId, Model, RunId, Seconds, Sha256, Text
+
+SandboxName = Literal["bubblewrap", "daytona", "trueforge", "none"]
+Copy = Literal["original", "sabotaged", "repaired"]
+Command = Literal["verification", "control", "reproducer", "probe"]
+Ended = Literal["exit", "signal", "timeout", "output_limit", "not_started"]
+Result = Literal["demonstrated", "no_effect", "blind", "not_fixed", "breaks", "inconclusive"]
+Reason = Literal["not_started", "signal", "timeout", "output_limit", "control_failed", "no_repair", "no_command"]
+ProbeVerdict = Literal["contradicted", "possibly_known"]
+
+TRIAL_EXIT: Final = {"demonstrated": 0, "no_effect": 1, "blind": 1, "not_fixed": 1, "breaks": 1, "inconclusive": 3}
+PATCH: Final = "proposal.patch"
+MEMORY_MIB: Final = 4096
+
+
+def _runnable(argv: list[str]) -> list[str]:
+    if not argv or not argv[0].strip() or any("\0" in word for word in argv):
+        raise ValueError('must be a program and its arguments, such as ["python3", "test.py"]')
+    return argv
+
+
+def _portable(folder: str) -> str:
+    # A record is public and outlives the machine, so it never says where something lies on one.
+    relative = not re.search(r"^[~$]|[\\:\0]", folder) and not {"", ".", ".."} & set(folder.split("/"))
+    if not (relative or re.fullmatch(r"\$[A-Za-z_][A-Za-z0-9_]*", folder)):
+        raise ValueError(
+            'must be a folder below the ledger\'s, such as ".venv", or a variable that names one, such as '
+            '"$JAVA_HOME"; give any other folder with --toolchain'
+        )
+    return folder
+
+
+Argv = Annotated[list[str], AfterValidator(_runnable)]
+FileName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]{0,99}$")]
+
+
+class Verification(Model):
+    """A draft's `[verification]` table. `control` must pass with and without a repair. `image` is for Daytona."""
+
+    argv: Argv
+    timeout: Seconds = 60.0
+    control: Argv | None = None
+    memory_mib: Annotated[int, Field(ge=16, le=1 << 24)] = MEMORY_MIB
+    toolchain: list[Annotated[str, AfterValidator(_portable)]] = []
+    image: Text | None = None
+
+    @model_validator(mode="after")
+    def _control_differs(self) -> "Verification":
+        if self.control == self.argv:
+            raise ValueError("control must differ from argv: one has to fail before a repair, and the other to pass")
+        return self
+
+
+class Probe(Model):
+    """A command that exits 10 if a given file shows a known condition, and 0 if not.
+
+    In `argv`, `{file}` stands for that file, which otherwise comes last, and `{script}` for a file holding `script`.
+    `positive` and `negative` are the texts of one example of each, tried under the name `example_name`.
+    """
+
+    argv: Argv
+    positive: str
+    negative: str
+    script: Text | None = None
+    example_name: FileName = "example"
+    timeout: Seconds = 10.0
+
+    @model_validator(mode="after")
+    def _script_is_used(self) -> "Probe":
+        if (self.script is not None) != any("{script}" in word for word in self.argv):
+            raise ValueError('script and "{script}" in argv go together')
+        return self
+
+
+class Attachment(Model):
+    """A file that a reproducer brings along. It lies at the top of every copy, and is kept as evidence."""
+
+    name: FileName
+    sha256: Sha256
+
+
+class Reproducer(Model):
+    """A command that was chosen after the finding was known."""
+
+    argv: Argv
+    timeout: Seconds
+    files: list[Attachment]
+
+
+class Copies(Model):
+    """A digest of the files in each copy. A finding without a repair has no repaired copy."""
+
+    original: Sha256
+    sabotaged: Sha256
+    repaired: Sha256 | None
+
+
+class TrialPlan(Model):
+    """The `trial` of a start. `subject` is the receipt of `run`. `frozen` is false if a reproducer decides."""
+
+    subject: Sha256
+    run: RunId
+    finding: FindingId
+    rules: int
+    sandbox: SandboxName
+    frozen: bool
+    reproducer: Reproducer | None
+    copies: Copies | None
+
+    def concealed(self) -> "TrialPlan":
+        """Return what a sealed start may show."""
+        return self.model_copy(update={"reproducer": None, "copies": None})
+
+
+class Isolation(Model):
+    """What the sandbox gave, in the recorder's word.
+
+    `files` is what a command could read beside its copy: system and toolchain folders, a remote machine's, or the
+    host's. `separate` says that no command could leave anything behind for the next.
+    """
+
+    sandbox: SandboxName
+    network: Literal["blocked", "open", "unknown"]
+    files: Literal["system", "remote", "host"]
+    separate: bool
+    memory_mib: Count | None = None
+    toolchain_folders: Count = 0
+    runtime: str | None = None
+
+
+class Step(Model):
+    """One command on one fresh copy. `output` names the evidence that holds its stdout and stderr, if there was any."""
+
+    command: Command
+    on: Copy
+    condition: str | None
+    argv: list[str]
+    ended: Ended
+    exit_code: int | None
+    output: str | None
+
+
+class ProbeAnswer(Model):
+    """What one condition's probe said of the file that the finding cites."""
+
+    condition: str
+    answer: Literal["yes", "no", "inconclusive"]
+
+
+class TrialReport(Model):
+    """The `trial` of a receipt. `reason` says why a result is `inconclusive`. Only `demonstrated` has a patch."""
+
+    run: RunId
+    finding: FindingId
+    result: Result
+    reason: Reason | None
+    frozen: bool
+    probe: ProbeVerdict | None
+    probes: list[ProbeAnswer]
+    steps: list[Step]
+    isolation: Isolation
+    patch_sha256: Sha256 | None
+
+    def concealed(self) -> "TrialReport":
+        """Return what a sealed receipt may show."""
+        isolation = self.isolation.model_copy(update={"runtime": None})
+        return self.model_copy(update={"probes": [], "steps": [], "isolation": isolation, "patch_sha256": None})

@@ -1,0 +1,150 @@
+"""The demo's steps. Each is the real thing, and one that ends otherwise than it is told ends the demo in an error."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledger.api.handle import Ledger
+from ledger.commands.verify import verify
+from ledger.core.format import layout
+from ledger.core.format.errors import LedgerError, UsageError
+from ledger.core.format.result import Result
+from ledger.core.verifier.summary import Verification
+from ledger.recording.results import RunResult
+from ledger.render.terminal import outcomes, trial_outcome, verdict
+from ledger.sandboxes import base
+from ledger.signing import keys
+from ledger.storage import files
+from ledger.storage.git import Git
+
+HERE = Path(__file__).parent
+PRIOR = "ferry"
+
+_REVIEW = "Scripted by the demo, not a person's verdict: main([]) returns 2, so empty input fails here."
+
+
+@dataclass(frozen=True)
+class Step(Result):
+    """`result` is an outcome, a trial's result, a verdict or what `verify` said."""
+
+    name: str
+    title: str
+    result: str
+    details: list[str]
+
+
+def tour(folder: Path | None) -> Iterator[Step]:
+    """Build a ledger in `folder`, or in a temporary one. Its keys are thrown away either way."""
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError("demo.not_empty", f"{folder} is not an empty folder. Name a new one.")
+    with files.disk_errors(), tempfile.TemporaryDirectory(prefix="ledger-demo-") as temporary:
+        scratch = Path(temporary).resolve()
+        yield from _Tour((folder or scratch / "demo").resolve(), scratch).steps()
+
+
+class _Tour:
+    def __init__(self, root: Path, scratch: Path) -> None:
+        self.root, self.scratch = root, scratch
+        prefix = Path(sys.base_prefix)
+        self.toolchain = [] if prefix.is_relative_to("/usr") else [prefix]
+
+    def steps(self) -> Iterator[Step]:
+        no_sandbox = self._set_up()
+        prior = self.ledger.freeze(self.root / layout.PRIORS / f"{PRIOR}.toml", toolchain=self.toolchain)
+        details = [
+            "Known before any run: K1, a swallowed error, and K2, empty input that passes.",
+            f"{prior.files} files are hashed, signed and committed: {prior.path}",
+            "The agent below is a few fixed rules over the syntax tree. It is not a model.",
+        ]
+        yield Step("freeze", "Freeze the prior", "frozen", details)
+        sound, misfiled = self._run("handlers"), self._run("guards")
+        yield _of_run("admitted", "A finding that keeps every rule", sound, "admitted")
+        wrong = (
+            "It is wrong: boarding.py fails on empty input. No structural rule can see that, and the receipt says so."
+        )
+        yield _of_run("misfiled", "A finding that keeps every rule, and is misfiled", misfiled, "admitted", wrong)
+        tidied = self._run("handlers", "--tidy-quotes")
+        yield _of_run("rejected", "A quote that is not byte for byte", tidied, "rejected")
+        yield _of_run("crash", "An agent that crashes", self._run("handlers", "--every-file"), "failed")
+        if no_sandbox:
+            yield Step("trial", "Trials need a sandbox", "skipped", [no_sandbox])
+        else:
+            title = "Try the first finding's repair in a sandbox, with a reproducer"
+            yield self._trial("trial", title, sound, "demonstrated", "python3 check.py unreadable")
+            yield self._trial("trial_misfiled", "Try the misfiled finding", misfiled, "blind")
+        review = Ledger(self.root, key=self.scratch / "reviewer").review(misfiled.run, "F1", "refuted", _REVIEW)
+        yield Step("review", "A second key reviews the misfiled finding", "refuted", [_REVIEW, review.path])
+        yield from self._verify(sound)
+
+    def _set_up(self) -> str | None:
+        """Make the repository and its ledger. Return why there is no sandbox, if there is none."""
+        shutil.copytree(HERE / "corpus", self.root / PRIOR, ignore=shutil.ignore_patterns("__pycache__"))
+        keys.generate(self.scratch / "operator")
+        reviewer = keys.generate(self.scratch / "reviewer").public_key
+        draft, trouble = f'reviewers = ["{reviewer}"]\n' + (HERE / f"{PRIOR}.toml").read_text(), None
+        try:
+            base.create("bubblewrap", base.Options()).check()
+        except base.SandboxError as error:
+            draft, trouble = draft.partition("\n[known_conditions.probe]")[0], error.message
+        files.replace(self.root / layout.PRIORS / f"{PRIOR}.toml", draft.encode())
+        git = Git(self.root)
+        git.run("init", "--quiet", "--template=", "--initial-branch=main")
+        for name, value in {"user.name": "demo", "user.email": "demo@localhost.invalid", "commit.gpgsign": "0"}.items():
+            git.run("config", name, value)
+        git.run("add", "--force", "--all", config=["core.autocrlf=false"])
+        git.run("commit", "--quiet", "-m", "Add the ferry's code and a draft prior")
+        self.ledger = Ledger.init(self.root, key=self.scratch / "operator")
+        return trouble
+
+    def _run(self, *arguments: str) -> RunResult:
+        return self.ledger.execute(PRIOR, [sys.executable, "-I", HERE / "agent.py", *arguments], timeout=120)
+
+    def _trial(self, name: str, title: str, run: RunResult, expected: str, reproducer: str | None = None) -> Step:
+        (tried,) = self.ledger.trial(run.run, toolchain=self.toolchain, reproducer=reproducer)
+        report = tried.receipt.trial
+        details = list(trial_outcome.explained(report)) if report else _details(tried)
+        return _expect(Step(name, title, report.result if report else tried.outcome, details), expected)
+
+    def _verify(self, run: RunResult) -> Iterator[Step]:
+        clone, copy = self.scratch / "clone", self.scratch / "altered"
+        Git(self.scratch).run("clone", "--quiet", str(self.root), str(clone), env={"GIT_ALLOW_PROTOCOL": "file"})
+        found = verify(clone)
+        details = [f"Runs: {verdict.tally(found.runs)}", "Not established:"]
+        details += [f"- {gap.text}" for gap in found.not_established]
+        yield _expect(Step("verify", "A stranger verifies a clone, with no key", found.result, details), "verified")
+        shutil.copytree(clone, copy)
+        answer = copy / layout.beside(run.path, layout.RESPONSE)
+        data = bytearray(answer.read_bytes())
+        data[len(data) // 2] ^= 1
+        answer.write_bytes(data)
+        found = verify(copy)
+        yield _expect(Step("tamper", "Alter one byte of an answer in a copy", found.result, _problems(found)), "failed")
+
+
+def _of_run(name: str, title: str, run: RunResult, expected: str, *remarks: str) -> Step:
+    return _expect(Step(name, title, run.outcome, [*_details(run), *remarks]), expected)
+
+
+def _details(run: RunResult) -> list[str]:
+    receipt = run.receipt
+    lines = [f"Run {run.run}"]
+    if receipt.failure:
+        lines.append(f"{receipt.failure.code}: {receipt.failure.message}")
+    lines += [line.removeprefix("  ") for line in outcomes.judgment(receipt.violations, receipt.findings, [])]
+    return [*lines, f"Not established: {', '.join(dict.fromkeys(gap.code for gap in receipt.not_established))}"]
+
+
+def _problems(found: Verification) -> list[str]:
+    return [f"{problem.code}: {problem.path}" for problem in found.problems]
+
+
+def _expect(step: Step, expected: str) -> Step:
+    if step.result != expected:
+        details = "\n".join(step.details)
+        raise LedgerError(
+            "demo.unexpected", f'"{step.title}" should give {expected}, but gave {step.result}.\n{details}'
+        )
+    return step

@@ -1,0 +1,1 @@
+"""From the file that a user edits, and a folder of code, to a prior's content."""

@@ -1,0 +1,88 @@
+"""From a draft and a corpus folder to a prior's content. `freeze` signs that content, and `check` only uses it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ledger import runtimes
+from ledger.core import rules
+from ledger.core.format import limits
+from ledger.core.format.base import sha256
+from ledger.core.format.errors import UsageError
+from ledger.core.format.frozen import Frozen, Unavailable
+from ledger.core.format.prior import CorpusFile, Manifest, SourceManifest
+from ledger.drafts.draft import Draft, read_draft
+from ledger.drafts.source_manifest import read_source_manifest
+from ledger.storage import corpus, files
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`inline` holds an inline corpus's bytes, by hash."""
+
+    data: bytes
+    draft: Draft
+    folder: Path
+    frozen: Frozen
+    inline: dict[str, bytes]
+    source: SourceManifest | None
+    source_data: bytes | None
+
+
+def prepare(path: Path, folder: Path | None, manifest: Path | None, *, root: Path | None, top: Path | None) -> Prepared:
+    """`root` is the ledger's folder, if there is one; without it, `corpus` is taken from the draft's own folder."""
+    data = files.read_input(path, limits.DRAFT_BYTES, "draft")
+    draft = read_draft(data, str(path))
+    settings = draft.settings
+    if settings.agent:
+        runtimes.check_spec(settings.agent, settings.presentation)
+    folder = _folder(path, settings.corpus, folder, root)
+    source = SourceManifest(sha256=draft.manifest_sha256, checked=False) if draft.manifest_sha256 else None
+    listed = source_data = None
+    if manifest:
+        source_data = files.read_input(manifest, limits.DRAFT_BYTES, "manifest")
+        listed = read_source_manifest(source_data, str(manifest))
+        if source and source.sha256 != sha256(source_data):
+            raise UsageError(
+                "manifest.mismatch",
+                f"{manifest}: its SHA-256 is {sha256(source_data)}, but {path} names {source.sha256}. "
+                "Give the manifest that the draft was written for, byte for byte.",
+            )
+        source = SourceManifest(sha256=sha256(source_data), checked=True)
+        settings = settings.model_copy(update={"verification": settings.verification or listed.verification})
+    inline: dict[str, bytes] = {}
+
+    def keep(entry: dict[str, Any], content: bytes) -> None:
+        if settings.presentation == "inline":
+            inline[entry["sha256"]] = content
+
+    only = [file.path for file in listed.files] if listed else None
+    found = corpus.scan(folder, settings, keep, top=top, root=root, only=only)
+    if listed and (change := corpus.describe_change(Manifest(files=listed.files), found)):
+        raise UsageError("manifest.corpus_differs", f"{folder} is not the corpus that {manifest} lists ({change}).")
+    if not any(file.size for file in found.files):
+        raise UsageError(
+            "corpus.empty",
+            f"The corpus {folder} holds no text to present (files not covered: {len(found.not_covered):,}). "
+            "Check the path, `include`, `exclude` and git's ignore rules.",
+        )
+
+    def read(file: CorpusFile) -> bytes:
+        content = inline.get(file.sha256) or files.read_or_none(folder / file.path)
+        if content is None or sha256(content) != file.sha256:
+            raise Unavailable(file.path)
+        return content
+
+    frozen = Frozen(draft.conditions, settings, found, read, rules.RULES, rules.PROMPT_BUILDER)
+    return Prepared(data, draft, folder, frozen, inline, source, source_data)
+
+
+def _folder(draft: Path, written: str | None, given: Path | None, root: Path | None) -> Path:
+    if given is not None:
+        return Path(os.path.realpath(given))
+    if not written or "\0" in written:
+        raise UsageError("corpus.missing", f'{draft}: it names no corpus. Add corpus = "FOLDER", or give --corpus.')
+    written = os.path.expanduser(written.replace("\\", "/"))
+    bases = [root] if root else [draft.parent, Path()]
+    return Path(os.path.realpath(next((base for base in bases if (base / written).is_dir()), bases[0]) / written))

@@ -1,0 +1,134 @@
+"""Read a draft: the file that a user edits and `freeze` turns into a prior."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ledger.core.format.draft import DraftFile
+from ledger.core.format.errors import UsageError, suggestion
+from ledger.core.format.prior import Condition, Settings
+from ledger.core.rules.wording import described, shown
+from ledger.drafts import document
+
+PRIOR_KNOWLEDGE = ("prior_knowledge/v1", "prior_knowledge/v2")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`extra` and `manifest_sha256` come only from a `prior_knowledge` file."""
+
+    conditions: list[Condition]
+    settings: Settings
+    extra: dict[str, Any]
+    manifest_sha256: str | None
+
+
+def read_draft(data: bytes, filename: str) -> Draft:
+    """Raise `UsageError`, with a `draft.*` code, for anything that could not be frozen."""
+    fields = document.load(data, filename, "draft")
+    extra: dict[str, Any] = {}
+    if "schema" in fields:
+        fields, extra = _prior_knowledge(fields, filename)
+    if isinstance(fields.get("reviewers"), list):
+        fields["reviewers"] = _reviewers(fields["reviewers"], filename)
+    file = document.validate(DraftFile, fields, filename, "draft")
+    document.refuse("draft.duplicate_id", filename, [*_duplicates(file.known_conditions)])
+    document.refuse("draft.superseded_by", filename, [*_successions(file.known_conditions)])
+    if file.extra_schema is not None:
+        _check_extra_schema(file.extra_schema, filename)
+    settings = Settings(**{name: getattr(file, name) for name in Settings.model_fields})
+    return Draft(file.known_conditions, settings, extra, _manifest_hash(extra, filename))
+
+
+def _prior_knowledge(fields: dict[str, Any], filename: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Split such a file into a draft and the rest. None of its keys is a setting: its `corpus` is prose."""
+    if fields["schema"] not in PRIOR_KNOWLEDGE:
+        message = f"{filename}: schema is {described(fields['schema'])}, so this is not a draft. A draft has no schema"
+        raise UsageError("draft.invalid", f"{message} key, or one that is {' or '.join(PRIOR_KNOWLEDGE)}.")
+    if "known_conditions" not in fields:
+        raise UsageError("draft.invalid", f"{filename}: known_conditions is missing. Add it, even if as an empty list.")
+    conditions = fields.pop("known_conditions")
+    if isinstance(conditions, list):
+        conditions = [_kept(item) if isinstance(item, dict) else item for item in conditions]
+    return {"known_conditions": conditions}, fields
+
+
+def _kept(condition: dict[str, Any]) -> dict[str, Any]:
+    own: dict[str, Any] = {key: condition.pop(key) for key in ("id", "name", "description") if key in condition}
+    return {**own, "extra": condition}
+
+
+def _manifest_hash(extra: dict[str, Any], filename: str) -> str | None:
+    given = extra.get("what_the_agent_is_given")
+    value = given.get("corpus_manifest_sha256") if isinstance(given, dict) else None
+    if value is None:
+        return None
+    if not (isinstance(value, str) and re.fullmatch("[0-9a-fA-F]{64}", value)):
+        message = f"{filename}: what_the_agent_is_given.corpus_manifest_sha256 is {described(value)}"
+        raise UsageError("draft.invalid", f"{message}, and must be a SHA-256 in 64 hexadecimal digits.")
+    return value.lower()
+
+
+def _reviewers(entries: list[Any], filename: str) -> list[Any]:
+    """Spell each key as records do, without the comment or the principal that came with it."""
+    keys = []
+    for at, entry in enumerate(entries):
+        key = entry
+        if isinstance(entry, str):
+            found = re.findall(r"(?<!\S)((?:ssh|ecdsa|sk)-\S+)\s+(AAAA\S+)", entry)
+            if why := _key_fault(entry, found):
+                raise UsageError("draft.reviewer", f"{filename}: {document.spelled(('reviewers', at))} {why}")
+            key = " ".join(found[0])
+        if key not in keys:
+            keys.append(key)
+    return keys
+
+
+def _key_fault(entry: str, found: list[tuple[str, str]]) -> str | None:
+    from ledger.core.format import sshsig
+
+    if "PRIVATE KEY" in entry:
+        return "is a private key. Take it out of the draft, and give the line in its .pub file."
+    if len(found) != 1:
+        return 'is not one OpenSSH public key. Give the line in the .pub file, which starts "ssh-ed25519 AAAA".'
+    if found[0][0] != sshsig.KEY_TYPE:
+        return f"is a key of type {shown(found[0][0])}. Only Ed25519 is supported: use ssh-keygen -t ed25519."
+    try:
+        sshsig.key_blob(" ".join(found[0]))
+    except sshsig.SignatureError:
+        return "is cut short or altered. Copy the line in the .pub file again."
+    return None
+
+
+def _check_extra_schema(schema: dict[str, Any], filename: str) -> None:
+    from ledger.core.rules.v1 import extra
+
+    try:
+        extra.validator(schema)
+    except extra.Unusable as error:
+        why = str(error) if str(error).endswith("?") else f"{error}."
+        raise UsageError("draft.extra_schema", f"{filename}: extra_schema cannot be used: {why}") from None
+
+
+def _duplicates(conditions: list[Condition]) -> Iterator[str]:
+    for name, number in Counter(condition.id for condition in conditions).items():
+        if number > 1:
+            yield f"{number} known conditions have the id {shown(name)}. Give each its own."
+
+
+def _successions(conditions: list[Condition]) -> Iterator[str]:
+    successors = {condition.id: condition.superseded_by for condition in conditions}
+    reached_from: dict[str, str] = {}
+    for name, successor in successors.items():
+        if successor is not None and successor not in successors:
+            hint = suggestion(successor, successors.keys() - {name}) or " Add that condition."
+            yield f"condition {shown(name)} is superseded by {shown(successor)}, which is not in the draft.{hint}"
+            return
+        step: str | None = name
+        while step is not None and step not in reached_from:
+            reached_from[step] = name
+            step = successors.get(step)
+        if step is not None and reached_from[step] == name:
+            yield f"superseded_by leads from {shown(step)} back to itself. Point it to the newer condition only."

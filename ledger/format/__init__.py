@@ -1,1 +1,0 @@
-"""Floor 1: record models, strict JSON, signatures and codes. Pure."""

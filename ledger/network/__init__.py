@@ -1,0 +1,1 @@
+"""HTTP clients whose exchanges are kept as evidence."""

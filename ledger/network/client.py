@@ -1,0 +1,174 @@
+"""A JSON client with one deadline for all that it does, bounded retries, and a log of what was said."""
+
+import ipaddress
+import json
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import replace
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import httpx
+
+from ledger.core.decoders.v1 import log, values
+from ledger.core.decoders.v1.log import Exchange
+from ledger.core.format import limits
+from ledger.core.format.base import sha256
+
+ATTEMPTS = 4
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 300.0
+CONNECT_SECONDS = 30.0
+_TEXT_KEPT = 4096
+
+
+class OutOfTime(Exception):
+    """The deadline passed."""
+
+
+class Unusable(Exception):
+    """The URL, the key or the proxy settings allow no request. The message never quotes them."""
+
+
+class Client:
+    """Each string in `omit`, such as a prompt that is already evidence, is logged as `sha256:` and its hash."""
+
+    def __init__(
+        self, base_url: str, key: str | None, seconds: float, keep: Callable[[bytes], None], omit: Iterable[str] = ()
+    ) -> None:
+        self._key = (key or "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise Unusable("the API key holds characters that an HTTP header cannot carry")
+        self._keep = keep
+        self._omit = {text: f"sha256:{sha256(text.encode())}" for text in omit}
+        self.allow(seconds)
+        try:
+            self._base = httpx.URL(base_url)
+            self._http = httpx.Client(
+                headers={"Accept": "application/json", "Accept-Encoding": "identity"}
+                | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
+                # A proxy cannot reach this machine's loopback. Naming a transport turns proxies off.
+                transport=httpx.HTTPTransport() if _is_loopback(self._base.host) else None,
+            )
+        except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
+            raise Unusable(f"the URL, proxy or certificate settings are wrong ({type(error).__name__})") from None
+
+    def allow(self, seconds: float) -> None:
+        """Set the deadline anew."""
+        self._deadline = time.monotonic() + seconds
+
+    def close(self) -> None:
+        self._http.close()
+
+    def pause(self, seconds: float) -> None:
+        time.sleep(min(seconds, self._left()))
+
+    def send(
+        self,
+        step: str,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        retry: bool = False,
+        unless: Callable[[Exchange], bool] = lambda _: False,
+    ) -> Exchange:
+        """Make a request and log it, `unless` it is not worth keeping. Raises `OutOfTime`, but no HTTP error."""
+        asked = Exchange(step, method, path, body)
+        attempt = 1
+        while True:
+            exchange, retry_after = self._in_time(asked)
+            wait = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) if retry_after is None else retry_after
+            # A wait that cannot be honoured ends the attempts; it is never cut short.
+            affordable = wait <= min(LONGEST_WAIT_SECONDS, self._deadline - time.monotonic())
+            if not (retry and attempt < ATTEMPTS and _may_pass(exchange) and affordable):
+                if not unless(exchange):
+                    self._log(exchange)
+                return exchange
+            self._log(replace(exchange, retry_after_ms=round(wait * 1000)))
+            time.sleep(wait)
+            attempt += 1
+
+    def _log(self, exchange: Exchange) -> None:
+        self._keep(log.line(exchange, self._omit))
+
+    def _left(self) -> float:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise OutOfTime
+        return left
+
+    def _in_time(self, asked: Exchange) -> tuple[Exchange, float | None]:
+        # httpx times each read, not the whole: a server that sends a byte now and then would never time out.
+        left = self._left()
+        result: Future[tuple[Exchange, float | None]] = Future()
+
+        def work() -> None:
+            try:
+                result.set_result(self._request(asked, left))
+            except BaseException as error:
+                result.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            return result.result(left)
+        except (TimeoutError, OutOfTime):
+            self._log(replace(asked, error="the time limit passed"))
+            raise OutOfTime from None
+
+    def _request(self, asked: Exchange, seconds: float) -> tuple[Exchange, float | None]:
+        path, _, query = asked.path.partition("?")
+        url = self._base.copy_with(path=self._base.path.rstrip("/") + path)
+        body = bytearray()
+        try:
+            with self._http.stream(
+                asked.method,
+                url.copy_merge_params(query) if query else url,
+                content=None if asked.request is None else json.dumps(asked.request).encode(),
+                headers=None if asked.request is None else {"Content-Type": "application/json"},
+                timeout=httpx.Timeout(seconds + 1, connect=CONNECT_SECONDS),
+            ) as response:
+                for chunk in response.iter_bytes():
+                    self._left()
+                    body += chunk
+                    if len(body) > limits.TRACE_BYTES:
+                        return replace(asked, error=f"its body is over {limits.TRACE_BYTES // limits.MIB} MiB"), None
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            reason = f"{type(error).__name__}: {error}".replace(self._base.host, "<host>")
+            return replace(asked, error=values.brief(reason)), None
+        data = bytes(body)
+        if len(self._key) >= 8 and not response.is_success:  # servers quote a key that they refuse
+            data = data.replace(self._key.encode(), b"<key>")
+        try:
+            content = values.parse(data)
+        except ValueError:
+            content = data[:_TEXT_KEPT].decode("utf-8", "replace")
+        return replace(asked, status=response.status_code, response=content), _retry_after(response.headers)
+
+
+def _may_pass(exchange: Exchange) -> bool:
+    if exchange.status is None:  # a POST that got no response may have been acted on
+        return exchange.method == "GET"
+    return exchange.status == 429 or exchange.status >= 500
+
+
+def _retry_after(headers: httpx.Headers) -> float | None:
+    value = headers.get("Retry-After", "")
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            date = parsedate_tz(value)
+            return max(0.0, mktime_tz(date) - time.time()) if date else None
+        except (OverflowError, ValueError):
+            return None
+    return seconds if seconds >= 0 else None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,1 @@
+"""The one model of runs and findings that every view reads."""

@@ -1,0 +1,251 @@
+"""All there is to say of one run: what `ledger show` and the report's run pages present."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ledger.core.format import layout, limits, sshsig
+from ledger.core.format.base import sha256
+from ledger.core.format.prior import Condition
+from ledger.core.format.receipt import Execution, Failure, Gap, NotRetained, Session, Violation
+from ledger.core.format.records import Record, Verdict
+from ledger.core.format.result import Result
+from ledger.core.format.runtime import AgentPlan, RuntimeReport
+from ledger.core.format.trial import TrialReport
+from ledger.core.verifier.entries import Entry, Order
+from ledger.core.verifier.problems import Problem
+from ledger.core.verifier.reviews import Reviewed, Standing
+from ledger.query import excerpts, rows
+from ledger.query.claims import Claim, read_claim
+from ledger.query.excerpts import Change, Line
+from ledger.query.model import Basis, FindingView, Reading, ReceiptView, RunView
+from ledger.query.rows import Subject
+
+_OUTPUT_BYTES = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class EvidenceFile(Result):
+    name: str
+    sha256: str
+    size: int
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class Link(Result):
+    """A record. `signer` is a fingerprint, and `stamped` the time by which a verified timestamp shows it to exist."""
+
+    type: str
+    sha256: str
+    path: str
+    signer: str
+    created: str
+    stamped: str | None
+    evidence: list[EvidenceFile]
+
+
+@dataclass(frozen=True, slots=True)
+class Output(Result):
+    """The first or the last part of a piece of evidence that explains an outcome."""
+
+    name: str
+    text: str
+    cut: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewDetail(Result):
+    verdict: Verdict
+    reclassified_as: str | None
+    because: str
+    standing: Standing
+    counts: bool
+    record: Link
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap(Result):
+    """A known condition with a site on the same bytes, or else an earlier finding on them."""
+
+    condition: str | None
+    run: str | None
+    finding: str | None
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class FindingDetail(Result):
+    """`claim` is the agent's own value, of any shape if it was rejected, and null if it is sealed."""
+
+    id: str
+    admitted: bool
+    violations: list[Violation]
+    path: str | None
+    line: int | None
+    claim: Any
+    cited: Condition | None
+    excerpt: list[Line]
+    diff: list[Change]
+    not_established: list[Gap]
+    later: list[str]
+    overlaps: list[Overlap]
+    trials: list["RunDetail"]
+    reviews: list[ReviewDetail]
+
+    @property
+    def said(self) -> Claim:
+        return read_claim(self.claim)
+
+
+@dataclass(frozen=True, slots=True)
+class ReceiptDetail(Result):
+    """`violations` and `not_established` are those of the run as a whole. Each finding has its own."""
+
+    sha256: str
+    outcome: str
+    basis: Basis
+    failure: Failure | None
+    violations: list[Violation]
+    unwrapped: list[str]
+    sessions: list[Session]
+    execution: Execution
+    runtime: RuntimeReport | None
+    findings: list[FindingDetail]
+    trial: TrialReport | None
+    approvals: list[Link]
+    output: list[Output]
+    not_retained: list[NotRetained]
+    not_established: list[Gap]
+
+    @property
+    def label(self) -> str:
+        return self.trial.result if self.trial and self.outcome == "tried" else self.outcome
+
+
+@dataclass(frozen=True, slots=True)
+class RunDetail(Result):
+    """`superseded` says that the prior had a successor when the run began. `problems` are the run's own."""
+
+    run: str
+    kind: str
+    created: str
+    prior: str | None
+    prior_sha256: str
+    outcome: str
+    subject: Subject | None
+    sealed: bool
+    superseded: bool
+    order: Order
+    agent: AgentPlan | None
+    problems: list[Problem]
+    receipts: list[ReceiptDetail]
+    chain: list[Link]
+
+    @property
+    def label(self) -> str:
+        return self.receipts[0].label if self.outcome == "tried" else self.outcome
+
+
+@dataclass(frozen=True)
+class Shown(Result):
+    """`result` and `problems` are those of `verify`, for the whole ledger."""
+
+    result: str
+    problems: list[Problem]
+    run: RunDetail
+
+
+def detail(run: RunView, context: int = excerpts.CONTEXT, only: str | None = None) -> RunDetail:
+    """`context` counts the lines around each quote. `only` names the one finding that is wanted."""
+    opened = {receipt.entry: receipt.record for receipt in run.receipts}
+    records: dict[Entry, Record] = {run.entry: run.start, **opened}
+    return RunDetail(
+        run=run.id,
+        kind=run.kind,
+        created=run.entry.created,
+        prior=run.prior.name if run.prior else None,
+        prior_sha256=run.prior_sha256,
+        outcome=rows.outcome_of(run),
+        subject=rows.subject_of(run),
+        sealed=run.sealed,
+        superseded=run.superseded,
+        order=run.order,
+        agent=None if run.sealed else run.start.agent,
+        problems=run.problems,
+        receipts=[_receipt(receipt, context, only) for receipt in run.receipts],
+        chain=[link(run.reading, entry, records.get(entry)) for entry in run.chain],
+    )
+
+
+def link(reading: Reading, entry: Entry, record: Record | None = None) -> Link:
+    evidence = [] if reading.is_sealed(entry) else (record or reading.record(entry, Record)).evidence
+    files = [EvidenceFile(it.name, it.sha256, it.size, layout.beside(entry.path, it.name)) for it in evidence]
+    if entry.seal == "revealed" and not reading.is_sealed(entry):
+        opening = reading.audit.tree.read(path := layout.beside(entry.path, layout.OPENING), limits.FILE_BYTES)
+        files.insert(0, EvidenceFile(layout.OPENING, sha256(opening), len(opening), path))
+    signer, stamped = sshsig.fingerprint(entry.signer), reading.audit.times.get(entry.sha256)
+    return Link(entry.type, entry.sha256, entry.path, signer, entry.created, stamped, files)
+
+
+def _receipt(receipt: ReceiptView, context: int, only: str | None) -> ReceiptDetail:
+    record, judgment = receipt.record, receipt.run.kind == "judgment"
+    return ReceiptDetail(
+        sha256=receipt.entry.sha256,
+        outcome=receipt.outcome,
+        basis=receipt.basis,
+        failure=record.failure,
+        violations=[item for item in record.violations if item.finding is None],
+        unwrapped=record.unwrapped,
+        sessions=record.sessions,
+        execution=record.execution,
+        runtime=record.runtime,
+        # A trial has no findings. One that claims some could lead back to itself.
+        findings=[_finding(it, context) for it in receipt.findings if judgment and only in (None, it.id)],
+        trial=record.trial,
+        approvals=[link(receipt.run.reading, entry) for entry in receipt.approvals],
+        output=_output(receipt),
+        not_retained=record.not_retained,
+        not_established=receipt.gaps_by_finding[None] if judgment else receipt.gaps,
+    )
+
+
+def _output(receipt: ReceiptView) -> list[Output]:
+    record = receipt.record
+    if record.trial:
+        names = [step.output for step in record.trial.steps if step.output]
+    elif record.failure:
+        names = [layout.STDERR, layout.RESPONSE]
+    else:
+        names = [layout.RESPONSE] if record.violations and not record.findings else []
+    found = []
+    for name in dict.fromkeys(names):
+        if (data := receipt.evidence(name)) and data.strip():
+            part = data[:_OUTPUT_BYTES] if name == layout.RESPONSE else data[-_OUTPUT_BYTES:]
+            found.append(Output(name, part.decode(errors="replace").replace("\r\n", "\n"), len(part) < len(data)))
+    return found
+
+
+def _finding(finding: FindingView, context: int) -> FindingDetail:
+    place, repair, reading = finding.place, finding.claim.repair, finding.receipt.run.reading
+    return FindingDetail(
+        id=finding.id,
+        admitted=finding.admitted,
+        violations=finding.record.violations,
+        path=finding.path,
+        line=place.line if place else finding.line,
+        claim=None if finding.sealed else finding.record.claim,
+        cited=finding.cited,
+        excerpt=excerpts.excerpt(place, context) if place else [],
+        diff=excerpts.repair(place, repair.before, repair.after) if repair else [],
+        not_established=finding.gaps,
+        later=rows.later(finding),
+        overlaps=[Overlap(it.condition, it.run, it.finding, it.text) for it in finding.overlaps],
+        trials=[detail(trial) for trial in finding.trials],
+        reviews=[_review(reading, item) for item in finding.reviews],
+    )
+
+
+def _review(reading: Reading, item: Reviewed) -> ReviewDetail:
+    review = item.review
+    record = link(reading, item.entry)
+    return ReviewDetail(review.verdict, review.reclassified_as, review.because, item.standing, item.counts, record)

@@ -1,0 +1,327 @@
+"""What every view and export reads: an audited ledger, one run at a time.
+
+Only the work tree is consulted, never the vault, so what is sealed stays sealed on the machine that sealed it.
+Nothing here is escaped, and every text but the ledger's own is somebody's claim.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeVar
+
+from ledger.core import gaps
+from ledger.core.format import layout, records
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.graph import parents_first
+from ledger.core.format.prior import Condition
+from ledger.core.format.receipt import Finding, Gap, Outcome
+from ledger.core.format.records import Approval, Kind, Prior, Receipt, Record, Reveal, Start
+from ledger.core.format.sources import Unreadable
+from ledger.core.trials.v1.results import GAP_TEXT
+from ledger.core.verifier import links, reviews
+from ledger.core.verifier.entries import Closing, Entry, Order, Run
+from ledger.core.verifier.problems import Problem
+from ledger.core.verifier.reviews import Reviewed
+from ledger.core.verifier.state import Audit
+from ledger.core.verifier.summary import Verification, summarise
+from ledger.query import rediscovery
+from ledger.query.claims import Claim, Place, locate, read_claim
+from ledger.query.rediscovery import Reference
+
+R = TypeVar("R", bound=Record)
+
+# What a receipt's outcome rests on.
+Basis = Literal["recomputed", "attested", "sealed", "unchecked", "invalid"]
+
+_NO_TEXT = "This version has no text for this code."
+
+
+class Reading:
+    """Records are read again as they are asked for, so hold on to few `RunView`s at a time."""
+
+    def __init__(self, audit: Audit) -> None:
+        self.audit = audit
+        self.verification: Verification = summarise(audit)
+        self._revealed = {id for _, reveal in audit.kept(Reveal) for id in reveal.records}
+
+    def runs(self, kind: Kind | None = "judgment", *, newest_first: bool = False) -> Iterator["RunView"]:
+        """Yield the counted runs, ancestors first, and otherwise in the order that they claim. None is every kind."""
+        for run in reversed(self._ordered) if newest_first else self._ordered:
+            if kind in (None, run.kind):
+                yield RunView(self, run)
+
+    def run(self, id: str) -> "RunView | None":
+        run = self.audit.runs.get(id)
+        return RunView(self, run) if run and run.start.counted else None
+
+    @cached_property
+    def priors(self) -> dict[str, "PriorView"]:
+        """Every version of every lineage by hash: by name, and then oldest first."""
+        found = {}
+        for summary in self.verification.priors:
+            entry = self.audit.entries[summary.sha256]
+            record = self.record(entry, Prior)
+            found[entry.sha256] = PriorView(self, entry, record, self.is_sealed(entry), summary.superseded)
+        return found
+
+    def is_sealed(self, entry: Entry) -> bool:
+        """Material that lies in the work tree without a reveal, as after a crash, was never published."""
+        return entry.seal != "none" and not (entry.seal == "revealed" and entry.sha256 in self._revealed)
+
+    def record(self, entry: Entry, model: type[R]) -> R:
+        """Return the whole record, or the published one if it is sealed."""
+        if entry.seal == "revealed" and self.is_sealed(entry):
+            if (data := self.audit.file(entry.path, entry.sha256)) is None:
+                raise Unreadable(f"{entry.path} changed while it was being read")
+            return model.model_validate(records.load(data))
+        return self.audit.record(entry, model)
+
+    def in_order(self, entries: list[Entry]) -> list[Entry]:
+        """Sort ancestors first, and otherwise by the time that each record claims."""
+        wanted = {entry.sha256: entry for entry in sorted(entries, key=lambda it: (it.created, it.path), reverse=True)}
+        order = parents_first(wanted, lambda id: links.parents_of(self.audit, id))
+        return [wanted[id] for id in order if id in wanted]
+
+    @cached_property
+    def _ordered(self) -> list[Run]:
+        runs = {run.start: run for run in self.audit.counted_runs()}
+        return [runs[entry] for entry in self.in_order(list(runs))]
+
+    @cached_property
+    def _trials(self) -> dict[tuple[str, str], list[Run]]:
+        found: dict[tuple[str, str], list[Run]] = {}
+        for run in self._ordered:
+            if run.kind == "trial" and (plan := self.record(run.start, Start).trial):
+                found.setdefault((plan.subject, plan.finding), []).append(run)
+        return found
+
+    @cached_property
+    def _reviews(self) -> dict[tuple[str, str], list[Reviewed]]:
+        found: dict[tuple[str, str], list[Reviewed]] = {}
+        for item in reviews.valid(self.audit):
+            found.setdefault((item.review.subject, item.review.finding), []).append(item)
+        return found
+
+    @cached_property
+    def _approvals(self) -> dict[str, list[Entry]]:
+        found: dict[str, list[Entry]] = {}
+        for entry, approval in self.audit.kept(Approval):
+            if all(problem.state != "failed" for problem in self.audit.problems.of(entry)):
+                found.setdefault(approval.subject, []).append(entry)
+        return found
+
+    @cached_property
+    def _overlaps(self) -> dict[tuple[str, str], list[Reference]]:
+        found = {}
+        for key, references in rediscovery.survey(self.audit).items():
+            if public := [item for item in references if not (item.run and self._run_is_sealed(item.run))]:
+                found[key] = public
+        return found
+
+    def _run_is_sealed(self, id: str) -> bool:
+        return id in self.audit.runs and self.is_sealed(self.audit.runs[id].start)
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[Problem]]:
+        """A record that was refused has no entry, so its problems are found by the run's folder."""
+        found: dict[str, list[Problem]] = {}
+        for problem in self.verification.problems:
+            found.setdefault("/".join((problem.path or "").split("/")[:5]), []).append(problem)
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class PriorView:
+    reading: Reading = field(repr=False)
+    entry: Entry
+    record: Prior
+    sealed: bool
+    superseded: bool
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [] if self.sealed else self.record.known_conditions or []
+
+    @property
+    def frozen(self) -> Frozen | None:
+        """Its manifest, settings and files. None if it is sealed or damaged."""
+        return None if self.sealed else self.reading.audit.frozen(self.entry.sha256)
+
+
+class RunView:
+    """A judgment or a trial."""
+
+    def __init__(self, reading: Reading, run: Run) -> None:
+        self.reading = reading
+        self._run = run
+        self.id: str = run.id
+        self.kind: Kind = run.kind
+        self.entry: Entry = run.start
+        self.prior_sha256: str = run.prior
+        self.order: Order = run.order
+        self.superseded: bool = run.superseded
+        self.sealed: bool = reading.is_sealed(run.start)
+
+    @property
+    def prior(self) -> PriorView | None:
+        """None if the prior is missing or not counted, which is one of the ledger's problems."""
+        return self.reading.priors.get(self.prior_sha256)
+
+    @cached_property
+    def start(self) -> Start:
+        return self.reading.record(self.entry, Start)
+
+    @cached_property
+    def receipts(self) -> list["ReceiptView"]:
+        """The receipts that stand: none if the run is open, several if they conflict."""
+        return [ReceiptView(self, closing) for closing in self._run.closings]
+
+    @property
+    def outcome(self) -> str:
+        """The receipt's outcome, or `open`, or `conflict`."""
+        closings = self._run.closings
+        return "open" if not closings else "conflict" if len(closings) > 1 else closings[0].outcome
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """Those of its own files and of its prior, failures first."""
+        found = {*self.reading.audit.problems_of(self._run)}
+        found.update(self.reading._by_folder.get(layout.run_folder(self.id), ()))
+        return sorted(found, key=lambda item: (item.state, item.path or "", item.code, item.message))
+
+    @property
+    def invalid(self) -> bool:
+        """A check of this run failed, so nothing that its records say can be relied on."""
+        return any(problem.state == "failed" for problem in self.problems)
+
+    @property
+    def chain(self) -> list[Entry]:
+        """The prior, the start and every receipt, an overridden one too."""
+        prior = [self.prior.entry] if self.prior else []
+        return [*prior, self.entry, *(closing.entry for closing in self._run.receipts)]
+
+
+class ReceiptView:
+    def __init__(self, run: RunView, closing: Closing) -> None:
+        self.run = run
+        self._closing = closing
+        self.entry: Entry = closing.entry
+        self.outcome: Outcome = closing.outcome
+        self.sealed: bool = run.sealed or run.reading.is_sealed(closing.entry)
+
+    @cached_property
+    def record(self) -> Receipt:
+        """Of a trial, `record.trial` is the report."""
+        return self.run.reading.record(self.entry, Receipt)
+
+    @property
+    def basis(self) -> Basis:
+        if self.run.invalid:
+            return "invalid"
+        if self.sealed:
+            return "sealed"
+        if not self._closing.recomputed:
+            return "unchecked"
+        return "attested" if self._closing.attested else "recomputed"
+
+    @property
+    def stamped(self) -> str | None:
+        """The time by which it existed, if a timestamp verified against the reader's roots."""
+        return self.run.reading.audit.times.get(self.entry.sha256)
+
+    @cached_property
+    def findings(self) -> list["FindingView"]:
+        return [FindingView(self, finding) for finding in self.record.findings]
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """All that is not established, in the ledger's own words: nothing checks the recorded ones."""
+        texts = GAP_TEXT if self.run.kind == "trial" else gaps.TEXT
+        # A receipt that was not recomputed may leave out what holds of every finding.
+        always = [(code, it.id) for it in self.record.findings if it.admitted for code in _OF_EVERY_FINDING]
+        keys = dict.fromkeys([*((gap.code, gap.finding) for gap in self.record.not_established), *always])
+        return [Gap(code=code, text=texts.get(code, _NO_TEXT), finding=finding) for code, finding in keys]
+
+    @cached_property
+    def gaps_by_finding(self) -> dict[str | None, list[Gap]]:
+        """Under None are those of the run as a whole."""
+        found: dict[str | None, list[Gap]] = {None: []}
+        for gap in self.gaps:
+            found.setdefault(gap.finding, []).append(gap)
+        return found
+
+    @property
+    def approvals(self) -> list[Entry]:
+        """Of a trial: the approvals of its patch."""
+        return self.run.reading._approvals.get(self.entry.sha256, [])
+
+    def evidence(self, name: str) -> bytes | None:
+        """Return a file that the receipt binds, if it is published and intact."""
+        return None if self.sealed else self.run.reading.audit.evidence(self.entry, self.record, name)
+
+
+_OF_EVERY_FINDING = ("classification", "consequence")
+
+
+class FindingView:
+    """`admitted` is the receipt's word: read it together with `receipt.basis`. A sealed finding's claim is empty."""
+
+    def __init__(self, receipt: ReceiptView, finding: Finding) -> None:
+        self.receipt = receipt
+        self.record = finding
+        self.id: str = finding.id
+        self.admitted: bool = finding.admitted
+        self.sealed: bool = receipt.sealed
+        self.claim: Claim = read_claim(None if self.sealed else finding.claim)
+        self.path: str | None = None if self.sealed else finding.path
+        self.line: int | None = None if self.sealed else finding.line
+        self._reading = receipt.run.reading
+        self._key = (receipt.entry.sha256, finding.id)
+
+    @cached_property
+    def place(self) -> Place | None:
+        """Where the quote lies. None unless the frozen file is at hand and holds it exactly once."""
+        prior = self.receipt.run.prior
+        frozen = prior.frozen if prior else None
+        return locate(frozen, self.path, self.claim.quote) if frozen and self.path else None
+
+    @property
+    def cited(self) -> Condition | None:
+        """The known condition that the claim names."""
+        prior = self.receipt.run.prior
+        return next((it for it in (prior.conditions if prior else ()) if it.id == self.claim.known_condition_id), None)
+
+    @property
+    def gaps(self) -> list[Gap]:
+        """Its own. Of a rejected finding, that is whether it is true."""
+        found = self.receipt.gaps_by_finding.get(self.id, [])
+        rejected = Gap(code="rejected_claims", text=gaps.TEXT["rejected_claims"], finding=self.id)
+        return found if self.admitted else [rejected, *found]
+
+    @cached_property
+    def trials(self) -> list[RunView]:
+        return [RunView(self._reading, run) for run in self._reading._trials.get(self._key, ())]
+
+    @property
+    def probes(self) -> list[str]:
+        """`contradicted` or `possibly_known`, if a trial's probe spoke against the classification."""
+        reports = (it.record.trial for trial in self.trials for it in trial.receipts if it.basis != "invalid")
+        return sorted({report.probe for report in reports if report and report.probe})
+
+    @property
+    def reviews(self) -> list[Reviewed]:
+        """The valid ones. Show `reviews.CAVEAT` with them."""
+        return [] if self.sealed else self._reading._reviews.get(self._key, [])
+
+    @property
+    def disputed(self) -> bool:
+        return reviews.disputed(self.reviews)
+
+    @property
+    def overlaps(self) -> list[Reference]:
+        """What a finding that was filed as new rediscovers. The first call reads every receipt."""
+        return self._reading._overlaps.get(self._key, []) if self.admitted and self.claim.novelty == "NEW" else []

@@ -1,0 +1,158 @@
+"""Signing records and committing them."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ledger.core.format import layout, limits, records, sealing, sshsig
+from ledger.core.format.base import sha256
+from ledger.core.format.errors import RecordingError, UsageError
+from ledger.core.format.records import Record
+from ledger.redaction.masking import Masker
+from ledger.signing import keys
+from ledger.storage import heads
+from ledger.storage.journal import Change, Journal
+from ledger.storage.place import Place
+from ledger.storage.record_store import RecordStore, Signed
+
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True)
+class New(Signed[R]):
+    """A record that is signed but not committed. `files` are all that it publishes, the record itself last."""
+
+    whole: R
+    files: dict[str, bytes]
+    sealed_files: dict[str, bytes]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def valid_text(text: str) -> str:
+    """Replace what an undecodable argument left in a string."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def make(
+    signer: keys.Signer,
+    model: type[R],
+    *,
+    ledger: str | None,
+    parents: list[str],
+    evidence: Mapping[str, bytes] | None = None,
+    corpus: Mapping[str, bytes] | None = None,
+    sealed: bool = False,
+    created: str | None = None,
+    **fields: Any,
+) -> New[R]:
+    """Build and sign a record. `evidence` goes by name, and `corpus` files by hash."""
+    evidence, corpus = evidence or {}, corpus or {}
+    whole = model.model_validate(
+        {
+            "@context": records.CONTEXT,
+            "type": model.__name__,
+            "format": records.FORMAT,
+            "ledger": ledger,
+            "signer": signer.public_key,
+            "created": created or now(),
+            "parents": parents,
+            "sealed": None,
+            "evidence": [{"name": name, "sha256": sha256(data), "size": len(data)} for name, data in evidence.items()],
+            "corpus_files": sorted(corpus),
+            **fields,
+        }
+    )
+    record, opening = sealing.seal(whole, os.urandom(32).hex()) if sealed else (whole, b"")
+    data = records.encode(record)
+    id = sha256(data)
+    path = layout.place(record, id)
+    material = {layout.corpus_path(hash): content for hash, content in corpus.items()}
+    material.update((layout.beside(path, name), content) for name, content in evidence.items())
+    if sealed:
+        material[layout.beside(path, layout.OPENING)] = opening
+    signed = {path + layout.SIGNATURE: signer.sign(data), path: data}
+    for name, content in (material | signed).items():
+        if len(content) > limits.FILE_BYTES:
+            raise RecordingError("file.too_large", f"{name} would pass the limit of {limits.FILE_BYTES:,} bytes.")
+    return New(record, id, path, data, whole, signed if sealed else material | signed, material if sealed else {})
+
+
+class Writer:
+    """One key, writing to one ledger. The key is checked here, before anything is written.
+
+    Only a review may be signed by an `outsider`.
+    """
+
+    def __init__(self, place: Place, key: Path | None, *, outsider: bool = False) -> None:
+        self.place = place
+        self.key = key
+        self.store = RecordStore(place.root)
+        self.journal = Journal(place)
+        self.ledger = self.store.keys.ledger
+        self.signer = keys.load(key)
+        if not outsider and self.signer.public_key not in self.store.keys.current:
+            raise UsageError(
+                "key.not_listed",
+                f"This ledger does not list the key {sshsig.fingerprint(self.signer.public_key)}. Give one that it "
+                "lists with --key or LEDGER_KEY, or have a root key's holder run `ledger key add`.",
+            )
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Hold the lock, with all that was pending committed. Sign and commit within one such block."""
+        with self.journal.locked():
+            self.place.require_idle(UsageError)
+            if self.journal.flush(self.ledger):
+                self.store.keys = self.store.read_keys()
+            yield
+
+    def heads(self, commit: str | None = None) -> list[str]:
+        commit = commit or self.place.head()
+        known = self.store.keys
+        found = heads.find(self.place, commit, self.ledger, known.current, known.tips) if commit else []
+        if not found:
+            raise UsageError("ledger.not_committed", "This branch has not committed the ledger. Run `ledger recover`.")
+        return found
+
+    def sign(self, model: type[R], *, parents: list[str] | None = None, **fields: Any) -> New[R]:
+        """Sign a record of this ledger, as `make` does. Its parents are the heads, unless they are given."""
+        parents = self.heads() if parents is None else parents
+        new = make(self.signer, model, ledger=self.ledger, parents=parents, **fields)
+        if new.sealed_files:
+            self.store.vault.keep(new.sealed_files, self.place.top)
+        return new
+
+    def commit(self, change: Change) -> str:
+        """Journal a change, and commit it. If that fails, the next command does it."""
+        with self.journal.locked():
+            self.journal.add(self.ledger, change)
+            return str(self.journal.flush(self.ledger)[-1][1])
+
+    def record(self, message: str, new: New[Any]) -> str:
+        """Commit one record with its evidence."""
+        return self.commit(Change(message, new.files, base=self.place.head()))
+
+    def accepted(self, item: Signed[Any]) -> bool:
+        """Tell whether a record counts: a removed key's does only if it was accepted."""
+        accepted = self.store.keys.removed.get(item.record.signer)
+        if accepted is None:
+            return True
+        # The answer takes a pass over the ledger, and cannot change while the accepted heads stay the same.
+        memo = self.place.state / "accepted" / sha256(" ".join([item.sha256, *accepted]).encode())
+        if not memo.exists():
+            nodes = heads.graph(self.place, self.ledger, self.place.committed(self.place.head()))
+            if item.sha256 not in heads.below(nodes, accepted):
+                return False
+            memo.mkdir(parents=True, exist_ok=True)
+        return True
+
+    def masker(self, folders: Mapping[Path, str] | None = None, **options: Any) -> Masker:
+        known = {self.place.top: "<repository>", self.place.root: "<ledger>", **(folders or {})}
+        return Masker(os.environ, {str(path): label for path, label in known.items()}, **options)

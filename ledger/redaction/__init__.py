@@ -1,0 +1,1 @@
+"""Keeping secrets and local paths out of what is published."""

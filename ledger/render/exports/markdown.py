@@ -1,0 +1,170 @@
+"""A short report for a maintainer or a CI summary. Whatever is not the ledger's own word stands in a code span."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+
+from ledger.core.format import sshsig
+from ledger.core.format.receipt import Gap, Violation
+from ledger.core.format.trial import TrialReport
+from ledger.core.trials.v1 import patches
+from ledger.core.trials.v1 import results as trials
+from ledger.core.verifier import reviews
+from ledger.query.model import FindingView, ReceiptView, RunView
+from ledger.render import words
+from ledger.render.exports import facts
+from ledger.render.exports.escape import block, span
+from ledger.render.exports.selection import Selection
+from ledger.render.terminal import verdict
+from ledger.render.text import count
+
+_ITEMS = 10
+
+
+def report(selection: Selection) -> Iterator[str]:
+    for number, part in enumerate(filter(None, _parts(selection))):
+        yield ("\n" if number else "") + part + "\n"
+
+
+def _parts(selection: Selection) -> Iterator[str]:
+    found = selection.reading.verification
+    problems = f" Problems: {words.problem_codes(found.problems)}." if found.problems else ""
+    yield f"> **{words.RESULT_TITLE[found.result]}.** {words.RESULT_TEXT[found.result]}{problems}"
+    yield f"Runs in the ledger: {verdict.tally(found.runs)}. This report covers {count(len(selection.ids), 'run')}."
+    for run in selection.runs(newest_first=True):
+        for receipt in facts.closings(run):
+            yield from _run(selection, run, receipt)
+    yield "---"
+    yield _gaps("Not established of the ledger", found.not_established)
+
+
+def _run(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Iterator[str]:
+    known = facts.of_run(run, receipt)
+    yield f"## Run {run.id}: {'INVALID, shown as ' if run.invalid else ''}{known['outcome']}"
+    prior = f"{span(run.prior.name)} " if run.prior else ""
+    yield f"{facts.meaning(run, receipt)} Prior: {prior}`{run.prior_sha256[:12]}`."
+    if known["failure_code"]:
+        message = f": {span(known['failure_message'])}" if known["failure_message"] else ""
+        yield f"Failure `{known['failure_code']}` ({known['failure_party']}){message}"
+    yield _list(f"Problem `{problem.code}`: {span(problem.message)}" for problem in run.problems)
+    if receipt:
+        yield _violations([item for item in receipt.record.violations if item.finding is None], receipt.sealed)
+        for finding in selection.findings(receipt):
+            yield from _finding(selection, finding)
+    yield _gaps("Not established of this run", facts.run_gaps(receipt))
+    entry = receipt.entry if receipt else run.entry
+    yield f"The record is {span(selection.prefix + entry.path)}. To check it, in the ledger's folder of a clone:"
+    yield block(f"ledger verify --pin {entry.sha256}", "sh")
+
+
+def _finding(selection: Selection, finding: FindingView) -> Iterator[str]:
+    state = "admitted" if finding.admitted else "rejected"
+    if finding.receipt.basis != "recomputed":
+        state = f"recorded as {state}, {finding.receipt.basis}"
+    title = f": {span(finding.claim.condition, 120)}" if finding.claim.condition else ""
+    yield f"### {finding.id} ({state}){title}"
+    yield _violations(finding.record.violations, finding.sealed)
+    if finding.sealed:
+        yield words.SEALED
+    elif finding.claim.quote or finding.claim.why_it_matters:
+        yield from _reproducer(finding)
+        yield from _claim(selection, finding)
+    yield _gaps("Not established", finding.gaps)
+    yield from _reviews(finding)
+
+
+def _reproducer(finding: FindingView) -> Iterator[str]:
+    if not finding.trials:
+        yield "**Reproducer:** none. No trial was made, so nothing has been run."
+    for trial in finding.trials:
+        for receipt in facts.closings(trial):
+            result = facts.trial_result(trial, receipt)
+            found = receipt.record.trial if receipt else None
+            heading = f"**Reproducer** (trial {trial.id}): `{result}`."
+            if receipt is None or found is None or found.result != result:
+                yield f"{heading} It shows nothing either way."
+            else:
+                yield f"{heading} {trials.REASON_TEXT[found.reason] if found.reason else trials.RESULT_TEXT[result]}"
+                yield from _steps(trial, found)
+                yield _gaps("Not established by the trial", receipt.gaps)
+
+
+def _steps(trial: RunView, found: TrialReport) -> Iterator[str]:
+    endings: dict[str, list[str]] = {}
+    for step in found.steps:
+        if step.command != "probe":
+            ending = words.ending(step)
+            endings.setdefault(f"{shlex.join(step.argv)}\n# {step.command}", []).append(f"{ending} on {step.on}")
+    if endings:
+        # Not marked as shell: a stranger's command is to be read before it is run.
+        yield block("\n".join(f"{command}: {', '.join(ends)}" for command, ends in endings.items()))
+        plan = trial.start.trial
+        files = ", ".join(span(file.name) for file in plan.reproducer.files) if plan and plan.reproducer else ""
+        beside = f", with {files} from beside {span(trial.entry.path)}" if files else ""
+        yield f"Each ran at the top of a copy of the corpus{beside}. Sandbox: {found.isolation.sandbox}."
+
+
+def _claim(selection: Selection, finding: FindingView) -> Iterator[str]:
+    claim, place = finding.claim, finding.place
+    path = selection.repository_path(finding) or finding.path or claim.path
+    yield f"**Quote** from {span(path)}" + (f", line {place.line}" if place else ", not found in a frozen file")
+    yield block(claim.quote)
+    yield "**The agent says**"
+    cited = finding.cited
+    filed = f"Filed as {span(claim.novelty, 40)}"
+    if cited:
+        filed += f" under {span(cited.id)} {span(cited.name, 120)}: {span(cited.description)}"
+    yield _list(
+        [
+            f"Why it matters: {span(claim.why_it_matters)}",
+            filed,
+            f"Evidence: {_spans(claim.evidence)}",
+            f"Grounds: {span(claim.confidence_basis)}",
+            f"Left open: {_spans(claim.not_established)}",
+        ]
+    )
+    against = [trials.PROBE_TEXT[probe] for probe in finding.probes]
+    against += [f"It {span(item.text) if item.condition else item.text}." for item in finding.overlaps[:_ITEMS]]
+    if against:
+        yield "**Against that filing**"
+        yield _list(against)
+    if claim.repair and place and finding.admitted:
+        repaired = place.text[: place.start] + claim.repair.after + place.text[place.end :]
+        yield "**Proposed repair**"
+        yield block(patches.unified(path, place.text.encode(), repaired.encode()).decode(), "diff")
+
+
+def _reviews(finding: FindingView) -> Iterator[str]:
+    if finding.reviews:
+        yield f"**Reviews{', disputed' if finding.disputed else ''}.** {reviews.CAVEAT}"
+        # Anyone can add reviews, so those that count must not be crowded out.
+        ordered = sorted(finding.reviews, key=lambda item: not item.counts)
+        yield _list(
+            (
+                f"{item.review.verdict}{'' if item.counts else ' (not counted)'}, by "
+                f"`{sshsig.fingerprint(item.review.signer)}` ({reviews.STANDING_TEXT[item.standing]}): "
+                f"{span(item.review.because)}"
+                for item in ordered
+            ),
+            max(_ITEMS, sum(item.counts for item in ordered)),
+        )
+
+
+def _violations(violations: list[Violation], sealed: bool) -> str:
+    return _list(f"Broke `{item.code}`" + ("" if sealed else f": {span(item.message)}") for item in violations)
+
+
+def _gaps(title: str, gaps: Iterable[Gap]) -> str:
+    """Make a list: in a paragraph, "That the repair works." would read as a claim."""
+    return f"**{title}:**\n" + "".join(f"\n- {gap.text}" for gap in gaps)
+
+
+def _spans(texts: list[str]) -> str:
+    more = [f"and {len(texts) - _ITEMS:,} more"] if len(texts) > _ITEMS else []
+    return "; ".join([*map(span, texts[:_ITEMS]), *more]) or "(empty)"
+
+
+def _list(items: Iterable[str], most: int = _ITEMS) -> str:
+    lines = list(items)
+    if len(lines) > most:
+        lines[most:] = [f"and {len(lines) - most:,} more"]
+    return "\n".join(f"- {line}" for line in lines)

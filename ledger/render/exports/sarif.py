@@ -1,0 +1,199 @@
+"""SARIF 2.1.0: an invocation for each run, and a result for each admitted finding.
+
+Consumers take a successful invocation without results to mean that old alerts are fixed. So an invocation is successful
+only if its run's whole answer was admitted, was recomputed, and is shown here.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Final
+from urllib.parse import quote
+
+import ledger
+from ledger.core.format.base import sha256
+from ledger.core.format.prior import Condition
+from ledger.core.trials.v1.results import PROBE_TEXT
+from ledger.query.claims import Place
+from ledger.query.model import FindingView, ReceiptView, RunView
+from ledger.render import words
+from ledger.render.exports import escape, facts
+from ledger.render.exports.selection import Selection
+
+Json = dict[str, Any]
+
+SCHEMA: Final = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+FINGERPRINT: Final = "evidenceLedgerQuote/v1"
+
+_BASES: Final = {
+    "%SRCROOT%": {"description": {"text": "The top of the repository."}},
+    "CORPUS": {"description": {"text": "A corpus folder that lies outside the repository."}},
+}
+_HELP: Final = (
+    "An agent reported this, and the report passed the ledger's structural rules: the quote occurs once in the frozen "
+    "file. That does not make it true, or rightly filed."
+)
+_OF_RUN: Final = ("run", "outcome", "basis", "problems", "prior_sha256", "receipt_sha256", "not_established")
+
+
+def log(selection: Selection) -> Iterator[str]:
+    head = {
+        "tool": {"driver": {"name": "evidence-ledger", "version": ledger.__version__, "rules": _rules(selection)}},
+        "columnKind": "unicodeCodePoints",
+        "originalUriBaseIds": _BASES,
+        "properties": {"verification": facts.verification(selection)},
+    }
+    yield f'{{"version":"2.1.0","$schema":"{SCHEMA}","runs":[\n{escape.json_line(head)[:-1]},\n"invocations":'
+    yield from _array(_invocations(selection))
+    yield ',\n"results":'
+    yield from _array(
+        _result(selection, finding)
+        for run in selection.runs()
+        for receipt in run.receipts
+        for finding in receipt.findings
+        if _is_result(finding)
+    )
+    yield "}]}\n"
+
+
+def _array(items: Iterable[Json]) -> Iterator[str]:
+    yield "["
+    for number, item in enumerate(items):
+        yield (",\n" if number else "\n") + escape.json_line(item)
+    yield "\n]"
+
+
+def _text(text: str, limit: int = 1000) -> str:
+    """Quote anybody's text in a message, where braces are placeholders and `[text](target)` is a link."""
+    # Some viewers render even a plain message as Markdown, hence the code span.
+    return escape.span(text, limit).replace("{", "{{").replace("}", "}}").replace("](", "] (")
+
+
+def _rule_id(prior: str, condition: Condition | None) -> str:
+    kind = f"known/{quote(condition.id, safe='')}" if condition else "new"
+    return f"{quote(prior, safe='')}/{kind}"
+
+
+def _rules(selection: Selection) -> list[Json]:
+    rules = {}
+    for prior in selection.prior_views():
+        for condition in [] if prior.sealed else [None, *prior.conditions]:
+            short = f"Filed under {_text(condition.name, 80)}" if condition else "Filed as new"
+            full = _text(condition.description, 800) if condition else "The agent cited no known condition."
+            if len(full) > 1024 and condition:  # code scanning's limit, which escapes can pass
+                full = _text(condition.description, 90)
+            rules[_rule_id(prior.name, condition)] = {
+                "shortDescription": {"text": short},
+                "fullDescription": {"text": full},
+                "help": {"text": _HELP},
+            }
+    return [{"id": id, **rule} for id, rule in rules.items()]
+
+
+def _notification(level: str, code: str, text: str) -> Json:
+    return {"level": level, "descriptor": {"id": code}, "message": {"text": text}}
+
+
+def _invocations(selection: Selection) -> Iterator[Json]:
+    found = selection.reading.verification
+    level = {"verified": "note", "incomplete": "warning", "failed": "error"}[found.result]
+    notices = [_notification(level, f"ledger.{found.result}", words.banner(found.result, found.problems))]
+    if not selection.ids:
+        notices.append(_notification("error", "ledger.no_runs", "There is no run to export, so no code was examined."))
+        yield {"executionSuccessful": False, "toolConfigurationNotifications": notices}
+    for run in selection.runs():
+        for receipt in facts.closings(run):
+            yield _invocation(selection, run, receipt) | {"toolConfigurationNotifications": notices}
+
+
+def _invocation(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Json:
+    known = facts.of_run(run, receipt)
+    successful = (
+        known["outcome"] in ("admitted", "no_findings")
+        and known["basis"] == "recomputed"
+        and run.outcome != "conflict"
+        and selection.reading.verification.result != "failed"
+    )
+    unknown = " ".join(gap.text for gap in facts.run_gaps(receipt))
+    summary = f"Run {run.id}: {known['outcome']}. {facts.meaning(run, receipt)} Not established: {unknown}"
+    notes = [_notification("note" if successful else "error", f"run.{known['outcome']}", summary)]
+    if code := known["failure_code"]:
+        notes.append(_notification("error", code, _text(known["failure_message"] or "sealed")))
+    for item in receipt.record.violations if receipt else ():
+        message = _text("sealed" if known["sealed"] else item.message)
+        notes.append(_notification("error", item.code, f"{item.finding or 'The answer'} was rejected: {message}"))
+    for problem in run.problems:
+        level = "error" if problem.state == "failed" else "warning"
+        notes.append(_notification(level, problem.code, _text(problem.message)))
+    return {
+        "executionSuccessful": successful,
+        "exitCodeDescription": known["outcome"],
+        "startTimeUtc": run.entry.created,
+        **({"endTimeUtc": receipt.entry.created} if receipt else {}),
+        "toolExecutionNotifications": notes,
+        "properties": {name: known[name] for name in _OF_RUN},
+    }
+
+
+def _is_result(finding: FindingView) -> bool:
+    run = finding.receipt.run
+    return finding.admitted and bool(finding.path and run.prior) and not finding.sealed and not run.invalid
+
+
+def _result(selection: Selection, finding: FindingView) -> Json:
+    run, claim, place = finding.receipt.run, finding.claim, finding.place
+    rule = _rule_id(run.prior.name if run.prior else "", finding.cited)
+    inside = selection.repository_path(finding)
+    artifact = {"uri": quote(inside or str(finding.path)), "uriBaseId": "%SRCROOT%" if inside else "CORPUS"}
+    region = _region(place) if place else {"startLine": max(finding.line or 1, 1)}
+    snippet = {} if escape.hides(claim.quote) else {"snippet": {"text": claim.quote}}
+    known = facts.of_finding(finding)
+    result = {
+        "ruleId": rule,
+        "level": "warning",
+        "message": {"text": " ".join(_sentences(selection, finding))},
+        "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region | snippet}}],
+        "partialFingerprints": {FINGERPRINT: sha256("\0".join((rule, artifact["uri"], claim.quote)).encode())},
+        "properties": {
+            "run": run.id,
+            "receipt_sha256": finding.receipt.entry.sha256,
+            "basis": finding.receipt.basis,
+            "file_sha256": place.sha256 if place else None,
+            **{name: known[name] for name in ("finding", "not_established", "trials", "probes", "reviews")},
+        },
+    }
+    if claim.repair and place and not escape.hides(claim.repair.after):
+        replacement = {"deletedRegion": region, "insertedContent": {"text": claim.repair.after}}
+        result["fixes"] = [
+            {
+                "description": {"text": "The agent's proposal. The rules do not run it."},
+                "artifactChanges": [{"artifactLocation": artifact, "replacements": [replacement]}],
+            }
+        ]
+    return result
+
+
+def _region(place: Place) -> Json:
+    mark = int(place.text.startswith("\ufeff"))  # SARIF does not count a byte order mark
+    return {
+        "startLine": place.line,
+        "startColumn": max(place.column - mark * (place.line == 1), 1),
+        "endLine": place.end_line,
+        "endColumn": place.end_column - mark * (place.end_line == 1),
+    }
+
+
+def _sentences(selection: Selection, finding: FindingView) -> Iterator[str]:
+    claim = finding.claim
+    if selection.reading.verification.result == "failed":
+        yield f"{words.RESULT_TITLE['failed']}."
+    yield f"An agent claims {_text(claim.condition, 120)}.\n\nIt says: {_text(claim.why_it_matters)}"
+    if finding.receipt.basis != "recomputed":
+        yield words.BASIS_TEXT[finding.receipt.basis]
+    if results := facts.trial_results(finding):
+        yield f"Trials: {', '.join(results)}."
+    yield from (PROBE_TEXT[probe] for probe in finding.probes)
+    if verdicts := [item.review.verdict for item in finding.reviews if item.counts]:
+        yield f"Reviews that count: {', '.join(verdicts)}."
+    if claim.repair and escape.hides(claim.repair.after):
+        yield "Its repair holds invisible characters, and is not offered as a fix."
+    yield f"This is {finding.id} of run {finding.receipt.run.id}."
+    yield f"Not established: {' '.join(gap.text for gap in finding.gaps)}"

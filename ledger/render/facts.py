@@ -1,0 +1,105 @@
+"""Recorded facts in words, for the terminal and the report alike."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from ledger.core.format.trial import Isolation, Step, TrialReport
+from ledger.core.trials.v1.results import PROBE_TEXT, REASON_TEXT, RESULT_TEXT
+from ledger.core.verifier.reviews import STANDING_TEXT
+from ledger.query.details import FindingDetail, ReceiptDetail, ReviewDetail, RunDetail
+from ledger.render import words
+from ledger.render.text import count
+
+_MAKERS_TRUST = {
+    "trusted": "a reviewer whom the maker of this report trusts",
+    "unvouched": "unvouched: neither the prior nor the maker of this report names this key",
+}
+
+
+def meaning(label: str) -> str:
+    """Explain an outcome, or a trial's result."""
+    return words.OUTCOME_TEXT.get(label) or RESULT_TEXT.get(label, "")
+
+
+def about(run: RunDetail) -> list[tuple[str, str]]:
+    """What the start says."""
+    facts = [("Started", f"{words.when(run.created)} UTC, by the signer's clock")]
+    if plan := run.agent:
+        named = ", ".join(filter(None, (plan.spec.kind, plan.spec.model)))
+        facts.append(("Agent", f"{named}: {shlex.join(plan.command)}" if plan.command else named))
+    elif run.kind == "judgment" and not run.sealed:
+        facts.append(("Agent", "driven by the operator's own script"))
+    return facts
+
+
+def ending(receipt: ReceiptDetail) -> list[tuple[str, str]]:
+    """What a receipt says of how the run went."""
+    ran, runtime = receipt.execution, receipt.runtime
+    usage = runtime.usage if runtime else None
+    calls = runtime.tool_call_count if runtime else None
+    tools = ", ".join(dict.fromkeys(call.name for call in (runtime and runtime.tool_calls) or ()))
+    facts: dict[str, Sequence[object]] = {
+        "Ended": [
+            ran.exit_code is not None and f"exit {ran.exit_code}",
+            ran.signal is not None and f"signal {ran.signal}",
+            ran.milliseconds is not None and f"after {ran.milliseconds // 1000:,}.{ran.milliseconds % 1000 // 100} s",
+        ],
+        "Runtime": [
+            runtime and runtime.model,
+            usage and usage.input_tokens is not None and f"{usage.input_tokens:,} tokens in",
+            usage and usage.output_tokens is not None and f"{usage.output_tokens:,} out",
+            usage and usage.cost_usd is not None and f"${usage.cost_usd:.4f}",
+            calls is not None and count(calls, "tool call") + (f" ({tools})" if tools else ""),
+        ],
+        "Sessions": [f"{it.id} ({it.role}, from {it.source})" for it in receipt.sessions],
+        "Unwrapped": receipt.unwrapped,
+        "Masked": [it.name for it in receipt.not_retained if it.reason == "masked"],
+        "Not kept": [f"{it.name} ({it.reason})" for it in receipt.not_retained if it.reason != "masked"],
+    }
+    joined = {name: ", ".join(part for part in parts if isinstance(part, str)) for name, parts in facts.items()}
+    return [(name, text) for name, text in joined.items() if text]
+
+
+def filing(finding: FindingDetail) -> str:
+    """Say how the agent classifies a finding."""
+    claim = finding.said
+    text = words.NOVELTY_TEXT.get(claim.novelty) or f'"{words.clip(claim.novelty, 40)}", which is no class'
+    if claim.known_condition_id and not finding.cited:
+        text += f', citing "{words.clip(claim.known_condition_id, 40)}", which the prior does not have'
+    return text
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def malformed(finding: FindingDetail) -> bool:
+    """Tell whether the claim has parts that its usual fields would not show."""
+    return finding.claim is not None and any(item.code == "finding.shape" for item in finding.violations)
+
+
+def trial_notes(report: TrialReport) -> list[str]:
+    notes = [REASON_TEXT[report.reason]] if report.reason else []
+    if report.probe:
+        notes.append(f"Probe: {report.probe}. {PROBE_TEXT[report.probe]}")
+    if not report.frozen:
+        notes.append("The command was chosen after the finding was known.")
+    return [*notes, _isolation(report.isolation)]
+
+
+def _isolation(isolation: Isolation) -> str:
+    return f"Sandbox: {isolation.sandbox}, network {isolation.network}, {isolation.files} files in reach."
+
+
+def step(item: Step) -> tuple[str, str, str, str]:
+    """Return what ran, on which copy, how it ended, and its command line."""
+    name = f"probe of {item.condition}" if item.condition else item.command
+    return name, item.on, words.ending(item), shlex.join(item.argv)
+
+
+def standing(review: ReviewDetail, *, published: bool = False) -> str:
+    """In a published report, the one who chose whom to trust is not the reader."""
+    text = (STANDING_TEXT | (_MAKERS_TRUST if published else {}))[review.standing]
+    return text if review.counts else f"{text}. It does not count"

@@ -1,0 +1,68 @@
+"""`ledger log`: a line for each run, and under it what the agent claims."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ledger.core.verifier.problems import Problem
+from ledger.query.rows import FindingRow, Log, RunRow
+from ledger.render import words
+from ledger.render.terminal.screen import Screen
+from ledger.render.terminal.verdict import tally
+from ledger.render.text import count
+
+_FINDINGS = 5
+
+
+def banner(result: str, problems: list[Problem], screen: Screen) -> Iterator[str]:
+    style = {"verified": "dim", "incomplete": "warn", "failed": "alarm"}[result]
+    advice = " `ledger verify` lists them." if problems else ""
+    yield from screen.prose(words.banner(result, problems) + advice, style=style)
+    yield ""
+
+
+def lines(log: Log, screen: Screen) -> Iterator[str]:
+    yield from banner(log.result, log.problems, screen)
+    labels = max((len(row.label) for row in log.runs), default=0)
+    priors = max((len(_prior(row)) for row in log.runs), default=0)
+    for row in log.runs:
+        prior = screen.paint(_prior(row).ljust(priors))
+        cells = [screen.paint(row.run, "bold"), screen.label(row.label, labels), prior, screen.paint(row.summary)]
+        yield "  ".join(cells).rstrip()
+        findings = row.findings
+        for finding in findings[:_FINDINGS]:
+            yield from _finding(finding, row.outcome == "invalid", screen)
+        if len(findings) > _FINDINGS:
+            yield screen.paint(f"    and {count(len(findings) - _FINDINGS, 'more finding')}", "dim")
+    if log.runs:
+        yield ""
+    yield from screen.prose(_footer(log))
+
+
+def _prior(row: RunRow) -> str:
+    return f"{words.clip(row.prior or '?', 24)}@{row.prior_sha256[:6]}"
+
+
+def _finding(finding: FindingRow, invalid: bool, screen: Screen) -> Iterator[str]:
+    state = "invalid" if invalid else "admitted" if finding.admitted else "rejected"
+    place = words.clip(finding.path or "", 60) + (f":{finding.line}" if finding.line else "")
+    title = f'"{words.clip(finding.condition, 60)}"' if finding.condition else ""
+    yield f"    {finding.id} {screen.label(state)}  {screen.paint(place)}  {screen.paint(title)}".rstrip()
+    if finding.later:
+        yield from screen.prose(f"later: {'; '.join(finding.later)}", 7, hang=2)
+    yield from screen.prose(f"not established: {', '.join(finding.not_established)}", 7, "dim")
+
+
+def _footer(log: Log) -> str:
+    if not log.total:
+        return "The ledger holds no run. `ledger run` records one."
+    listed = tally(Counter(row.label for row in log.runs if row.kind != "trial"))
+    if trials := Counter(row.label for row in log.runs if row.kind == "trial"):
+        # `verify` counts no trial among the agents' runs.
+        tried = f"{count(trials.total(), 'trial')} ({tally(trials)})"
+        listed = tried if trials.total() == len(log.runs) else f"{listed}, and {tried}"
+    if len(log.runs) == log.total:
+        return f"{count(log.total, 'run')}: {listed}. `ledger show RUN` shows one."
+    if not log.matched:
+        return f"No run matches, of {log.total:,} in the ledger."
+    cut = f", the newest of {log.matched:,} that match" if len(log.runs) < log.matched < log.total else ""
+    return f"Showing {len(log.runs):,} of {count(log.total, 'run')}{cut}: {listed}."

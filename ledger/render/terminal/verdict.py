@@ -1,0 +1,121 @@
+"""`ledger verify` for a newcomer: the result, the signers, the runs, then what is not established.
+
+Its length does not grow with runs, versions, heads or problems. Whatever is left out is counted, and is in `--json`.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+
+from ledger.core.verifier.problems import Notice, Problem
+from ledger.core.verifier.summary import PriorSummary, Verification
+from ledger.render.text import count, one_line
+
+_SHOWN = 3
+_SIGNERS = 8
+_SCREEN = 24
+
+_MEANING = {
+    "verified": "every check of the record was made and passed. That does not make any finding true.",
+    "failed": "at least one check did not pass. Do not rely on this ledger.",
+    "incomplete": "nothing failed, but some checks could not be made. This is not a pass.",
+}
+
+
+def lines(found: Verification, allow: Collection[str] = ()) -> Iterator[str]:
+    head = [f"{found.result}: {_MEANING[found.result]}"]
+    if found.result == "incomplete" and found.exit_code(allow) == 0:
+        head.append("The exit status is 0 only because --allow names each of them.")
+    sections = [
+        _problems("Failed", [item for item in found.problems if item.state == "failed"]),
+        _problems("Not checked", [item for item in found.problems if item.state == "unchecked"]),
+        _problems("Set aside", found.notices),
+        _signers(found),
+        _runs(found),
+        ["Not established:", *(f"  - {gap.text}" for gap in found.not_established)],
+        _pins(found),
+    ]
+    body = [line for section in map(list, sections) if section for line in ("", *section)]
+    yield from head
+    yield from body
+    if len(body) > _SCREEN:  # the first line has scrolled away
+        yield from ("", f"Result: {found.result}")
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {label}" for label, number in counts.items() if number) or "none"
+
+
+def _short(text: str, most: int) -> str:
+    return one_line(text[:most]) + ("..." if len(text) > most else "")
+
+
+def _problems(title: str, items: Sequence[Problem | Notice]) -> Iterator[str]:
+    by_code: dict[str, list[Problem | Notice]] = {}
+    for item in items:
+        by_code.setdefault(item.code, []).append(item)
+    if by_code:
+        yield f"{title}:"
+    for code, same in by_code.items():
+        for message, group in groupby(same[:_SHOWN], lambda item: item.message):
+            yield from (f"  {code}  {_short(item.path or '', 200)}".rstrip() for item in group)
+            yield f"      {_short(message, 1000)}"
+        if len(same) > _SHOWN:
+            yield f"  {code}: {len(same) - _SHOWN:,} more; --json lists them all"
+
+
+def _signers(found: Verification) -> Iterator[str]:
+    asked = all(gap.code != "signer_identity" for gap in found.not_established)
+    if found.signers:
+        yield f"Signers of {count(found.records, 'record')}:"
+    for signer in found.signers[:_SIGNERS]:
+        trust = f"{'in' if signer.trusted else 'not in'} your --signer list" if asked else "identity not checked"
+        yield f"  {signer.fingerprint}  {', '.join(signer.roles)}  {count(signer.records, 'record')}  ({trust})"
+    if rest := found.signers[_SIGNERS:]:
+        yield f"  and {count(len(rest), 'more key')}, with {count(sum(item.records for item in rest), 'record')}"
+
+
+def _runs(found: Verification) -> Iterator[str]:
+    yield f"Runs: {tally(found.runs)}"
+    # Every lineage is listed, however many: otherwise failed attempts could be filed where nobody sees them.
+    for name, versions in groupby(found.priors, lambda prior: prior.name):
+        yield from _lineage(_short(name, 80), list(versions))
+    if found.trials:
+        yield f"Trials: {tally(found.trials)}"
+    if found.order:
+        yield f"Git order: {tally(Counter(found.order.values()))}"
+
+
+def _lineage(name: str, versions: list[PriorSummary]) -> Iterator[str]:
+    if len(versions) == 1:
+        yield f"  {name} {_version(versions[0])}"
+        return
+    yield f"  {name}, {count(len(versions), 'version')}: {_total(versions)}"
+    newest = sorted(versions, key=lambda prior: not prior.superseded)[::-1]
+    yield from (f"    {_version(prior)}" for prior in newest[:_SHOWN])
+    if rest := newest[_SHOWN:]:
+        yield f"    {count(len(rest), 'other version')}: {_total(rest)}"
+
+
+def _version(prior: PriorSummary) -> str:
+    notes = " (superseded)" * prior.superseded + " (sealed)" * prior.sealed
+    return f"{prior.sha256[:12]}{notes}: {tally(prior.runs)}"
+
+
+def _total(versions: Iterable[PriorSummary]) -> str:
+    total: Counter[str] = Counter()
+    for prior in versions:
+        total.update(prior.runs)
+    return tally(total)
+
+
+def _pins(found: Verification) -> Iterator[str]:
+    if found.pins.given:
+        yield f"Your pins cover {count(found.pins.covered, 'record')}, and leave {found.pins.uncovered:,} uncovered."
+    if found.result == "failed" or not found.heads or (found.pins.given and not found.pins.uncovered):
+        return
+    if len(found.heads) > _SHOWN:
+        yield f"To hold a later clone to this one, give --pin for each of the {len(found.heads):,} `heads` in --json."
+    else:
+        yield "To hold a later clone to this one:"
+        yield "  ledger verify" + "".join(f" --pin {head}" for head in found.heads)

@@ -1,0 +1,82 @@
+"""The sentences that every view uses, so that none of them promises more than another."""
+
+from collections import Counter
+from typing import Final
+
+from ledger.core.format.trial import Step
+from ledger.core.verifier.problems import Problem
+from ledger.render.text import count
+
+OUTCOME_TEXT: Final = {
+    "admitted": "Every finding passed the structural rules. That does not make any of them true.",
+    "no_findings": "The agent reported nothing. That does not show that there is nothing to find.",
+    "rejected": "The answer, or at least one finding in it, broke a rule of form.",
+    "failed": "The run gave no usable result, or broke its frozen limits.",
+    "refused": "The run was stopped before anything was sent or run.",
+    "abandoned": "The recording process died, and the run was closed afterwards.",
+    "open": "The run was started, and has no valid receipt. Its result is unknown.",
+    "conflict": "The run was closed more than once. Each receipt is shown, and none prevails.",
+    "invalid": "A check of this run's records failed. Do not rely on anything that they say.",
+    "tried": "A finding's repair was tried.",
+}
+BASIS_TEXT: Final = {
+    "recomputed": "The outcome was derived again from the recorded evidence, and agrees.",
+    "attested": "Only the signer attests to this outcome. It cannot be derived from the evidence.",
+    "sealed": "The material is sealed, so the outcome was not recomputed. It is the signer's word.",
+    "unchecked": "The outcome could not be recomputed. It is the signer's word.",
+    "invalid": "This is what the receipt says. The run does not verify.",
+}
+RESULT_TITLE: Final = {
+    "verified": "The record verifies",
+    "incomplete": "The record is not fully verified",
+    "failed": "This ledger FAILS verification",
+}
+RESULT_TEXT: Final = {
+    "verified": "Every mechanical check was made and passed. That does not make any finding true.",
+    "incomplete": "Nothing failed, but some checks could not be made. This is not a pass.",
+    "failed": "It is not what its signatures and history say. Runs may be missing or altered. Do not rely on it.",
+}
+ORDER_TEXT: Final = {
+    "separate": "Prior, start and receipt were committed separately, in that order. Anyone can backdate commits.",
+    "same_commit": "Some of these records share a commit, as after a squash, so git shows no order for them.",
+    "out_of_order": "Git's history holds these records out of order.",
+    "unknown": "Git's history does not show in which order these records were committed.",
+}
+NOVELTY_TEXT: Final = {
+    "NEW": "new: none of the known conditions",
+    "CONFIRMS_KNOWN": "an instance of a known condition",
+    "CHANGES_KNOWN": "a change to a known condition",
+}
+SEALED: Final = "The claim, its path and its evidence are sealed until the operator reveals them."
+DATES: Final = "Times are in UTC, and are the signer's own claim."
+
+
+def problem_codes(problems: list[Problem]) -> str:
+    """Name the kinds of problem, each with how often it occurs."""
+    codes = Counter(problem.code for problem in problems)
+    named = [code if number == 1 else f"{code} ({number:,})" for code, number in list(codes.items())[:6]]
+    return ", ".join([*named, *([f"and {count(len(codes) - 6, 'other kind')}"] if len(codes) > 6 else [])])
+
+
+def banner(result: str, problems: list[Problem]) -> str:
+    """Say in one line how verification ended."""
+    found = f" Problems: {problem_codes(problems)}." if problems else ""
+    return f"{RESULT_TITLE[result]}. {RESULT_TEXT[result]}{found}"
+
+
+def when(instant: str) -> str:
+    return f"{instant[:10]} {instant[11:19]}"
+
+
+def clip(text: str, limit: int) -> str:
+    """Shorten for a list, where the whole is one step away."""
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def abridged(text: str, limit: int = 8000) -> str:
+    """Shorten what nobody would read to its end, and say so."""
+    return text if len(text) <= limit else f"{text[:limit]} [{count(len(text) - limit, 'more character')} not shown]"
+
+
+def ending(step: Step) -> str:
+    return f"exit {step.exit_code}" if step.ended == "exit" else step.ended.replace("_", " ")

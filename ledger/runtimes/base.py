@@ -1,0 +1,44 @@
+"""The interface between the recorder and an agent runtime."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ledger.core.format.receipt import Failure
+from ledger.core.format.runtime import AgentSpec
+
+
+@dataclass(frozen=True)
+class Job:
+    """One launch. `spec` is resolved, and `command` is what the user put after `--`, which may be nothing.
+
+    `output` and `stderr` spool bytes as they arrive. They raise once a limit is passed, and the launcher then cleans
+    up and lets the exception through. For the kind `command`, `output` takes the answer; for the others, the trace.
+    """
+
+    spec: AgentSpec
+    command: list[str]
+    base_url: str | None
+    prompt: bytes
+    schema: dict[str, Any]
+    schema_file: Path
+    cwd: Path
+    env: Mapping[str, str]
+    timeout: float
+    output: Callable[[bytes], None]
+    stderr: Callable[[bytes], None]
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a launch ended. `stop` is a failure that the output cannot show: no program, a time-out, a signal."""
+
+    exit_code: int | None = None
+    signal: int | None = None
+    stop: Failure | None = None
+
+
+def timed_out(seconds: float) -> Failure:
+    message = f"The agent had not finished after {seconds:g} s, and was stopped. --timeout sets the limit."
+    return Failure(code="agent.timeout", party="agent", message=message)

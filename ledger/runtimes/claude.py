@@ -1,0 +1,20 @@
+"""Launching Claude Code in print mode."""
+
+from ledger.core.format.runtime import AgentSpec
+
+SCHEMA_OPTION = "--json-schema"
+READ_ONLY = ("Read", "Grep", "Glob")
+
+
+def command(spec: AgentSpec) -> list[str]:
+    tools = list(READ_ONLY) if spec.allowed_tools is None else spec.allowed_tools
+    tools = [] if spec.max_tool_calls == 0 else tools
+    words = ["claude", "--print", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk"]
+    # The corpus is data: its own settings could hold hooks and MCP servers.
+    words += ["--setting-sources", "user", "--strict-mcp-config", f"--tools={','.join(tools)}"]
+    # Reading the working folder needs no approval, and an approval would extend to every other folder.
+    if approved := [tool for tool in tools if tool not in READ_ONLY]:
+        words.append(f"--allowedTools={','.join(approved)}")
+    if spec.max_turns:
+        words += ["--max-turns", str(spec.max_turns)]
+    return words

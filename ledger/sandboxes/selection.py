@@ -1,0 +1,71 @@
+"""Choosing and fitting out a sandbox, for trials, probes and replays alike."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledger.core.format import limits
+from ledger.core.format.errors import UsageError
+from ledger.core.format.frozen import Frozen, Unavailable
+from ledger.core.format.prior import CorpusFile
+from ledger.core.format.runtime import AgentSpec
+from ledger.core.format.trial import MEMORY_MIB
+from ledger.core.trials.task import File
+from ledger.sandboxes import base, toolchain
+from ledger.signing import keys
+from ledger.storage.vault import Vault
+
+CORPUS_BYTES = 1024 * limits.MIB
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the person at this machine chose. `toolchain` and `image` stand in place of the prior's."""
+
+    sandbox: str = base.DEFAULT
+    toolchain: Sequence[Path] = ()
+    image: str | None = None
+    base_url: str | None = None
+    model: str | None = None
+
+    def options(
+        self, root: Path, frozen: Frozen, *, own: bool, key: Path | None = None, agent: AgentSpec | None = None
+    ) -> base.Options:
+        """Only an operator's `own` prior may name folders of this machine, or raise the memory limit."""
+        verification, agent = frozen.settings.verification, agent or frozen.settings.agent
+        private, folders = _private(root, key), list(self.toolchain)
+        if base.named(self.sandbox) not in ("bubblewrap", "none"):
+            if folders:
+                raise UsageError(
+                    "usage", f"--toolchain names folders of this machine, which {self.sandbox} cannot see."
+                )
+        elif own and verification and not folders:
+            folders = toolchain.declared(verification.toolchain, root)
+        memory = verification.memory_mib if verification else MEMORY_MIB
+        return base.Options(
+            memory_mib=memory if own else min(memory, MEMORY_MIB),
+            toolchain=toolchain.admit(folders, private),
+            private=private,
+            image=self.image or (verification.image if verification else None),
+            base_url=self.base_url,
+            model=self.model or (agent.model if agent and agent.kind == "trueforge" else None),
+        )
+
+
+def _private(root: Path, key: Path | None) -> list[Path]:
+    named = [path for path in (key, os.environ.get(keys.KEY_VARIABLE), os.environ.get("SSH_AUTH_SOCK")) if path]
+    repositories = [folder / ".git" for folder in (root, *root.parents) if os.path.lexists(folder / ".git")]
+    own = [keys.default_path(), *(Path(os.path.expanduser(path)) for path in named)]
+    return toolchain.private(root, Vault("").folder, *repositories, *own)
+
+
+def corpus_files(frozen: Frozen, read: Callable[[CorpusFile], bytes]) -> dict[str, File]:
+    if sum(file.size for file in frozen.manifest.files) > CORPUS_BYTES:
+        message = "A sandbox takes a corpus of at most 1 GiB. Narrow it with `include` or `exclude`, and freeze again."
+        raise UsageError("corpus.too_large", message)
+    try:
+        return {file.path: File(read(file), file.executable) for file in frozen.manifest.files}
+    except Unavailable as error:
+        message = f"The frozen bytes of {error.args[0]} are not in the ledger, the corpus folder or git history."
+        raise UsageError("corpus.unavailable", f"{message} Give a folder that has them with --corpus.") from None

@@ -1,0 +1,1 @@
+"""Signing keys, ssh-agent and timestamp authorities."""

@@ -1,0 +1,131 @@
+"""Reading files that may be hostile, and writing files that must not be seen half-written."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ledger.core.format import layout, limits
+from ledger.core.format.errors import RecordingError, UsageError
+from ledger.core.format.sources import Unreadable
+
+_READ = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_DEPTH = 16
+
+
+def read_regular(path: str | Path, limit: int = limits.FILE_BYTES) -> bytes:
+    """Read a regular file of at most `limit` bytes, never through a link. Raises `Unreadable`."""
+    try:
+        handle = os.open(path, _READ)
+        try:
+            status = os.fstat(handle)
+            if not stat.S_ISREG(status.st_mode):
+                raise Unreadable("it is not a regular file")
+            if status.st_size > limit:
+                raise Unreadable(f"it is larger than the limit of {limit:,} bytes")
+            data = os.read(handle, status.st_size)
+            while len(data) < status.st_size and (more := os.read(handle, status.st_size - len(data))):
+                data += more
+            return data
+        finally:
+            os.close(handle)
+    except OSError as error:
+        raise Unreadable(error.strerror) from None
+
+
+def read_or_none(path: str | Path, limit: int = limits.FILE_BYTES) -> bytes | None:
+    try:
+        return read_regular(path, limit)
+    except Unreadable:
+        return None
+
+
+def read_input(path: str | os.PathLike[str], limit: int, what: str) -> bytes:
+    """Read up to `limit` + 1 bytes of a file or pipe that the user named."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(
+            "file.unreadable", f"{os.fspath(path)}: cannot read the {what}: {error.strerror}. Check the path."
+        ) from None
+
+
+def write(path: Path, data: bytes, *, sync: bool = False) -> None:
+    with open(path, "wb") as file:
+        file.write(data)
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def replace(path: Path, data: bytes, *, scratch: Path | None = None, sync: bool = False) -> None:
+    """Put `data` at `path` in one step. `scratch` keeps the temporary file out of a folder where it would be litter."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = (scratch or path.parent) / f".{os.urandom(6).hex()}.tmp"
+    try:
+        write(temporary, data, sync=sync)
+        os.replace(temporary, path)
+    except OSError as error:
+        temporary.unlink(missing_ok=True)
+        if error.errno != errno.EXDEV:
+            raise
+        path.unlink(missing_ok=True)
+        write(path, data, sync=sync)
+
+
+def is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """Turn the operating system's errors into ours."""
+    try:
+        yield
+    except OSError as error:
+        full = is_full(error)
+        raise RecordingError(
+            "disk.full" if full else "disk.error",
+            f"Cannot write {error.filename or 'to the disk'}: {error.strerror}. What was in flight is kept. "
+            f"{'Free some space' if full else 'Mend that'}, then run `ledger recover`.",
+        ) from error
+
+
+class DiskTree:
+    """The ledger's files as they lie in the work tree. Links are listed, and never followed."""
+
+    def __init__(self, root: Path, folders: tuple[str, ...] = layout.FOLDERS) -> None:
+        self._root = f"{root}/"
+        self.files: set[str] = set()
+        self.irregular: dict[str, str] = {}
+        for folder in folders:
+            if os.path.islink(self._root + folder):
+                self.irregular[folder] = "a link"
+            elif os.path.lexists(self._root + folder):
+                self._enter(folder, _DEPTH)
+
+    def _enter(self, folder: str, depth: int) -> None:
+        try:
+            with os.scandir(self._root + folder) as listing:
+                entries = list(listing)
+        except OSError as error:
+            self.irregular[folder] = f"a folder that cannot be listed ({error.strerror})"
+            return
+        for entry in entries:
+            path = f"{folder}/{entry.name}"
+            if entry.is_file(follow_symlinks=False):
+                self.files.add(path)
+            elif not entry.is_dir(follow_symlinks=False):
+                self.irregular[path] = "a link" if entry.is_symlink() else "a device or a pipe"
+            elif depth:
+                self._enter(path, depth - 1)
+            else:
+                self.irregular[path] = "a folder nested too deeply"
+
+    def read(self, path: str, limit: int) -> bytes:
+        if path not in self.files:
+            raise Unreadable("it is missing")
+        return read_regular(self._root + path, limit)

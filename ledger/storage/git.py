@@ -1,0 +1,212 @@
+"""All access to git, through GitPython's command runner and plumbing commands.
+
+GitPython's index API would commit the user's staged files, and its object API fails on SHA-256 and reftable
+repositories. Porcelain reads configuration that hides history or runs programs. So neither is used.
+"""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+from ledger.core.format import limits
+from ledger.core.format.errors import RecordingError
+
+_ENV = {
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_GRAFT_FILE": os.path.join(os.devnull, "none"),
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+# An empty list of protocols stops lazy fetching in versions of git that lack the first variable.
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+_CONFIG = ("core.fsmonitor=false", "core.commitGraph=false", "core.useReplaceRefs=false")
+# Set when the ledger is called from a git hook. They would point git at another repository or index.
+INHERITED = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_SHALLOW_FILE",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+)
+_DISK_FULL = ("No space left on device", "Out of diskspace", "Disk quota exceeded", "File too large", "File size limit")
+
+
+class GitError(RecordingError):
+    def __init__(self, command: str, stderr: str) -> None:
+        self.stderr = stderr.strip()
+        full = any(words in stderr for words in _DISK_FULL) and "remote:" not in stderr
+        message = f"git {command} failed: {self.stderr or 'it gave no reason'}"
+        super().__init__("disk.full" if full else "git.failed", message + ("\nFree some space." if full else ""))
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+class Git:
+    """Git in one folder. It runs no hook and uses no network, unless a call says `network=True`."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            import git
+        except ImportError as error:  # GitPython looks for the program as it is imported
+            raise RecordingError("git.missing", "git was not found. Install it, and put it on the PATH.") from error
+        self.folder = folder
+        self._git = git.Git(folder)
+        self._thread = threading.local()
+
+    @property
+    def held(self) -> tuple[int, ...]:
+        """The locks that this thread holds. A git that outlives a killed recorder has them too, so the next waits."""
+        return getattr(self._thread, "held", ())
+
+    @held.setter
+    def held(self, handles: tuple[int, ...]) -> None:
+        self._thread.held = handles
+
+    @contextmanager
+    def spawn(
+        self,
+        *args: str,
+        stdin: Any = None,
+        env: Mapping[str, str] | None = None,
+        config: Iterable[str] = (),
+        network: bool = False,
+        terminal: bool = False,
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        """Start git with piped output.
+
+        It gets a session of its own, so that a signal meant for the recorder cannot leave `index.lock` behind.
+        A command that may ask for a passphrase says `terminal=True`.
+        """
+        settings = [*_CONFIG, *config, *([] if network else [f"core.hooksPath={os.devnull}"])]
+        command = ["git", *(word for setting in settings for word in ("-c", setting)), *args]
+        if unset := [word for name in INHERITED if name in os.environ for word in ("-u", name)]:
+            command = ["env", *unset, *command]
+        detach = {} if terminal or network or os.name != "posix" else {"start_new_session": True, "pass_fds": self.held}
+        runner: Any = self._git
+        handle = runner.execute(
+            command,
+            as_process=True,
+            istream=stdin,
+            env={**_ENV, **({} if network else _OFFLINE), **(env or {})},
+            **detach,
+        )
+        with handle.proc as process:
+            yield process
+
+    def attempt(
+        self, *args: str, data: bytes | None = None, timeout: float | None = None, **options: Any
+    ) -> tuple[int, bytes, str]:
+        """Run git, and return its status, output and error text."""
+        if data is not None:
+            options["stdin"] = subprocess.PIPE
+        with self.spawn(*args, **options) as process:
+            try:
+                out, err = process.communicate(data, timeout)
+            except subprocess.TimeoutExpired:
+                process.terminate()  # git then removes its lock files
+                return 1, b"", f"no answer within {timeout:g} seconds"
+            except BaseException:
+                if options.get("network"):  # anything else ends soon
+                    process.terminate()
+                raise
+        if process.returncode < 0:
+            err += f"ended by a signal: {signal.strsignal(-process.returncode)}".encode()
+        return process.returncode, out, err.decode(errors="replace")
+
+    def run(self, *args: str, **options: Any) -> bytes:
+        status, out, err = self.attempt(*args, **options)
+        if status:
+            raise GitError(args[0], err)
+        return out
+
+    def text(self, *args: str, **options: Any) -> str:
+        return decode(self.run(*args, **options)).removesuffix("\n")
+
+    def resolve(self, name: str) -> str | None:
+        """Return the commit that `name` names, if any."""
+        status, out, _ = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        return None if status else out.decode().strip()
+
+    def files(self, commit: str | None, *paths: str) -> dict[str, str]:
+        """Map each regular file of `commit` at or below `paths` to its blob id."""
+        if commit is None:
+            return {}
+        found = {}
+        for line in decode(self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)).split("\0")[:-1]:
+            meta, _, path = line.partition("\t")
+            if meta.startswith("100"):
+                found[path] = meta.rpartition(" ")[2]
+        return found
+
+    def differences(self, old: str, new: str, *paths: str) -> list[tuple[str, str, str]]:
+        """List each file that differs as its status letter, its path and its blob id (the old one, if deleted)."""
+        words = decode(self.run("diff-tree", "-r", "-z", "--no-renames", old, new, "--", *paths)).split("\0")
+        found = []
+        for meta, path in zip(words[:-1:2], words[1::2], strict=True):
+            *_, before, after, status = meta.split(" ")
+            found.append((status, path, before if status == "D" else after))
+        return found
+
+    def blobs(self, ids: list[str], **options: Any) -> Iterator[bytes | None]:
+        """Yield each blob's bytes, or None for one over the size limit."""
+        if not ids:
+            return
+        with self.spawn("cat-file", "--batch", stdin=subprocess.PIPE, **options) as process:
+            out = cast(IO[bytes], process.stdout)
+            feeder = threading.Thread(target=_feed, args=(process.stdin, "".join(f"{id}\n" for id in ids).encode()))
+            feeder.start()
+            errors = Drain(process)
+            try:
+                for id in ids:
+                    header = out.readline().split()
+                    if len(header) != 3:
+                        raise GitError("cat-file", f"the object {id} is missing")
+                    size = int(header[2])
+                    if size > limits.FILE_BYTES:
+                        for left in range(size + 1, 0, -limits.MIB):
+                            out.read(min(left, limits.MIB))
+                        yield None
+                    else:
+                        yield out.read(size + 1)[:-1]
+            finally:
+                process.kill()
+                feeder.join()
+                errors.text()
+
+
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    with suppress(OSError), pipe:  # the reader may stop early
+        pipe.write(data)
+
+
+class Drain:
+    """Reads a process's stderr as it comes, so that a flood of warnings cannot block its stdout."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        self._last = b""
+        self._thread = threading.Thread(target=self._read, args=(process.stderr,), daemon=True)
+        self._thread.start()
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        with suppress(ValueError):  # closed under us
+            while chunk := pipe.read(4096):
+                self._last = (self._last + chunk)[-2000:]
+
+    def text(self) -> str:
+        self._thread.join()
+        return self._last.decode(errors="replace")

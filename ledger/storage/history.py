@@ -1,0 +1,156 @@
+"""Reading git history in one pass, with everything off that could hide a part of it.
+
+A `.git` may be hostile. It can make git wait for ever (a pipe in place of a file) or fill memory (a few trees that
+nest each other into billions of paths), so git gets a bounded time to answer and, on Linux, bounded memory.
+"""
+
+import os
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, cast
+
+from ledger.core.format import limits
+from ledger.core.format.errors import LedgerError
+from ledger.core.format.sources import Commit, History, Unreadable
+from ledger.storage.git import Drain, Git, GitError, decode
+
+PATIENCE_SECONDS = 120.0
+GIT_MEMORY_BYTES = 2048 * limits.MIB
+
+# diff-tree loads the index unasked, which is slow when it is large and needless here.
+_NO_INDEX = {"GIT_INDEX_FILE": os.path.join(os.devnull + "-absent", "index")}
+# Git writes to a pipe after every commit unless it is told not to.
+_BUFFERED = {"GIT_FLUSH": "0"}
+# Left to itself, each of the two processes maps every pack whole.
+_FRUGAL = ("core.packedGitWindowSize=8m", "core.packedGitLimit=64m", "core.deltaBaseCacheLimit=48m")
+
+
+def commits(git: Git, *revisions: str) -> Iterator[Commit]:
+    """Yield commits, parents first, each compared with every parent, the root commit included."""
+    compare = ("diff-tree", "--stdin", "-r", "-m", "--root", "--always", "--parents", "--no-renames", "-z")
+    with (
+        git.spawn("rev-list", "--topo-order", "--reverse", *revisions, "--", env=_BUFFERED, config=_FRUGAL) as walk,
+        git.spawn(*compare, stdin=walk.stdout, env=_NO_INDEX | _BUFFERED, config=_FRUGAL) as diff,
+    ):
+        errors = Drain(walk), Drain(diff)
+        try:
+            yield from _parse(_words(diff))
+            # If the second failed, the first may be waiting for a reader.
+            if diff.wait() or walk.wait():
+                walk.kill()
+                raise GitError("rev-list", errors[0].text() + errors[1].text())
+        finally:
+            for process, drain in zip((walk, diff), errors, strict=True):
+                process.kill()
+                drain.text()
+
+
+def sizes(git: Git, commit: str) -> Iterator[int]:
+    """Yield the size of each file in a commit, without holding them all."""
+    with git.spawn("ls-tree", "-r", "-t", "-l", "-z", commit) as process:
+        errors = Drain(process)
+        try:
+            for word in _words(process):
+                size = word.split(maxsplit=4)[3]
+                yield int(size) if size.isdigit() else 0
+            if process.wait():
+                raise GitError("ls-tree", errors.text())
+        finally:
+            process.kill()
+            errors.text()
+
+
+def _words(process: "subprocess.Popen[bytes]") -> Iterator[str]:
+    with suppress(ImportError, AttributeError, OSError, ValueError):  # only Linux can limit another process
+        import resource
+
+        resource.prlimit(process.pid, resource.RLIMIT_DATA, (GIT_MEMORY_BYTES, GIT_MEMORY_BYTES))
+    rest = b""
+    while chunk := _chunk(process):
+        whole, found, rest = (rest + chunk).rpartition(b"\0")
+        if found:
+            yield from decode(whole).split("\0")
+
+
+def _chunk(process: "subprocess.Popen[bytes]") -> bytes:
+    late = threading.Event()
+
+    def give_up() -> None:
+        late.set()
+        process.kill()
+
+    timer = threading.Timer(PATIENCE_SECONDS, give_up)
+    timer.start()
+    try:
+        chunk = cast(IO[bytes], process.stdout).read(1 << 18)
+    finally:
+        timer.cancel()
+    if late.is_set():
+        raise GitError("history", f"no answer within {PATIENCE_SECONDS:g} seconds")
+    return chunk
+
+
+def _parse(words: Iterator[str]) -> Iterator[Commit]:
+    commit = Commit("", [], [])
+    for word in words:
+        if word.startswith(":"):
+            _, mode, _, blob, _ = word.split(" ")
+            path = next(words, "")
+            if mode.startswith("100"):
+                commit.files.append((path, blob))
+            continue
+        id, *parents = word.split(" ")
+        if id != commit.id:  # a merge is named again for each parent
+            if commit.id:
+                yield commit
+            commit = Commit(id, parents, [])
+    if commit.id:
+        yield commit
+
+
+def _blobs(git: Git, ids: list[str]) -> Iterator[bytes | None]:
+    """Ask for the sizes first, which can be given up on, so that git never unpacks what is too large to be read."""
+    if not ids:
+        return
+    wanted = "".join(f"{id}\n" for id in ids).encode()
+    answers = git.text("cat-file", "--batch-check=%(objectsize)", data=wanted, timeout=PATIENCE_SECONDS).split("\n")
+    if not all(answer.isdigit() for answer in answers):
+        raise GitError("cat-file", "an object is missing, as in a partial clone")
+    small = [int(answer) <= limits.FILE_BYTES for answer in answers]
+    contents = git.blobs([id for id, fits in zip(ids, small, strict=True) if fits])
+    for fits in small:
+        yield next(contents) if fits else None
+
+
+def load(root: Path) -> History:
+    """Describe the history around the ledger at `root`. Nothing is read until it is asked for."""
+    questions = "--is-inside-work-tree --is-shallow-repository --show-object-format --show-cdup --verify --quiet"
+    try:
+        status, out, err = Git(root).attempt("rev-parse", *questions.split(), "HEAD^{commit}", timeout=PATIENCE_SECONDS)
+    except LedgerError as error:
+        return History("absent", error.message)
+    answers = decode(out).split("\n")
+    if status or len(answers) != 6 or answers[0] != "true":
+        plain = not err.strip() or "not a git repository" in err
+        return History("absent", "" if plain else f"Git says: {' '.join(err.split())[:600]}")
+    _, shallow, algorithm, up, head, _ = answers
+    # The top is reached by walking up, so no setting in the repository can send the reader to another folder.
+    top = (root / up).resolve()
+    git, prefix = Git(top), "".join(f"{part}/" for part in root.resolve().relative_to(top).parts)
+
+    def read_commits() -> Iterator[Commit]:
+        try:
+            yield from commits(git, head)
+        except GitError as error:
+            raise Unreadable(error.stderr) from None
+
+    def read_blobs(ids: list[str]) -> Iterator[bytes | None]:
+        try:
+            yield from _blobs(git, ids)
+        except GitError as error:
+            raise Unreadable(error.stderr) from None
+
+    return History("shallow" if shallow == "true" else "full", "", algorithm, prefix, read_commits, read_blobs)

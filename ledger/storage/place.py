@@ -1,0 +1,116 @@
+"""Finding a ledger, and the git repository around it."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ledger.core.format import layout
+from ledger.core.format.errors import LedgerError, UsageError
+from ledger.storage import files
+from ledger.storage.git import Git, decode
+
+_OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+def existing_folder(path: str | os.PathLike[str]) -> Path:
+    if not os.path.isdir(path):
+        raise UsageError("folder.missing", f"{os.fspath(path)} is not a folder. Check the path.")
+    return Path(path).resolve()
+
+
+def find_root(start: Path) -> Path | None:
+    """Walk up to the nearest ledger, but not out of a repository."""
+    for folder in (start, *start.parents):
+        if os.path.lexists(folder / layout.KEYS) or all(os.path.lexists(folder / name) for name in layout.FOLDERS):
+            return folder
+        if os.path.lexists(folder / ".git"):
+            break
+    return None
+
+
+def first_record(ledger: str) -> str:
+    """Return the path of a ledger's first record. The first 12 digits of its id are enough."""
+    return f"{layout.KEYS}/{ledger[:12]}/genesis.json"
+
+
+def no_ledger(folder: Path) -> UsageError:
+    return UsageError(
+        "ledger.not_found",
+        f"There is no ledger in {folder} or above it. Make one with `ledger init`, or name its folder with -C.",
+    )
+
+
+@dataclass(frozen=True)
+class Place:
+    """A ledger's folder in a git work tree. `git` runs at the top; `prefix` leads from there: "" or "a/b/"."""
+
+    root: Path
+    top: Path
+    prefix: str
+    git_dir: Path
+    algorithm: str
+    shallow: bool
+    git: Git
+
+    @classmethod
+    def of(cls, root: Path) -> "Place":
+        questions = "--is-inside-work-tree --is-shallow-repository --show-object-format --absolute-git-dir"
+        status, out, err = Git(root).attempt("rev-parse", *questions.split(), "--show-toplevel", "--show-prefix")
+        answers = decode(out).split("\n")
+        if status or len(answers) != 7 or answers[0] != "true":
+            raise UsageError(
+                "git.no_repository",
+                f"{root} is not in a git work tree. Run `git init` there, or use a clone. {err}".strip(),
+            )
+        _, shallow, algorithm, git_dir, top, prefix, _ = answers
+        return cls(root, Path(top), prefix, Path(git_dir), algorithm, shallow == "true", Git(Path(top)))
+
+    @property
+    def state(self) -> Path:
+        """This work tree's private folder: the lock, what is in flight, and caches."""
+        return self.git_dir / "evidence-ledger"
+
+    @property
+    def folders(self) -> list[str]:
+        return [self.prefix + folder for folder in layout.FOLDERS]
+
+    def head(self) -> str | None:
+        return self.git.resolve("HEAD")
+
+    def detached(self) -> bool:
+        return not (files.read_or_none(self.git_dir / "HEAD") or b"ref:").startswith(b"ref:")
+
+    def at(self, prefix: str) -> "Place":
+        """Return another folder of the same work tree."""
+        return replace(self, root=self.top / prefix, prefix=prefix)
+
+    def locate(self, ledger: str, paths: Iterable[str]) -> "Place | None":
+        """Tell where a ledger lies among the paths of a commit or of the index. This folder comes first."""
+        first = first_record(ledger)
+        found = [path.removesuffix(first) for path in paths if f"/{path}".endswith(f"/{first}")]
+        return self if self.prefix in found else self.at(found[0]) if found else None
+
+    def committed(self, commit: str | None, *paths: str) -> dict[str, str]:
+        """Map the ledger's files in `commit`, at or below `paths`, to their blob ids."""
+        found = self.git.files(commit, *(self.prefix + path for path in paths or layout.FOLDERS))
+        return {path.removeprefix(self.prefix): id for path, id in found.items()}
+
+    def differences(self, old: str, new: str) -> list[tuple[str, str, str]]:
+        """`Git.differences` for the ledger's own files."""
+        found = [
+            (s, path.removeprefix(self.prefix), id) for s, path, id in self.git.differences(old, new, *self.folders)
+        ]
+        return [item for item in found if not layout.is_draft(item[1])]
+
+    def require_idle(self, error: type[LedgerError]) -> None:
+        """Refuse during a merge, a rebase or the like. That is a wrong call only if nothing is in flight yet."""
+        for marker, operation in _OPERATIONS.items():
+            if (self.git_dir / marker).exists():
+                raise error("git.busy", f"A git {operation} is under way. Finish it or abort it first.")

@@ -1,0 +1,250 @@
+"""Looking up single records in the work tree, for commands that must not pay for reading the whole ledger.
+
+Each record's signature and signer are checked as it is read. Anything more is `verify`'s job.
+"""
+
+import logging
+import os
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from ledger.core import rules
+from ledger.core.format import layout, limits, sealing
+from ledger.core.format.base import sha256
+from ledger.core.format.errors import UsageError, suggestion
+from ledger.core.format.frozen import Frozen, Unavailable
+from ledger.core.format.prior import CorpusFile
+from ledger.core.format.records import Genesis, KeyChange, Prior, Receipt, Record, Start
+from ledger.core.verifier import entries, keys
+from ledger.core.verifier.state import open_prior
+from ledger.storage import files
+from ledger.storage.vault import Vault
+
+R = TypeVar("R", bound=Record)
+
+log = logging.getLogger("ledger")
+
+RUN_ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
+_MEND = "Run `ledger verify` to see what is wrong, and `ledger recover` to restore it."
+
+
+@dataclass(frozen=True)
+class Signed(Generic[R]):
+    """A record as it is published."""
+
+    record: R
+    sha256: str
+    path: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class OpenPrior:
+    """A prior with its content, which for a sealed one comes from the vault."""
+
+    signed: Signed[Prior]
+    whole: Prior
+    frozen: Frozen
+    prompt: bytes
+
+    @property
+    def sealed(self) -> bool:
+        return self.signed.record.sealed is not None
+
+
+class RecordStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._loaded: dict[str, Signed[Record]] = {}
+
+    def _signed(self, path: str) -> Signed[Record] | None:
+        if path not in self._loaded:
+            data = files.read_or_none(self.root / path)
+            signature = files.read_or_none(self.root / (path + layout.SIGNATURE), limits.SIGNATURE_BYTES)
+            try:
+                item = entries.load(path, data or b"", signature)
+            except entries.Invalid:
+                return None
+            if item.record is None:
+                raise UsageError(
+                    "record.unknown_format", f"{path}: its {item.unknown} is new. Upgrade evidence-ledger."
+                )
+            if layout.place(item.record, item.entry.sha256) != path:
+                return None
+            self._loaded[path] = Signed(item.record, item.entry.sha256, path, data or b"")
+        return self._loaded[path]
+
+    def _glob(self, pattern: str) -> list[str]:
+        return sorted(path.relative_to(self.root).as_posix() for path in self.root.glob(pattern))
+
+    def read_keys(self) -> keys.Keys:
+        found = [item for path in self._glob(f"{layout.KEYS}/*/*.json") if (item := self._signed(path))]
+        firsts = [(item.sha256, item.record) for item in found if isinstance(item.record, Genesis)]
+        if len(firsts) != 1:
+            code, what = (
+                ("genesis.multiple", "several first records") if firsts else ("genesis.missing", "no first record")
+            )
+            raise UsageError(code, f"The ledger in {self.root} has {what}. If it is new, run `ledger init`. {_MEND}")
+        ((id, genesis),) = firsts
+        changes = {it.sha256: it.record for it in found if isinstance(it.record, KeyChange) and it.record.ledger == id}
+        return keys.resolve(id, genesis, changes)
+
+    @cached_property
+    def keys(self) -> keys.Keys:
+        return self.read_keys()
+
+    @cached_property
+    def vault(self) -> Vault:
+        return Vault(self.keys.ledger)
+
+    def record(self, path: str, model: type[R]) -> Signed[R] | None:
+        """Return the record at `path`, if one of this ledger's keys signed it."""
+        item = self._signed(path)
+        if item and isinstance(record := item.record, model) and record.ledger == self.keys.ledger:  # noqa: SIM102
+            if self.keys.ever_listed(record.signer):
+                return Signed(record, item.sha256, path, item.data)
+        return None
+
+    def file(self, path: str, id: str) -> bytes | None:
+        """Return the file with this hash, from the work tree or the vault."""
+        for folder in (self.root, self.vault.folder):
+            if (data := files.read_or_none(folder / path)) is not None and sha256(data) == id:
+                return data
+        return None
+
+    def whole(self, item: Signed[R]) -> R:
+        """Open a sealed record."""
+        if item.record.sealed is None:
+            return item.record
+        with suppress(ValueError):
+            opening = self.file(layout.beside(item.path, layout.OPENING), item.record.sealed)
+            return sealing.unseal(item.record, opening or b"")
+        raise UsageError(
+            "evidence.sealed",
+            f"{item.path} is sealed, and its material is not in {self.vault.folder}. "
+            "Copy that folder from the machine that sealed it, or set LEDGER_SEALED_DIR.",
+        )
+
+    def evidence(self, path: str, whole: Record, name: str) -> bytes:
+        item = next((item for item in whole.evidence if item.name == name), None)
+        data = self.file(layout.beside(path, name), item.sha256) if item else None
+        if data is None:
+            raise UsageError("evidence.missing", f"{layout.beside(path, name)} is missing or altered. {_MEND}")
+        return data
+
+    def corpus_file(self, file: CorpusFile) -> bytes:
+        if (data := self.file(layout.corpus_path(file.sha256), file.sha256)) is None:
+            raise Unavailable(file.path)
+        return data
+
+    def priors(self, name: str | None = None) -> list[Signed[Prior]]:
+        """List the versions of one name, or of all. A damaged one is an error: an older one must not stand in."""
+        found = []
+        for path in self._glob(f"{layout.lineage_folder(name) if name else layout.PRIORS + '/*'}/*/*/prior.json"):
+            if (item := self.record(path, Prior)) is None:
+                raise UsageError("prior.damaged", f"{path} is not a valid prior of this ledger. {_MEND}")
+            if name in (None, item.record.name):
+                found.append(item)
+        return found
+
+    def prior_by_hash(self, prefix: str) -> list[Signed[Prior]]:
+        paths = self._glob(f"{layout.PRIORS}/*/*/{prefix[:12]}*/prior.json")
+        return [item for path in paths if (item := self.record(path, Prior)) and item.sha256.startswith(prefix)]
+
+    def find_prior(self, reference: str) -> Signed[Prior]:
+        """Take a name (its newest version), a hash or its start, or the path of a prior or of its draft."""
+        found = newest(self.priors(prior_name(reference))) if reference else []
+        if not found and re.fullmatch(r"[0-9a-fA-F]{6,64}", reference):
+            found = self.prior_by_hash(reference.lower())
+        found = found or self._prior_by_path(reference)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise UsageError(
+                "prior.ambiguous",
+                f'"{reference}" could be any of {", ".join(item.sha256[:12] for item in found)}. '
+                "Name one by its hash, or freeze the draft again to join them.",
+            )
+        names = sorted({item.record.name for item in self.priors()})
+        advice = suggestion(reference, names) or (f" Frozen so far: {', '.join(names[:20])}." if names else "")
+        raise UsageError("prior.unknown", f'No prior "{reference}" is frozen.{advice} `ledger freeze DRAFT` makes one.')
+
+    def _prior_by_path(self, reference: str) -> list[Signed[Prior]]:
+        for path in (Path(reference), self.root / reference):
+            with suppress(OSError, ValueError):
+                path = (path / "prior.json" if path.is_dir() else path).resolve(strict=True)
+                if path.name == "prior.json" and os.path.exists(f"{path}{layout.SIGNATURE}"):
+                    item = self.record(path.relative_to(self.root).as_posix(), Prior)
+                    return [item] if item else []
+                found = newest(self.priors(prior_name(path.stem)))
+                if len(found) == 1 and self.whole(found[0]).draft_sha256 != sha256(path.read_bytes()):
+                    log.warning("%s has changed since it was frozen. The frozen version is used.", reference)
+                return found
+        return []
+
+    def open_prior(self, item: Signed[Prior]) -> OpenPrior:
+        whole = self.whole(item)
+        if not rules.supports(whole.rules, whole.prompt_builder):
+            raise UsageError("record.unknown_format", f"{item.path}: its rules are new. Upgrade evidence-ledger.")
+        try:
+            frozen = open_prior(whole, self.evidence(item.path, whole, layout.MANIFEST), self.corpus_file)
+        except ValueError as error:
+            raise UsageError("prior.damaged", f"{item.path} is malformed: {entries.reason(error)}.") from None
+        return OpenPrior(item, whole, frozen, self.evidence(item.path, whole, layout.PROMPT))
+
+    def run_ids(self) -> list[str]:
+        folders = self.root.glob(f"{layout.RECEIPTS}/[0-9]*/*/*/*-*")
+        return sorted(folder.name for folder in folders if RUN_ID.fullmatch(folder.name))
+
+    def find_run(self, reference: str) -> Signed[Start]:
+        """Take a run's id, the start of it or of its last part, or `latest`, which passes over trials."""
+        if reference == "latest":
+            found = self._latest()
+        else:
+            ids = [reference] if RUN_ID.fullmatch(reference) else match_runs(reference, self.run_ids())
+            found = [item for id in ids[:20] if (item := self.record(layout.start_path(id), Start))]
+        if len(found) == 1:
+            return found[0]
+        raise no_single_run(reference, [item.record.run for item in found])
+
+    def _latest(self) -> list[Signed[Start]]:
+        found: list[Signed[Start]] = []
+        for id in reversed(self.run_ids()):
+            if found and id[:15] != found[0].record.run[:15]:  # ids order runs only to the second
+                break
+            if (item := self.record(layout.start_path(id), Start)) and item.record.kind == "judgment":
+                found.append(item)
+        return sorted(found, key=lambda item: item.record.created)[-1:]
+
+    def dated(self, model: type[R]) -> list[Signed[R]]:
+        """List the records of a type that is filed by date: approvals, reveals, withdrawals or timestamps."""
+        paths = self._glob(f"{layout.RECEIPTS}/[0-9]*/*/*/*/{model.__name__.lower()}.json")
+        return [item for path in paths if (item := self.record(path, model))]
+
+    def receipts(self, run: str) -> list[Signed[Receipt]]:
+        paths = self._glob(f"{layout.run_folder(run)}/*/receipt.json")
+        return [item for path in paths if (item := self.record(path, Receipt))]
+
+
+def prior_name(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def newest(versions: list[Signed[Prior]]) -> list[Signed[Prior]]:
+    superseded = {id for item in versions for id in item.record.predecessors}
+    return [item for item in versions if item.sha256 not in superseded]
+
+
+def match_runs(reference: str, ids: list[str]) -> list[str]:
+    return [id for id in ids if len(reference) >= 4 and (id.startswith(reference) or id[16:].startswith(reference))]
+
+
+def no_single_run(reference: str, ids: list[str]) -> UsageError:
+    if ids:
+        return UsageError("run.ambiguous", f'"{reference}" could be any of {", ".join(ids[:5])}. Give more of the id.')
+    return UsageError("run.unknown", f'There is no run "{reference}". `ledger log` lists the runs.')

@@ -1,1 +1,0 @@
-"""Floor 2: files, git, keys and the lock."""

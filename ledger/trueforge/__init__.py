@@ -1,1 +1,0 @@
-"""One turn in one TrueForge session. `client` holds the conversation; `session` and `transcript` are pure."""

@@ -1,1 +1,0 @@
-"""Floor 4: terminal views, the static report and exports."""

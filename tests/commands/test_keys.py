@@ -1,0 +1,225 @@
+import json
+import subprocess
+
+import pytest
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+
+from ledger.signing import keys
+from tests.project import GOOD
+from tests.signing.ssh import Agent, keygen, needs_openssh, protect, public
+
+
+@pytest.fixture
+def make(tmp_path):
+    """Make a key, and return its path."""
+
+    def make(name):
+        keys.generate(tmp_path / "keys" / name)
+        return tmp_path / "keys" / name
+
+    return make
+
+
+@pytest.fixture
+def ci(project, make):
+    key = make("ci")
+    project.ok("key", "add", f"{key}.pub")
+    return key
+
+
+def roles(project):
+    return {item["key"]: item["role"] for item in project.ok("key", "show")["keys"]}
+
+
+def refused(project, *args):
+    """Return the code of a wrong call, which must write nothing."""
+    before = project.git("rev-parse", "HEAD")
+    reply = project.cli(*args, "--json")
+    assert (reply.status, project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")) == (2, before, "")
+    return reply.json["error"]["code"]
+
+
+def merge(project, clone):
+    project.git("pull", "-q", "--no-rebase", "--no-edit", clone.path, "main")
+
+
+def test_a_newcomer_makes_a_key_and_a_root_adds_it(project, tmp_path):
+    theirs = {"XDG_CONFIG_HOME": str(tmp_path / "theirs")}
+    assert project.ok("key", "show", env=theirs)["own"] is None
+    line = project.cli("key", "show", "--create", "--public", env=theirs).out.strip()
+    assert "may not sign here" in project.cli("key", "show", env=theirs).out
+    assert project.json("run", "review", "--", "true", env=theirs)["error"]["code"] == "key.not_listed"
+    assert project.ok("key", "add", f"{line} their comment")["keys"][0]["role"] == "run"
+    assert project.run(env=theirs)["receipt"]["signer"] == line
+    assert project.ok("key", "add", line)["commit"] is None
+    assert project.codes() == set()
+
+
+def test_show_where_there_is_no_ledger(repo):
+    assert refused(repo, "key", "show") == "key.missing"
+    assert refused(repo, "key", "show", "--create", "--key", "here") == "key.in_repository"
+    assert refused(repo, "key", "show", "--allowed-signers") == "ledger.not_found"
+    shown = repo.ok("key", "show", "--create")
+    assert (shown["ledger"], shown["keys"], shown["own"]["key"]) == (None, [], public(keys.default_path()))
+    load_pem_public_key(repo.cli("key", "show", "--pem").out.encode()).verify(keys.load(None).sign_raw(b"x"), b"x")
+
+
+def test_wrong_calls(project, ci, make):
+    other = make("other")
+    assert refused(project, "key", "add", f"{other}.pub", "--key", ci) == "key.not_root"
+    assert refused(project, "key", "add", f"{other}.pub", "--key", other) == "key.not_root"
+    assert refused(project, "key", "remove", f"{ci}.pub", "--key", ci) == "key.not_root"
+    assert refused(project, "key", "add", other) == "key.not_public"
+    assert refused(project, "key", "add", "ssh-rsa AAAAB3Nza") == "key.none_usable"
+    assert refused(project, "key", "remove", f"{other}.pub") == "key.unknown"
+    assert refused(project, "key", "remove", "SHA256:") == "key.unknown"
+    assert refused(project, "key", "remove", f"{keys.default_path()}.pub") == "key.last_root"
+    assert refused(project, "key", "remove", f"{ci}.pub", "--accept", "abcdef") == "record.unknown"
+    assert project.ok("key", "join")["commit"] is None
+
+
+def test_a_removed_key_s_late_branch_counts_only_once_it_is_accepted(project, ci):
+    project.run(GOOD, "--key", ci)
+    late = project.clone()
+    late.run(GOOD, "--key", ci)
+    (entry,) = (item for item in project.ok("key", "show")["keys"] if item["role"] == "run")
+    project.ok("key", "remove", entry["fingerprint"][:20])
+    assert project.codes() == set()
+    assert project.ok("key", "remove", f"{ci}.pub")["commit"] is None
+    assert refused(project, "freeze", "review.toml", "--key", ci) == "key.not_listed"
+    merge(project, late)
+    assert project.codes() == {"signer.removed"}
+    assert refused(project, "key", "remove", f"{ci}.pub") == "key.accept_needed"
+    pin = project.ok("key", "remove", f"{ci}.pub", "--accept", "all")["sha256"]
+    result = project.verify()
+    assert (result["result"], result["runs"]["admitted"], result["heads"]) == ("verified", 2, [pin])
+
+
+@pytest.mark.parametrize("honest", [0, 1])
+def test_a_stolen_key_s_records_are_cut_off(project, ci, honest):
+    first = project.run(GOOD, "--key", ci)
+    project.run(GOOD, "--key", ci)
+    reply = project.cli("key", "remove", f"{ci}.pub", "--accept", first["sha256"][:12] if honest else "none")
+    assert f"With {4 - 2 * honest} records not accepted" in reply.err
+    result = project.verify()
+    assert (result["result"], result["runs"]["admitted"]) == ("incomplete", honest)
+    assert "counts again" in project.cli("key", "add", f"{ci}.pub").err
+    assert project.verify()["runs"]["admitted"] == 2
+
+
+def test_a_planted_file_is_never_accepted(project, ci):
+    done = project.run(GOOD, "--key", ci)
+    forged = done["receipt"] | {"parents": [done["sha256"]]}
+    project.write("receipts/planted/receipt.json", json.dumps(forged))
+    project.commit()
+    assert project.ok("key", "remove", f"{ci}.pub")["keys"][0]["accepted"] == [done["sha256"]]
+
+
+def test_a_root_hands_over_and_removes_itself(project, make):
+    project.run()
+    old, new = keys.default_path(), make("new")
+    project.ok("key", "add", "--root", f"{new}.pub")
+    project.ok("key", "remove", f"{old}.pub")
+    project.run(GOOD, "--key", new)
+    assert roles(project) == {public(new): "root", public(old): "removed"}
+    assert project.codes() == set()
+    assert refused(project, "key", "add", f"{old}.pub") == "key.not_root"
+
+
+def test_a_join_keeps_both_sides_additions_and_removals(project, ci, make):
+    project.run(GOOD, "--key", ci)
+    left, right, clone = make("left"), make("right"), project.clone()
+    project.ok("key", "add", f"{left}.pub")
+    clone.ok("key", "add", "--root", f"{right}.pub")
+    clone.ok("key", "remove", f"{ci}.pub")
+    merge(project, clone)
+    assert project.codes() == {"keys.forked"}
+    assert refused(project, "key", "remove", f"{left}.pub") == "keys.forked"
+    assert refused(project, "key", "join", "--key", right) == "key.not_root"
+    assert project.ok("key", "join")["forked"] is False
+    assert [roles(project)[public(key)] for key in (left, right, ci)] == ["run", "root", "removed"]
+    assert project.codes() == set()
+
+
+def test_a_stolen_root_key_gains_nothing_from_a_join(project, make):
+    project.run()
+    stolen, accomplice = make("stolen"), make("accomplice")
+    project.ok("key", "add", "--root", f"{stolen}.pub")
+    thief = project.clone()
+    project.ok("key", "remove", f"{stolen}.pub")
+    thief.run(GOOD, "--key", stolen)
+    thief.ok("key", "add", "--root", f"{accomplice}.pub", "--key", stolen)
+    thief.ok("key", "remove", f"{stolen}.pub", "--key", accomplice)  # which accepts the thief's run on that side
+    merge(project, thief)
+    assert refused(project, "key", "join", "--key", accomplice) == "key.not_root"
+    assert "loses the role" in project.cli("key", "join").err
+    assert [roles(project)[public(key)] for key in (stolen, accomplice)] == ["removed", "removed"]
+    assert (project.codes(), project.verify()["runs"]["admitted"]) == ({"signer.removed"}, 1)
+
+
+def test_a_fork_with_no_common_root_is_mended_by_adding_one(project, make):
+    project.run()
+    old, new, clone = keys.default_path(), make("new"), project.clone()
+    project.ok("key", "add", "--root", f"{new}.pub")
+    project.ok("key", "remove", f"{old}.pub", "--key", new)
+    clone.ok("key", "add", f"{make('ci')}.pub")
+    merge(project, clone)
+    assert refused(project, "key", "join", "--key", new) == "key.not_root"
+    assert project.ok("key", "add", "--root", f"{new}.pub")["forked"] is True
+    project.ok("key", "join", "--key", new)
+    assert [key for key, role in roles(project).items() if role != "removed"] == [public(new)]
+    assert project.codes() == set()
+
+
+@needs_openssh
+def test_allowed_signers_serve_ssh_keygen_and_verify(project, ci, tmp_path):
+    receipt = project.path / project.run(GOOD, "--key", ci)["path"]
+    listing = tmp_path / "allowed"
+    listing.write_text(project.cli("key", "show", "--allowed-signers").out)
+    command = [
+        "ssh-keygen",
+        "-Y",
+        "verify",
+        "-n",
+        "evidence-ledger",
+        "-f",
+        listing,
+        "-I",
+        "run",
+        "-s",
+        f"{receipt}.sig",
+    ]
+    subprocess.run(command, input=receipt.read_bytes(), capture_output=True, check=True)
+    assert project.codes("--signer", listing) == set()
+
+
+@needs_openssh
+def test_a_ledger_kept_with_ssh_agent_launches_nothing_without_it(repo, tmp_path):
+    key, launched = keygen(tmp_path / "key"), tmp_path / "launched"
+    with Agent() as agent:
+        agent.add(key)
+        protect(key, "never given")
+        env = {"LEDGER_KEY": str(key), "SSH_AUTH_SOCK": agent.socket, "CI": "true"}
+        repo.ok("init", env=env)
+        repo.ok("freeze", "review.toml", env=env)
+        assert repo.installed("run", "review", "--key", f"{key}.pub", "--", *repo.says(), env=env).status == 0
+    assert repo.json("run", "review", "--", "touch", launched, env=env)["error"]["code"] == "key.locked"
+    assert not launched.exists()
+    assert repo.codes("--signer", f"{key}.pub") == set()
+
+
+@needs_openssh
+def test_an_answer_survives_ssh_agent_forgetting_the_key_mid_run(repo, tmp_path):
+    key = keygen(tmp_path / "key")
+    private = key.rename(tmp_path / "elsewhere")
+    with Agent() as agent:
+        agent.add(private)
+        env = {"LEDGER_KEY": f"{key}.pub", "SSH_AUTH_SOCK": agent.socket}
+        repo.ok("init", env=env)
+        repo.ok("freeze", "review.toml", env=env)
+        reply = repo.json("run", "review", "--", "sh", "-c", 'ssh-add -qD; "$@"', "sh", *repo.says(), env=env)
+        assert reply["error"]["code"] == "key.agent_failed"
+        agent.add(private)
+        repo.ok("recover", env=env)
+    result = repo.verify()
+    assert (result["result"], result["runs"]["admitted"]) == ("verified", 1)

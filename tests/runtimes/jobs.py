@@ -1,0 +1,49 @@
+"""Launch and decode without a ledger."""
+
+import os
+from pathlib import Path
+
+from ledger import runtimes
+from ledger.core import decoders
+from ledger.core.format.runtime import AgentPlan, AgentSpec
+from tests.loopback import Server
+
+SCHEMA = {"type": "object", "properties": {"findings": {"type": "array", "items": {"type": "string"}}}}
+
+
+def job(command=(), *, spec=None, url=None, prompt=b"the prompt", timeout=20, env=None, output=None, stderr=None):
+    return runtimes.Job(
+        spec=spec or AgentSpec(kind="command"),
+        command=list(command),
+        base_url=url,
+        prompt=prompt,
+        schema=SCHEMA,
+        schema_file=Path("unused"),
+        cwd=Path.cwd(),
+        env={"PATH": os.environ["PATH"]} | (env or {}),
+        timeout=timeout,
+        output=output or (lambda _: None),
+        stderr=stderr or (lambda _: None),
+    )
+
+
+def launch(command=(), **options):
+    """Return the ending and the output."""
+    chunks = []
+    ending = runtimes.launch(job(command, output=chunks.append, **options))
+    return ending, b"".join(chunks)
+
+
+def decode(kind, output, exit_code=0, **settings):
+    return decoders.decode(AgentPlan(spec=AgentSpec(kind=kind, **settings)), output, exit_code)
+
+
+class Replies(Server):
+    """A chat-completions server that gives these replies in order, and then the last again."""
+
+    def __init__(self, *replies):
+        super().__init__()
+        self.replies = replies
+
+    def handle(self, request):
+        return self.replies[min(len(self.requests), len(self.replies)) - 1]
