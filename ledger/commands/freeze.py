@@ -15,7 +15,7 @@ from ledger.core.format import layout
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.prior import Manifest, Remap
-from ledger.core.format.records import Prior
+from ledger.core.format.records import FORMAT, Prior
 from ledger.drafts import content as draft_content
 from ledger.recording import lineage
 from ledger.recording.results import FreezeResult
@@ -84,7 +84,9 @@ def freeze(
             rules.check_lineage(frozen.conditions, known, remaps)
             rules.check_sites(frozen, [site for old in known.values() for item in old for site in item.sites])
             content.update(name=name, predecessors=sorted(before), remaps=remaps)
-            new = writer.sign(Prior, evidence=evidence, corpus=prepared.inline, sealed=sealed, **content)
+            new = writer.sign(
+                Prior, evidence=evidence, corpus=prepared.inline, sealed=sealed, oldest_format=FORMAT, **content
+            )
             corpus_location.remember(place, new.sha256, settings, prepared.folder)
             item: Signed[Prior] = new
             commit = writer.record(f"Freeze the prior {name}", new)

@@ -13,7 +13,7 @@ from typing import Any
 from ledger.core.format import layout
 from ledger.core.format.errors import LedgerError, RecordingError, UsageError
 from ledger.core.format.receipt import Execution, Failure, Session
-from ledger.core.format.records import Kind, Receipt, Start
+from ledger.core.format.records import FORMAT, Kind, Receipt, Start
 from ledger.core.format.runtime import AgentPlan
 from ledger.core.format.trial import TrialPlan
 from ledger.recording import agent_inputs, lineage, receipts
@@ -91,6 +91,7 @@ class Attempt:
                 Start,
                 parents=writer.heads(head) if commit else sorted({*writer.heads(head), item.sha256}),
                 created=created,
+                oldest_format=FORMAT,
                 sealed=prior.sealed,
                 evidence=evidence,
                 run=run,
@@ -243,6 +244,7 @@ class Attempt:
     def _close(self, fields: dict[str, Any], keep_spool: bool) -> RunResult:
         writer, start = self.writer, self.start
         defaults = {
+            "oldest_format": start.format,
             "run": start.run,
             "kind": start.kind,
             "prior_sha256": start.prior_sha256,

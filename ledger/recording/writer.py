@@ -50,15 +50,14 @@ def make(
     corpus: Mapping[str, bytes] | None = None,
     sealed: bool = False,
     created: str | None = None,
+    oldest_format: int = 1,
     **fields: Any,
 ) -> New[R]:
     """Build and sign a record. `evidence` goes by name, and `corpus` files by hash."""
     evidence, corpus = evidence or {}, corpus or {}
-    whole = model.model_validate(
+    whole = records.build(
+        model,
         {
-            "@context": records.CONTEXT,
-            "type": model.__name__,
-            "format": records.FORMAT,
             "ledger": ledger,
             "signer": signer.public_key,
             "created": created or now(),
@@ -67,7 +66,8 @@ def make(
             "evidence": [{"name": name, "sha256": sha256(data), "size": len(data)} for name, data in evidence.items()],
             "corpus_files": sorted(corpus),
             **fields,
-        }
+        },
+        oldest_format,
     )
     record, opening = sealing.seal(whole, os.urandom(32).hex()) if sealed else (whole, b"")
     data = records.encode(record)

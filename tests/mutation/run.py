@@ -131,7 +131,7 @@ class Hunt:
 
 def _caches():
     """List the caches through which one test could hide a mutant from the next."""
-    paths = [path for path in Path("ledger/core").rglob("[a-z]*.py")]
+    paths = list(Path("ledger/core").rglob("[a-z]*.py"))
     modules = [import_module(".".join(path.with_suffix("").parts)) for path in paths]
     values = [value for module in modules for value in vars(module).values() if not isinstance(value, type)]
     tables = [value.clear for value in values if hasattr(value, "__missing__")]

@@ -41,9 +41,9 @@ def test_it_verifies_whole(released):
     assert [notice["code"] for notice in found["notices"]] == ["timestamp.unchecked"]
 
 
-def test_it_has_every_record_type(released):
+def test_it_has_every_record_type_of_its_format(released):
     signed = [json.loads(path.with_suffix("").read_bytes()) for path in released.path.rglob("*.json.sig")]
-    assert {record["type"] for record in signed} == set(records.TYPES)
+    assert {record["type"] for record in signed} == {name for name, row in records.TABLE.items() if row.since == 1}
 
 
 def test_its_timestamps_verify(released):

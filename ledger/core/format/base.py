@@ -1,9 +1,31 @@
 """The base model and the scalar types that every record shares."""
 
 import hashlib
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationInfo
+
+T = TypeVar("T")
+
+
+def since(format: int, is_new: Callable[[Any], bool] = lambda value: True) -> AfterValidator:
+    """Mark the values of a field that a record of an earlier format may not hold."""
+
+    def check(value: T, info: ValidationInfo) -> T:
+        if info.context and info.context["format"] < format and is_new(value):
+            raise ValueError(f"a record of format {info.context['format']} cannot hold this")
+        return value
+
+    return AfterValidator(check)
+
+
+def added(default: T, format: int = 2, **options: Any) -> T:
+    """Declare a field that came with a later format. It is left out while it has its default, so old bytes stay."""
+    field: Any = Field(default=default, exclude_if=lambda value: value == default, **options)
+    field.metadata.append(since(format))
+    return field  # type: ignore[no-any-return]
+
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 GitId = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]

@@ -4,8 +4,12 @@ A field becomes the property `el:FIELD`, unless W3C PROV has a term for it. A ha
 There is no default vocabulary, so a key that is not listed here means nothing.
 """
 
-from typing import Any, Final
+from collections.abc import Iterator
+from typing import Any, Final, get_args, get_origin
 
+from pydantic import BaseModel
+
+from ledger.core.format.base import RunId, Sha256
 from ledger.core.format.records import TYPES
 
 TERM: Final = "urn:evidence-ledger:term:"
@@ -14,25 +18,11 @@ HASH: Final = "urn:sha256:"
 PROV: Final = "http://www.w3.org/ns/prov#"
 XSD: Final = "http://www.w3.org/2001/XMLSchema#"
 
-_PLAIN: Final = """
-    accept_exit admitted agent allowed_settings allowed_tools answer answer_bytes authority because checked code
-    condition copies corpus decoder description ended evidence exact_bytes example_name exclude execution exit_code
-    failure files finding findings format frozen id image in_corpus include instructions isolation key kind line
-    max_tokens max_tool_calls max_turns memory_mib milliseconds model name negative network new_id nonce not_established
-    not_retained old_id on original outcome output party path positive presentation prior_commit probe probes
-    prompt_builder reason reclassified_as remaps removed repair_bytes repaired reproducer result reviewers role
-    root_keys rules run_keys sabotaged sandbox script separate settings signal signer sites size source source_manifest
-    spec stopped text toolchain toolchain_folders trial verdict verification violations withheld_words wrapping
-"""
-_ORDERED: Final = "argv command control unwrapped"
-# Processors disagree on whether a bare 60.0 is an integer.
-_DOUBLES: Final = "temperature timeout"
-_LINKS: Final = """
-    accepted corpus_files corpus_sha256 draft_sha256 file_sha256 ledger patch_sha256 prior prompt_sha256 records
-    response_sha256 sealed sha256 subject superseded_by
-"""
-# What an agent or its runtime wrote, what quotes them, and a draft's free-form JSON. No processor looks inside these.
-_OPAQUE: Final = "claim extra extra_schema field message runtime"
+_ORDERED: Final = ("argv", "command", "control", "setup", "unwrapped")
+# What an agent or its runtime wrote, and what quotes them. No processor looks inside these, nor inside free-form JSON.
+_OPAQUE: Final = ("field", "message", "runtime")
+# Spelled like hashes, but of no file.
+_NOT_FILES: Final = ("nonce", "original", "sabotaged", "repaired")
 
 
 def _named(prefix: str, name: str) -> dict[str, Any]:
@@ -49,21 +39,49 @@ def _within(name: str, **terms: Any) -> dict[str, Any]:
     return {"@id": f"el:{name}", "@context": terms}
 
 
+def _parts(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _parts(argument)
+
+
+def _terms(model: type[BaseModel]) -> Iterator[tuple[str, Any]]:
+    """Define each field of a model, and of the models in it, by its type."""
+    for name, field in model.model_fields.items():
+        parts = list(_parts(field.rebuild_annotation()))
+        if name in _OPAQUE or Any in parts or any(get_origin(part) is dict for part in parts):
+            yield name, _opaque(name)
+            continue
+        if name in _ORDERED:
+            yield name, {"@id": f"el:{name}", "@container": "@list"}
+        elif float in parts:  # processors disagree on whether a bare 60.0 is an integer
+            yield name, {"@id": f"el:{name}", "@type": "xsd:double"}
+        elif Sha256 in parts and name not in _NOT_FILES:
+            yield name, _named(HASH, f"el:{name}")
+        elif RunId in parts:
+            yield name, _named(RUN, f"el:{name}")
+        elif name not in ("context", "type"):
+            yield name, f"el:{name}"
+        for part in parts:
+            if isinstance(part, type) and issubclass(part, BaseModel):
+                yield from _terms(part)
+
+
 def document() -> dict[str, Any]:
     """Return a new copy of the context document."""
+    derived: dict[str, Any] = {}
+    for name, term in (item for model in TYPES.values() for item in _terms(model)):
+        # Where two models share a name, the one that says more about it defines the term.
+        if not isinstance(derived.get(name), dict):
+            derived[name] = term
     generated = {"@context": {"run": _named(RUN, "prov:wasGeneratedBy")}}
     fields: dict[str, Any] = {
-        **{name: f"el:{name}" for name in _PLAIN.split()},
-        **{name: {"@id": f"el:{name}", "@container": "@list"} for name in _ORDERED.split()},
-        **{name: {"@id": f"el:{name}", "@type": "xsd:double"} for name in _DOUBLES.split()},
-        **{name: _named(HASH, f"el:{name}") for name in _LINKS.split()},
-        **{name: _opaque(name) for name in _OPAQUE.split()},
+        **derived,
         "created": {"@id": "prov:generatedAtTime", "@type": "xsd:dateTime"},
         "parents": _named(HASH, "prov:wasInfluencedBy"),
         "predecessors": _named(HASH, "prov:wasRevisionOf"),
         "previous": _named(HASH, "prov:wasRevisionOf"),
         "prior_sha256": _named(HASH, "prov:wasDerivedFrom"),
-        "run": _named(RUN, "el:run"),
         "known_conditions": _within("known_conditions", superseded_by="el:superseded_by_id"),
         "limits": _within("limits", findings="el:max_findings"),
         "sessions": _within("sessions", id=_opaque("session_id")),

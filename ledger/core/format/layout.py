@@ -4,7 +4,7 @@
     receipts/keys/HASH/genesis.json, keychange.json
     receipts/YYYY-MM/DD/HHMM/RUN/start.json
     receipts/YYYY-MM/DD/HHMM/RUN/HASH/receipt.json
-    receipts/YYYY-MM/DD/HHMM/HASH/review.json, approval.json, reveal.json, withdrawal.json, timestamp.json
+    receipts/YYYY-MM/DD/HHMM/HASH/TYPE.json, for every other type
     receipts/corpus/XX/SHA256
 
 HASH is the first 12 digits of the record's own hash, so writers never collide. A record's signature and evidence
@@ -12,8 +12,9 @@ lie beside it. Dates only keep folders small and browsable; they are never evide
 """
 
 import re
+from typing import cast
 
-from ledger.core.format.records import TYPES, Genesis, KeyChange, Prior, Receipt, Record, Start
+from ledger.core.format.records import TABLE, TYPES, Prior, Receipt, Record, Start
 
 PRIORS = "priors"
 RECEIPTS = "receipts"
@@ -55,17 +56,18 @@ def corpus_path(sha256: str) -> str:
 
 def place(record: Record, sha256: str) -> str:
     """Return the one path at which this record may lie."""
-    own = f"{sha256[:12]}/{record.type.lower()}.json"
-    if type(record) is Start:
-        return start_path(record.run)
-    if type(record) is Receipt:
-        return f"{run_folder(record.run)}/{own}"
-    at = record.created
-    if type(record) is Prior:
-        return f"{lineage_folder(record.name)}/{at[:7]}/{own}"
-    if type(record) in (Genesis, KeyChange):
-        return f"{KEYS}/{own}"
-    return f"{RECEIPTS}/{at[:7]}/{at[8:10]}/{at[11:13]}{at[14:16]}/{own}"
+    own, at = f"{sha256[:12]}/{record.type.lower()}.json", record.created
+    match TABLE[record.type].filed:
+        case "keys":
+            return f"{KEYS}/{own}"
+        case "lineage":
+            return f"{lineage_folder(cast(Prior, record).name)}/{at[:7]}/{own}"
+        case "run":
+            return start_path(cast(Start, record).run)
+        case "below_run":
+            return f"{run_folder(cast(Receipt, record).run)}/{own}"
+        case "date":
+            return f"{RECEIPTS}/{at[:7]}/{at[8:10]}/{at[11:13]}{at[14:16]}/{own}"
 
 
 def beside(path: str, name: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, StringConstraints
 
 from ledger.core.format import limits
-from ledger.core.format.base import Count, Model, PublicKey, Seconds, Sha256, Text
+from ledger.core.format.base import Count, Model, PublicKey, Seconds, Sha256, Text, added
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.trial import Probe, Verification
 
@@ -37,6 +37,12 @@ class Condition(Model):
     sites: list[Site] = []
     probe: Probe | None = None
     extra: dict[str, Any] = {}
+    # The ids of scanner rules whose results are instances of this condition.
+    rules: list[Text] = added([])
+    # What `ledger learn` copies from a triaged case. A successor may change these.
+    case: Text | None = added(None)
+    status: Literal["open", "accepted", "dismissed", "wont_fix", "fixed"] | None = added(None)
+    because: Text | None = added(None)
 
 
 class Remap(Model):
@@ -52,6 +58,7 @@ class Limits(Model):
     answer_bytes: Annotated[int, Field(gt=0, le=limits.ANSWER_BYTES)] = limits.ANSWER_BYTES
     findings: Annotated[int, Field(gt=0, le=limits.FINDINGS)] = limits.FINDINGS
     repair_bytes: Annotated[int, Field(gt=0, le=limits.ANSWER_BYTES)] = limits.REPAIR_BYTES
+    corrections: Annotated[int, Field(ge=0, le=10)] = added(0)
 
 
 class Settings(Model):
@@ -69,6 +76,8 @@ class Settings(Model):
     agent: AgentSpec | None = None
     reviewers: list[PublicKey] = []
     verification: Verification | None = None
+    framing: Literal["blind", "directed"] = added("blind")
+    extra_required: bool = added(False)
 
 
 class SourceManifest(Model):

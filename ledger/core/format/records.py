@@ -1,51 +1,30 @@
-"""The signed records of format 1. `docs/format.md` is the reference.
+"""The signed records, and the one table of their types. `docs/format.md` is the reference.
 
-Released models never change, because a ledger written by a release must verify in every later one.
+A model reads every format. What a released format may hold never changes: a later field is declared with `added`, and
+a later value with `since`.
 """
 
-from typing import Annotated, Any, Final, Literal
+from contextlib import suppress
+from typing import Annotated, Any, Final, Literal, NamedTuple, TypeVar
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from ledger.core.format import limits, strictjson
-from ledger.core.format.base import Count, FindingId, GitId, Instant, Model, PublicKey, RunId, Seconds, Sha256, Text
+from ledger.core.format.base import FindingId, GitId, Model, PublicKey, RunId, Seconds, Sha256, Text
 from ledger.core.format.prior import Condition, ConditionId, Remap, Settings, SourceManifest
 from ledger.core.format.receipt import Execution, Failure, Finding, Gap, NotRetained, Outcome, Session, Violation
+from ledger.core.format.record_base import CONTEXT as CONTEXT
+from ledger.core.format.record_base import FORMAT as FORMAT
+from ledger.core.format.record_base import SEALED_TEXT
+from ledger.core.format.record_base import Evidence as Evidence
+from ledger.core.format.record_base import Record as Record
 from ledger.core.format.runtime import AgentPlan, RuntimeReport
 from ledger.core.format.trial import TrialPlan, TrialReport
 
-CONTEXT: Final = "urn:evidence-ledger:context:1"
-FORMAT: Final = 1
+R = TypeVar("R", bound=Record)
 
 Kind = Literal["judgment", "trial"]
 Verdict = Literal["upheld", "refuted", "reclassified", "undecided"]
-
-
-class Evidence(Model):
-    """A file in the record's own folder."""
-
-    name: Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9._-]{0,79}$")]
-    sha256: Sha256
-    size: Count
-
-
-class Record(Model):
-    """The fields of every record."""
-
-    context: Literal["urn:evidence-ledger:context:1"] = Field(alias="@context")
-    type: str
-    format: Annotated[int, Field(ge=FORMAT, le=FORMAT)]
-    ledger: Sha256 | None
-    signer: PublicKey
-    created: Instant
-    parents: list[Sha256]
-    sealed: Sha256 | None
-    evidence: list[Evidence]
-    corpus_files: list[Sha256]
-
-    def names(self) -> list[str]:
-        """Return the hashes of the records that this one names, parents aside."""
-        return []
 
 
 class Genesis(Record):
@@ -93,6 +72,14 @@ class Prior(Record):
     def names(self) -> list[str]:
         return self.predecessors
 
+    def concealed_fields(self) -> dict[str, Any]:
+        return {"known_conditions": None, "settings": None, "source_manifest": None, "extra": {}}
+
+
+def _concealed_sessions(sessions: list[Session]) -> list[Session]:
+    """Hide the ids that came from the agent's side, since it could have put anything in them."""
+    return [it if it.source in ("flag", "api") else it.model_copy(update={"id": SEALED_TEXT}) for it in sessions]
+
 
 class Start(Record):
     """`agent` is null if the operator's script drives the agent, in a trial, and in a sealed start."""
@@ -110,6 +97,13 @@ class Start(Record):
 
     def names(self) -> list[str]:
         return [self.prior_sha256, *([self.trial.subject] if self.trial else [])]
+
+    def concealed_fields(self) -> dict[str, Any]:
+        return {
+            "agent": None,
+            "sessions": _concealed_sessions(self.sessions),
+            "trial": self.trial and self.trial.concealed(),
+        }
 
 
 class Receipt(Record):
@@ -137,6 +131,27 @@ class Receipt(Record):
 
     def names(self) -> list[str]:
         return [self.prior_sha256]
+
+    def concealed_fields(self) -> dict[str, Any]:
+        def codes(violations: list[Violation]) -> list[Violation]:
+            return [item.model_copy(update={"message": SEALED_TEXT, "field": None}) for item in violations]
+
+        return {
+            "failure": self.failure and self.failure.model_copy(update={"message": SEALED_TEXT}),
+            "sessions": _concealed_sessions(self.sessions),
+            "runtime": None,
+            "violations": codes(self.violations),
+            "findings": [
+                item.model_copy(
+                    update={"violations": codes(item.violations), "path": None, "line": None, "claim": None}
+                )
+                for item in self.findings
+            ],
+            "trial": self.trial and self.trial.concealed(),
+            "not_retained": [
+                item.model_copy(update={"name": SEALED_TEXT, "sha256": None}) for item in self.not_retained
+            ],
+        }
 
 
 class Review(Record):
@@ -196,10 +211,35 @@ class Timestamp(Record):
         return [self.subject]
 
 
-TYPES: Final[dict[str, type[Record]]] = {
-    model.__name__: model
-    for model in (Genesis, KeyChange, Prior, Start, Receipt, Review, Approval, Reveal, Withdrawal, Timestamp)
+class RecordType(NamedTuple):
+    """`filed` says under what `layout.place` puts it, and `since` which format brought it.
+
+    `signers` is "root" for the ledger's root keys, "listed" for any of its keys, or "anyone".
+    """
+
+    model: type[Record]
+    filed: Literal["keys", "lineage", "run", "below_run", "date"]
+    signers: Literal["root", "listed", "anyone"]
+    sealable: bool
+    since: int = 1
+
+
+TABLE: Final = {
+    row.model.__name__: row
+    for row in (
+        RecordType(Genesis, "keys", "root", sealable=False),
+        RecordType(KeyChange, "keys", "root", sealable=False),
+        RecordType(Prior, "lineage", "listed", sealable=True),
+        RecordType(Start, "run", "listed", sealable=True),
+        RecordType(Receipt, "below_run", "listed", sealable=True),
+        RecordType(Review, "date", "anyone", sealable=False),
+        RecordType(Approval, "date", "listed", sealable=True),
+        RecordType(Reveal, "date", "listed", sealable=False),
+        RecordType(Withdrawal, "date", "listed", sealable=False),
+        RecordType(Timestamp, "date", "listed", sealable=False),
+    )
 }
+TYPES: Final = {name: row.model for name, row in TABLE.items()}
 
 
 class UnknownRecord(ValueError):
@@ -219,11 +259,20 @@ def validate(fields: dict[str, Any]) -> Record:
     kind, version = fields.get("type"), fields.get("format")
     if type(version) is not int or type(kind) is not str:
         raise ValueError("it has no type or no format")
-    if version != FORMAT:
+    if not 1 <= version <= FORMAT:
         raise UnknownRecord(f"format {version}")
-    if kind not in TYPES:
+    if kind not in TABLE or version < TABLE[kind].since:
         raise UnknownRecord(f"type {kind[:40]!r}")
-    return TYPES[kind].model_validate(fields)
+    return TYPES[kind].model_validate(fields, context={"format": version})
+
+
+def build(model: type[R], fields: dict[str, Any], oldest: int = 1) -> R:
+    """Make a record in the oldest format, from `oldest` on, that can hold `fields`."""
+    record = model.model_validate({"@context": CONTEXT, "type": model.__name__, "format": FORMAT, **fields})
+    for version in range(max(oldest, TABLE[model.__name__].since), FORMAT):
+        with suppress(ValueError):
+            return model.model_validate(record.to_json() | {"format": version}, context={"format": version})
+    return record
 
 
 def parse(data: bytes) -> Record:

@@ -1,6 +1,6 @@
 """Read an RFC 3161 response, and check all that can be checked without trusting anyone.
 
-rfc3161-client parses it, and `core/verifier/tokens.py` has it check the chain. Two things are done here that it lacks. It
+rfc3161-client parses it, and the verifier has it check the chain. Two things are done here that it lacks. It
 refuses sets that are not sorted, which DigiCert sends. And it checks a signature only under a trusted chain, so it
 cannot tell a damaged token from one by an authority that the reader does not know.
 """

@@ -35,7 +35,7 @@ def test_a_record_fits_its_schema(record, generated):
     fields = strictjson.loads(records.encode(record))
     validator.validate(fields)
     assert not validator.is_valid({**fields, "correct": True})
-    assert not validator.is_valid({**fields, "format": 2})
+    assert not validator.is_valid({**fields, "format": records.FORMAT + 1})
 
 
 def test_a_draft_fits_its_schema(generated):

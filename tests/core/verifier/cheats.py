@@ -6,7 +6,7 @@ The runs are admitted, rejected, failed and rejected, in that order.
 import shutil
 from dataclasses import dataclass
 
-from ledger.core.format import layout
+from ledger.core.format import layout, records
 from ledger.core.format.base import sha256
 from ledger.core.format.receipt import Failure, NotRetained
 from ledger.core.format.records import Genesis, Timestamp
@@ -332,7 +332,7 @@ def never_commit(book):
 
 @incomplete("Sign a record of a future format", "record.unknown_format")
 def future_format(book):
-    book.resign(book.last("start"), keep=True, format=2, run="20270101-000000-0000000000")
+    book.resign(book.last("start"), keep=True, format=records.FORMAT + 1, run="20270101-000000-0000000000")
     book.delete(book.last("receipt"))
     book.rewrite()
 

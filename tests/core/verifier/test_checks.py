@@ -4,7 +4,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from ledger.core.format import layout, limits, schemas, strictjson
+from ledger.core.format import layout, limits, records, schemas, strictjson
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import CorpusFile, Manifest, Remap, SourceManifest, Uncovered
 from ledger.core.format.receipt import Execution, NotRetained, Session
@@ -114,19 +114,19 @@ def test_a_later_format_may_have_files_and_names_of_its_own(book):
 
 @pytest.mark.parametrize("changes", [{"parents": 7}, {"parents": [NOWHERE]}])
 def test_the_links_of_a_later_format_are_not_judged(book, changes):
-    book.resign(book.first.path, format=2, **changes)
+    book.resign(book.first.path, format=records.FORMAT + 1, **changes)
     book.rewrite()
     assert judged(book) == "incomplete record.unknown_format run.open"
 
 
 def test_an_outsider_cannot_plead_a_later_format(book):
     book.resign(book.last("genesis"), by="outsider", keep=True)
-    book.resign(book.last("genesis"), by="outsider", format=2)
+    book.resign(book.last("genesis"), by="outsider", format=records.FORMAT + 1)
     assert judged(book) == "failed signer.unknown"
 
 
 def test_a_later_key_change_leaves_new_keys_unchecked(book):
-    book.resign(book.change_keys(runners=["ci"], commit=False).path, format=2)
+    book.resign(book.change_keys(runners=["ci"], commit=False).path, format=records.FORMAT + 1)
     book.run(by="ci")
     assert judged(book) == "incomplete record.unknown_format"
     assert book.verify().runs["admitted"] == 1
@@ -135,10 +135,10 @@ def test_a_later_key_change_leaves_new_keys_unchecked(book):
 def test_records_that_follow_a_later_format_are_not_blamed(book):
     for sealed in (False, True):
         prior = book.freeze(commit=False, sealed=sealed)
-        later = book.id(book.resign(prior.path, format=2))
+        later = book.id(book.resign(prior.path, format=records.FORMAT + 1))
         book.freeze(prior.record.name, predecessors=[later])
     start = book.start(prior, prior_sha256=later, commit=False)
-    later_start = book.id(book.resign(start.path, format=2))
+    later_start = book.id(book.resign(start.path, format=records.FORMAT + 1))
     book.finish(prior, start, parents=[later_start], prior_sha256=later, sealed=False)
     book.run(prior, start={"prior_sha256": later, "sealed": False})
     book.add(Reveal, prior_sha256=later, records=[later])
@@ -175,7 +175,7 @@ def test_a_file_that_changes_while_it_is_read(book):
         ({"ledger": NOWHERE}, "failed ledger.no_runs link.invalid"),
         ({"parents": [NOWHERE]}, "failed ledger.no_runs link.dangling link.invalid"),
         ({"sealed": NOWHERE}, "failed ledger.no_runs record.malformed"),
-        ({"format": 2}, "incomplete ledger.no_runs record.unknown_format"),
+        ({"format": records.FORMAT + 1}, "incomplete ledger.no_runs record.unknown_format"),
     ],
 )
 def test_the_first_record(changes, expected):

@@ -3,7 +3,7 @@
 import pytest
 
 from ledger.core import gaps
-from ledger.core.format import layout
+from ledger.core.format import layout, records
 from ledger.core.format.base import sha256
 from ledger.core.format.records import Approval
 from ledger.core.format.trial import PATCH
@@ -150,7 +150,7 @@ def test_a_trial_of_a_finding_that_was_not_recomputed_is_not_either():
 def test_a_trial_whose_subject_is_gone_or_of_a_later_format():
     book = Book("trial")
     subject = book.all("receipt")[0]
-    book.relink(subject, book.fields(subject) | {"format": 2})
+    book.relink(subject, book.fields(subject) | {"format": records.FORMAT + 1})
     book.add(Approval, subject=book.id(book.all("receipt")[0]), patch_sha256=NOWHERE)
     assert book.codes() == {"record.unknown_format", "run.open"}
     book.delete(book.all("receipt")[0])
