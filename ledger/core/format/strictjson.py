@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from itertools import accumulate
 from typing import Any, Literal
 
 import jiter
@@ -13,6 +14,8 @@ Reason = Literal["syntax", "truncated", "duplicate_key", "too_deep"]
 
 # Characters that reorder or hide text on a code host or a terminal. JSON itself escapes the C0 controls.
 _HIDDEN = re.compile("[\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+_STRING = re.compile(rb'"[^"]*+"')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 class JsonError(ValueError):
@@ -26,14 +29,30 @@ def loads(data: bytes, depth: int = limits.ANSWER_DEPTH) -> Any:
     try:
         value = jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
     except ValueError as error:
-        text = str(error)
-        if text.startswith("Detected duplicate key"):
-            raise JsonError("duplicate_key", text) from None
-        if text.startswith("recursion limit"):
-            raise _too_deep(depth) from None
-        raise JsonError("truncated" if text.startswith("EOF while") else "syntax", text) from None
+        raise JsonError(_reason(data, depth), str(error)) from None
     _check([value], depth)
     return value
+
+
+def _reason(data: bytes, depth: int) -> Reason:
+    """Say why `data` did not parse, from the bytes and from what else parses, and never from the parser's wording."""
+    if _parses(data):
+        return "duplicate_key"
+    outside = _STRING.sub(b"", data.replace(b"\\\\", b"").replace(b'\\"', b""))
+    brackets, quote = outside.partition(b'"')[0].translate(None, _NOT_BRACKETS), b'"' in outside
+    if max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0) > depth:
+        return "too_deep"
+    unclosed = quote or 2 * (brackets.count(b"[") + brackets.count(b"{")) > len(brackets)
+    sound_so_far = not data.strip() or (unclosed and _parses(data, partial_mode=True))
+    return "truncated" if sound_so_far else "syntax"
+
+
+def _parses(data: bytes, *, partial_mode: bool = False) -> bool:
+    try:
+        jiter.from_json(data, allow_inf_nan=False, partial_mode=partial_mode)
+    except ValueError:
+        return False
+    return True
 
 
 def _check(level: list[Any], depth: int) -> None:
@@ -55,11 +74,7 @@ def _check(level: list[Any], depth: int) -> None:
         if not nested:
             return
         level = below
-    raise _too_deep(depth)
-
-
-def _too_deep(depth: int) -> JsonError:
-    return JsonError("too_deep", f"nested more than {depth} levels deep")
+    raise JsonError("too_deep", f"nested more than {depth} levels deep")
 
 
 def dumps(value: Any) -> bytes:

@@ -97,3 +97,17 @@ def test_it_takes_just_what_a_strict_standard_parser_takes(text):
         assert reason(text.encode()) is not None
     else:
         assert json.dumps(strictjson.loads(text.encode())) == expected
+
+
+def test_no_reason_depends_on_the_parser_s_wording(monkeypatch):
+    parse = strictjson.jiter.from_json
+
+    def reworded(*arguments, **options):
+        try:
+            return parse(*arguments, **options)
+        except ValueError:
+            raise ValueError("EOF while: recursion limit: Detected duplicate key") from None
+
+    monkeypatch.setattr(strictjson.jiter, "from_json", reworded)
+    cases = [b'{"a": 1, "a": 2}', b"[" * 500, b'["a]', b"[1,]"]
+    assert list(map(reason, cases)) == ["duplicate_key", "too_deep", "truncated", "syntax"]
