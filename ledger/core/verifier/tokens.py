@@ -56,35 +56,39 @@ def load_roots(data: bytes, filename: str) -> Roots:
 
 def check_token(token: bytes, message: bytes, roots: Roots | None) -> TokenCheck:
     """Tell whether `token` shows that `message` existed by some time."""
-    if not rfc3161.available():
-        return TokenCheck("unchecked", None, f"checking it needs an extra: {rfc3161.INSTALL}")
     try:
         read = rfc3161.read(token, message, roots.certificates if roots else ())
-        if roots is None:
-            return TokenCheck("unchecked", None, "no roots were given; pass --timestamp-roots")
-        with rfc3161.parsing():
-            return _check_chain(read, message, roots)
     except rfc3161.BadToken as error:
         return TokenCheck("invalid", None, str(error))
     except rfc3161.Unsupported as error:
         return TokenCheck("unchecked", None, str(error))
+    if roots is None:
+        return TokenCheck("unchecked", None, "no roots were given; pass --timestamp-roots")
+    if not rfc3161.available():
+        return TokenCheck("unchecked", None, f"checking its authority needs an extra: {rfc3161.INSTALL}")
+    try:
+        with rfc3161.parsing():
+            return _check_chain(read, message, roots)
+    except rfc3161.BadToken:  # never "invalid", or a reader without the extra would get a better result
+        return TokenCheck("unchecked", None, "its certificates could not be read")
 
 
 def _check_chain(token: rfc3161.Token, message: bytes, roots: Roots) -> TokenCheck:
-    from rfc3161_client import VerificationError, VerifierBuilder
+    from rfc3161_client import VerificationError, VerifierBuilder, decode_timestamp_response
 
     trusted = _relevant(token, roots)
     if not trusted:
         return TokenCheck("unchecked", None, "its authority is not under the given roots")
     # The library trusts `tsa_certificate` and `intermediates` as it does roots, so only the reader's may go there.
     signer = token.signer if token.signer in trusted else None
+    response = decode_timestamp_response(token.der)
     try:
-        VerifierBuilder(roots=trusted, tsa_certificate=signer).build().verify_message(token.response, message)
+        VerifierBuilder(roots=trusted, tsa_certificate=signer).build().verify_message(response, message)
     except VerificationError:
         return TokenCheck(
             "unchecked", None, "its certificate was not valid for timestamping under the given roots at that time"
         )
-    time = token.response.tst_info.gen_time.replace(tzinfo=None).isoformat(timespec="milliseconds")
+    time = response.tst_info.gen_time.replace(tzinfo=None).isoformat(timespec="milliseconds")
     return TokenCheck("verified", f"{time}Z", "its authority is under the given roots")
 
 

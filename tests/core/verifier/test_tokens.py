@@ -64,8 +64,11 @@ def test_a_certificate_that_had_expired_when_it_stamped_does_not_count(tmp_path)
     assert check_token(expired.stamp(b"x"), b"x", roots_in(expired.roots)).state == "unchecked"
 
 
+@pytest.mark.parametrize("with_extra", [True, False])
 @pytest.mark.parametrize("with_roots", [True, False])
-def test_damage_is_invalid_whatever_the_roots(authority, with_roots):
+def test_damage_is_invalid_whatever_the_roots_and_the_extras(authority, with_roots, with_extra, monkeypatch):
+    if not with_extra:
+        monkeypatch.setitem(sys.modules, "rfc3161_client", None)
     token = authority.stamp(b"x")
     year = datetime.now(UTC).strftime("%Y").encode()
     cases = {
@@ -210,11 +213,13 @@ def test_digicert_s_unsorted_response_verifies_under_certifi(monkeypatch):
     from types import SimpleNamespace
 
     import certifi
-    from rfc3161_client import decode_timestamp_response, verify
+    from asn1crypto import tsp
+    from rfc3161_client import verify
 
     token, roots = (REAL / "digicert/digicert.tsr").read_bytes(), roots_in(Path(certifi.where()))
     assert check_token(token, b"unknown", roots).reason == "it stamps other bytes"
-    imprint = decode_timestamp_response(rfc3161._normalise(token)[0]).tst_info.message_imprint.message
+    info = tsp.TimeStampResp.load(token)["time_stamp_token"]["content"]["encap_content_info"]["content"].parsed
+    imprint = info["message_imprint"]["hashed_message"].native
 
     def new(name, data):
         return SimpleNamespace(digest=lambda: imprint) if data == b"unknown" else hashlib.new(name, data)
