@@ -18,7 +18,7 @@ HASH: Final = "urn:sha256:"
 PROV: Final = "http://www.w3.org/ns/prov#"
 XSD: Final = "http://www.w3.org/2001/XMLSchema#"
 
-_ORDERED: Final = ("argv", "command", "control", "setup", "unwrapped")
+_ORDERED: Final = ("argv", "command", "control", "manifest_parts", "setup", "unwrapped")
 # What an agent or its runtime wrote, and what quotes them. No processor looks inside these, nor inside free-form JSON.
 _OPAQUE: Final = ("field", "message", "runtime")
 # Spelled like hashes, but of no file.

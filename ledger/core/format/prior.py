@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, StringConstraints
 
 from ledger.core.format import limits
-from ledger.core.format.base import Count, Model, PublicKey, Seconds, Sha256, Text, added
+from ledger.core.format.base import Count, GitId, Model, PublicKey, Seconds, Sha256, Text, added
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.trial import Probe, Verification
 
@@ -87,6 +87,22 @@ class SourceManifest(Model):
     checked: bool
 
 
+class Source(Model):
+    """Which code a corpus is. `folder` leads from the top of its repository, and is "." for the top itself.
+
+    `differs` is false only if every frozen file has the bytes that it has in `commit`, and none was left out.
+    """
+
+    origin: Text | None
+    commit: GitId | None
+    folder: Literal["."] | CorpusPath
+    differs: bool
+
+    def path(self, path: str) -> str:
+        """Return a corpus file's path from the top of the repository."""
+        return path if self.folder == "." else f"{self.folder}/{path}"
+
+
 class CorpusFile(Model):
     path: CorpusPath
     sha256: Sha256
@@ -106,3 +122,5 @@ class Manifest(Model):
 
     files: list[CorpusFile]
     not_covered: list[Uncovered] = []
+    # In a prior with a `base`: the unified diff from that commit to these files.
+    diff: str = added("")

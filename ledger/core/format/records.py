@@ -10,8 +10,8 @@ from typing import Annotated, Any, Final, Literal, NamedTuple, TypeVar
 from pydantic import Field
 
 from ledger.core.format import limits, strictjson
-from ledger.core.format.base import FindingId, GitId, Model, PublicKey, RunId, Seconds, Sha256, Text
-from ledger.core.format.prior import Condition, ConditionId, Remap, Settings, SourceManifest
+from ledger.core.format.base import FindingId, GitId, Model, PublicKey, RunId, Seconds, Sha256, Text, added
+from ledger.core.format.prior import Condition, ConditionId, Remap, Settings, Source, SourceManifest
 from ledger.core.format.receipt import Execution, Failure, Finding, Gap, NotRetained, Outcome, Session, Violation
 from ledger.core.format.record_base import CONTEXT as CONTEXT
 from ledger.core.format.record_base import FORMAT as FORMAT
@@ -53,7 +53,10 @@ class KeyChange(Record):
 
 
 class Prior(Record):
-    """`known_conditions` and `settings` are null in a sealed prior."""
+    """`known_conditions` and `settings` are null in a sealed prior.
+
+    A prior with a `base` presents only what changed since that commit. It has no predecessor and no successor.
+    """
 
     type: Literal["Prior"]
     name: Text
@@ -68,12 +71,22 @@ class Prior(Record):
     settings: Settings | None
     source_manifest: SourceManifest | None
     extra: dict[str, Any]
+    source: Source | None = added(None)
+    base: GitId | None = added(None)
+    manifest_parts: list[Sha256] = added([])
 
     def names(self) -> list[str]:
         return self.predecessors
 
     def concealed_fields(self) -> dict[str, Any]:
-        return {"known_conditions": None, "settings": None, "source_manifest": None, "extra": {}}
+        return {
+            "known_conditions": None,
+            "settings": None,
+            "source_manifest": None,
+            "extra": {},
+            "source": None,
+            "manifest_parts": [],
+        }
 
 
 def _concealed_sessions(sessions: list[Session]) -> list[Session]:

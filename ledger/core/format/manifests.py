@@ -1,0 +1,55 @@
+"""A manifest's bytes. A large one is stored in parts, so that two versions of a corpus share nearly all of them."""
+
+import json
+from collections.abc import Callable
+
+from ledger.core.format import layout, limits
+from ledger.core.format.base import sha256
+from ledger.core.format.prior import Manifest
+from ledger.core.format.records import Prior
+
+PART_BYTES = 12 * limits.KIB
+
+
+def encode(manifest: Manifest) -> bytes:
+    """Write the manifest one file a line, which diffs well and is quick at 200,000 files."""
+    line = json.JSONEncoder(ensure_ascii=False).encode
+
+    def written(value: object) -> str:
+        if isinstance(value, list):
+            return "[" + ",".join(f"\n    {line(item)}" for item in value) + "\n  ]"
+        return line(value)
+
+    fields = [f'  "{key}": {written(value)}' for key, value in manifest.to_json().items()]
+    return ("{\n" + ",\n".join(fields) + "\n}\n").encode()
+
+
+def split(data: bytes) -> list[bytes]:
+    """Cut between lines. Where depends on the paths and not on their positions, so an edit moves no distant cut."""
+    lines = data.splitlines(keepends=True)
+    ranks = [sha256(line.partition(b'"sha256"')[0]) for line in lines]
+    parts, todo = [], [(0, len(lines))]
+    while todo:
+        first, end = todo.pop()
+        if end - first == 1 or sum(map(len, lines[first:end])) <= PART_BYTES:
+            parts.append(b"".join(lines[first:end]))
+        else:
+            cut = min(range(first + 1, end), key=ranks.__getitem__)
+            todo += [(cut, end), (first, cut)]
+    return parts
+
+
+def read(prior: Prior, path: str, file: Callable[[str, str], bytes | None]) -> bytes | None:
+    """Return the manifest of the whole prior at `path`, or None unless all of it is at hand and has its hash.
+
+    `file` takes a path and a SHA-256, and returns the file only if it has that hash.
+    """
+    if not prior.manifest_parts:
+        bound = any((item.name, item.sha256) == (layout.MANIFEST, prior.corpus_sha256) for item in prior.evidence)
+        return file(layout.beside(path, layout.MANIFEST), prior.corpus_sha256) if bound else None
+    data = bytearray()
+    for id in prior.manifest_parts:
+        if (part := file(layout.corpus_path(id), id)) is None or len(data) + len(part) > limits.FILE_BYTES:
+            return None
+        data += part
+    return bytes(data) if sha256(bytes(data)) == prior.corpus_sha256 else None
