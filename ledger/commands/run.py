@@ -48,12 +48,12 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
     if any("\0" in word for word in request.command):
         raise UsageError("agent.command", "The command holds a NUL character, which no program can be given.")
     spec = runtimes.resolve(settings.agent, request.agent, request.command, request.base_url, settings.presentation)
-    masker = writer.masker(public=prior.prompt)
+    runtime, masker = runtimes.of(spec), writer.masker(public=prior.prompt)
     plan = AgentPlan(
-        spec=_public(spec, settings.agent, masker),
+        spec=_public(spec, settings.agent, masker) if runtime.model_may_be_path else spec,
         decoder=decoders.DECODER,
-        command=masker.mask_command(runtimes.argv(spec, request.command)),
-        in_corpus=request.in_corpus or runtimes.needs_corpus(spec, request.command),
+        command=masker.mask_command(runtime.argv(spec, request.command)),
+        in_corpus=request.in_corpus or runtime.needs_corpus(request.command),
     )
     timeout = _timeout(request.timeout, settings.limits.timeout)
     sessions = named_sessions(request.sessions, "flag", masker)
@@ -77,8 +77,8 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
 
 
 def _public(spec: AgentSpec, frozen: AgentSpec | None, masker: Masker) -> AgentSpec:
-    """Mask a --model that is a file's path, as for a local server. TrueForge's is a name, which `verify` compares."""
-    if spec.model and os.path.isabs(spec.model) and spec.kind != "trueforge" and not (frozen and frozen.model):
+    """Mask a --model that is a file's path, as for a local server."""
+    if spec.model and os.path.isabs(spec.model) and not (frozen and frozen.model):
         return spec.model_copy(update={"model": masker.mask_text(spec.model)})
     return spec
 
@@ -148,7 +148,7 @@ def _launch(
                 output=capture.output,
                 stderr=capture.stderr,
             )
-            ending = runtimes.launch(job)
+            ending = runtimes.of(job.spec).launch(job)
     except Overflow as overflow:
         if overflow.args[0] == "output" and not has_trace(plan):
             return runtimes.Ending()  # what was kept is enough for the rules to reject it

@@ -23,7 +23,7 @@ class Conclusion:
 
 def has_trace(plan: AgentPlan | None) -> bool:
     """Tell whether the run's output is a runtime's trace, and not the answer itself."""
-    return plan is not None and plan.spec.kind not in (None, "command")
+    return plan is not None and plan.kind != "command"
 
 
 def conclude(
@@ -40,7 +40,7 @@ def conclude(
         # The recorder ends an agent whose answer passes the limit, so its exit status says nothing.
         decoded = decoders.Decoded(output)
     else:
-        decoded = decoders.decode(plan, output, exit_code)
+        decoded = decoders.decode(plan, output, exit_code, frozen)
     failure = stop or decoded.failure
     if failure or decoded.answer is None:
         failure = failure or _NO_ANSWER

@@ -6,6 +6,7 @@ texts in place of the recorded ones, which nothing checks.
 
 from typing import Final
 
+from ledger.core import decoders
 from ledger.core.conclusion import Conclusion
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.receipt import Finding, Gap, Outcome
@@ -30,6 +31,7 @@ TEXT: Final = {
     "no_unrecorded_runs": "That there were no other runs, such as a rehearsal, outside the ledger.",
     "independent_time": "When the run took place. Dates are the signer's own claim.",
     "not_recorded": "Anything to a third party. This check was neither signed nor recorded.",
+    **decoders.GAP_TEXT,
 }
 
 Key = tuple[str, str | None]
@@ -64,7 +66,8 @@ def of_run(prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, ses
         "no_unrecorded_runs": True,
         "independent_time": True,
     }
-    return of_answer(found.outcome, found.findings, frozen) + [(code, None) for code in applies if applies[code]]
+    codes = [*(code for code in applies if applies[code]), *found.decoded.gaps]
+    return of_answer(found.outcome, found.findings, frozen) + [(code, None) for code in codes]
 
 
 def spell(keys: list[Key]) -> list[Gap]:

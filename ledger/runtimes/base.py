@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from ledger.core.format.receipt import Failure
 from ledger.core.format.runtime import AgentSpec
@@ -42,3 +42,30 @@ class Ending:
 def timed_out(seconds: float) -> Failure:
     message = f"The agent had not finished after {seconds:g} s, and was stopped. --timeout sets the limit."
     return Failure(code="agent.timeout", party="agent", message=message)
+
+
+def not_started(message: str) -> Ending:
+    return Ending(stop=Failure(code="agent.not_started", party="operator", message=message))
+
+
+class Runtime(Protocol):
+    """One kind of agent. `command` is always what the user put after `--`. Subclass it to get the defaults."""
+
+    # Whether it can open the files of a workspace.
+    reads_files: bool = True
+    # Whether `model` may be the path of a file, which a record must not show.
+    model_may_be_path: bool = True
+
+    def check(self, spec: AgentSpec, command: list[str], base_url: str | None) -> None:
+        """Raise `UsageError` if the call is wrong. Nothing has been written yet."""
+
+    def argv(self, spec: AgentSpec, command: list[str]) -> list[str]:
+        """Return the command that a start records."""
+        return list(command)
+
+    def needs_corpus(self, command: list[str]) -> bool:
+        """Tell whether it must run in the copy of the corpus."""
+        return False
+
+    def launch(self, job: Job) -> Ending:
+        """Run the agent to its end. A runtime's trouble is in the output or the ending; it is never raised."""

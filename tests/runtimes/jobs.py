@@ -5,9 +5,12 @@ from pathlib import Path
 
 from ledger import runtimes
 from ledger.core import decoders
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.prior import Manifest, Settings
 from ledger.core.format.runtime import AgentPlan, AgentSpec
 from tests.loopback import Server
 
+FROZEN = Frozen([], Settings(), Manifest(files=[]), lambda file: b"")
 SCHEMA = {"type": "object", "properties": {"findings": {"type": "array", "items": {"type": "string"}}}}
 
 
@@ -27,15 +30,20 @@ def job(command=(), *, spec=None, url=None, prompt=b"the prompt", timeout=20, en
     )
 
 
+def start(job):
+    return runtimes.of(job.spec).launch(job)
+
+
 def launch(command=(), **options):
     """Return the ending and the output."""
     chunks = []
-    ending = runtimes.launch(job(command, output=chunks.append, **options))
+    ending = start(job(command, output=chunks.append, **options))
     return ending, b"".join(chunks)
 
 
-def decode(kind, output, exit_code=0, **settings):
-    return decoders.decode(AgentPlan(spec=AgentSpec(kind=kind, **settings)), output, exit_code)
+def decode(kind, output, exit_code=0, decoder=decoders.DECODER, **settings):
+    plan = AgentPlan(spec=AgentSpec(kind=kind, **settings), decoder=decoder)
+    return decoders.decode(plan, output, exit_code, FROZEN)
 
 
 class Replies(Server):

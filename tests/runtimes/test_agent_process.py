@@ -12,7 +12,7 @@ from ledger import runtimes
 from ledger.runtimes import process
 from tests.project import ROOT
 from tests.recording.support import alive
-from tests.runtimes.jobs import job, launch
+from tests.runtimes.jobs import job, launch, start
 
 
 class Interrupt(BaseException):
@@ -92,7 +92,7 @@ def test_a_full_spool_ends_the_group_and_is_raised():
         raise OverflowError
 
     with pytest.raises(OverflowError):
-        runtimes.launch(job(sh("sleep 60 & echo $!; yes"), output=full))
+        start(job(sh("sleep 60 & echo $!; yes"), output=full))
     assert len(seen) == 1
     assert_ends(seen[0].split()[0])
 
@@ -105,7 +105,7 @@ def test_an_interrupt_ends_the_group_and_is_raised():
     before = signal.signal(signal.SIGUSR1, interrupt)
     try:
         with pytest.raises(Interrupt):
-            runtimes.launch(job(sh("sleep 60 & echo $!; sleep 0.5; kill -USR1 $PPID; wait"), output=seen.append))
+            start(job(sh("sleep 60 & echo $!; sleep 0.5; kill -USR1 $PPID; wait"), output=seen.append))
     finally:
         signal.signal(signal.SIGUSR1, before)
     assert_ends(seen[0])

@@ -125,7 +125,11 @@ def test_how_a_program_is_started(kind, events, flags, repo, install):
     assert program.with_suffix(".prompt").read_text() == repo.cli("prompt", "review").out
     assert program.with_suffix(".saw").read_text() == SOURCE
     if kind != "gemini":
-        schema = arguments[-2] if kind == "claude" else program.with_suffix(".schema").read_text()
+        schema = (
+            arguments[arguments.index("--json-schema") + 1]
+            if kind == "claude"
+            else program.with_suffix(".schema").read_text()
+        )
         assert json.loads(schema)["required"] == ["schema", "findings"]
     assert json.loads((folder.parent / "start.json").read_text())["agent"]["in_corpus"] is True
     assert json.loads((folder / "response.txt").read_text()) == ANSWER

@@ -6,14 +6,13 @@ from email.utils import formatdate
 
 import pytest
 
-from ledger import runtimes
 from ledger.core.decoders.v1.session import differences, minimal_spec
 from ledger.core.format import limits
 from ledger.core.format.base import sha256
 from ledger.core.format.runtime import AgentSpec
 from ledger.network import client
 from tests.loopback import refusing
-from tests.runtimes.jobs import Replies, decode, job, launch
+from tests.runtimes.jobs import Replies, decode, job, launch, start
 from tests.runtimes.streams import TEXT, completion
 from tests.trueforge_simulator import HANG, Simulator, say
 
@@ -154,7 +153,7 @@ def test_a_turn_is_cancelled_when_the_log_is_full():
             raise OverflowError
 
     with Simulator([HANG]) as server, pytest.raises(OverflowError):
-        runtimes.launch(job(spec=AgentSpec(kind="trueforge", model=MODEL), url=server.url, output=full))
+        start(job(spec=AgentSpec(kind="trueforge", model=MODEL), url=server.url, output=full))
     assert [turn["state"]["status"] for turn in server.turns.values()] == ["cancelled"]
 
 

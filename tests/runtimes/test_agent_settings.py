@@ -9,7 +9,7 @@ from ledger import runtimes
 from ledger.core import decoders
 from ledger.core.format.errors import UsageError
 from ledger.core.format.runtime import AgentPlan, AgentSpec
-from ledger.runtimes.kinds import endpoint
+from ledger.runtimes import claude, codex, openai, trueforge
 from ledger.runtimes.schema import for_strict_mode, response_format
 
 URL = "http://server.invalid/v1"  # only parsed: nothing here launches an agent
@@ -70,13 +70,13 @@ def test_a_workspace_needs_an_agent_that_can_read(spec):
 
 def test_the_flag_outranks_the_variable(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "from the variable")
-    assert [endpoint("openai", URL), endpoint("openai", None)] == [URL, "from the variable"]
-    assert endpoint("claude", None) is endpoint("trueforge", None) is None
+    assert [openai.RUNTIME.endpoint(URL), openai.RUNTIME.endpoint(None)] == [URL, "from the variable"]
+    assert trueforge.RUNTIME.endpoint(None) is None
 
 
 def test_claude_is_given_only_the_allowed_tools():
     def tools(**settings):
-        return [word for word in runtimes.argv(AgentSpec(kind="claude", **settings), []) if "ools=" in word]
+        return [word for word in claude.RUNTIME.argv(AgentSpec(kind="claude", **settings), []) if "ools=" in word]
 
     assert tools() == ["--tools=Read,Grep,Glob"]
     assert tools(allowed_tools=[]) == tools(max_tool_calls=0) == ["--tools="]
@@ -85,14 +85,14 @@ def test_claude_is_given_only_the_allowed_tools():
 
 def test_options_extend_the_command_and_a_program_replaces_it():
     spec = AgentSpec(kind="codex")
-    assert runtimes.argv(spec, ["--oss"]) == [*runtimes.argv(spec, []), "--oss"]
-    assert runtimes.argv(spec, ["./mine", "--oss"]) == ["./mine", "--oss"]
-    assert runtimes.needs_corpus(spec, ["--oss"]) and not runtimes.needs_corpus(spec, ["./mine"])
+    assert codex.RUNTIME.argv(spec, ["--oss"]) == [*codex.RUNTIME.argv(spec, []), "--oss"]
+    assert codex.RUNTIME.argv(spec, ["./mine", "--oss"]) == ["./mine", "--oss"]
+    assert codex.RUNTIME.needs_corpus(["--oss"]) and not codex.RUNTIME.needs_corpus(["./mine"])
 
 
 def test_a_later_kind_or_decoder_is_not_supported():
     assert decoders.supports(AgentPlan(spec=AgentSpec(kind="gemini")))
-    assert not decoders.supports(AgentPlan(spec=AgentSpec(kind="gemini"), decoder=2))
+    assert not decoders.supports(AgentPlan(spec=AgentSpec(kind="gemini"), decoder=3))
     assert not decoders.supports(AgentPlan(spec=AgentSpec(kind="later")))
 
 
@@ -100,9 +100,12 @@ def test_decoding_loads_nothing_that_launches():
     code = """
 import sys
 from ledger.core import decoders
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.prior import Manifest, Settings
 from ledger.core.format.runtime import AgentPlan, AgentSpec
+frozen = Frozen([], Settings(), Manifest(files=[]), bytes)
 for kind in decoders.KINDS:
-    decoders.decode(AgentPlan(spec=AgentSpec(kind=kind)), b"{}", 0)
+    decoders.decode(AgentPlan(spec=AgentSpec(kind=kind), decoder=decoders.DECODER), b"{}", 0, frozen)
 print(sorted({"httpx", "fcntl", "ledger.runtimes.process"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -1,7 +1,47 @@
-"""From what a runtime printed to an answer or a failure."""
+"""From what a runtime printed to an answer or a failure, by the version of the decoders that the run's start names."""
 
-from ledger.core.decoders.decoded import Decoded
-from ledger.core.decoders.v1.decoding import DECODER, decode, supports
-from ledger.core.decoders.v1.kinds import KINDS, agrees
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Final
 
-__all__ = ["DECODER", "KINDS", "Decoded", "agrees", "decode", "supports"]
+from ledger.core.decoders.decoded import Decoded, Output
+from ledger.core.decoders.v1 import decoding as v1
+from ledger.core.decoders.v1 import kinds as v1_kinds
+from ledger.core.decoders.v1.kinds import agrees
+from ledger.core.decoders.v2 import decoding as v2
+from ledger.core.decoders.v2.gaps import TEXT as GAP_TEXT
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.runtime import AgentPlan
+
+__all__ = ["DECODER", "GAP_TEXT", "KINDS", "Decoded", "agrees", "decode", "settings_of", "supports"]
+
+
+@dataclass(frozen=True)
+class _Version:
+    kinds: Mapping[str, v1_kinds.Kind | v2.Kind]
+    decode: Callable[[Output], Decoded]
+
+
+_VERSIONS: Final = {
+    1: _Version(v1_kinds.KINDS, lambda output: v1.decode(output.plan, output.data, output.exit_code)),
+    2: _Version(v2.KINDS, v2.decode),
+}
+
+# What new runs use.
+DECODER: Final = max(_VERSIONS)
+KINDS: Final = _VERSIONS[DECODER].kinds
+
+
+def supports(plan: AgentPlan) -> bool:
+    """Tell whether a run that was started so can be decoded."""
+    return plan.decoder in _VERSIONS and plan.kind in _VERSIONS[plan.decoder].kinds
+
+
+def settings_of(plan: AgentPlan | None) -> frozenset[str]:
+    """Return the settings that a supported plan's kind applies or audits. With no plan, the caller drove the agent."""
+    return (_VERSIONS[plan.decoder].kinds[plan.kind] if plan else v1_kinds.KINDS["command"]).settings
+
+
+def decode(plan: AgentPlan, output: bytes, exit_code: int | None, frozen: Frozen) -> Decoded:
+    """Read a supported plan's output, whatever its bytes, and audit it against the plan's limits."""
+    return _VERSIONS[plan.decoder].decode(Output(plan, output, exit_code, frozen))

@@ -34,6 +34,10 @@ class AgentPlan(Model):
     command: list[str] = []
     in_corpus: bool = False
 
+    @property
+    def kind(self) -> str:
+        return self.spec.kind or "command"
+
 
 class Usage(Model):
     """Totals for the run. `input_tokens` includes those read from a cache."""

@@ -24,8 +24,8 @@ LIMITS = [({}, 0), ({"max_tool_calls": 0}, 0), ({"allowed_tools": ["Read", "read
 def check(kind, mode, output):
     settings, exit_code = mode
     plan = AgentPlan(spec=AgentSpec(kind=kind, model=MODEL, **settings))
-    decoded = decoders.decode(plan, output, exit_code)
-    assert decoded == decoders.decode(plan, output, exit_code)
+    decoded = decoders.decode(plan, output, exit_code, jobs.FROZEN)
+    assert decoded == decoders.decode(plan, output, exit_code, jobs.FROZEN)
     survives_a_record(decoded.failure, decoded.report, *decoded.sessions)
     if decoded.failure:
         return "failed"

@@ -9,8 +9,6 @@ from ledger.core.decoders.v1.reading import Reading
 from ledger.core.format.receipt import Failure
 from ledger.core.format.runtime import AgentPlan, AgentSpec
 
-DECODER: Final = 1
-
 _READERS: Final = {
     "claude": claude.read,
     "codex": codex.read,
@@ -20,18 +18,13 @@ _READERS: Final = {
 }
 
 
-def supports(plan: AgentPlan) -> bool:
-    """Tell whether this version can decode a run that was started so."""
-    return plan.decoder == DECODER and (plan.spec.kind or "command") in KINDS
-
-
 def decode(plan: AgentPlan, output: bytes, exit_code: int | None) -> Decoded:
     """Read a supported plan's output, whatever its bytes, and audit it against the plan's limits."""
     spec, kind = plan.spec, plan.spec.kind or "command"
     exited = _exit_failure(spec, exit_code)
     if kind == "command":
         return Decoded(output, exited)
-    if KINDS[kind].url_variable and spec.allowed_tools is None:  # a server is offered no tools
+    if KINDS[kind].server and spec.allowed_tools is None:  # a server is offered no tools
         spec = spec.model_copy(update={"allowed_tools": []})
     reading: Reading = _READERS[kind](output, spec)
     # The runtime's own account says more than an exit status, unless it is only that there is no account.

@@ -8,10 +8,10 @@ from ledger.core.format.runtime import AgentSpec
 
 @dataclass(frozen=True)
 class Kind:
-    """`settings` are those that it applies or audits. `url_variable` is set for a server, and unset for a program."""
+    """`settings` are those that it applies or audits."""
 
     settings: frozenset[str]
-    url_variable: str | None = None
+    server: bool = False
 
 
 _PROGRAM = frozenset({"kind", "model", "accept_exit"})
@@ -22,8 +22,8 @@ KINDS: Final = {
     "claude": Kind(_PROGRAM | _TOOLS | {"max_turns"}),
     "codex": Kind(_PROGRAM | _TOOLS),
     "gemini": Kind(_PROGRAM | _TOOLS),
-    "openai": Kind(_SERVER, "OPENAI_BASE_URL"),
-    "trueforge": Kind(_SERVER | {"allowed_settings"}, "TRUEFORGE_BASE_URL"),
+    "openai": Kind(_SERVER, server=True),
+    "trueforge": Kind(_SERVER | {"allowed_settings"}, server=True),
 }
 
 
