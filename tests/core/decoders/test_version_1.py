@@ -16,7 +16,7 @@ def result(case, trace):
     decoded = decode(output=trace, exit_code=case["exit_code"], decoder=1, **case["spec"])
     assert decoded.gaps == []
     return {
-        "answer": decoded.answer and decoded.answer.decode("latin-1"),
+        "answer": None if decoded.answer is None else decoded.answer.decode("latin-1"),
         "failure": decoded.failure and [decoded.failure.code, decoded.failure.party],
         "sessions": [session.to_json() for session in decoded.sessions],
         "report": decoded.report and decoded.report.to_json(),
