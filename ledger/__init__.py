@@ -3,6 +3,12 @@
 TYPE_CHECKING = False  # not from `typing`, which `ledger --version` need not load
 
 if TYPE_CHECKING:
+    from ledger.api.base import Progress as Progress
+    from ledger.api.functions import EXAMPLE_DRAFT as EXAMPLE_DRAFT
+    from ledger.api.functions import find_ledger as find_ledger
+    from ledger.api.functions import init as init
+    from ledger.api.functions import own_key as own_key
+    from ledger.api.functions import read_answer as read_answer
     from ledger.api.handle import Ledger as Ledger
     from ledger.commands.approve import Applied as Applied
     from ledger.commands.approve import Approved as Approved
@@ -14,6 +20,7 @@ if TYPE_CHECKING:
     from ledger.commands.keys import KeysChanged as KeysChanged
     from ledger.commands.report_folder import Reported as Reported
     from ledger.commands.reveal import Revealed as Revealed
+    from ledger.commands.verify import is_url as is_url
     from ledger.commands.verify import verify as verify
     from ledger.core.format.errors import LedgerError as LedgerError
     from ledger.core.format.errors import RecordingError as RecordingError
@@ -22,7 +29,9 @@ if TYPE_CHECKING:
     from ledger.core.format.runtime import AgentSpec as AgentSpec
     from ledger.core.verifier.problems import Problem as Problem
     from ledger.core.verifier.summary import Verification as Verification
+    from ledger.demo.tour import tour as tour
     from ledger.query.details import Shown as Shown
+    from ledger.query.filters import OUTCOMES as OUTCOMES
     from ledger.query.rows import Log as Log
     from ledger.recording.results import CheckResult as CheckResult
     from ledger.recording.results import FreezeResult as FreezeResult
@@ -36,6 +45,8 @@ if TYPE_CHECKING:
 __version__ = "1.0.0"
 
 _HOMES = {
+    "ledger.api.base": "Progress",
+    "ledger.api.functions": "EXAMPLE_DRAFT find_ledger init own_key read_answer",
     "ledger.api.handle": "Ledger",
     "ledger.commands.approve": "Applied Approved",
     "ledger.commands.begin": "Begun Run",
@@ -44,13 +55,15 @@ _HOMES = {
     "ledger.commands.keys": "KeyListing KeysChanged",
     "ledger.commands.report_folder": "Reported",
     "ledger.commands.reveal": "Revealed",
-    "ledger.commands.verify": "verify",
+    "ledger.commands.verify": "is_url verify",
     "ledger.core.format.errors": "LedgerError RecordingError UsageError",
     "ledger.core.format.records": "Receipt",
     "ledger.core.format.runtime": "AgentSpec",
     "ledger.core.verifier.problems": "Problem",
     "ledger.core.verifier.summary": "Verification",
+    "ledger.demo.tour": "tour",
     "ledger.query.details": "Shown",
+    "ledger.query.filters": "OUTCOMES",
     "ledger.query.rows": "Log",
     "ledger.recording.results": "CheckResult FreezeResult Recorded Recovery Refused RunResult",
     "ledger.recording.stamp": "Stamped",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from ledger.recording.attempt import Witnesses
     from ledger.recording.writer import Writer
     from ledger.storage.publish import Remote
+
+# Called now and then with how much is done, and of how much.
+Progress = Callable[[int, int], None]
 
 
 class Trust(TypedDict, total=False):
@@ -36,10 +39,11 @@ def witnesses(publish: str | Remote | None, timestamp: str | None) -> Witnesses:
 
 
 class Base:
-    def __init__(self, root: StrPath, *, key: StrPath | None = None) -> None:
+    def __init__(self, root: StrPath, *, key: StrPath | None = None, pass_signals: bool = True) -> None:
         """Take `root` as it is. `open` looks for a ledger."""
         self.root = existing_folder(root)
         self.key = optional_path(key)
+        self._pass_signals = pass_signals
 
     @property
     def _place(self) -> Place:

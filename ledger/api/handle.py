@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from ledger.api.base import optional_path
+from ledger.api import functions
 from ledger.api.keys import Keys
+from ledger.api.names import Names
 from ledger.api.priors import Priors
 from ledger.api.reading import Reading
 from ledger.api.runs import Runs
@@ -16,32 +14,29 @@ from ledger.api.verifying import Verifying
 from ledger.arguments import StrPath
 from ledger.storage.place import existing_folder, find_root, no_ledger
 
-if TYPE_CHECKING:
-    pass
 
-
-class Ledger(Priors, Runs, Verifying, Reading, Upkeep, Trials, Keys):
+class Ledger(Priors, Runs, Verifying, Reading, Upkeep, Trials, Keys, Names):
     """A ledger's folder, and the key to sign with: `key`, else `LEDGER_KEY`, else the one in the user's config folder.
 
     A wrong call raises `UsageError`, and trouble with the machine raises `RecordingError`. A run that fails raises
     nothing: look at its result's `outcome`. Warnings go to the logger named "ledger".
+
+    A signal that ends a run waits for the receipt. With `pass_signals`, your program gets it afterwards.
     """
 
     def __repr__(self) -> str:
         return f"Ledger({str(self.root)!r})"
 
     @classmethod
-    def open(cls, folder: StrPath = ".", *, key: StrPath | None = None) -> Ledger:
+    def open(cls, folder: StrPath = ".", *, key: StrPath | None = None, pass_signals: bool = True) -> Ledger:
         """Find the ledger in `folder` or above it."""
         start = existing_folder(folder)
         if (root := find_root(start)) is None:
             raise no_ledger(start)
-        return cls(root, key=key)
+        return cls(root, key=key, pass_signals=pass_signals)
 
     @classmethod
     def init(cls, folder: StrPath = ".", *, key: StrPath | None = None) -> Ledger:
         """Start a ledger in a folder of a git repository."""
-        from ledger.commands.init import init
-
-        init(Path(folder), optional_path(key))
+        functions.init(folder, key=key)
         return cls(folder, key=key)

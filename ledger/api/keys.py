@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 
 class Keys(Base):
-    def keys(self) -> KeyListing:
-        """List the ledger's keys, and say which one is yours."""
+    def keys(self, *, create: bool = False) -> KeyListing:
+        """List the ledger's keys, and say which one is yours. `create` makes yours if there is none."""
         from ledger.commands.keys import show
 
-        return show(self.root, self.key)
+        return show(self.root, self.key, create=create)
 
     def add_key(self, public_key: StrPath, *, root: bool = False) -> KeysChanged:
         """List a run key, or a root key, given as a file or as an `ssh-ed25519 …` line."""

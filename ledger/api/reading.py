@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, BinaryIO, Unpack
 
-from ledger.api.base import Base, Trust
+from ledger.api.base import Base, Progress, Trust
 from ledger.arguments import StrPath
 
 if TYPE_CHECKING:
@@ -27,24 +27,51 @@ class Reading(Base):
         since: str | date | None = None,
         until: str | date | None = None,
         limit: int | None = None,
+        progress: Progress | None = None,
         **trust: Unpack[Trust],
     ) -> Log:
         """List the runs, with the verifier's result."""
         from ledger.commands.read import log
 
-        return log(self.root, prior=prior, outcome=outcome, path=path, since=since, until=until, limit=limit, **trust)
+        return log(
+            self.root,
+            prior=prior,
+            outcome=outcome,
+            path=path,
+            since=since,
+            until=until,
+            limit=limit,
+            progress=progress,
+            **trust,
+        )
 
-    def show(self, run: str = "latest", finding: str | None = None, **trust: Unpack[Trust]) -> Shown:
-        """Describe one run, or one finding of it."""
+    def show(
+        self,
+        run: str = "latest",
+        finding: str | None = None,
+        *,
+        context: int = 3,
+        progress: Progress | None = None,
+        **trust: Unpack[Trust],
+    ) -> Shown:
+        """Describe one run, or one finding of it. `context` counts the lines around each quote."""
         from ledger.commands.read import show
 
-        return show(self.root, run, finding, **trust)
+        return show(self.root, run, finding, context=context, progress=progress, **trust)
 
-    def report(self, out: StrPath, *, title: str | None = None, **trust: Unpack[Trust]) -> Reported:
-        """Write a static site."""
+    def report(
+        self,
+        out: StrPath,
+        *,
+        title: str | None = None,
+        progress: Progress | None = None,
+        writing: Progress | None = None,
+        **trust: Unpack[Trust],
+    ) -> Reported:
+        """Write a static site. `progress` follows the checks, and `writing` the pages."""
         from ledger.commands.read import report
 
-        return report(self.root, out, title=title, **trust)
+        return report(self.root, out, title=title, progress=progress, writing=writing, **trust)
 
     def export(
         self,
@@ -54,9 +81,12 @@ class Reading(Base):
         run: str | None = None,
         finding: str | None = None,
         prior: str | None = None,
+        progress: Progress | None = None,
         **trust: Unpack[Trust],
     ) -> Exported:
         """Write the ledger, or a part of it, in another tool's format."""
         from ledger.commands.export import export
 
-        return export(self.root, format, out, run=run, finding=finding, prior=prior, key=self.key, **trust)
+        return export(
+            self.root, format, out, run=run, finding=finding, prior=prior, key=self.key, progress=progress, **trust
+        )

@@ -48,7 +48,7 @@ class Runs(Base):
             in_corpus,
             witnesses(publish, timestamp),
         )
-        return execute(self._writer(), os.fspath(prior), request, redeliver=True)
+        return execute(self._writer(), os.fspath(prior), request, redeliver=self._pass_signals)
 
     def run(
         self,

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ledger.api.base import Base, witnesses
 from ledger.arguments import StrPath, several
 
 if TYPE_CHECKING:
     from ledger.commands.approve import Applied, Approved
+    from ledger.core.format.runtime import AgentSpec
     from ledger.recording.results import Recorded, RunResult
     from ledger.storage.publish import Remote
 
@@ -32,15 +34,43 @@ class Trials(Base):
         base_url: str | None = None,
         publish: str | Remote | None = None,
         timestamp: str | None = None,
+        each: Callable[[RunResult], None] | None = None,
     ) -> list[RunResult]:
-        """Try one finding in a sandbox, or each admitted one. A result is in `receipt.trial`."""
+        """Try one finding in a sandbox, or each admitted one. A result is in `receipt.trial`.
+
+        `each` is called with every trial as soon as it is committed.
+        """
         from ledger.commands.trial import Request, try_findings
         from ledger.sandboxes.selection import Setup
 
         setup = Setup(sandbox, [Path(path) for path in several(toolchain)], image=image, base_url=base_url, model=model)
         attached = [Path(path) for path in several(attach)]
         request = Request(setup, reproducer, attached, timeout, self._input(corpus), witnesses(publish, timestamp))
-        return list(try_findings(self._writer(), run, finding, request, redeliver=True))
+        results = []
+        for result in try_findings(self._writer(), run, finding, request, redeliver=self._pass_signals):
+            results.append(result)
+            if each:
+                each(result)
+        return results
+
+    def trial_options(
+        self,
+        prior: StrPath,
+        *,
+        agent: str | AgentSpec | None = None,
+        base_url: str | None = None,
+        sandbox: str = "bubblewrap",
+        toolchain: Sequence[StrPath] = (),
+    ) -> dict[str, Any]:
+        """Return the options for `trial` after a run of this agent. Raises `UsageError` if no trial could follow it."""
+        from ledger.commands.run import Request
+        from ledger.commands.trial import following
+        from ledger.core.format.runtime import AgentSpec
+
+        run = Request([], agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent), base_url)
+        folders = [Path(path) for path in several(toolchain)]
+        setup = following(self._writer(), os.fspath(prior), run, sandbox, folders).setup
+        return {"sandbox": sandbox, "toolchain": folders, "base_url": setup.base_url}
 
     def review(
         self, run: str, finding: str, verdict: str, because: str, *, reclassified_as: str | None = None

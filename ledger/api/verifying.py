@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Unpack
 
-from ledger.api.base import Base, Trust
+from ledger.api.base import Base, Progress, Trust
 from ledger.arguments import StrPath
 
 if TYPE_CHECKING:
@@ -20,9 +20,12 @@ class Verifying(Base):
         schemas: bool = False,
         replay: str | None = None,
         toolchain: Iterable[StrPath] = (),
+        progress: Progress | None = None,
         **trust: Unpack[Trust],
     ) -> Verification:
         """Check the whole ledger. It needs no key, and writes nothing."""
         from ledger.commands.verify import verify
 
-        return verify(self.root, require=require, schemas=schemas, replay=replay, toolchain=toolchain, **trust)
+        return verify(
+            self.root, require=require, schemas=schemas, replay=replay, toolchain=toolchain, progress=progress, **trust
+        )

@@ -10,10 +10,9 @@ from typing import Annotated
 
 import typer
 
-from ledger import __version__
+from ledger import LedgerError, UsageError, __version__
 from ledger.cli import output
 from ledger.cli.options import Directory, Json
-from ledger.core.format.errors import LedgerError, UsageError
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
 COMMANDS = {

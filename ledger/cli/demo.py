@@ -17,7 +17,7 @@ def demo(
     as_json: o.Json = False,
 ) -> None:
     """Record, try, review and verify a few runs, offline and with throw-away keys."""
-    from ledger.demo.tour import tour
+    from ledger import tour
 
     folder = folder and o.folder(context, directory) / folder
     steps = []

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ledger import UsageError
 from ledger.cli import options as o
 from ledger.cli import output
-from ledger.core.format.errors import UsageError
 from ledger.render.exports import FORMATS
 from ledger.render.text import count
 
@@ -46,20 +46,16 @@ def export(
     as_json: o.Json = False,
 ) -> int:
     """Verify the ledger, and write it in a format that other tools read. Only in-toto needs a key."""
-    from ledger.commands.export import export
-
     file = None if out == Path("-") else out
     if as_json and file is None:
         raise UsageError("usage", "--json describes an export that --out writes. For rows of JSON, use --format jsonl.")
     with output.progress() as progress, io.BufferedWriter(_Stdout(), 1 << 16) as stdout:
-        done = export(
-            o.folder(context, directory),
+        done = o.read_ledger(context, directory, key).export(
             format,
             file or stdout,
             run=run,
             finding=finding,
             prior=prior,
-            key=key,
             progress=progress,
             **o.trust(pins, signers, reviewers, timestamp_roots),
         )

@@ -1,16 +1,13 @@
 """`ledger init`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ledger import UsageError
 from ledger.cli import options as o
 from ledger.cli import output
-from ledger.core.format.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 def init(
@@ -21,18 +18,16 @@ def init(
     as_json: o.Json = False,
 ) -> None:
     """Start a ledger in a git repository."""
-    from ledger.commands.init import init
-    from ledger.storage import starter_files
-    from ledger.storage.place import find_root
+    from ledger import EXAMPLE_DRAFT, find_ledger, init
 
     given = o.given_folder(context, directory)
-    if given is None and folder is None and (above := find_root(Path.cwd())) not in (None, Path.cwd()):
+    if given is None and folder is None and (above := find_ledger()) not in (None, Path.cwd()):
         raise UsageError("ledger.exists", f"This folder belongs to the ledger in {above}. For another: `ledger init .`")
     root = (given or Path()) / (folder or "")
-    made = init(root, key)
+    made = init(root, key=key)
     there = "" if root.samefile(".") else f"in {root}, "
     lines = [
         f"Started ledger {made.sha256[:12]}.",
-        f"Next: {there}edit {starter_files.DRAFT_PATH}, then run `ledger freeze {starter_files.DRAFT_PATH}`.",
+        f"Next: {there}edit {EXAMPLE_DRAFT}, then run `ledger freeze {EXAMPLE_DRAFT}`.",
     ]
     output.result(made, as_json, lines)

@@ -1,19 +1,17 @@
 """Commands for keys and timestamps."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ledger import UsageError
 from ledger.cli import options as o
 from ledger.cli import output
-from ledger.core.format.errors import UsageError
 from ledger.render.text import count
 
 if TYPE_CHECKING:
-    from ledger.commands.keys import KeyListing, KeysChanged
-    from ledger.recording.writer import Writer
+    from ledger import KeyListing, KeysChanged
 
 key = typer.Typer(rich_markup_mode="markdown")
 
@@ -39,24 +37,22 @@ def show(
     as_json: o.Json = False,
 ) -> None:
     """List the ledger's keys, and your own."""
-    from ledger.commands import keys
-    from ledger.core.format.keyfiles import as_pem
-    from ledger.core.format.sshsig import NAMESPACE
-    from ledger.storage.place import existing_folder, find_root, no_ledger
+    from ledger import find_ledger, own_key
+    from ledger.render.terminal import keys
 
     if public + pem + allowed_signers > 1:
         raise UsageError("usage", "Give only one of --public, --pem and --allowed-signers.")
-    start = existing_folder(o.folder(context, directory))
-    root = find_root(start)
-    if allowed_signers and root is None:
-        raise no_ledger(start)
-    listing = keys.show(None if public or pem else root, key, create=create)
+    root = find_ledger(o.folder(context, directory))
+    if allowed_signers or (root and not (public or pem)):
+        listing = o.open_ledger(context, directory, key).keys(create=create)
+    else:
+        listing = own_key(key, create=create)
     if public and listing.own:
         lines = [listing.own.key]
     elif pem and listing.own:
-        lines = as_pem(listing.own.key).splitlines()
+        lines = keys.pem(listing.own.key)
     elif allowed_signers:
-        lines = [f'{item.role} namespaces="{NAMESPACE}" {item.key}' for item in listing.keys]
+        lines = [keys.allowed_signer(item.role, item.key) for item in listing.keys]
     else:
         lines = list(_listing(listing))
     output.result(listing, as_json, lines)
@@ -93,9 +89,7 @@ def add(
     as_json: o.Json = False,
 ) -> None:
     """Let another key sign records. Needs a root key."""
-    from ledger.commands import keys
-
-    _report(keys.add(_writer(context, directory, key), public_key, root=root), as_json)
+    _report(o.open_ledger(context, directory, key).add_key(public_key, root=root), as_json)
 
 
 @key.command()
@@ -117,17 +111,13 @@ def remove(
     as_json: o.Json = False,
 ) -> None:
     """Stop a key from signing, or accept more records of a removed one. Needs a root key."""
-    from ledger.commands import keys
-
-    _report(keys.remove(_writer(context, directory, key), public_key, accept=accept or ()), as_json)
+    _report(o.open_ledger(context, directory, key).remove_key(public_key, accept=accept or ()), as_json)
 
 
 @key.command()
 def join(context: typer.Context, key: o.Key = None, directory: o.Directory = None, as_json: o.Json = False) -> None:
     """End a fork, after two clones changed the keys at once. Needs a key that is a root on every side."""
-    from ledger.commands import keys
-
-    _report(keys.join(_writer(context, directory, key)), as_json)
+    _report(o.open_ledger(context, directory, key).join_keys(), as_json)
 
 
 def stamp(
@@ -141,17 +131,11 @@ def stamp(
     as_json: o.Json = False,
 ) -> None:
     """Have a timestamp authority vouch that the committed records exist by now."""
-    from ledger.recording import stamp
-
     if (url is None) == (timestamp is None):
         raise UsageError("usage", "Name one timestamp authority: `ledger stamp URL`. None is contacted by default.")
-    done = stamp.stamp(o.open_ledger(context, directory, key)._writer(), url or timestamp or "")
+    done = o.open_ledger(context, directory, key).stamp(url or timestamp or "")
     if done.stamps:
         lines = [f"{done.authority} stamped {count(done.records, 'record')}.", f"Pin: {done.stamps[-1].sha256}"]
     else:
         lines = [f"{done.authority} has stamped every record already."]
     output.result(done, as_json, lines)
-
-
-def _writer(context: typer.Context, directory: Path | None, key: Path | None) -> "Writer":
-    return o.open_ledger(context, directory, key)._writer(outsider=True)

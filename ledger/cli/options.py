@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, overload
 
 import typer
 
+from ledger import UsageError
 from ledger.cli import complete
-from ledger.core.format import limits
-from ledger.core.format.errors import UsageError
 
 if TYPE_CHECKING:
-    from ledger.api.handle import Ledger
-    from ledger.storage.publish import Remote
+    from ledger import Ledger, Remote
 
 
 def _here_or_earlier(context: typer.Context, value: bool) -> bool:
@@ -123,13 +121,20 @@ def only_with(context: typer.Context, flag: str, present: bool, *names: str) -> 
 
 
 def open_ledger(context: typer.Context, directory: Path | None, key: Path | None = None) -> "Ledger":
-    from ledger.api.handle import Ledger
+    from ledger import Ledger
 
-    return Ledger.open(folder(context, directory), key=key)
+    return Ledger.open(folder(context, directory), key=key, pass_signals=False)
+
+
+def read_ledger(context: typer.Context, directory: Path | None, key: Path | None = None) -> "Ledger":
+    """For views, which look for the ledger themselves: below the folder too, and without git."""
+    from ledger import Ledger
+
+    return Ledger(folder(context, directory), key=key)
 
 
 def remote(name: str | None, branch: str | None, everything: bool) -> "Remote | None":
-    from ledger.storage.publish import Remote
+    from ledger import Remote
 
     if name is None and (branch or everything):
         raise UsageError("usage", "--publish-branch and --publish-all go with --publish REMOTE.")
@@ -143,8 +148,6 @@ def trust(
 
 
 def answer(context: typer.Context, directory: Path | None, file: str) -> bytes:
-    from ledger.storage.files import read_input
+    from ledger import read_answer
 
-    if file == "-":
-        return sys.stdin.buffer.read(limits.ANSWER_BYTES + 1)
-    return read_input(located(context, directory, Path(file)), limits.ANSWER_BYTES, "answer")
+    return read_answer(sys.stdin.buffer if file == "-" else located(context, directory, Path(file)))

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
-from ledger.core.format.errors import LedgerError
-from ledger.render.text import for_logs, inert, json_for_logs
+from ledger import LedgerError
+from ledger.render.text import for_logs, inert
 
 if TYPE_CHECKING:
-    from ledger.core.verifier.checks import Progress
+    from rich.progress import Progress as RichProgress
+
+    from ledger import Progress
 
 
 def raw(data: bytes) -> None:
@@ -49,10 +51,9 @@ def note(text: str) -> None:
 
 
 def document(value: Any) -> None:
-    from ledger.core.format import strictjson
+    from ledger.render.document import json_document
 
-    text = strictjson.dumps(value.to_json() if hasattr(value, "to_json") else value).decode()
-    raw(json_for_logs(text).encode())
+    raw(json_document(value).encode())
 
 
 def result(value: Any, as_json: bool, lines: Iterable[str]) -> None:
@@ -78,17 +79,49 @@ class Warnings(logging.Handler):
 
 @contextmanager
 def progress(what: str = "Checking records") -> "Iterator[Progress | None]":
-    """Yield a callback that shows a counter on a terminal, once the work has taken half a second."""
-    due = began = time.monotonic() + 0.5
-
-    def show(done: int, total: int) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + 0.1
-            print(f"\r{what}: {min(done, total):,} of {total:,}", end="", file=sys.stderr, flush=True)
-
+    """Yield a callback that draws a bar on a terminal, once the work has taken half a second."""
+    bar = _Bar(what)
     try:
-        yield show if sys.stderr.isatty() else None
+        yield bar.show if sys.stderr.isatty() else None
     finally:
-        if due != began:
-            print("\r" + " " * (len(what) + 30) + "\r", end="", file=sys.stderr, flush=True)
+        bar.clear()
+
+
+class _Bar:
+    """It draws only when called, and starts no thread: the verifier forks."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._due = time.monotonic() + 0.5
+        self._drawn: RichProgress | None = None
+
+    def show(self, done: int, total: int) -> None:
+        if done >= total:  # what follows may print, or draw a bar of its own
+            self.clear()
+        elif time.monotonic() >= self._due:
+            self._due = time.monotonic() + 0.1
+            self._drawn = self._drawn or self._start()
+            self._drawn.update(self._drawn.task_ids[0], completed=done, total=total, refresh=True)
+
+    def _start(self) -> "RichProgress":
+        from rich import progress
+        from rich.console import Console
+
+        bar = progress.Progress(
+            self._what,
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(separator=" of "),
+            progress.TimeRemainingColumn(),
+            console=Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+        )
+        bar.add_task(self._what, total=None)
+        bar.start()
+        return bar
+
+    def clear(self) -> None:
+        if self._drawn:
+            self._drawn.stop()
+            self._drawn = None

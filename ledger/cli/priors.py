@@ -2,16 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ledger.cli import options as o
 from ledger.cli import output
 from ledger.render.text import count
-
-if TYPE_CHECKING:
-    pass
 
 
 def freeze(
@@ -51,11 +48,11 @@ def prompt(
     context: typer.Context, prior: o.PriorArgument, directory: o.Directory = None, as_json: o.Json = False
 ) -> None:
     """Print a prior's frozen prompt."""
-    from ledger.core.format.base import sha256
+    from hashlib import sha256
 
     text = o.open_ledger(context, directory).prompt(prior)
     if as_json:
-        output.document({"prompt": text, "prompt_sha256": sha256(text.encode())})
+        output.document({"prompt": text, "prompt_sha256": sha256(text.encode()).hexdigest()})
     elif sys.stdout.isatty():
         output.say([text])
     else:
@@ -72,7 +69,7 @@ def check(
     as_json: o.Json = False,
 ) -> int:
     """Hold an answer to the rules. It needs no ledger or key, and records nothing."""
-    from ledger.commands.check import check
+    from ledger import check
     from ledger.render.terminal import outcomes
 
     found = check(

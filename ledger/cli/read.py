@@ -13,7 +13,7 @@ from ledger.cli import complete, output
 from ledger.cli import options as o
 
 if TYPE_CHECKING:
-    from ledger.core.verifier.problems import Problem
+    from ledger import Problem
     from ledger.render.terminal.screen import Screen
 
 
@@ -43,12 +43,10 @@ def log(
     as_json: o.Json = False,
 ) -> int:
     """List the runs, newest first, whatever their outcome."""
-    from ledger.commands import read
     from ledger.render.terminal.log import lines
 
     with output.progress() as progress:
-        found = read.log(
-            o.folder(context, directory),
+        found = o.read_ledger(context, directory).log(
             prior=prior or (),
             outcome=outcome or (),
             path=path or (),
@@ -82,12 +80,11 @@ def show(
     as_json: o.Json = False,
 ) -> int:
     """Show a run: each claim beside its code and its limits, its trials and reviews, and its records."""
-    from ledger.commands import read
     from ledger.render.terminal.show import lines
 
     trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress:
-        found = read.show(o.folder(context, directory), run, finding, context=around, progress=progress, **trust)
+        found = o.read_ledger(context, directory).show(run, finding, context=around, progress=progress, **trust)
     _print(found, as_json, lines(found, _screen()))
     return _status(found.result, found.problems)
 
@@ -104,12 +101,11 @@ def report(
     as_json: o.Json = False,
 ) -> int:
     """Write a static site that works from a folder or on GitHub Pages."""
-    from ledger.commands import read
     from ledger.render.text import count
 
     trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress, output.progress("Writing the report's pages") as writing:
-        found = read.report(o.folder(context, directory), out, title=title, progress=progress, writing=writing, **trust)
+        found = o.read_ledger(context, directory).report(out, title=title, progress=progress, writing=writing, **trust)
     output.result(found, as_json, [f"Wrote a report of {count(found.runs, 'run')}. Open {found.index}"])
     return _status(found.result, found.problems)
 

@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ledger import UsageError
 from ledger.cli import options as o
 from ledger.cli import output
-from ledger.core.format.errors import UsageError
 
 if TYPE_CHECKING:
-    from ledger.core.format.runtime import AgentSpec
-    from ledger.recording.results import RunResult
+    from ledger import AgentSpec, RunResult
 
 _AGENT = "The agent"
 
@@ -64,9 +63,6 @@ def run(
     as_json: o.Json = False,
 ) -> int:
     """Run an agent under a frozen prior. Whatever happens, it ends in a signed receipt."""
-    from ledger.commands.run import Request, execute
-    from ledger.recording.attempt import Witnesses
-
     if command and context.obj[-len(command) :] != command:
         # Either reading could be meant, and a run that was started by mistake stays in the ledger.
         raise UsageError(
@@ -84,28 +80,45 @@ def run(
         max_tokens=max_tokens,
         accept_exit=accept_exit or None,
     )
-    witnesses = Witnesses(o.remote(publish, publish_branch, publish_all), timestamp)
+    remote = o.remote(publish, publish_branch, publish_all)
     ledger = o.open_ledger(context, directory, key)
-    corpus = ledger._input(o.located(context, directory, corpus))
-    request = Request(list(command or ()), spec, base_url, timeout, sessions or (), corpus, in_corpus, witnesses)
-    writer = ledger._writer()
-    if trial:
-        from ledger.cli.trials import run_and_try
+    shared: dict[str, Any] = {
+        "corpus": o.located(context, directory, corpus),
+        "publish": remote,
+        "timestamp": timestamp,
+    }
+    # If no trial could follow, say so before the agent is paid for.
+    trying = trial and ledger.trial_options(
+        prior, agent=spec, base_url=base_url, sandbox=sandbox, toolchain=toolchain or ()
+    )
+    result = ledger.execute(
+        prior,
+        command or (),
+        agent=spec,
+        base_url=base_url,
+        timeout=timeout,
+        sessions=sessions or (),
+        in_corpus=in_corpus,
+        **shared,
+    )
+    if trying:
+        from ledger.cli.trials import try_after
 
-        return run_and_try(writer, prior, request, sandbox, toolchain or [], as_json)
-    return print_run(execute(writer, prior, request, redeliver=False), as_json)
+        return try_after(ledger, result, trying | shared, as_json)
+    return print_run(result, as_json)
 
 
 def _spec(**flags: Any) -> "AgentSpec":
-    from ledger.core.format.runtime import AgentSpec
-    from ledger.core.verifier.entries import reason
+    from pydantic import ValidationError
+
+    from ledger import AgentSpec
 
     try:
         return AgentSpec(**flags)
-    except ValueError as error:
-        field, _, why = reason(error).partition(": ")
-        flag = field.partition(".")[0].replace("allowed_tools", "allow_tool").replace("kind", "agent")
-        raise UsageError("usage", f"--{flag.replace('_', '-')}: {why}.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        flag = "".join(map(str, first["loc"][:1])).replace("allowed_tools", "allow_tool").replace("kind", "agent")
+        raise UsageError("usage", f"--{flag.replace('_', '-')}: {first['msg']}.") from None
 
 
 def print_run(result: "RunResult", as_json: bool) -> int:
@@ -129,7 +142,7 @@ def begin(
     as_json: o.Json = False,
 ) -> int:
     """Commit a run's start and print its id, for a script that drives the agent itself."""
-    from ledger.recording.results import Refused
+    from ledger import Refused
 
     ledger, remote = o.open_ledger(context, directory, key), o.remote(publish, publish_branch, publish_all)
     corpus = o.located(context, directory, corpus)

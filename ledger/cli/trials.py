@@ -1,18 +1,16 @@
 """Commands that test a finding: trials, reviews and change proposals."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ledger import UsageError
 from ledger.cli import options as o
 from ledger.cli import output
 
 if TYPE_CHECKING:
-    from ledger.commands.run import Request
-    from ledger.recording.results import RunResult
-    from ledger.recording.writer import Writer
+    from ledger import Ledger, RunResult
 
 _REMOTE = "Remote sandboxes"
 
@@ -47,53 +45,46 @@ def trial(
     as_json: o.Json = False,
 ) -> int:
     """Run the frozen command on the original, the repaired and a sabotaged copy. Only `demonstrated` exits 0."""
-    from ledger.commands.trial import Request, try_findings
-    from ledger.recording.attempt import Witnesses
-    from ledger.sandboxes.selection import Setup
+    remote = o.remote(publish, publish_branch, publish_all)
+    results = o.open_ledger(context, directory, key).trial(
+        run,
+        finding,
+        sandbox=sandbox,
+        toolchain=toolchain or (),
+        reproducer=reproducer,
+        attach=[o.located(context, directory, path) for path in attach or ()],
+        timeout=timeout,
+        corpus=o.located(context, directory, corpus),
+        image=image,
+        model=model,
+        base_url=base_url,
+        publish=remote,
+        timestamp=timestamp,
+        each=None if as_json else _print_trial,
+    )
+    return _finish(max(results, key=lambda result: result.exit_code), results, as_json)
 
-    setup = Setup(sandbox, toolchain or (), image, base_url, model)
-    witnesses = Witnesses(o.remote(publish, publish_branch, publish_all), timestamp)
-    ledger = o.open_ledger(context, directory, key)
-    attached = [o.located(context, directory, path) for path in attach or ()]
-    corpus = ledger._input(o.located(context, directory, corpus))
-    request = Request(setup, reproducer, attached, timeout, corpus, witnesses)
-    results = _follow(try_findings(ledger._writer(), run, finding, request, redeliver=False), as_json)
-    worst = max(results, key=lambda result: result.exit_code)
-    return _finish(worst, results, as_json)
 
-
-def run_and_try(
-    writer: "Writer", prior: str, request: "Request", sandbox: str, toolchain: Sequence[Path], as_json: bool
-) -> int:
-    """`ledger run --trial`."""
+def try_after(ledger: "Ledger", judged: "RunResult", options: dict[str, Any], as_json: bool) -> int:
+    """The second half of `ledger run --trial`."""
     from ledger.cli.runs import print_run
-    from ledger.commands import trial
-    from ledger.commands.run import execute
-    from ledger.core.format.errors import UsageError
 
-    wanted = trial.following(writer, prior, request, sandbox, toolchain)
-    judged = execute(writer, prior, request, redeliver=False)
     if not as_json:
         print_run(judged, as_json)
     if not any(finding.admitted for finding in judged.receipt.findings):
         return _finish(judged, [], as_json)
     try:
-        results = _follow(trial.try_findings(writer, judged.run, None, wanted, redeliver=False), as_json)
+        results = ledger.trial(judged.run, each=None if as_json else _print_trial, **options)
     except UsageError as error:  # the run is recorded, so this is no wrong call, and its receipt must still be shown
         output.note(f"error: No trial was made. {error.message} [{error.code}]")
         return max(_finish(judged, [], as_json), 3)
     return _finish(judged, results, as_json)
 
 
-def _follow(trials: "Iterable[RunResult]", as_json: bool) -> "list[RunResult]":
+def _print_trial(result: "RunResult") -> None:
     from ledger.render.terminal import trial_outcome
 
-    results = []
-    for result in trials:
-        results.append(result)
-        if not as_json:
-            output.say(trial_outcome.lines(result.receipt, result.path, result.sha256))
-    return results
+    output.say(trial_outcome.lines(result.receipt, result.path, result.sha256))
 
 
 def _finish(first: "RunResult", trials: "list[RunResult]", as_json: bool) -> int:

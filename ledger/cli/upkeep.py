@@ -11,7 +11,7 @@ from ledger.cli import output
 from ledger.render.text import count
 
 if TYPE_CHECKING:
-    from ledger.recording.results import Recovery
+    from ledger import Recovery
 
 
 def recover(
@@ -27,11 +27,10 @@ def recover(
     as_json: o.Json = False,
 ) -> int:
     """Commit what was in flight, restore what history holds, and close dead runs."""
-    from ledger.api.handle import Ledger
-    from ledger.storage.place import existing_folder, find_root
+    from ledger import Ledger, find_ledger
 
-    start = existing_folder(o.folder(context, directory))  # the ledger itself may be what is missing
-    done = Ledger(find_root(start) or start, key=key).recover(runs or (), source=source)
+    start = o.folder(context, directory)  # the ledger itself may be what is missing
+    done = Ledger(find_ledger(start) or start, key=key).recover(runs or (), source=source)
     output.result(done, as_json, list(_recovery(done)) or ["There was nothing to recover."])
     return 3 if done.lost else 0
 
@@ -59,7 +58,7 @@ def publish(
     as_json: o.Json = False,
 ) -> None:
     """Push the committed records, and none of your other commits."""
-    from ledger.storage.publish import Remote
+    from ledger import Remote
 
     commit = o.open_ledger(context, directory).publish(Remote(remote, publish_branch, publish_all))
     output.result({"commit": commit}, as_json, [f"The remote holds every committed record, as of {commit[:12]}."])

@@ -30,7 +30,7 @@ def verify(
     as_json: o.Json = False,
 ) -> int:
     """Check signatures, links, evidence and history, and recompute every outcome. Needs no key."""
-    from ledger.commands.verify import is_url, verify
+    from ledger import is_url, verify
     from ledger.render.terminal import verdict
 
     o.only_with(context, "--replay", replay, "sandbox", "toolchain")
