@@ -12,6 +12,7 @@ from ledger.storage.place import Place, existing_folder
 if TYPE_CHECKING:
     from ledger.recording.attempt import Witnesses
     from ledger.recording.writer import Writer
+    from ledger.signing.keys import Signer
     from ledger.storage.publish import Remote
 
 # Called now and then with how much is done, and of how much.
@@ -44,6 +45,7 @@ class Base:
         self.root = existing_folder(root)
         self.key = optional_path(key)
         self._pass_signals = pass_signals
+        self._unlocked: dict[Path, Signer] = {}  # so that a passphrase is asked for once
 
     @property
     def _place(self) -> Place:
@@ -54,8 +56,11 @@ class Base:
         """Check the key, then finish whatever an earlier command left."""
         from ledger.recording.attempt import settle
         from ledger.recording.writer import Writer
+        from ledger.signing import keys
 
-        writer = Writer(self._place, self.key, outsider=outsider)
+        path = keys.locate(self.key)
+        writer = Writer(self._place, self.key, outsider=outsider, signer=self._unlocked.get(path))
+        self._unlocked[path] = writer.signer
         if not outsider:
             settle(writer)
         return writer

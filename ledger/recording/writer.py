@@ -90,13 +90,15 @@ class Writer:
     Only a review may be signed by an `outsider`.
     """
 
-    def __init__(self, place: Place, key: Path | None, *, outsider: bool = False) -> None:
+    def __init__(
+        self, place: Place, key: Path | None, *, outsider: bool = False, signer: keys.Signer | None = None
+    ) -> None:
         self.place = place
         self.key = key
         self.store = RecordStore(place.root)
         self.journal = Journal(place)
         self.ledger = self.store.keys.ledger
-        self.signer = keys.load(key)
+        self.signer = signer or keys.load(key)
         if not outsider and self.signer.public_key not in self.store.keys.current:
             raise UsageError(
                 "key.not_listed",

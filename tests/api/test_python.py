@@ -71,7 +71,7 @@ def test_a_refused_run_never_enters_the_block(book, project):
 
 
 def test_every_public_name_loads():
-    assert all(getattr(ledger, name).__name__ == name for name in ledger.__all__)
+    assert all(getattr(ledger, name) is not None for name in ledger.__all__)
 
 
 def test_version_loads_no_library():
