@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test test-all lint schemas bench fuzz mutants
+.PHONY: demo test test-all test-agents lint schemas bench fuzz mutants
 
 demo: .venv/.product
 	$(BIN)/ledger demo
@@ -13,6 +13,9 @@ test: .venv/.with-test
 
 test-all: .venv/.with-test
 	$(BIN)/python -m pytest -n auto
+
+test-agents: .venv/.with-test .venv/agents/package.json
+	$(BIN)/python -m tests.real_agents .venv/agents -n auto $(ARGS)
 
 lint: .venv/.with-test .venv/.with-lint
 	$(BIN)/ruff check .
@@ -38,6 +41,10 @@ mutants: .venv/.with-test
 	$(PIP) install "pip>=25.1"
 	$(PIP) install --editable .
 	touch $@
+
+.venv/agents/package.json: tests/real_agents/package.json
+	mkdir -p $(@D) && cp $< $@
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --loglevel=error || { rm $@; exit 1; }
 
 .venv/.with-%: .venv/.product
 	$(PIP) install --group $*
