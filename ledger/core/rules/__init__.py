@@ -3,7 +3,7 @@
 from ledger.core.format.answer import answer_schema
 from ledger.core.rules.judgment import Judgment
 from ledger.core.rules.lineage import check_lineage, check_sites
-from ledger.core.rules.versions import PROMPT_BUILDER, RULES, build_prompt, check_framing, judge, supports
+from ledger.core.rules.versions import PROMPT_BUILDER, RULES, build_prompt, check_framing, judge, schema_of, supports
 
 __all__ = [
     "PROMPT_BUILDER",
@@ -15,5 +15,6 @@ __all__ = [
     "check_lineage",
     "check_sites",
     "judge",
+    "schema_of",
     "supports",
 ]

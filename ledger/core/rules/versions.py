@@ -1,26 +1,43 @@
 """Dispatch on the versions that a prior names. A change to an outcome or to a prompt's bytes is a new version."""
 
-from collections.abc import Mapping
-from typing import Final, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, Final, NamedTuple, TypeVar
 
+from ledger.core.format.answer import answer_schema
 from ledger.core.format.errors import UsageError
 from ledger.core.format.frozen import Frozen
+from ledger.core.format.prior import Settings
 from ledger.core.rules.judgment import Judgment
 from ledger.core.rules.v1 import prompt as prompt_1
 from ledger.core.rules.v1 import rules as rules_1
 
 T = TypeVar("T")
 
-RULES: Final = 1
-PROMPT_BUILDER: Final = 1
 
-_JUDGES: Final = {1: rules_1.judge}
-_BUILDERS: Final = {1: prompt_1.build}
-_FRAMING_CHECKS: Final = {1: prompt_1.check_framing}
+class _Rules(NamedTuple):
+    judge: Callable[[bytes, Frozen, bool], Judgment]
+    schema: Callable[[Settings], dict[str, Any]]
+
+
+class _Builder(NamedTuple):
+    build: Callable[[Frozen], bytes]
+    check_framing: Callable[[Frozen], None]
+
+
+_RULES: Final = {
+    1: _Rules(rules_1.judge, lambda settings: answer_schema(settings.extra_schema)),
+}
+_BUILDERS: Final = {
+    1: _Builder(prompt_1.build, prompt_1.check_framing),
+}
+
+# What a new prior takes.
+RULES: Final = max(_RULES)
+PROMPT_BUILDER: Final = max(_BUILDERS)
 
 
 def supports(rules: int, prompt_builder: int) -> bool:
-    return rules in _JUDGES and prompt_builder in _BUILDERS
+    return rules in _RULES and prompt_builder in _BUILDERS
 
 
 def judge(raw: bytes, frozen: Frozen, *, explain: bool = True) -> Judgment:
@@ -28,17 +45,22 @@ def judge(raw: bytes, frozen: Frozen, *, explain: bool = True) -> Judgment:
 
     Without `explain`, only messages differ: they name no near miss, so no file is read but those that findings cite.
     """
-    return _pick(_JUDGES, frozen.rules, "rules")(raw, frozen, explain)
+    return _pick(_RULES, frozen.rules, "rules").judge(raw, frozen, explain)
+
+
+def schema_of(frozen: Frozen) -> dict[str, Any]:
+    """Return the JSON Schema of an answer under this prior."""
+    return _pick(_RULES, frozen.rules, "rules").schema(frozen.settings)
 
 
 def build_prompt(frozen: Frozen) -> bytes:
     """Return the prompt. An inline one reads every file, and a workspace one reads none."""
-    return _pick(_BUILDERS, frozen.prompt_builder, "prompt builder")(frozen)
+    return _pick(_BUILDERS, frozen.prompt_builder, "prompt builder").build(frozen)
 
 
 def check_framing(frozen: Frozen) -> None:
     """Raise `UsageError` if the prompt, corpus and known conditions aside, holds a withheld word."""
-    _pick(_FRAMING_CHECKS, frozen.prompt_builder, "prompt builder")(frozen)
+    _pick(_BUILDERS, frozen.prompt_builder, "prompt builder").check_framing(frozen)
 
 
 def _pick(versions: Mapping[int, T], version: int, what: str) -> T:
