@@ -26,8 +26,12 @@ class Priors(Base):
         sandbox: str = "bubblewrap",
         toolchain: Sequence[StrPath] = (),
         timestamp: str | None = None,
+        base: str | None = None,
     ) -> FreezeResult:
-        """Sign and commit a draft with its corpus. `sandbox` and `toolchain` are for trying the draft's probes."""
+        """Sign and commit a draft with its corpus. `sandbox` and `toolchain` are for trying the draft's probes.
+
+        With `base`, a git reference, the prior presents only what changed since then, and supersedes nothing.
+        """
         from ledger.commands.freeze import freeze
         from ledger.storage.corpus_location import given
 
@@ -41,6 +45,7 @@ class Priors(Base):
             sandbox=sandbox,
             toolchain=[Path(folder) for folder in several(toolchain)],
             timestamp=timestamp,
+            base=base,
         )
 
     def check(

@@ -16,6 +16,9 @@ def freeze(
     draft: Annotated[Path, typer.Argument(metavar="DRAFT", help="TOML or JSON. Its stem is the prior's name.")],
     corpus: o.Corpus = None,
     manifest: o.Manifest = None,
+    base: Annotated[
+        str | None, typer.Option("--base", metavar="REF", help="Present only the change since REF, as a pull request.")
+    ] = None,
     sealed: Annotated[bool, typer.Option("--sealed", help="Publish only commitments, until `ledger reveal`.")] = False,
     remap: Annotated[
         list[str] | None, typer.Option("--remap", metavar="HASH:OLD=NEW", help="In a join, give a condition a new id.")
@@ -37,6 +40,7 @@ def freeze(
         sandbox=sandbox,
         toolchain=toolchain or (),
         timestamp=timestamp,
+        base=base,
     )
     what = f"{prior.name} ({count(prior.files, 'file')}{', sealed' if prior.sealed else ''})"
     follows = f", succeeding {', '.join(id[:12] for id in prior.predecessors)}" if prior.predecessors else ""

@@ -49,7 +49,9 @@ def _content(reference: str, corpus_path: StrPath | None, manifest_path: StrPath
     with suppress(LedgerError):  # neither git nor a repository is needed
         place = Place.of(root or folder)
     if os.path.exists(draft) and not os.path.isdir(draft) and not os.path.exists(f"{draft}{layout.SIGNATURE}"):
-        return content.prepare(draft, corpus, manifest, root=root, top=place.top if place else None).frozen
+        code = place.code if place else None
+        start = code.root if code and root else root
+        return content.prepare(draft, corpus, manifest, root=start, top=code.top if code else None).frozen
     if not os.path.exists(draft) and draft.suffix.lower() in (".toml", ".json"):
         raise UsageError("prior.unknown", f"There is no draft {reference}. Check the path, or name a frozen prior.")
     if root is None:

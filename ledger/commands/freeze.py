@@ -1,6 +1,5 @@
 """Freezing a draft into a signed prior."""
 
-import json
 import logging
 import os
 import re
@@ -11,20 +10,28 @@ from pathlib import Path
 from typing import Any
 
 from ledger.core import rules
-from ledger.core.format import layout
+from ledger.core.format import layout, limits, manifests
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
-from ledger.core.format.prior import Manifest, Remap
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.graph import ancestry
+from ledger.core.format.prior import Remap, Source
 from ledger.core.format.records import FORMAT, Prior
 from ledger.drafts import content as draft_content
 from ledger.recording import lineage
 from ledger.recording.results import FreezeResult
-from ledger.recording.writer import Writer
+from ledger.recording.writer import New, Writer
 from ledger.redaction.masking import Masker
 from ledger.storage import corpus_location
+from ledger.storage.checkout import Checkout
+from ledger.storage.journal import Change
+from ledger.storage.place import Place
 from ledger.storage.record_store import Signed, newest, prior_name
 
 log = logging.getLogger("ledger")
+
+# Anyone can build a prompt again, so it is stored only as a convenience, and only while it is small.
+_STORED_PROMPT_BYTES = limits.FILE_BYTES
 
 
 def freeze(
@@ -38,6 +45,7 @@ def freeze(
     sandbox: str = "bubblewrap",
     toolchain: Sequence[Path] = (),
     timestamp: str | None = None,
+    base: str | None = None,
 ) -> FreezeResult:
     place = writer.place
     name = prior_name(draft.stem)
@@ -48,7 +56,7 @@ def freeze(
         from ledger.recording import stamp
 
         stamp.prepare(timestamp)
-    prepared = draft_content.prepare(draft, corpus, manifest, root=place.root, top=place.top)
+    prepared = draft_content.prepare(draft, corpus, manifest, root=place.code.root, top=place.code.top, base=base)
     written = None if corpus else prepared.draft.settings.corpus
     settings = prepared.frozen.settings.model_copy(
         update={"corpus": corpus_location.to_record(place, prepared.folder, written)}
@@ -59,46 +67,114 @@ def freeze(
         from ledger.commands import probes
 
         probes.check(place.root, frozen, sandbox, toolchain, writer.key)
-    evidence = {layout.MANIFEST: _listing(frozen.manifest), layout.PROMPT: rules.build_prompt(frozen)}
-    evidence |= _public_inputs(writer.masker(), draft, prepared)
+    listing, prompt = manifests.encode(frozen.manifest), rules.build_prompt(frozen)
+    evidence = _public_inputs(writer.masker(), draft, prepared)
+    stored = dict(prepared.inline)
+    parts = manifests.split(listing) if len(listing) > limits.FILE_BYTES else []
+    if parts:
+        stored.update((sha256(part), part) for part in parts)
+    else:
+        small = {layout.PROMPT: prompt} if len(prompt) <= _STORED_PROMPT_BYTES else {}
+        evidence = {layout.MANIFEST: listing, **small, **evidence}
     content: dict[str, Any] = {
         "rules": frozen.rules,
         "prompt_builder": frozen.prompt_builder,
         "draft_sha256": sha256(prepared.data),
-        "corpus_sha256": sha256(evidence[layout.MANIFEST]),
-        "prompt_sha256": sha256(evidence[layout.PROMPT]),
+        "corpus_sha256": sha256(listing),
+        "prompt_sha256": sha256(prompt),
         "known_conditions": frozen.conditions,
         "settings": settings,
         "source_manifest": prepared.source,
         "extra": prepared.draft.extra,
+        "base": prepared.base,
     }
     with writer.recording():
-        tips = newest(lineage.versions(writer, name))
-        before = {item.sha256: writer.store.whole(item) for item in tips}
-        same = len(tips) == 1 and bool(tips[0].record.sealed) == sealed
-        created = not (same and all(getattr(before[tips[0].sha256], key) == value for key, value in content.items()))
-        if created:
+        versions = lineage.versions(writer, name)
+        tips = newest(versions)
+        peers = [it for it in versions if it.record.base == prepared.base] if prepared.base else tips[: len(tips) == 1]
+        item = next((it for it in peers if bool(it.record.sealed) == sealed and _says(writer, it, content)), None)
+        created = item is None
+        if item is None:
             _require_revealed(writer, tips, sealed)
-            remaps = [_remap(text, list(before)) for text in remap]
-            known = {id: prior.known_conditions or [] for id, prior in before.items()}
-            rules.check_lineage(frozen.conditions, known, remaps)
-            rules.check_sites(frozen, [site for old in known.values() for item in old for site in item.sites])
-            content.update(name=name, predecessors=sorted(before), remaps=remaps)
-            new = writer.sign(
-                Prior, evidence=evidence, corpus=prepared.inline, sealed=sealed, oldest_format=FORMAT, **content
+            before = [] if prepared.base else tips
+            content.update(_succession(writer, frozen, before, remap, sites=not prepared.base))
+            content.update(name=name, source=_source(writer, prepared), manifest_parts=[*map(sha256, parts)])
+            # A sealed prior may be revealed without its predecessors, so it brings all that it needs.
+            kept = set() if sealed else _stored_by(writer, versions, before)
+            fresh = {id: data for id, data in stored.items() if id not in kept or prepared.inline}
+            item = new = writer.sign(
+                Prior, evidence=evidence, corpus=fresh, sealed=sealed, oldest_format=FORMAT, **content
             )
             corpus_location.remember(place, new.sha256, settings, prepared.folder)
-            item: Signed[Prior] = new
-            commit = writer.record(f"Freeze the prior {name}", new)
+            files = _draft_to_commit(place, draft, new) | new.files
+            commit = writer.commit(Change(f"Freeze the prior {name}", files, base=place.head()))
         else:
-            item = tips[0]
             corpus_location.remember(place, item.sha256, settings, prepared.folder)
             commit = lineage.commit_of(place, item, place.head()) or lineage.commit_late(writer, item)
+    if not sealed:
+        _advise_on_draft(place, draft)
     _advise(writer, prepared, sealed)
     if timestamp is not None:
         stamp.after(writer, item, timestamp)
     counts = len(frozen.manifest.files), len(frozen.manifest.not_covered)
     return FreezeResult(name, item.sha256, item.path, commit, created, sealed, item.record.predecessors, *counts)
+
+
+def _says(writer: Writer, item: Signed[Prior], content: dict[str, Any]) -> bool:
+    """The hashes are public, so a sealed prior is opened only if they agree."""
+    if item.record.corpus_sha256 != content["corpus_sha256"]:
+        return False
+    whole = writer.store.whole(item)
+    return all(getattr(whole, key) == value for key, value in content.items())
+
+
+def _succession(
+    writer: Writer, frozen: Frozen, tips: list[Signed[Prior]], remap: Sequence[str], *, sites: bool
+) -> dict[str, Any]:
+    """Check that the new version keeps what its predecessors knew. `sites` checks new sites against the corpus."""
+    known = {item.sha256: writer.store.whole(item).known_conditions or [] for item in tips}
+    remaps = [_remap(text, list(known)) for text in remap]
+    rules.check_lineage(frozen.conditions, known, remaps)
+    if sites:
+        rules.check_sites(frozen, [site for old in known.values() for item in old for site in item.sites])
+    return {"predecessors": sorted(known), "remaps": remaps}
+
+
+def _source(writer: Writer, prepared: draft_content.Prepared) -> Source | None:
+    if (code := Checkout.around(prepared.folder)) is None:
+        return None
+    frozen = prepared.frozen
+    source = code.source(frozen.manifest, frozen.settings, whole=not (prepared.base or prepared.source_data))
+    secret = source.origin and writer.masker().secret_names(source.origin.encode())
+    return source.model_copy(update={"origin": None}) if secret else source
+
+
+def _stored_by(writer: Writer, versions: list[Signed[Prior]], tips: list[Signed[Prior]]) -> set[str]:
+    """Return the shared files that earlier versions have published, and that are still there."""
+    by_hash = {item.sha256: item.record for item in versions}
+    earlier = ancestry((item.sha256 for item in tips), lambda id: by_hash[id].predecessors if id in by_hash else ())
+    committed = writer.place.committed(writer.place.head(), layout.CORPUS) if earlier else {}
+    ids = {id for prior in earlier & by_hash.keys() for id in by_hash[prior].corpus_files}
+    return {id for id in ids if (path := layout.corpus_path(id)) in committed and (writer.place.root / path).exists()}
+
+
+def _in_priors(place: Place, draft: Path) -> str | None:
+    """Return the path of a draft that lies in `priors/`, unless git ignores it."""
+    path = Path(os.path.relpath(draft.parent.resolve() / draft.name, place.root)).as_posix()
+    if not layout.is_draft(path) or draft.is_symlink():
+        return None
+    return None if place.git.ignores(place.prefix + path) else path
+
+
+def _draft_to_commit(place: Place, draft: Path, new: New[Prior]) -> dict[str, bytes]:
+    """A clone needs the draft to freeze again. It goes along if the prior publishes the same bytes anyway."""
+    data = new.files.get(layout.beside(new.path, layout.DRAFT))
+    return {path: data} if data is not None and (path := _in_priors(place, draft)) else {}
+
+
+def _advise_on_draft(place: Place, draft: Path) -> None:
+    if (path := _in_priors(place, draft)) and path not in place.committed(place.head(), path):
+        log.warning("%s is not committed. Commit it, or a clone cannot freeze it again.", path)
 
 
 def _require_draft(root: Path, draft: Path) -> None:
@@ -111,16 +187,6 @@ def _require_draft(root: Path, draft: Path) -> None:
         for path in (f"{layout.PRIORS}/{draft.stem}{suffix}" for suffix in (".toml", ".json")):
             if os.path.isfile(root / path):
                 raise UsageError("file.unreadable", f"{draft} is not a draft file. Did you mean {path}?")
-
-
-def _listing(manifest: Manifest) -> bytes:
-    """Write the manifest one file a line, which diffs well and is quick at 200,000 files."""
-    encode = json.JSONEncoder(ensure_ascii=False).encode
-    parts = [
-        f'  "{key}": [' + ",".join(f"\n    {encode(item)}" for item in items) + "\n  ]"
-        for key, items in manifest.to_json().items()
-    ]
-    return ("{\n" + ",\n".join(parts) + "\n}\n").encode()
 
 
 def _public_inputs(masker: Masker, draft: Path, prepared: draft_content.Prepared) -> dict[str, bytes]:
@@ -138,6 +204,11 @@ def _public_inputs(masker: Masker, draft: Path, prepared: draft_content.Prepared
                     f"{file.path} holds the value of {names[0]}, and the corpus is published. "
                     "Add the file to `exclude`, or name it in `include` if that value is no secret.",
                 )
+    if names := masker.secret_names(frozen.manifest.diff.encode()):
+        raise UsageError(
+            "corpus.secret",
+            f"The diff holds the value of {names[0]}, and the diff is published. Add that file to `exclude`.",
+        )
     kept = {layout.SOURCE_MANIFEST: prepared.source_data} if prepared.source_data else {}
     if masker.holds_local_path(prepared.data) or os.path.isabs(prepared.draft.settings.corpus or ""):
         log.warning(
@@ -172,7 +243,7 @@ def _remap(text: str, predecessors: list[str]) -> Remap:
 
 
 def _advise(writer: Writer, prepared: draft_content.Prepared, sealed: bool) -> None:
-    place, manifest = writer.place, prepared.frozen.manifest
+    place, manifest = writer.place.code, prepared.frozen.manifest
     for reason, count in Counter(item.reason for item in manifest.not_covered).items():
         first = next(item.path for item in manifest.not_covered if item.reason == reason)
         advice = " To present one, name it in `include`." if reason == "secret" else ""

@@ -41,7 +41,7 @@ def init(folder: Path, key: Path | None) -> Recorded:
 def _starter_files(place: Place) -> dict[str, bytes]:
     """Keep what the user has there. The attributes go last in their file, where they win."""
     found = {}
-    for path, data in (starter_files.FILES | {starter_files.DRAFT_PATH: starter_files.DRAFT}).items():
+    for path, data in (starter_files.FILES | {starter_files.DRAFT_PATH: starter_files.draft(place.prefix)}).items():
         existing = files.read_or_none(place.root / path)
         if existing is None:
             found[path] = data
@@ -62,7 +62,7 @@ def _require_vacant(place: Place) -> None:
             "Restore it with `ledger recover`, or start the new one in another folder.",
         )
     for path in sorted({*tree.files, *tree.irregular} - layout.STARTER_FILES):
-        if path in tree.irregular or not (layout.is_draft(path) or layout.is_litter(path)):
+        if not (layout.is_draft(path) or layout.is_litter(path)):
             raise UsageError(
                 "ledger.occupied",
                 f"{path} is in the way: the ledger needs priors/ and receipts/ to itself. "

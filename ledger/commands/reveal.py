@@ -31,7 +31,7 @@ def reveal(writer: Writer, reference: str) -> Revealed:
     store = writer.store
     with writer.recording():
         versions = (store.priors(prior_name(reference)) if reference else []) or [store.find_prior(reference)]
-        prior = newest(versions)[0]
+        prior = (newest(versions) or versions)[0]
         priors = [item for item in versions if item.record.sealed]
         done = {id for item in store.dated(Reveal) for id in item.record.records}
         waiting = [item for item in _sealed_records(store, priors) if item.sha256 not in done]

@@ -3,23 +3,26 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ledger import runtimes
 from ledger.core import rules
 from ledger.core.format import limits
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
-from ledger.core.format.frozen import Frozen, Unavailable
-from ledger.core.format.prior import CorpusFile, Manifest, SourceManifest
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.prior import CorpusFile, Manifest, Settings, SourceManifest
+from ledger.drafts.change import Change
 from ledger.drafts.draft import Draft, read_draft
 from ledger.drafts.source_manifest import read_source_manifest
 from ledger.storage import corpus, files
 
+# The largest corpus that presentation = "auto" puts into the prompt: about 70,000 tokens.
+AUTO_INLINE_BYTES = 256 * limits.KIB
+
 
 @dataclass(frozen=True)
 class Prepared:
-    """`inline` holds an inline corpus's bytes, by hash."""
+    """`inline` holds an inline corpus's bytes, by hash. `base` is the commit that a change is compared with."""
 
     data: bytes
     draft: Draft
@@ -28,15 +31,26 @@ class Prepared:
     inline: dict[str, bytes]
     source: SourceManifest | None
     source_data: bytes | None
+    base: str | None
 
 
-def prepare(path: Path, folder: Path | None, manifest: Path | None, *, root: Path | None, top: Path | None) -> Prepared:
+def prepare(
+    path: Path,
+    folder: Path | None,
+    manifest: Path | None,
+    *,
+    root: Path | None,
+    top: Path | None,
+    base: str | None = None,
+) -> Prepared:
     """`root` is the ledger's folder, if there is one; without it, `corpus` is taken from the draft's own folder."""
     data = files.read_input(path, limits.DRAFT_BYTES, "draft")
     draft = read_draft(data, str(path))
     settings = draft.settings
     if settings.agent:
-        runtimes.check_spec(settings.agent, settings.presentation)
+        runtimes.check_spec(settings.agent, "inline" if draft.auto else settings.presentation)
+    if base is not None and manifest:
+        raise UsageError("usage", "--base and --manifest each choose the files. Give one of them.")
     folder = _folder(path, settings.corpus, folder, root)
     source = SourceManifest(sha256=draft.manifest_sha256, checked=False) if draft.manifest_sha256 else None
     listed = source_data = None
@@ -51,14 +65,19 @@ def prepare(path: Path, folder: Path | None, manifest: Path | None, *, root: Pat
             )
         source = SourceManifest(sha256=sha256(source_data), checked=True)
         settings = settings.model_copy(update={"verification": settings.verification or listed.verification})
+
+    def read(file: CorpusFile) -> bytes:
+        content = inline.get(file.sha256) or files.read_or_none(folder / file.path)
+        if content is None or sha256(content) != file.sha256:
+            raise UsageError("corpus.changed", f"{file.path} changed while it was being read. Try again.")
+        return content
+
     inline: dict[str, bytes] = {}
-
-    def keep(entry: dict[str, Any], content: bytes) -> None:
-        if settings.presentation == "inline":
-            inline[entry["sha256"]] = content
-
     only = [file.path for file in listed.files] if listed else None
-    found = corpus.scan(folder, settings, keep, top=top, root=root, only=only)
+    changed = Change.since(base, folder) if base is not None and folder.is_dir() else None
+    found = corpus.scan(folder, settings, None, top=top, only=only, among=changed.touched if changed else None)
+    if changed:
+        found = changed.narrow(found, settings, read)
     if listed and (change := corpus.describe_change(Manifest(files=listed.files), found)):
         raise UsageError("manifest.corpus_differs", f"{folder} is not the corpus that {manifest} lists ({change}).")
     if not any(file.size for file in found.files):
@@ -67,15 +86,33 @@ def prepare(path: Path, folder: Path | None, manifest: Path | None, *, root: Pat
             f"The corpus {folder} holds no text to present (files not covered: {len(found.not_covered):,}). "
             "Check the path, `include`, `exclude` and git's ignore rules.",
         )
-
-    def read(file: CorpusFile) -> bytes:
-        content = inline.get(file.sha256) or files.read_or_none(folder / file.path)
-        if content is None or sha256(content) != file.sha256:
-            raise Unavailable(file.path)
-        return content
-
+    settings = _presented(settings, found, auto=draft.auto)
+    if settings.presentation == "inline":
+        inline.update((file.sha256, read(file)) for file in found.files)
     frozen = Frozen(draft.conditions, settings, found, read, rules.RULES, rules.PROMPT_BUILDER)
-    return Prepared(data, draft, folder, frozen, inline, source, source_data)
+    return Prepared(data, draft, folder, frozen, inline, source, source_data, changed.base if changed else None)
+
+
+def _presented(settings: Settings, manifest: Manifest, *, auto: bool) -> Settings:
+    size = sum(file.size for file in manifest.files)
+    if auto and (size + len(manifest.diff) <= AUTO_INLINE_BYTES or not _can_read(settings)):
+        settings = settings.model_copy(update={"presentation": "inline"})
+    if settings.presentation == "inline" and size > limits.INLINE_CORPUS_BYTES:
+        raise UsageError(
+            "corpus.too_large",
+            f"An inline corpus is limited to {limits.INLINE_CORPUS_BYTES // limits.MIB} MiB. Narrow it with "
+            '`include` or `exclude`, or set presentation = "workspace".',
+        )
+    return settings
+
+
+def _can_read(settings: Settings) -> bool:
+    try:
+        if settings.agent:
+            runtimes.check_spec(settings.agent, "workspace")
+    except UsageError:
+        return False
+    return True
 
 
 def _folder(draft: Path, written: str | None, given: Path | None, root: Path | None) -> Path:

@@ -17,12 +17,16 @@ PRIOR_KNOWLEDGE = ("prior_knowledge/v1", "prior_knowledge/v2")
 
 @dataclass(frozen=True)
 class Draft:
-    """`extra` and `manifest_sha256` come only from a `prior_knowledge` file."""
+    """`extra` and `manifest_sha256` come only from a `prior_knowledge` file.
+
+    With `auto`, the corpus's size decides the presentation, and `settings` says "workspace" until it is known.
+    """
 
     conditions: list[Condition]
     settings: Settings
     extra: dict[str, Any]
     manifest_sha256: str | None
+    auto: bool = False
 
 
 def read_draft(data: bytes, filename: str) -> Draft:
@@ -38,8 +42,11 @@ def read_draft(data: bytes, filename: str) -> Draft:
     document.refuse("draft.superseded_by", filename, [*_successions(file.known_conditions)])
     if file.extra_schema is not None:
         _check_extra_schema(file.extra_schema, filename)
-    settings = Settings(**{name: getattr(file, name) for name in Settings.model_fields})
-    return Draft(file.known_conditions, settings, extra, _manifest_hash(extra, filename))
+    auto = file.presentation == "auto"
+    chosen: dict[str, Any] = {name: getattr(file, name) for name in Settings.model_fields}
+    chosen["presentation"] = "workspace" if auto else file.presentation
+    settings = Settings(**chosen)
+    return Draft(file.known_conditions, settings, extra, _manifest_hash(extra, filename), auto)
 
 
 def _prior_knowledge(fields: dict[str, Any], filename: str) -> tuple[dict[str, Any], dict[str, Any]]:

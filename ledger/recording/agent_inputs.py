@@ -61,8 +61,9 @@ def lay_out(place: Place, prior: OpenPrior, spool: Spool, folder: Path | None) -
 def _from_folder(place: Place, prior: OpenPrior, folder: Path, keep: corpus.Keep) -> Failure | None:
     frozen, source = prior.frozen, prior.whole.source_manifest
     only = list(frozen.files) if source and source.checked else None
+    among = frozen.files if prior.whole.base else None
     try:
-        found = corpus.scan(folder, frozen.settings, keep, top=place.top, root=place.root, only=only)
+        found = corpus.scan(folder, frozen.settings, keep, top=place.code.top, only=only, among=among)
         change = corpus.describe_change(frozen.manifest, found)
     except UsageError as error:
         change = error.message

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from ledger.core.format import layout, limits
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError, suggestion
 from ledger.core.format.prior import Manifest, Settings
+from ledger.core.format.selection import select
 from ledger.redaction.secretnames import is_secret_file
 from ledger.storage.git import Git, decode
 
@@ -18,35 +19,39 @@ from ledger.storage.git import Git, decode
 Keep = Callable[[dict[str, Any], bytes], None]
 
 _ODD_NAME = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
+# What editors and desktops leave beside a file. Such a file counts only if git tracks it.
+_LEFT_BEHIND = re.compile(r"\.#.*|#.*#|.*~|\..*\.sw[a-p]|.*\.kate-swp|\.~lock\..*#|.*___jb_(tmp|old)___")
 
 
 def scan(
     folder: Path,
     settings: Settings,
-    keep: Keep,
+    keep: Keep | None,
     *,
     top: Path | None,
-    root: Path | None,
     only: list[str] | None = None,
+    among: Collection[str] | None = None,
 ) -> Manifest:
-    """Hash the corpus. `top` is the repository whose ignore rules count, and `root` the ledger to leave out.
+    """Hash the corpus. `top` is the repository whose ignore rules count.
 
-    `only` names the files outright, as a source manifest does.
+    `only` names the files outright, as a source manifest does. `among` narrows the draft's choice to some paths.
     """
     if not folder.is_dir():
         near = suggestion(folder.name, os.listdir(folder.parent)) if folder.parent.is_dir() else ""
         raise UsageError("corpus.missing", f"The corpus {folder} is not a folder. Check `corpus` or --corpus.{near}")
-    paths = sorted(only if only is not None else _select(folder, settings, top, root))
+    paths = sorted(only if only is not None else _select(folder, settings, top))
+    if among is not None:
+        paths = [path for path in paths if _is_among(path, among)]
     if len(paths) > limits.CORPUS_FILES:
         raise UsageError(
             "corpus.too_large",
             f"The corpus has {len(paths):,} files; the limit is {limits.CORPUS_FILES:,}. Narrow it with `include`.",
         )
-    named = {pattern.removeprefix("./").lstrip("/") for pattern in only or settings.include}
-    found, uncovered, total, base = [], [], 0, f"{folder}/"
+    wanted = named(only or settings.include)
+    found, uncovered, base = [], [], f"{folder}/"
     for path in paths:
         try:
-            reason, data, executable = _read(base, path, named)
+            reason, data, executable = _read(base, path, wanted)
         except (FileNotFoundError, NotADirectoryError):  # tracked by git, but deleted
             continue
         except OSError as error:
@@ -54,19 +59,28 @@ def scan(
                 "corpus.unreadable", f"{path}: cannot read this corpus file: {error.strerror}. Mend or exclude it."
             ) from None
         if reason:
-            uncovered.append({"path": path.encode("utf-8", "replace").decode(), "reason": reason})
+            uncovered.append({"path": printable(path), "reason": reason})
             continue
-        total += len(data)
-        if settings.presentation == "inline" and total > limits.INLINE_CORPUS_BYTES:
-            raise UsageError(
-                "corpus.too_large",
-                f"An inline corpus is limited to {limits.INLINE_CORPUS_BYTES // limits.MIB} MiB. Narrow it with "
-                '`include` or `exclude`, or set presentation = "workspace".',
-            )
         entry = {"path": path, "sha256": sha256(data), "size": len(data), "executable": executable}
         found.append(entry)
-        keep(entry, data)
+        if keep:
+            keep(entry, data)
     return Manifest.model_validate({"files": found, "not_covered": uncovered})
+
+
+def printable(path: str) -> str:
+    return path.encode("utf-8", "replace").decode()
+
+
+def named(patterns: Iterable[str]) -> set[str]:
+    return {pattern.removeprefix("./").lstrip("/") for pattern in patterns}
+
+
+def _is_among(path: str, paths: Collection[str]) -> bool:
+    """A submodule's path stands for all of its files."""
+    while path and path not in paths:
+        path = path.rpartition("/")[0]
+    return bool(path)
 
 
 def _read(base: str, path: str, named: set[str]) -> tuple[str | None, bytes, bool]:
@@ -81,44 +95,39 @@ def _read(base: str, path: str, named: set[str]) -> tuple[str | None, bytes, boo
         return "too_large", b"", False
     with open(base + path, "rb", 0) as file:
         data = file.readall()
+    return objection(path, data, named), data, bool(status.st_mode & stat.S_IXUSR)
+
+
+def objection(path: str, data: bytes, named: set[str]) -> str | None:
+    """Say why these bytes cannot be presented under this path, if they cannot."""
+    if _ODD_NAME.search(path):
+        return "name"
     if b"\0" in data:
-        return "binary", b"", False
+        return "binary"
     if not data.isascii():
         try:
             data.decode()
         except UnicodeDecodeError:
-            return "not_utf8", b"", False
+            return "not_utf8"
     if is_secret_file(path, data[:4096]) and path not in named and path.rpartition("/")[2] not in named:
-        return "secret", b"", False
-    return None, data, bool(status.st_mode & stat.S_IXUSR)
+        return "secret"
+    return None
 
 
-def _select(folder: Path, settings: Settings, top: Path | None, root: Path | None) -> list[str]:
-    own = [root / name for name in layout.FOLDERS] if root else []
-    if any(folder.is_relative_to(path) for path in own):
-        raise UsageError("corpus.in_ledger", "The corpus lies in the ledger's own folders. Move it out of them.")
-    skip = tuple(f"{path.relative_to(folder).as_posix()}/" for path in own if path.is_relative_to(folder))
+def _select(folder: Path, settings: Settings, top: Path | None) -> list[str]:
+    for above in (folder, *folder.parents):
+        if above.name in layout.FOLDERS and any((above.parent / layout.KEYS).glob("*/genesis.json")):
+            raise UsageError("corpus.in_ledger", "The corpus lies in a ledger's own folders. Move it out of them.")
     by_git = top is not None and folder.is_relative_to(top) and not _ignored(top, folder)
-    paths = [path for path in (_unignored(folder) if by_git else _walk(folder)) if not path.startswith(skip)]
-    for patterns, wanted in ((settings.include, True), (settings.exclude, False)):
-        if patterns:
-            matches = _matcher(patterns)
-            paths = [path for path in paths if matches(path) == wanted]
-    return paths
+    return select(list(_unignored(folder) if by_git else _walk(folder)), settings)
 
 
-def _matcher(patterns: list[str]) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec
-
-    try:
-        return GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", pattern) for pattern in patterns).match_file
-    except (ValueError, re.error) as error:
-        raise UsageError("draft.pattern", f"include, exclude: {error}. Write patterns as in .gitignore.") from None
+def _is_left_behind(path: str) -> bool:
+    return layout.is_litter(path) or bool(_LEFT_BEHIND.fullmatch(path.rpartition("/")[2]))
 
 
 def _ignored(top: Path, folder: Path) -> bool:
-    path = f"./{folder.relative_to(top).as_posix()}"
-    return folder != top and not Git(top).attempt("check-ignore", "-q", path, env={"GIT_LITERAL_PATHSPECS": "0"})[0]
+    return folder != top and Git(top).ignores(folder.relative_to(top).as_posix())
 
 
 def _unignored(folder: Path) -> Iterator[str]:
@@ -128,6 +137,8 @@ def _unignored(folder: Path) -> Iterator[str]:
     paths: set[str] = set()
     for line in listing.split("\0")[:-1]:
         meta, _, path = ("", "", line[2:]) if line[0] == "?" else line[2:].partition("\t")
+        if line[0] == "?" and _is_left_behind(path):
+            continue
         (nested if meta.startswith("160000") or path.endswith("/") else paths).add(path.rstrip("/"))
     yield from _without_links_above(folder, paths)
     for path in nested - {"", "."}:
@@ -157,7 +168,7 @@ def _walk(folder: Path) -> Iterator[str]:
                 continue
             if entry.is_dir(follow_symlinks=False):
                 todo.append(f"{prefix}{entry.name}/")
-            else:
+            elif not _is_left_behind(entry.name):
                 yield prefix + entry.name
 
 

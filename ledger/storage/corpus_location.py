@@ -22,8 +22,8 @@ def given(root: Path | None, path: StrPath) -> Path:
 
 def to_record(place: Place, folder: Path, written: str | None) -> str | None:
     """Return the corpus's path as a prior may publish it: relative, or not at all."""
-    if folder.is_relative_to(place.top):
-        return Path(os.path.relpath(folder, place.root)).as_posix()
+    if folder.is_relative_to(place.code.top):
+        return Path(os.path.relpath(folder, place.code.root)).as_posix()
     return written.replace("\\", "/") if written and written.startswith("..") else None
 
 
@@ -36,7 +36,7 @@ def folder_of(place: Place, prior: OpenPrior, given: Path | None = None) -> Path
     if given is not None:
         return Path(os.path.realpath(given))
     if (recorded := prior.frozen.settings.corpus) is not None:
-        return Path(os.path.realpath(place.root / recorded))
+        return Path(os.path.realpath(place.code.root / recorded))
     remembered = files.read_or_none(place.state / "corpus" / prior.signed.sha256)
     return Path(os.fsdecode(remembered)) if remembered else None
 
@@ -44,14 +44,19 @@ def folder_of(place: Place, prior: OpenPrior, given: Path | None = None) -> Path
 def reader(place: Place | None, prior: OpenPrior, folder: Path | None) -> Callable[[CorpusFile], bytes]:
     """Find frozen bytes by their hash: in the ledger, else in the corpus folder, else in git history."""
 
+    code = place.code if place else None
+
     def candidates(file: CorpusFile) -> Iterator[bytes | None]:
         if folder:
             yield files.read_or_none(folder / file.path, file.size)
-        if place and folder and folder.is_relative_to(place.top):
-            path = (folder / file.path).relative_to(place.top).as_posix()
+        if code and folder and folder.is_relative_to(code.top):
+            path = (folder / file.path).relative_to(code.top).as_posix()
             with suppress(GitError):
-                for commit in place.git.text("rev-list", "-200", "--full-history", "HEAD", "--", path).split():
-                    yield from place.git.blobs(list(place.git.files(commit, path).values())[:1])
+                if (source := prior.whole.source) and source.commit:
+                    yield from code.git.blobs(list(code.git.files(source.commit, path).values())[:1])
+            with suppress(GitError):
+                for commit in code.git.text("rev-list", "-200", "--full-history", "HEAD", "--", path).split():
+                    yield from code.git.blobs(list(code.git.files(commit, path).values())[:1])
 
     def read(file: CorpusFile) -> bytes:
         with suppress(Unavailable):

@@ -142,6 +142,9 @@ class Git:
         status, out, _ = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         return None if status else out.decode().strip()
 
+    def ignores(self, path: str) -> bool:
+        return not self.attempt("check-ignore", "-q", f"./{path}", env={"GIT_LITERAL_PATHSPECS": "0"})[0]
+
     def files(self, commit: str | None, *paths: str) -> dict[str, str]:
         """Map each regular file of `commit` at or below `paths` to its blob id."""
         if commit is None:

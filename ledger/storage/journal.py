@@ -184,7 +184,8 @@ class Journal:
         folders: dict[Path, dict[str, bytes]] = defaultdict(dict)
         for path, data in contents.items():
             target = self._inside(path)
-            folders[target.parent][target.name] = data
+            if not (layout.is_draft(path) and os.path.lexists(target)):  # the user may have edited it since
+                folders[target.parent][target.name] = data
         for folder, members in folders.items():
             if len(members) == 1 or folder.exists() or not _put_folder(folder, members, scratch / "folder"):
                 for name, data in members.items():

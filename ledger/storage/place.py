@@ -49,7 +49,10 @@ def no_ledger(folder: Path) -> UsageError:
 
 @dataclass(frozen=True)
 class Place:
-    """A ledger's folder in a git work tree. `git` runs at the top; `prefix` leads from there: "" or "a/b/"."""
+    """A ledger's folder in a git work tree. `git` runs at the top; `prefix` leads from there: "" or "a/b/".
+
+    A ledger on a branch of its own has a work tree of its own, and `checkout` is then the code's.
+    """
 
     root: Path
     top: Path
@@ -58,6 +61,7 @@ class Place:
     algorithm: str
     shallow: bool
     git: Git
+    checkout: "Place | None" = None
 
     @classmethod
     def of(cls, root: Path) -> "Place":
@@ -71,6 +75,11 @@ class Place:
             )
         _, shallow, algorithm, git_dir, top, prefix, _ = answers
         return cls(root, Path(top), prefix, Path(git_dir), algorithm, shallow == "true", Git(Path(top)))
+
+    @property
+    def code(self) -> "Place":
+        """The folder that a draft's `corpus` starts from."""
+        return self.checkout or self
 
     @property
     def state(self) -> Path:

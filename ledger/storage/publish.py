@@ -40,10 +40,10 @@ class Remote:
 
 @dataclass
 class _Step:
-    """A commit that the remote lacks, with every path that it adds, changes or deletes."""
+    """A commit that the remote lacks, with the new blob id of every path that it adds, changes or deletes."""
 
     parents: int
-    paths: list[str]
+    paths: dict[str, str]
 
 
 def publish(place: Place, remote: Remote, commit: str | None = None, *, quiet: bool = False) -> str:
@@ -172,9 +172,9 @@ class _Publisher:
         steps: list[_Step] = []
         for word in words:
             if word.startswith(":"):
-                steps[-1].paths.append(next(words))
+                steps[-1].paths[next(words)] = word.split(" ")[3]
             else:
-                steps.append(_Step(word.count(" "), []))
+                steps.append(_Step(word.count(" "), {}))
         return steps
 
     def _is_ours(self, commit: _Step) -> bool:
@@ -183,8 +183,11 @@ class _Publisher:
             return False
         folders = tuple(f"{folder}/" for folder in self.place.folders)
         first = any(path.endswith("/genesis.json") for path in paths)  # it brings the example draft
-        drafts = not first and any(layout.is_draft(path.removeprefix(self.place.prefix)) for path in paths)
-        return not drafts and all(path.startswith(folders) for path in paths)
+        own = {path.removeprefix(self.place.prefix): id for path, id in paths.items()}
+        drafts = {id for path, id in own.items() if layout.is_draft(path)}
+        # A freeze brings its draft, whose bytes the prior publishes anyway.
+        frozen = {id for path, id in own.items() if path.endswith(f"/{layout.DRAFT}") and not layout.is_draft(path)}
+        return (first or drafts <= frozen) and all(path.startswith(folders) for path in paths)
 
     def _replay(self, base: str, head: str, ahead: list[_Step]) -> str:
         """Commit what the remote lacks in the steps in which it was committed here, so that git's order survives."""

@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from ledger.core import rules
-from ledger.core.format import layout, limits, sealing
+from ledger.core.format import layout, limits, manifests, sealing
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError, suggestion
 from ledger.core.format.frozen import Frozen, Unavailable
@@ -50,7 +51,20 @@ class OpenPrior:
     signed: Signed[Prior]
     whole: Prior
     frozen: Frozen
-    prompt: bytes
+    stored_prompt: Callable[[], bytes]
+
+    @cached_property
+    def prompt(self) -> bytes:
+        if any(item.name == layout.PROMPT for item in self.whole.evidence):
+            return self.stored_prompt()
+        try:
+            prompt = rules.build_prompt(self.frozen)
+        except Unavailable as error:
+            message = f"The frozen copy of {error.args[0]} is missing or altered. {_MEND}"
+            raise UsageError("evidence.missing", message) from None
+        if sha256(prompt) != self.whole.prompt_sha256:
+            raise UsageError("prior.damaged", f"{self.signed.path} names a prompt that its content does not give.")
+        return prompt
 
     @property
     def sealed(self) -> bool:
@@ -170,7 +184,7 @@ class RecordStore:
                 f'"{reference}" could be any of {", ".join(item.sha256[:12] for item in found)}. '
                 "Name one by its hash, or freeze the draft again to join them.",
             )
-        names = sorted({item.record.name for item in self.priors()})
+        names = sorted({item.record.name for item in newest(self.priors())})
         advice = suggestion(reference, names) or (f" Frozen so far: {', '.join(names[:20])}." if names else "")
         raise UsageError("prior.unknown", f'No prior "{reference}" is frozen.{advice} `ledger freeze DRAFT` makes one.')
 
@@ -191,11 +205,13 @@ class RecordStore:
         whole = self.whole(item)
         if not rules.supports(whole.rules, whole.prompt_builder):
             raise UsageError("record.unknown_format", f"{item.path}: its rules are new. Upgrade evidence-ledger.")
+        if (manifest := manifests.read(whole, item.path, self.file)) is None:
+            raise UsageError("evidence.missing", f"The manifest of {item.path} is missing or altered. {_MEND}")
         try:
-            frozen = open_prior(whole, self.evidence(item.path, whole, layout.MANIFEST), self.corpus_file)
+            frozen = open_prior(whole, manifest, self.corpus_file)
         except ValueError as error:
             raise UsageError("prior.damaged", f"{item.path} is malformed: {entries.reason(error)}.") from None
-        return OpenPrior(item, whole, frozen, self.evidence(item.path, whole, layout.PROMPT))
+        return OpenPrior(item, whole, frozen, lambda: self.evidence(item.path, whole, layout.PROMPT))
 
     def run_ids(self) -> list[str]:
         folders = self.root.glob(f"{layout.RECEIPTS}/[0-9]*/*/*/*-*")
@@ -236,8 +252,9 @@ def prior_name(text: str) -> str:
 
 
 def newest(versions: list[Signed[Prior]]) -> list[Signed[Prior]]:
+    """A pull request's prior is no version of the name: it is found only by its hash."""
     superseded = {id for item in versions for id in item.record.predecessors}
-    return [item for item in versions if item.sha256 not in superseded]
+    return [item for item in versions if item.sha256 not in superseded and not item.record.base]
 
 
 def match_runs(reference: str, ids: list[str]) -> list[str]:

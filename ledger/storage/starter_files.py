@@ -38,16 +38,18 @@ FILES = {
 }
 
 DRAFT_PATH = f"{layout.PRIORS}/example.toml"
-DRAFT = b"""\
-# A draft prior. Copy or rename it, since the file's name becomes the prior's. Then: ledger freeze priors/NAME.toml
+_DRAFT = b"""\
+# A draft prior. It works as it is, and its file's name becomes the prior's: ledger freeze priors/example.toml
 
-# The folder of code to show the agent, relative to the ledger's folder.
-corpus = "src"
+# The folder of code to show the agent, relative to the ledger's folder. Files that git ignores are left out.
+corpus = "%s"
+
+# "inline" puts the files into the prompt. "workspace" lists them, for an agent that reads them itself.
+presentation = "auto"           # inline up to 256 KiB
 
 # include = ["*.py"]            # patterns as in .gitignore
 # exclude = ["vendor/"]
 # instructions = "Look at how errors are handled."
-# presentation = "workspace"    # list the files, for an agent that reads them itself; the default is "inline"
 
 # What you already know. A finding must say whether it is one of these, or new.
 # Once frozen, a condition can be superseded, but never reworded or dropped.
@@ -63,3 +65,8 @@ corpus = "src"
 # [verification]
 # argv = ["python3", "-m", "unittest"]
 """
+
+
+def draft(prefix: str) -> bytes:
+    """Return the first draft of a ledger that lies at `prefix`. Its corpus is the whole repository."""
+    return _DRAFT % ("/".join([".."] * prefix.count("/")) or ".").encode()

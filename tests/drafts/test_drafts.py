@@ -62,7 +62,7 @@ def test_no_known_conditions(text):
         (CONDITION.replace('id = "K1"', ""), "invalid", "id is missing"),
         (CONDITION + 'sites = [{path = "../a", exact_bytes = "b"}]', "invalid", "inside the corpus"),
         ('include = "*.py"', "invalid", "a list"),
-        ('presentation = "Inline"', "invalid", "'inline' or 'workspace'"),
+        ('presentation = "Inline"', "invalid", "'inline', 'workspace' or 'auto'"),
         ("[limits]\nfindings = 1001", "invalid", "1000"),
         ("[limits]\ntimeout = nan", "invalid", "limits.timeout is nan"),
         (CONDITION + "extra = {seen = [2026-01-02]}", "invalid", "extra.seen[1] is a date or time"),

@@ -1,0 +1,102 @@
+"""The git repository that a corpus lies in: which code it is, and what has changed in it."""
+
+import re
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledger.core.format.base import sha256
+from ledger.core.format.errors import UsageError
+from ledger.core.format.prior import Manifest, Settings, Source
+from ledger.core.format.selection import select
+from ledger.storage import corpus
+from ledger.storage.git import Git, GitError, decode, encode
+
+_URL = re.compile(r"(?P<scheme>https?|ssh|git)://(?:[^/]*@)?(?P<host>[^/@?#]+)/(?P<path>[^@?#]*)(?:[?#].*)?")
+_SCP = re.compile(r"(?:[^/]*@)?(?P<host>[\w.-]{2,}):(?!//|:)/?(?P<path>[^@?#]+)")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """`git` runs in the corpus folder, and `prefix` leads there from the top: "" or "a/b/"."""
+
+    git: Git
+    prefix: str
+    head: str | None
+
+    @classmethod
+    def around(cls, folder: Path) -> "Checkout | None":
+        git = Git(folder)
+        _, out, _ = git.attempt("rev-parse", "--is-inside-work-tree", "--show-prefix", "--verify", "--quiet", "HEAD")
+        inside, prefix, head, *_ = [*decode(out).split("\n"), "", ""]
+        return cls(git, prefix, head or None) if inside == "true" else None
+
+    def files(self, commit: str | None) -> dict[str, str]:
+        """Map the folder's regular files in `commit` to their blob ids."""
+        found = self.git.files(commit, self.prefix or ".")
+        return {path.removeprefix(self.prefix): id for path, id in found.items()}
+
+    def source(self, manifest: Manifest, settings: Settings, *, whole: bool) -> Source:
+        """`whole` says that the corpus stands for the folder, so that a file which it lacks is a difference."""
+        try:
+            committed = self.files(self.head)
+            listed = {*(file.path for file in manifest.files), *(item.path for item in manifest.not_covered)}
+            differs = whole and not listed.issuperset(corpus.printable(path) for path in select(committed, settings))
+            differs = differs or not self._holds(committed, manifest)
+        except GitError:  # a partial clone has every blob that it has checked out
+            differs = True
+        return Source(origin=self.origin(), commit=self.head, folder=self.prefix[:-1] or ".", differs=differs)
+
+    def _holds(self, committed: dict[str, str], manifest: Manifest) -> bool:
+        if not all(file.path in committed for file in manifest.files):
+            return False
+        blobs = self.git.blobs([committed[file.path] for file in manifest.files])
+        return all(sha256(data or b"") == file.sha256 for file, data in zip(manifest.files, blobs, strict=True))
+
+    def origin(self) -> str | None:
+        _, out, _ = self.git.attempt("config", "-z", "--get-regexp", r"^remote\..*\.url$")
+        urls = dict(line.partition("\n")[::2] for line in reversed(decode(out).split("\0")[:-1]))
+        return public_url(urls.get("remote.origin.url") or (next(iter(urls.values())) if len(urls) == 1 else ""))
+
+    def fork_point(self, reference: str) -> str:
+        """Return the commit that a pull request into `reference` is compared with."""
+        if (commit := self.git.resolve(reference)) is None:
+            raise UsageError("git.unknown_ref", f"--base {reference}: git knows no such commit. Fetch it first.")
+        status, out, _ = self.git.attempt("merge-base", commit, self.head or commit)
+        if status:
+            raise UsageError(
+                "git.no_merge_base",
+                f"--base {reference} shares no commit with HEAD here. In a shallow clone: `git fetch --unshallow`.",
+            )
+        return out.decode().strip()
+
+    def touched(self, base: str) -> set[str]:
+        """List the paths that may differ between `base` and the work tree."""
+        changed = self.git.text("diff-index", "--name-only", "-z", "--no-renames", "--relative", base, network=True)
+        new = self.git.text("ls-files", "-z", "--others", "--exclude-standard")
+        return {path.rstrip("/") for path in f"{changed}{new}".split("\0")[:-1]}
+
+
+def public_url(url: str) -> str | None:
+    """Return a remote's address without its user, password or query. A path on this machine has none."""
+    found = _URL.fullmatch(url) or _SCP.fullmatch(url)
+    if found is None or not url.isprintable():
+        return None
+    return f"{found.groupdict().get('scheme', 'ssh')}://{found['host']}/{found['path']}"
+
+
+def diff(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> str:
+    """Let git compare exactly these texts, in a repository of their own, where no setting of the user's applies."""
+    stream = bytearray()
+    for version in (before, after):
+        stream += b"commit refs/heads/diff\ncommitter <> 0 +0000\ndata 0\ndeleteall\n"
+        for path, data in version.items():
+            stream += b'M 644 inline "%s"\ndata %d\n%s\n' % (encode(path).replace(b'"', b'\\"'), len(data), data)
+    env = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIFF_OPTS": "-u3"}
+    with tempfile.TemporaryDirectory(prefix="ledger-diff-") as folder:
+        git = Git(Path(folder))
+        git.run("init", "--quiet", "--template=", "--object-format=sha1", env=env)
+        git.run("fast-import", "--quiet", data=bytes(stream), env=env)
+        options = ("-p", "-M", "--text", "--no-commit-id", "refs/heads/diff")
+        return git.run("diff-tree", *options, env=env, config=["core.quotePath=false"]).decode(errors="replace")
