@@ -18,8 +18,8 @@ from ledger.core.format.result import Result
 from ledger.core.trials.v1 import results as trial_results
 from ledger.core.trials.v1.planning import Case
 from ledger.core.verifier import reviews
+from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Entry
-from ledger.core.verifier.state import Audit
 from ledger.recording import subjects
 from ledger.recording.writer import Writer
 from ledger.storage import corpus_location, files

@@ -1,7 +1,7 @@
 """`verify --replay`: running the recorded trials again, in the reader's sandbox. Nothing is recorded."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -14,8 +14,9 @@ from ledger.core.trials.task import File
 from ledger.core.trials.v1 import results
 from ledger.core.trials.v1.planning import Case
 from ledger.core.verifier import trials
+from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Entry
-from ledger.core.verifier.state import Audit
+from ledger.core.verifier.problems import Found, failed, unchecked
 from ledger.sandboxes import base
 from ledger.sandboxes.selection import Setup, corpus_files
 from ledger.storage import corpus_location
@@ -27,8 +28,8 @@ log = logging.getLogger("ledger")
 SECONDS = 600.0  # the repository chooses the time limit, and must not be able to hold a reader for days
 
 
-def replay_trials(audit: Audit, root: Path, sandbox: str, toolchain: Sequence[Path]) -> None:
-    """Add a problem to the audit for each trial that ends otherwise here, or cannot be run."""
+def replay_trials(audit: Audit, root: Path, sandbox: str, toolchain: Sequence[Path]) -> Iterator[Found]:
+    """Yield a problem for each trial that ends otherwise here, or cannot be run."""
     setup = Setup(base.named(sandbox), toolchain)
     corpus = lru_cache(maxsize=1)(lambda prior: _corpus(root, prior))
     recorded = [(run, item) for run in audit.counted_runs() for item in run.closings if item.trial_result]
@@ -38,15 +39,17 @@ def replay_trials(audit: Audit, root: Path, sandbox: str, toolchain: Sequence[Pa
         report = audit.record(closing.entry, Receipt).trial
         if case is None or report is None:
             message = "This trial was not replayed: it is sealed, or does not verify."
-            audit.problems.unchecked(closing.entry, "replay.unavailable", message)
+            yield unchecked(closing.entry, "replay.unavailable", message)
             continue
         options = setup.options(root, case.frozen, own=False)
         try:
             again = _run(base.create(sandbox, options), case, corpus(run.prior), report.run)
         except LedgerError as error:
-            audit.problems.unchecked(closing.entry, "replay.unavailable", f"This trial was not replayed. {error}")
+            yield unchecked(closing.entry, "replay.unavailable", f"This trial was not replayed. {error}")
         else:
-            agreed += _compare(audit, closing.entry, report, again)
+            differences = list(_compare(closing.entry, report, again))
+            agreed += not differences
+            yield from differences
     log.warning("Replay (%s): %d of %d recorded trials ended the same.", sandbox, agreed, len(recorded))
 
 
@@ -68,7 +71,7 @@ def _run(sandbox: base.Sandbox, case: Case, corpus: Mapping[str, File], run: str
     return results.report(case, run, list(sandbox.run(corpus, tasks)), isolation)
 
 
-def _compare(audit: Audit, entry: Entry, recorded: TrialReport, again: TrialReport) -> bool:
+def _compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator[Found]:
     pairs: list[tuple[str, str, str]] = [("The result", recorded.result, again.result)]
     pairs += [
         (f"The probe of {then.condition}", then.answer, now.answer)
@@ -78,8 +81,7 @@ def _compare(audit: Audit, entry: Entry, recorded: TrialReport, again: TrialRepo
     for what, then, now in different:
         message = f"{what} was recorded as {then}, and is {now} here."
         if "inconclusive" not in (then, now):
-            audit.problems.fail(entry, "replay.differs", message)
+            yield failed(entry, "replay.differs", message)
         else:
             hint = " Tools outside the system folders need --toolchain." if now == "inconclusive" else ""
-            audit.problems.unchecked(entry, "replay.inconclusive", message + hint)
-    return not different
+            yield unchecked(entry, "replay.inconclusive", message + hint)

@@ -12,8 +12,9 @@ from ledger.core.format import layout, limits
 from ledger.core.format.errors import LedgerError, UsageError, suggestion
 from ledger.core.format.sources import Unreadable
 from ledger.core.verifier import checks
-from ledger.core.verifier.state import Audit, Policy, Requirement
+from ledger.core.verifier.audit import Audit, Policy, Requirement
 from ledger.core.verifier.summary import Verification, summarise
+from ledger.query import examination
 from ledger.storage import files, history
 from ledger.storage.git import Git, GitError
 from ledger.storage.place import existing_folder, find_root, no_ledger
@@ -49,13 +50,13 @@ def verify(
         if replay is not None:
             from ledger.commands.replay import replay_trials
 
-            replay_trials(audit, root, replay, [Path(path) for path in several(toolchain)])
+            audit = audit.with_problems(replay_trials(audit, root, replay, [Path(it) for it in several(toolchain)]))
         return summarise(audit)
 
 
 def examine(root: Path, policy: Policy | None = None, progress: checks.Progress | None = None) -> Audit:
     try:
-        return checks.examine(files.DiskTree(root), history.load(root), policy or Policy(), progress)
+        return examination.examine(root, policy or Policy(), progress)
     except Unreadable as error:
         raise LedgerError("ledger.changed", f"{error}. Try again when nothing is writing to the ledger.") from None
 

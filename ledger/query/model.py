@@ -18,11 +18,11 @@ from ledger.core.format.receipt import Finding, Gap, Outcome
 from ledger.core.format.records import Approval, Kind, Prior, Receipt, Record, Reveal, Start
 from ledger.core.format.sources import Unreadable
 from ledger.core.trials.v1.results import GAP_TEXT
-from ledger.core.verifier import links, reviews
+from ledger.core.verifier import graph, reviews
+from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Closing, Entry, Order, Run
-from ledger.core.verifier.problems import Problem
+from ledger.core.verifier.problems import Problem, in_order
 from ledger.core.verifier.reviews import Reviewed
-from ledger.core.verifier.state import Audit
 from ledger.core.verifier.summary import Verification, summarise
 from ledger.query import rediscovery
 from ledger.query.claims import Claim, Place, locate, read_claim
@@ -79,7 +79,7 @@ class Reading:
     def in_order(self, entries: list[Entry]) -> list[Entry]:
         """Sort ancestors first, and otherwise by the time that each record claims."""
         wanted = {entry.sha256: entry for entry in sorted(entries, key=lambda it: (it.created, it.path), reverse=True)}
-        order = parents_first(wanted, lambda id: links.parents_of(self.audit, id))
+        order = parents_first(wanted, lambda id: graph.parents_of(self.audit, id))
         return [wanted[id] for id in order if id in wanted]
 
     @cached_property
@@ -162,7 +162,7 @@ class RunView:
         self.kind: Kind = run.kind
         self.entry: Entry = run.start
         self.prior_sha256: str = run.prior
-        self.order: Order = run.order
+        self.order: Order = reading.audit.order.get(run.id, "unknown")
         self.superseded: bool = run.superseded
         self.sealed: bool = reading.is_sealed(run.start)
 
@@ -191,7 +191,7 @@ class RunView:
         """Those of its own files and of its prior, failures first."""
         found = {*self.reading.audit.problems_of(self._run)}
         found.update(self.reading._by_folder.get(layout.run_folder(self.id), ()))
-        return sorted(found, key=lambda item: (item.state, item.path or "", item.code, item.message))
+        return in_order(found)
 
     @property
     def invalid(self) -> bool:

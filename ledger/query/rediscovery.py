@@ -7,7 +7,7 @@ from ledger.core.format.frozen import Frozen, Unavailable
 from ledger.core.format.graph import parents_first
 from ledger.core.format.receipt import Finding
 from ledger.core.format.records import Receipt
-from ledger.core.verifier.state import Audit
+from ledger.core.verifier.audit import Audit
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from ledger.core.format import layout, limits
 from ledger.core.format.errors import RecordingError, UsageError
-from ledger.core.format.sources import Unreadable
+from ledger.core.format.sources import Listing, Unreadable
 
 _READ = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 _DEPTH = 16
@@ -99,33 +100,55 @@ class DiskTree:
 
     def __init__(self, root: Path, folders: tuple[str, ...] = layout.FOLDERS) -> None:
         self._root = f"{root}/"
-        self.files: set[str] = set()
-        self.irregular: dict[str, str] = {}
-        for folder in folders:
-            if os.path.islink(self._root + folder):
-                self.irregular[folder] = "a link"
-            elif os.path.lexists(self._root + folder):
-                self._enter(folder, _DEPTH)
+        self._folders = folders
 
-    def _enter(self, folder: str, depth: int) -> None:
+    def outline(self) -> Listing:
+        return self._list_tops(layout.is_own_folder)
+
+    def listing(self, folder: str) -> Listing:
+        found = Listing([], {}, [])
+        self._enter(folder, found, None)
+        return found
+
+    @cached_property
+    def _whole(self) -> Listing:
+        return self._list_tops(None)
+
+    @cached_property
+    def files(self) -> set[str]:
+        return set(self._whole.files)
+
+    @property
+    def irregular(self) -> dict[str, str]:
+        return self._whole.irregular
+
+    def _list_tops(self, stop: Callable[[str], bool] | None) -> Listing:
+        found = Listing([], {}, [])
+        for folder in self._folders:
+            if os.path.islink(self._root + folder):
+                found.irregular[folder] = "a link"
+            elif os.path.lexists(self._root + folder):
+                self._enter(folder, found, stop)
+        return found
+
+    def _enter(self, folder: str, found: Listing, stop: Callable[[str], bool] | None) -> None:
         try:
-            with os.scandir(self._root + folder) as listing:
-                entries = list(listing)
+            entries = list(os.scandir(self._root + folder))
         except OSError as error:
-            self.irregular[folder] = f"a folder that cannot be listed ({error.strerror})"
+            found.irregular[folder] = f"a folder that cannot be listed ({error.strerror})"
             return
         for entry in entries:
             path = f"{folder}/{entry.name}"
             if entry.is_file(follow_symlinks=False):
-                self.files.add(path)
+                found.files.append(path)
             elif not entry.is_dir(follow_symlinks=False):
-                self.irregular[path] = "a link" if entry.is_symlink() else "a device or a pipe"
-            elif depth:
-                self._enter(path, depth - 1)
+                found.irregular[path] = "a link" if entry.is_symlink() else "a device or a pipe"
+            elif stop and stop(path):
+                found.folders.append(path)
+            elif path.count("/") <= _DEPTH:
+                self._enter(path, found, stop)
             else:
-                self.irregular[path] = "a folder nested too deeply"
+                found.irregular[path] = "a folder nested too deeply"
 
     def read(self, path: str, limit: int) -> bytes:
-        if path not in self.files:
-            raise Unreadable("it is missing")
         return read_regular(self._root + path, limit)

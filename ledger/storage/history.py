@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, cast
 
-from ledger.core.format import limits
+from ledger.core.format import layout, limits
 from ledger.core.format.errors import LedgerError
 from ledger.core.format.sources import Commit, History, Unreadable
 from ledger.storage.git import Drain, Git, GitError, decode
@@ -28,16 +28,16 @@ _BUFFERED = {"GIT_FLUSH": "0"}
 _FRUGAL = ("core.packedGitWindowSize=8m", "core.packedGitLimit=64m", "core.deltaBaseCacheLimit=48m")
 
 
-def commits(git: Git, *revisions: str) -> Iterator[Commit]:
-    """Yield commits, parents first, each compared with every parent, the root commit included."""
-    compare = ("diff-tree", "--stdin", "-r", "-m", "--root", "--always", "--parents", "--no-renames", "-z")
+def commits(git: Git, *revisions: str, endings: tuple[str, ...] = ("",)) -> Iterator[Commit]:
+    """Yield commits, parents first, each with the files that differ from all its parents."""
+    compare = ("diff-tree", "--stdin", "-r", "-c", "--root", "--always", "--parents", "--no-renames", "-z")
     with (
         git.spawn("rev-list", "--topo-order", "--reverse", *revisions, "--", env=_BUFFERED, config=_FRUGAL) as walk,
         git.spawn(*compare, stdin=walk.stdout, env=_NO_INDEX | _BUFFERED, config=_FRUGAL) as diff,
     ):
         errors = Drain(walk), Drain(diff)
         try:
-            yield from _parse(_words(diff))
+            yield from _parse(_words(diff), endings)
             # If the second failed, the first may be waiting for a reader.
             if diff.wait() or walk.wait():
                 walk.kill()
@@ -93,20 +93,19 @@ def _chunk(process: "subprocess.Popen[bytes]") -> bytes:
     return chunk
 
 
-def _parse(words: Iterator[str]) -> Iterator[Commit]:
+def _parse(words: Iterator[str], endings: tuple[str, ...]) -> Iterator[Commit]:
     commit = Commit("", [], [])
     for word in words:
         if word.startswith(":"):
-            _, mode, _, blob, _ = word.split(" ")
-            path = next(words, "")
-            if mode.startswith("100"):
-                commit.files.append((path, blob))
+            if (path := next(words, "")).endswith(endings):
+                fields = word.split(" ")  # the parents' modes and this one's, as many ids, and a status
+                if fields[len(fields) // 2 - 1].startswith("100"):
+                    commit.files.append((path, fields[-2]))
             continue
+        if commit.id:
+            yield commit
         id, *parents = word.split(" ")
-        if id != commit.id:  # a merge is named again for each parent
-            if commit.id:
-                yield commit
-            commit = Commit(id, parents, [])
+        commit = Commit(id, parents, [])
     if commit.id:
         yield commit
 
@@ -143,7 +142,7 @@ def load(root: Path) -> History:
 
     def read_commits() -> Iterator[Commit]:
         try:
-            yield from commits(git, head)
+            yield from commits(git, head, endings=layout.HISTORIC)
         except GitError as error:
             raise Unreadable(error.stderr) from None
 

@@ -22,7 +22,7 @@ from ledger.core.format.frozen import Frozen, Unavailable
 from ledger.core.format.prior import CorpusFile
 from ledger.core.format.records import Genesis, KeyChange, Prior, Receipt, Record, Start
 from ledger.core.verifier import entries, keys
-from ledger.core.verifier.state import open_prior
+from ledger.core.verifier.prior import open_prior
 from ledger.storage import files
 from ledger.storage.vault import Vault
 

@@ -67,11 +67,6 @@ class Staged:
             raise ValueError("not a story") from error
         self.history = History("full", commits=lambda: self._commits, blobs=lambda ids: map(self._blobs.get, ids))
 
-    def read(self, path, limit):
-        if path not in self.files or len(self.files[path]) > limit:
-            raise Unreadable("it is missing or too large")
-        return self.files[path]
-
     def _filled(self, text):
         return _NAME.sub(lambda found: self._names.get(found[0], "0" * 64), text)
 

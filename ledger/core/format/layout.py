@@ -22,6 +22,8 @@ FOLDERS = (PRIORS, RECEIPTS)
 KEYS = "receipts/keys"
 CORPUS = "receipts/corpus"
 SIGNATURE = ".sig"
+# How the names of the files end that the verifier looks for in history.
+HISTORIC = (".json", ".json.sig")
 
 # Evidence, by name.
 DRAFT = "draft.txt"
@@ -73,6 +75,17 @@ def place(record: Record, sha256: str) -> str:
 def beside(path: str, name: str) -> str:
     """Return the path of the file `name` in the same folder as `path`."""
     return f"{path.rpartition('/')[0]}/{name}"
+
+
+def is_own_folder(folder: str) -> bool:
+    """Tell whether a folder lies where those of the keys, of one prior, of one run or of one other record do."""
+    return folder == KEYS or folder.count("/") == (4 if folder.startswith(RECEIPTS) else 3)
+
+
+def own_folder(path: str) -> str:
+    """Return the own folder that holds a file, or "" if there is none."""
+    parts = path.split("/")
+    return next(filter(is_own_folder, ("/".join(parts[:depth]) for depth in range(1, min(len(parts), 6)))), "")
 
 
 def bound_files(record: Record, path: str) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""Every check of `verify`."""
+"""The verifier: pure functions from a ledger's files and history to its problems. Read `checks.py` first."""

@@ -1,64 +1,111 @@
-"""The checks, in the order in which `docs/verifying.md` lists them. Each reports all that it finds."""
+"""The checks, in the order in which `docs/verifying.md` lists them.
 
-from collections.abc import Callable
+Each check is a function that returns all the problems that it finds. None changes what it reads, and none takes back
+another's problem.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 
 from ledger.core.format import layout
-from ledger.core.format.sources import History, Tree
-from ledger.core.verifier import history, links, priors, reviews, runs, trials
+from ledger.core.format.sources import History, Listing, Tree
+from ledger.core.verifier import bindings, folder, graph, history, outcomes, reviews, trials
 from ledger.core.verifier import policy as reader_policy
-from ledger.core.verifier.intake import Intake
-from ledger.core.verifier.state import Audit, Policy
+from ledger.core.verifier.audit import Audit, Policy
+from ledger.core.verifier.entries import Run
+from ledger.core.verifier.folder import Shared, Verdict
+from ledger.core.verifier.prior import Priors
+from ledger.core.verifier.problems import Found, Problems
 
-# Called with the number of records read so far, and their total.
+# Called with the number of folders checked so far, and their total.
 Progress = Callable[[int, int], None]
+# Gives the verdicts of folders, in their order. A caller may spread this work over processes, or remember it.
+CheckFolders = Callable[[Tree, Sequence[str], Shared], Iterable[Verdict]]
+
+_AT_ONCE = 64
 
 
-def examine(tree: Tree, past: History, policy: Policy, progress: Progress | None = None) -> Audit:
-    audit = Audit(tree, policy)
-    intake = Intake(audit, past.algorithm)
+def in_turn(tree: Tree, folders: Sequence[str], shared: Shared) -> Iterator[Verdict]:
+    for at in range(0, len(folders), _AT_ONCE):
+        yield from folder.check(tree, [tree.listing(name) for name in folders[at : at + _AT_ONCE]], shared)
+
+
+def examine(tree: Tree, past: History, policy: Policy, check_folders: CheckFolders = in_turn) -> Audit:
+    outline = tree.outline()
+    loose, folders = frozenset(outline.files), sorted(outline.folders)
+    keys = tree.listing(layout.KEYS) if layout.KEYS in outline.folders else Listing([], {}, [])
 
     # 1. There are only regular files.
-    for path, what in tree.irregular.items():
-        audit.problems.fail(path, "file.link", f"This is {what}. A ledger holds only regular files.")
-
     # 2. There is one first record, and root keys signed the key changes, which do not fork.
-    intake.take_keys()
+    context, problems = folder.find_keys(tree, keys, past.algorithm, schemas=policy.schemas)
+    shared = Shared(context, Priors(tree, loose, {}))
+    verdicts = folder.check(tree, [keys, outline], shared)
 
     # 3. Each record is signed by a listed key, well-formed and in its place, and its evidence has its hashes.
     # 4. Each prior's prompt follows from its content.
+    verdicts += check_folders(tree, [name for name in folders if name.startswith(layout.PRIORS)], shared)
+    priors = {entry.sha256: entry for verdict in verdicts for entry in verdict.entries if entry.type == "Prior"}
+    shared = Shared(context, Priors(tree, loose, priors))
+
     # 5. Each receipt answers its start, and its outcome, findings and gaps follow from the raw answer.
-    for top, taken in intake.folders():
-        (priors.check if top == layout.PRIORS else runs.check)(audit, taken)
-        if progress:
-            progress(len(audit.entries), len(intake.paths))
+    rest = [name for name in folders if name.startswith(layout.RECEIPTS) and name != layout.KEYS]
+    pending = check_folders(tree, rest, shared)
+    scan = history.scan(past, [entry.blob for entry in priors.values()])
+    whole = _joined(chain(verdicts, pending))
 
     # 6. A removed key's records count only as far as they were accepted.
-    links.discount_removed(audit)
+    audit = _counted(tree, policy, shared, whole, problems)
 
     # 7. Every link resolves, and each successor keeps what was known.
-    links.check(audit)
-    links.check_known_priors(audit)
-    priors.check_lineages(audit)
+    problems = [*graph.check_links(audit), *graph.check_known_priors(audit), *graph.check_lineages(audit)]
 
     # 8. No bound file is missing, unless it is sealed or withdrawn, and no file is unbound.
-    intake.bindings.settle()
+    problems += bindings.check(audit, loose, whole.stored, whole.missing, whole.unbound)
 
     # 9. Each run has one receipt.
-    runs.check_closed(audit)
+    problems += outcomes.check_closed(audit)
 
     # 10. Each trial's result follows from its recorded exits, and reviews and approvals name what exists.
-    trials.check(audit)
-    reviews.check(audit)
+    of_trials, recomputed = trials.check(audit)
+    audit = audit.with_recomputed(recomputed)
+    problems += [*of_trials, *trials.check_approvals(audit), *reviews.check(audit)]
 
     # 11. Every record that history holds is still here.
-    history.check(audit, past, intake.refused_blobs)
+    of_history, order = history.check(audit.with_problems(problems), past, scan, whole.refused)
 
     # 12. Timestamps verify, and the reader's pins, signers and requirements are met.
-    reader_policy.check_timestamps(audit)
-    reader_policy.check_pins(audit)
-    reader_policy.check_signers(audit)
-    reader_policy.check_requirements(audit)
+    of_timestamps, times = reader_policy.check_timestamps(audit)
+    audit = replace(audit, order=order, times=times)
+    problems += [*of_history, *of_timestamps, *reader_policy.check_pins(audit), *reader_policy.check_signers(audit)]
+    problems += reader_policy.check_requirements(audit)
 
     # 13. Each receipt was recomputed, or the reason why not is reported.
-    runs.check_accounted(audit)
-    return audit
+    audit = audit.with_problems(problems)
+    return audit.with_problems(outcomes.check_accounted(audit))
+
+
+def _joined(verdicts: Iterable[Verdict]) -> Verdict:
+    whole = Verdict([], [], [], [], [], [], [])
+    for verdict in verdicts:
+        for joined, part in zip(whole, verdict, strict=True):
+            joined += part  # type: ignore[operator]
+    return whole
+
+
+def _counted(tree: Tree, policy: Policy, shared: Shared, whole: Verdict, problems: list[Found]) -> Audit:
+    """Put the folders together. A record that is not counted says nothing, so it cannot fail the ledger either."""
+    entries = {entry.sha256: entry for entry in whole.entries}
+    void = graph.discounted(entries, shared.context.keys)
+    entries.update({id: entries[id]._replace(counted=False) for id in void})
+
+    def counted(run: Run) -> Run:
+        receipts = [it._replace(entry=entries[it.entry.sha256]) for it in run.receipts]
+        if run.prior in void:
+            receipts = [it._replace(recomputed=False) for it in receipts]
+        return run._replace(start=entries[run.start.sha256], receipts=tuple(receipts))
+
+    runs = {run.id: counted(run) if void else run for run in whole.runs}
+    others = [entry for entry in entries.values() if entry.type not in ("Start", "Receipt")]
+    found = Problems(item for item in (*problems, *whole.problems) if item.owner not in void)
+    return Audit(tree, policy, shared.context.keys, shared.priors, entries, others, runs, found)

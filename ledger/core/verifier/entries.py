@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
@@ -11,15 +11,16 @@ from ledger.core.format import records, sshsig
 from ledger.core.format.base import sha256
 from ledger.core.format.receipt import Outcome
 from ledger.core.format.records import Kind, Record
+from ledger.core.format.sources import blob_id
 
 Order = Literal["separate", "same_commit", "out_of_order", "unknown"]
+Seal = Literal["none", "sealed", "revealed"]
 # A record's path, its bytes and its signature.
 File = tuple[str, bytes, bytes | None]
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
-    """A validly signed record. Starts and receipts are too many to hold whole: `Audit.record` reads them again.
+class Entry(NamedTuple):
+    """A validly signed record. Starts and receipts are too many to be `kept`: `Audit.record` reads them again.
 
     `type` is "unknown" for a later format. `counted` is false for a removed key's record that was not accepted.
     """
@@ -32,16 +33,19 @@ class Entry:
     parents: tuple[str, ...]
     names: tuple[str, ...]
     blob: str = ""
-    seal: Literal["none", "sealed", "revealed"] = "none"
+    seal: Seal = "none"
     counted: bool = True
     kept: Record | None = None
 
+    def __hash__(self) -> int:
+        return hash(self.sha256)
 
-@dataclass(slots=True)
-class Closing:
+
+class Closing(NamedTuple):
     """One receipt of a run. `recomputed` says that it was derived again from the evidence, and agreed.
 
-    `attested` says that it records a failure, for which there is only the signer's word.
+    `attested` says that it records a failure, for which there is only the signer's word. `continued` says that it
+    gave the run up as abandoned, and that another receipt's output begins with the output that it kept.
     """
 
     entry: Entry
@@ -49,23 +53,26 @@ class Closing:
     attested: bool
     trial_result: str | None
     recomputed: bool = False
+    continued: bool = False
 
 
-@dataclass(slots=True)
-class Run:
+class Run(NamedTuple):
     id: str
     kind: Kind
     prior: str
     start: Entry
     superseded: bool
-    receipts: list[Closing] = field(default_factory=list)
-    order: Order = "unknown"
+    receipts: tuple[Closing, ...] = ()
 
     @property
     def closings(self) -> list[Closing]:
-        """The receipts that stand: none if the run is open, two if they conflict. A real one overrides `abandoned`."""
+        """The receipts that stand: none if the run is open, and several if they conflict."""
         counted = [closing for closing in self.receipts if closing.entry.counted]
-        return [closing for closing in counted if closing.outcome != "abandoned"] or counted[:1]
+        if len(counted) < 2:
+            return counted
+        if all(closing.outcome == "abandoned" for closing in counted):
+            return counted[:1]
+        return [closing for closing in counted if not closing.continued]
 
 
 class Invalid(Exception):
@@ -74,8 +81,7 @@ class Invalid(Exception):
         self.code = code
 
 
-@dataclass(slots=True)
-class Loaded:
+class Loaded(NamedTuple):
     """`record` is None if its format or type is unknown, and `unknown` then says which."""
 
     entry: Entry
@@ -92,11 +98,11 @@ def load(path: str, data: bytes, signature: bytes | None) -> Loaded:
     return found
 
 
-def load_all(files: Sequence[File]) -> list[Loaded | Invalid]:
+def load_all(files: Sequence[File], algorithm: str = "sha1") -> list[Loaded | Invalid]:
     """`load` several. Taking all through one step before the next keeps the processor's caches warm."""
     parsed = [_parse(data, signature) for _, data, signature in files]
     signed = [_authenticate(file, fields) for file, fields in zip(files, parsed, strict=True)]
-    return [_validate(file, fields) for file, fields in zip(files, signed, strict=True)]
+    return [_validate(file, fields, algorithm) for file, fields in zip(files, signed, strict=True)]
 
 
 def _parse(data: bytes, signature: bytes | None) -> dict[str, Any] | Invalid:
@@ -118,21 +124,33 @@ def _authenticate(file: File, fields: dict[str, Any] | Invalid) -> dict[str, Any
     return fields
 
 
-def _validate(file: File, fields: dict[str, Any] | Invalid) -> Loaded | Invalid:
+def _validate(file: File, fields: dict[str, Any] | Invalid, algorithm: str) -> Loaded | Invalid:
     if isinstance(fields, Invalid):
         return fields
     path, data, _ = file
-    id, signer = sys.intern(sha256(data)), sys.intern(fields["signer"])
+    id, signer, blob = sys.intern(sha256(data)), sys.intern(fields["signer"]), blob_id(data, algorithm)
     try:
         record = records.validate(fields)
+        check_consistent(record)
     except records.UnknownRecord as error:
         listed = fields.get("parents")
         parents = tuple(item for item in listed if isinstance(item, str)) if isinstance(listed, list) else ()
-        return Loaded(Entry(id, path, "unknown", signer, "", parents, ()), fields, None, str(error))
+        return Loaded(Entry(id, path, "unknown", signer, "", parents, (), blob), fields, None, str(error))
     except ValueError as error:
         return Invalid("record.malformed", f"This record is signed, but malformed: {reason(error)}.")
     parents, names = tuple(map(sys.intern, record.parents)), tuple(map(sys.intern, record.names()))
-    return Loaded(Entry(id, path, sys.intern(record.type), signer, record.created, parents, names), fields, record)
+    entry = Entry(id, path, sys.intern(record.type), signer, record.created, parents, names, blob)
+    return Loaded(entry, fields, record)
+
+
+def check_consistent(record: Record) -> None:
+    """Raise `ValueError` for what a record's model allows, and no recorder could have written."""
+    try:
+        datetime.fromisoformat(record.created)
+    except ValueError:
+        raise ValueError("created: there is no such day") from None
+    if len({item.name for item in record.evidence}) < len(record.evidence):
+        raise ValueError("evidence: it lists a name twice")
 
 
 def reason(error: ValueError) -> str:

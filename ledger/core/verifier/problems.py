@@ -1,7 +1,8 @@
 """What verification reports."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ledger.core.format.result import Result
 from ledger.core.verifier.entries import Entry
@@ -26,33 +27,55 @@ class Notice(Result):
     message: str
 
 
+class Found(NamedTuple):
+    """What a check returns. `owner` is the hash of the record that it belongs to, if there is one."""
+
+    owner: str | None
+    item: Problem | Notice
+
+
+# A record, or a path, or None for the ledger as a whole.
+At = Entry | str | None
+
+
+def failed(at: At, code: str, message: str, path: str | None = None) -> Found:
+    return Found(_owner(at), Problem(code, "failed", path or _path(at), message))
+
+
+def unchecked(at: At, code: str, message: str, path: str | None = None) -> Found:
+    return Found(_owner(at), Problem(code, "unchecked", path or _path(at), message))
+
+
+def notice(at: At, code: str, message: str) -> Found:
+    return Found(None, Notice(code, _path(at), message))
+
+
+def _owner(at: At) -> str | None:
+    return at.sha256 if isinstance(at, Entry) else None
+
+
+def _path(at: At) -> str | None:
+    return at.path if isinstance(at, Entry) else at
+
+
 class Problems:
-    """`at` is the record that a problem belongs to, or a path, or None for the ledger as a whole."""
+    """All that the checks have returned."""
 
-    def __init__(self) -> None:
-        self.by_owner: dict[Entry | None, list[Problem]] = {}
-        self.notices: list[Notice] = []
-
-    def fail(self, at: Entry | str | None, code: str, message: str, path: str | None = None) -> None:
-        self.add(at, Problem(code, "failed", path or _path(at), message))
-
-    def unchecked(self, at: Entry | str | None, code: str, message: str, path: str | None = None) -> None:
-        self.add(at, Problem(code, "unchecked", path or _path(at), message))
-
-    def notice(self, at: Entry | str | None, code: str, message: str) -> None:
-        self.notices.append(Notice(code, _path(at), message))
-
-    def add(self, at: Entry | str | None, problem: Problem) -> None:
-        self.by_owner.setdefault(at if isinstance(at, Entry) else None, []).append(problem)
+    def __init__(self, found: Iterable[Found] = ()) -> None:
+        self.found = tuple(found)
+        self.notices = [item for _, item in self.found if isinstance(item, Notice)]
+        self._by_owner: dict[str | None, list[Problem]] = {}
+        for owner, item in self.found:
+            if isinstance(item, Problem):
+                self._by_owner.setdefault(owner, []).append(item)
 
     def of(self, entry: Entry) -> list[Problem]:
-        return self.by_owner.get(entry, [])
+        return self._by_owner.get(entry.sha256, [])
 
     def all(self) -> list[Problem]:
         """Failures first, each once."""
-        found = {problem for problems in self.by_owner.values() for problem in problems}
-        return sorted(found, key=lambda item: (item.state, item.path or "", item.code, item.message))
+        return in_order(problem for problems in self._by_owner.values() for problem in problems)
 
 
-def _path(at: Entry | str | None) -> str | None:
-    return at.path if isinstance(at, Entry) else at
+def in_order(problems: Iterable[Problem]) -> list[Problem]:
+    return sorted(set(problems), key=lambda item: (item.state, item.path or "", item.code, item.message))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Final, Literal
 
 from ledger.core.format.records import Prior, Receipt, Review
+from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Entry
-from ledger.core.verifier.state import Audit
+from ledger.core.verifier.problems import Found, notice
 
 Standing = Literal["frozen", "trusted", "operator", "unvouched"]
 
@@ -33,10 +34,10 @@ class Reviewed:
         return self.standing in ("frozen", "trusted") or (self.standing, self.review.verdict) == ("operator", "refuted")
 
 
-def check(audit: Audit) -> None:
+def check(audit: Audit) -> Iterator[Found]:
     for entry, review in audit.kept(Review):
         if refusal := objection(audit, review):
-            audit.problems.notice(entry, "review.invalid", f"{refusal[1]} The review is ignored.")
+            yield notice(entry, "review.invalid", f"{refusal[1]} The review is ignored.")
 
 
 def valid(audit: Audit) -> Iterator[Reviewed]:

@@ -10,10 +10,10 @@ from ledger.core.format.graph import ancestry, parents_first
 from ledger.core.format.receipt import Gap
 from ledger.core.format.records import Prior
 from ledger.core.format.result import Result
-from ledger.core.verifier import links, policy
+from ledger.core.verifier import graph, policy
+from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Order, Run
 from ledger.core.verifier.problems import Notice, Problem
-from ledger.core.verifier.state import Audit
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def summarise(audit: Audit) -> Verification:
         for label in [closing.trial_result or closing.outcome for closing in run.closings] or ["open"]
     )
     counted = sum(entry.counted for entry in audit.entries.values())
-    pinned = ancestry(audit.policy.pins, lambda id: links.covered_by(audit, id))
+    pinned = ancestry(audit.policy.pins, lambda id: graph.covered_by(audit, id))
     covered = sum(id in audit.entries and audit.entries[id].counted for id in pinned)
     pins = PinSummary(list(audit.policy.pins), covered, counted - covered)
     return Verification(
@@ -97,9 +97,9 @@ def summarise(audit: Audit) -> Verification:
         trials=dict(trials),
         signers=_signers(audit),
         priors=_priors(audit, judgments),
-        heads=links.heads(audit),
+        heads=graph.heads(audit),
         pins=pins,
-        order={run.id: run.order for run in runs},
+        order={run.id: audit.order.get(run.id, "unknown") for run in runs},
         timestamps=audit.times,
         problems=problems,
         notices=audit.problems.notices,
@@ -158,7 +158,7 @@ def _gaps(audit: Audit, runs: list[Run], pins: PinSummary) -> list[Gap]:
     closings = [closing for run in runs for closing in run.closings]
     attested = sum(closing.attested for closing in closings)
     undated = sum(closing.entry.sha256 not in audit.times for closing in closings)
-    unordered = sum(run.order != "separate" for run in runs)
+    unordered = sum(audit.order.get(run.id) != "separate" for run in runs)
     texts = {
         "classification": "That any finding is true, or filed correctly. Admitted means well-formed.",
         "signer_identity": audit.policy.signers is None

@@ -1,5 +1,7 @@
 """Each trial's result follows from its recorded exits, and each approval signs a patch that was demonstrated."""
 
+from collections.abc import Iterator
+
 from ledger.core import gaps
 from ledger.core.format import codes, layout
 from ledger.core.format.frozen import Unavailable
@@ -8,21 +10,37 @@ from ledger.core.format.trial import PATCH, TrialPlan, TrialReport
 from ledger.core.trials.task import Exit
 from ledger.core.trials.v1 import planning, results
 from ledger.core.trials.v1.planning import Case
+from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Closing, Entry, Run
-from ledger.core.verifier.state import Audit
+from ledger.core.verifier.problems import Found, failed, unchecked
 
 
 class Mismatch(ValueError):
     """A trial's records contradict what they name."""
 
 
-def check(audit: Audit) -> None:
+class UnknownRules(ValueError):
+    """A trial follows rules of a later version."""
+
+
+def check(audit: Audit) -> tuple[list[Found], set[str]]:
+    """Return the problems, and the hashes of the receipts that were recomputed."""
+    problems: list[Found] = []
+    recomputed = set()
     for run in audit.counted_runs():
         if run.kind == "trial":
-            _check_trial(audit, run)
+            for result in _check_trial(audit, run):
+                if isinstance(result, Found):
+                    problems.append(result)
+                else:
+                    recomputed.add(result.sha256)
+    return problems, recomputed
+
+
+def check_approvals(audit: Audit) -> Iterator[Found]:
     for entry, approval in audit.kept(Approval):
         if objection := _approval_objection(audit, entry, approval):
-            audit.problems.fail(entry, "approval.mismatch", objection)
+            yield failed(entry, "approval.mismatch", objection)
 
 
 def open_case(audit: Audit, run: Run) -> Case | None:
@@ -41,12 +59,10 @@ def open_case(audit: Audit, run: Run) -> Case | None:
     ):
         raise Mismatch("It leaves out a session of the run that it tries.")
     if plan.rules != planning.RULES:
-        message = "Its trial rules are unknown to this version. Upgrade evidence-ledger."
-        audit.problems.unchecked(run.start, "record.unknown_format", message)
-        return None
+        raise UnknownRules("Its trial rules are unknown to this version. Upgrade evidence-ledger.")
     # Only a receipt that was recomputed is known to hold well-formed claims.
-    judged = audit.runs[plan.run].receipts if plan.run in audit.runs else []
-    sound = entry.counted and any(closing.entry is entry and closing.recomputed for closing in judged)
+    judged = audit.runs[plan.run].receipts if plan.run in audit.runs else ()
+    sound = entry.counted and any(closing.entry == entry and closing.recomputed for closing in judged)
     if not sound or run.start.seal == "sealed" or (frozen := audit.frozen(run.prior)) is None:
         return None
     if (attached := _attached(audit, run.start, start, plan)) is None:
@@ -72,19 +88,22 @@ def _attached(audit: Audit, entry: Entry, start: Start, plan: TrialPlan) -> dict
     return attached
 
 
-def _check_trial(audit: Audit, run: Run) -> None:
+def _check_trial(audit: Audit, run: Run) -> Iterator[Found | Entry]:
+    case = None
     try:
         case = open_case(audit, run)
+    except UnknownRules as error:
+        yield unchecked(run.start, "record.unknown_format", str(error))
     except Mismatch as error:
-        audit.problems.fail(run.start, "trial.mismatch", str(error))
+        yield failed(run.start, "trial.mismatch", str(error))
         return
-    plan = audit.record(run.start, Start).trial
+    plan, prior = audit.record(run.start, Start).trial, audit.entries.get(run.prior)
     for closing in run.receipts:
-        if plan and closing.entry.counted:
-            try:
-                closing.recomputed = _recompute(audit, closing, plan, case)
-            except Mismatch as error:
-                audit.problems.fail(closing.entry, "trial.mismatch", str(error))
+        try:
+            if plan and closing.entry.counted and _recompute(audit, closing, plan, case) and prior and prior.counted:
+                yield closing.entry
+        except Mismatch as error:
+            yield failed(closing.entry, "trial.mismatch", str(error))
 
 
 def _recompute(audit: Audit, closing: Closing, plan: TrialPlan, case: Case | None) -> bool:

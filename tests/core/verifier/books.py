@@ -21,7 +21,7 @@ from ledger.core.format.frozen import Frozen
 from ledger.core.format.prior import Condition, CorpusFile, Manifest, Settings
 from ledger.core.format.receipt import Execution
 from ledger.core.format.records import KeyChange, Prior, Receipt, RemovedKey, Reveal, Review, Start, Withdrawal
-from ledger.core.format.sources import Commit, History, Unreadable, blob_id
+from ledger.core.format.sources import Commit, History, MemoryTree, blob_id
 from ledger.core.verifier import checks, summary
 from ledger.recording.writer import make
 from ledger.signing import keys
@@ -141,11 +141,6 @@ class Book:
         self.ledger = self.id(self.made[0])
         self.frozen = {}
 
-    def read(self, path, limit):
-        if path not in self.files or len(self.files[path]) > limit:
-            raise Unreadable("it is missing or too large")
-        return self.files[path]
-
     def commit(self):
         changed = {path: data for path, data in self.files.items() if self._committed.get(path) != data}
         ids = {path: blob_id(data, "sha1") for path, data in changed.items()}
@@ -160,7 +155,7 @@ class Book:
 
     def audit(self, **demands):
         past = History(self.state, commits=lambda: self.commits, blobs=lambda ids: map(self.blobs.get, ids))
-        return checks.examine(self, past, verify.read_policy(**demands))
+        return checks.examine(MemoryTree(self.files, self.irregular), past, verify.read_policy(**demands))
 
     def verify(self, **demands):
         found = summary.summarise(self.audit(**demands))

@@ -3,7 +3,7 @@
 import pytest
 
 from ledger.core.format import layout, limits
-from ledger.core.verifier import intake
+from ledger.core.verifier import folder
 from tests.core.verifier.books import Book
 from tests.project import BAD
 
@@ -13,7 +13,7 @@ def test_any_size_of_batch_gives_the_same_result(monkeypatch, size):
     book = Book("runs")
     book.run(text=BAD * 20)
     expected = book.verify()
-    monkeypatch.setattr(intake, "_BATCH_BYTES", size)
+    monkeypatch.setattr(folder, "_BATCH_BYTES", size)
     assert book.verify() == expected
     assert expected
     assert sum(expected.runs.values()) == 5

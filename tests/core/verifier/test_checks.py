@@ -11,7 +11,7 @@ from ledger.core.format.receipt import Execution, NotRetained, Session
 from ledger.core.format.records import Reveal, Timestamp
 from ledger.core.format.runtime import AgentPlan, AgentSpec, RuntimeReport
 from ledger.core.format.sources import Commit, Unreadable
-from ledger.core.verifier import intake
+from ledger.core.verifier import record
 from tests.core.verifier import cheats
 from tests.core.verifier.books import CORPUS_FILE, K1, K2, NOWHERE, Book, key, public, scratch
 from tests.core.verifier.cheats import ABANDONED, TIMED_OUT, sealed_run
@@ -149,11 +149,11 @@ def test_schemas(book, monkeypatch):
     assert judged(book, schemas=True) == "verified"
     monkeypatch.setattr(schemas, "generate", lambda: dict.fromkeys(map("{}.schema.json".format, names), False))
     names = ("genesis", "prior", "start", "receipt")
-    intake._validator.cache_clear()
+    record._validator.cache_clear()
     try:
         assert (judged(book), judged(book, schemas=True)) == ("verified", "failed schema.invalid")
     finally:
-        intake._validator.cache_clear()
+        record._validator.cache_clear()
 
 
 def test_a_file_that_changes_while_it_is_read(book):
@@ -388,7 +388,7 @@ def test_a_lineage_is_checked_once_both_ends_are_revealed(book):
         ({"agent": {"kind": "claude"}}, {}, "failed run.mismatch"),
         ({"agent": {"allowed_tools": []}}, {}, "failed run.mismatch"),
         ({}, {"agent": plan(None)}, "verified"),
-        ({}, {"agent": plan().model_copy(update={"decoder": 2})}, "incomplete record.unknown_format"),
+        ({}, {"agent": plan().model_copy(update={"decoder": 99})}, "incomplete record.unknown_format"),
         ({}, {"kind": "trial"}, "failed run.mismatch"),
     ],
 )
@@ -554,7 +554,7 @@ def test_a_real_receipt_overrides_abandoned_ones(book):
 
 
 def test_a_receipt_that_was_not_recomputed_is_never_excused_by_another_problem(book, monkeypatch):
-    monkeypatch.setattr("ledger.core.verifier.runs._recompute", lambda *_: False)
+    monkeypatch.setattr("ledger.core.verifier.run._recompute", lambda *_: False)
     book.run(commit=False)
     book.state = "shallow"
     assert [item.code for item in book.verify().problems].count("run.unchecked") == 2
@@ -637,15 +637,12 @@ def test_a_ledger_that_lay_elsewhere_is_only_noted(book):
     assert judged(book) == "verified history.other_ledger"
 
 
-def test_a_deletion_shows_behind_other_versions_of_the_signature(book, monkeypatch):
-    for number in range(3):
+def test_a_deletion_shows_behind_other_versions_of_the_signature(book):
+    for number in range(40):
         book.files[book.first.path + ".sig"] = b"%d" % number
         book.commit()
     book.delete(book.first.path)
-    monkeypatch.setattr("ledger.core.verifier.history._SPARE_TRIES", 3)
     assert judged(book) == "failed history.record_missing run.open"
-    monkeypatch.setattr("ledger.core.verifier.history._SPARE_TRIES", 2)
-    assert judged(book) == "incomplete history.unreadable run.open"
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from ledger.core.format.base import sha256
 from ledger.core.format.receipt import Failure
 from ledger.core.format.records import Approval, Timestamp
 from ledger.core.format.runtime import AgentPlan, AgentSpec
+from ledger.core.format.sources import MemoryTree
 from ledger.core.verifier import checks
-from ledger.core.verifier.state import Policy
+from ledger.core.verifier.audit import Policy
 from ledger.query import details, rows
 from ledger.query.model import Reading
 from ledger.render.exports.selection import Selection
@@ -101,7 +102,7 @@ def check_ledger(view, data):
         tree = stories.Staged(data)
     except ValueError:
         return "passed over"
-    reading = Reading(checks.examine(tree, tree.history, Policy()))
+    reading = Reading(checks.examine(MemoryTree(tree.files), tree.history, Policy()))
     found = reading.verification
     assert strictjson.dumps(found.to_json()) and (found.result == "verified") == (not found.problems)
     _inert(verdict.lines(found))

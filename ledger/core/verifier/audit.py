@@ -1,19 +1,18 @@
-"""A ledger as verification has found it. The checks fill it in, and views read it."""
+"""A ledger as verification has found it. Checks and views read it, and nothing changes it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from ledger.core.format import layout, limits, records, sealing, strictjson
-from ledger.core.format.base import sha256
-from ledger.core.format.frozen import Frozen, Unavailable
-from ledger.core.format.prior import CorpusFile, Manifest
-from ledger.core.format.records import Prior, Record
+from ledger.core.format import layout, records, sealing
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.records import Record
 from ledger.core.format.sources import Tree, Unreadable
-from ledger.core.verifier.entries import Entry, Run
+from ledger.core.verifier.entries import Entry, Order, Run
 from ledger.core.verifier.keys import Keys
-from ledger.core.verifier.problems import Problem, Problems
+from ledger.core.verifier.prior import Priors
+from ledger.core.verifier.problems import Found, Problem, Problems
+from ledger.core.verifier.record import read_bound
 
 if TYPE_CHECKING:
     from ledger.core.verifier.tokens import Roots
@@ -35,24 +34,40 @@ class Policy:
     schemas: bool = False
 
 
+@dataclass(frozen=True)
 class Audit:
-    """`entries` holds every validly signed record by hash, `runs` every run by id, and `times` the earliest
-    verified time by which each record existed."""
+    """`entries` holds every validly signed record by hash, and `runs` every run by id. `others` are the entries that
+    are neither starts nor receipts. `order` gives git's order of each run, where it is known, and `times` the
+    earliest verified time by which each record existed."""
 
-    def __init__(self, tree: Tree, policy: Policy) -> None:
-        self.tree = tree
-        self.policy = policy
-        self.problems = Problems()
-        self.keys: Keys | None = None
-        self.entries: dict[str, Entry] = {}
-        self.runs: dict[str, Run] = {}
-        self.times: dict[str, str] = {}
-        self.frozen = lru_cache(maxsize=16)(self._frozen)
-        self._corpus_file = lru_cache(maxsize=32)(lambda id: self.file(layout.corpus_path(id), id))
+    tree: Tree
+    policy: Policy
+    keys: Keys | None
+    priors: Priors
+    entries: Mapping[str, Entry]
+    others: list[Entry]
+    runs: Mapping[str, Run]
+    problems: Problems
+    order: Mapping[str, Order] = field(default_factory=dict)
+    times: dict[str, str] = field(default_factory=dict)
+
+    def with_problems(self, found: Iterable[Found]) -> "Audit":
+        return replace(self, problems=Problems([*self.problems.found, *found]))
+
+    def with_recomputed(self, receipts: Collection[str]) -> "Audit":
+        """Mark the receipts, given by hash, that a check over the whole ledger has derived again."""
+        if not receipts:
+            return self
+
+        def marked(run: Run) -> Run:
+            closings = (it._replace(recomputed=True) if it.entry.sha256 in receipts else it for it in run.receipts)
+            return run._replace(receipts=tuple(closings))
+
+        return replace(self, runs={id: marked(run) for id, run in self.runs.items()})
 
     def kept(self, model: type[R]) -> Iterator[tuple[Entry, R]]:
         """Yield the counted records of any type but `Start` and `Receipt`."""
-        for entry in self.entries.values():
+        for entry in self.others:
             if isinstance(entry.kept, model) and entry.counted:
                 yield entry, entry.kept
 
@@ -75,32 +90,17 @@ class Audit:
 
     def file(self, path: str, id: str) -> bytes | None:
         """Return the file at `path` if it has this hash."""
-        try:
-            data = self.tree.read(path, limits.FILE_BYTES)
-        except Unreadable:
-            return None
-        return data if sha256(data) == id else None
+        data = read_bound(self.tree, path, id)
+        return data if isinstance(data, bytes) else None
 
     def evidence(self, entry: Entry, record: Record, name: str) -> bytes | None:
         """Return a record's evidence by name, if it is there and intact."""
         item = next((item for item in record.evidence if item.name == name), None)
         return self.file(layout.beside(entry.path, name), item.sha256) if item else None
 
-    def _frozen(self, id: str) -> Frozen | None:
+    def frozen(self, id: str) -> Frozen | None:
         """Return a prior's content, or None if it is sealed or its manifest is not at hand."""
-        entry = self.entries.get(id)
-        if entry is None or not isinstance(entry.kept, Prior):
-            return None
-        data = self.evidence(entry, entry.kept, layout.MANIFEST)
-        try:
-            return None if data is None else open_prior(entry.kept, data, self._read_corpus)
-        except ValueError:
-            return None
-
-    def _read_corpus(self, file: CorpusFile) -> bytes:
-        if (data := self._corpus_file(file.sha256)) is None:
-            raise Unavailable(file.path)
-        return data
+        return self.priors.frozen(id)
 
     def counted_runs(self) -> list[Run]:
         return [run for run in self.runs.values() if run.start.counted]
@@ -109,14 +109,3 @@ class Audit:
         """Return the problems of a run's own records and of its prior."""
         entries = [self.entries.get(run.prior), run.start, *(closing.entry for closing in run.receipts)]
         return [problem for entry in entries if entry for problem in self.problems.of(entry)]
-
-
-def open_prior(prior: Prior, manifest: bytes, read: Callable[[CorpusFile], bytes]) -> Frozen:
-    """Raises `ValueError` if the prior is not whole, or the manifest is malformed."""
-    if prior.known_conditions is None or prior.settings is None:
-        raise ValueError("it has no known conditions or no settings")
-    files = Manifest.model_validate(strictjson.loads(manifest))
-    frozen = Frozen(prior.known_conditions, prior.settings, files, read, prior.rules, prior.prompt_builder)
-    if len(frozen.files) != len(files.files) or len(frozen.condition_ids) != len(frozen.conditions):
-        raise ValueError("it lists a path or a condition id twice")
-    return frozen
