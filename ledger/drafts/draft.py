@@ -94,17 +94,17 @@ def _reviewers(entries: list[Any], filename: str) -> list[Any]:
 
 
 def _key_fault(entry: str, found: list[tuple[str, str]]) -> str | None:
-    from ledger.core.format import sshsig
+    from ledger.core.format import sshkeys
 
     if "PRIVATE KEY" in entry:
         return "is a private key. Take it out of the draft, and give the line in its .pub file."
     if len(found) != 1:
-        return 'is not one OpenSSH public key. Give the line in the .pub file, which starts "ssh-ed25519 AAAA".'
-    if found[0][0] != sshsig.KEY_TYPE:
-        return f"is a key of type {shown(found[0][0])}. Only Ed25519 is supported: use ssh-keygen -t ed25519."
+        return 'is not one OpenSSH public key. Give the line in the .pub file, such as "ssh-ed25519 AAAA...".'
     try:
-        sshsig.key_blob(" ".join(found[0]))
-    except sshsig.SignatureError:
+        sshkeys.parse(" ".join(found[0]))
+    except sshkeys.UnsupportedKey as error:
+        return f"is {error.what}. The ledger takes {sshkeys.SUPPORTED}."
+    except sshkeys.SignatureError:
         return "is cut short or altered. Copy the line in the .pub file again."
     return None
 

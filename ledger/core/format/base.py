@@ -27,9 +27,30 @@ def added(default: T, format: int = 2, **options: Any) -> T:
     return field  # type: ignore[no-any-return]
 
 
+def _is_new_key(key: str) -> bool:
+    return not key.startswith("ssh-ed25519 ")
+
+
+def _usable_key(key: str) -> str:
+    if _is_new_key(key):  # the pattern says all there is to say of an Ed25519 key
+        from ledger.core.format import sshkeys
+
+        sshkeys.parse(key)
+    return key
+
+
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 GitId = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
-PublicKey = Annotated[str, StringConstraints(pattern=r"^ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI[A-P][A-Za-z0-9+/]{42}$")]
+PublicKey = Annotated[
+    str,
+    StringConstraints(
+        pattern=r"^(ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI[A-P][A-Za-z0-9+/]{42}"
+        r"|(ssh-rsa|ecdsa-sha2-nistp(256|384|521)|sk-(ssh-ed25519|ecdsa-sha2-nistp256)@openssh\.com)"
+        r" AAAA[A-Za-z0-9+/]+={0,2})$"
+    ),
+    since(2, _is_new_key),
+    AfterValidator(_usable_key),
+]
 Instant = Annotated[
     str,
     StringConstraints(

@@ -7,14 +7,14 @@ import codecs
 import re
 from fnmatch import fnmatchcase
 
-from ledger.core.format import sshsig, strictjson
+from ledger.core.format import sshkeys, sshsig, strictjson
 from ledger.core.format.errors import UsageError
 
 _FIELD = re.compile(r'(?:[^\s"]|"(?:\\.|[^"\\])*+"?)++')
 _KEY_TYPE = re.compile(r"(?:ssh|ecdsa|sk)-[a-z0-9@.-]{1,60}")
 _NAMESPACES = re.compile(r'namespaces="([^"\\]*)"', re.IGNORECASE)
 # What starts a line of `authorized_keys` or `known_hosts`, and would otherwise pass for a principal.
-_NOT_A_PRINCIPAL = re.compile(r"=|(?:^|,)@?(?:cert-authority|revoked)(?:,|$)", re.IGNORECASE)
+_NOT_A_PRINCIPAL = re.compile(r"=|(?:^|,)@?(?:cert-authority|revoked|verify-required)(?:,|$)", re.IGNORECASE)
 
 
 class _Unusable(ValueError):
@@ -22,7 +22,7 @@ class _Unusable(ValueError):
 
 
 def read_public_keys(data: bytes, filename: str) -> list[str]:
-    """Return the Ed25519 keys that may sign records, spelled as records spell them, in order and once each."""
+    """Return the keys that may sign records, spelled as records spell them, in order and once each."""
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's `>` writes it
     text = data.decode("utf-16" if utf16 else "utf-8-sig", "replace")
     if "PRIVATE KEY-----" in text or text.startswith("PuTTY-User-Key-File"):
@@ -47,13 +47,18 @@ def read_public_keys(data: bytes, filename: str) -> list[str]:
         raise UsageError(
             "key.none_usable",
             f"{filename} holds no usable key: {why}. Give a .pub file, an allowed_signers file or a code host's "
-            "key list with at least one ssh-ed25519 key.",
+            f"key list. The ledger takes {sshkeys.SUPPORTED}.",
         )
     return list(keys)
 
 
 def as_pem(key: str) -> str:
     """Spell a key as a PEM SubjectPublicKeyInfo, which `ssh-keygen -e` cannot do for Ed25519."""
+    if sshkeys.is_hardware(key):
+        raise UsageError(
+            "key.unsupported", "PEM cannot hold a hardware (sk-) key. `ledger key show --public` prints it."
+        )
+
     from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_ssh_public_key
 
     return load_ssh_public_key(key.encode()).public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
@@ -79,8 +84,6 @@ def _key_of(line: str) -> str:
             break
     else:
         raise _Unusable("is not an OpenSSH public key")
-    if kind != sshsig.KEY_TYPE:
-        raise _Unusable(f"is of type {kind}")
     options = fields[:at]
     if options and not _NOT_A_PRINCIPAL.search(options[0]):
         principals = options.pop(0).strip('"').split(",")
@@ -90,8 +93,10 @@ def _key_of(line: str) -> str:
         _honour(option)
     key = f"{kind} {fields[at + 1]}"
     try:
-        sshsig.key_blob(key)
-    except sshsig.SignatureError:
+        sshkeys.parse(key)
+    except sshkeys.UnsupportedKey as error:
+        raise _Unusable(f"is {error.what}") from None
+    except sshkeys.SignatureError:
         raise _Unusable("is damaged or cut short") from None
     return key
 

@@ -18,4 +18,4 @@ TIMEOUT_SECONDS = 3600.0
 # What a reader will load. A receipt nests the agent's claim, so it is deeper than an answer.
 FILE_BYTES = 96 * MIB
 RECORD_DEPTH = 80
-SIGNATURE_BYTES = 4 * KIB
+SIGNATURE_BYTES = 8 * KIB  # the largest RSA key's takes under 6 KiB

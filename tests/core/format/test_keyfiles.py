@@ -10,7 +10,7 @@ from ledger.signing import keys
 from tests.signing.ssh import needs_openssh
 
 A, B = (sshsig.public_key(bytes([byte]) * 32) for byte in (1, 2))
-RSA = "ssh-rsa AAAAB3NzaC1yc2EAAAADAQAB"
+DSA = "ssh-dss AAAAB3NzaC1kc3M="
 
 # What stands before a key in allowed_signers, and whether it may then sign records.
 PREFIXES = {
@@ -32,6 +32,7 @@ PREFIXES = {
     "!me@example.org": False,
     "cert-authority": False,
     'namespaces="git"': False,
+    "verify-required": False,
     "@revoked *": False,
     "# me@example.org": False,
 }
@@ -55,11 +56,11 @@ def test_ssh_keygen_reads_those_lines_the_same_way(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_code_host_s_list_with_other_types_and_repeats(encoding):
-    assert read_public_keys(f'{A} Al "the" Gérard\r\n{RSA}\r\n\r\n{B}\r\n{A}'.encode(encoding), "al.keys") == [A, B]
+    assert read_public_keys(f'{A} Al "the" Gérard\r\n{DSA}\r\n\r\n{B}\r\n{A}'.encode(encoding), "al.keys") == [A, B]
 
 
 def test_a_code_host_s_json_without_keys_that_expire():
-    listing = [{"key": RSA}, {"key": A, "expires_at": None}, {"key": B, "expires_at": "2020-01-01T00:00:00Z"}, 7]
+    listing = [{"key": DSA}, {"key": A, "expires_at": None}, {"key": B, "expires_at": "2020-01-01T00:00:00Z"}, 7]
     assert read_public_keys(json.dumps(listing, indent=1).encode(), "keys.json") == [A]
 
 
@@ -68,7 +69,8 @@ def test_a_code_host_s_json_without_keys_that_expire():
     [
         ("", "lists no key"),
         ("Not Found", "line 1 is not an OpenSSH public key"),
-        (f"{RSA} was {A}", "line 1 is of type ssh-rsa"),
+        (f"{DSA} was {A}", "line 1 is of type ssh-dss"),
+        ("ssh-rsa AAAAB3NzaC1yc2EAAAADAQABAAAAAQs=", "line 1 is an RSA key of 4 bits"),
         (f"\n{A[:-4]}", "line 2 is damaged"),
         (f'* namespaces="git" {A}', "does not allow the namespace evidence-ledger"),
         (f"* cert-authority {A}", "cert-authority"),
