@@ -21,7 +21,7 @@ class Keys(Base):
         return show(self.root, self.key, create=create)
 
     def add_key(self, public_key: StrPath, *, root: bool = False) -> KeysChanged:
-        """List a run key, or a root key, given as a file or as an `ssh-ed25519 …` line."""
+        """List a run key, or a root key, given as a file or as the line of a `.pub` file."""
         from ledger.commands.keys import add
 
         return add(self._writer(outsider=True), public_key, root=root)

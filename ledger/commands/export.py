@@ -10,7 +10,7 @@ from typing import BinaryIO, Literal
 
 from ledger.arguments import StrPath
 from ledger.commands import read
-from ledger.core.format import layout, sshsig
+from ledger.core.format import layout, sshkeys, sshsig
 from ledger.core.format.errors import LedgerError, RecordingError, UsageError, suggestion
 from ledger.core.format.result import Result
 from ledger.core.verifier.checks import Progress
@@ -77,6 +77,8 @@ def export(
     if finding is not None and format in _WHOLE_RECORDS:
         raise UsageError("usage", f"The format {format} holds whole receipts. Name the run without a finding.")
     signer = keys.load(None if key is None else Path(key)) if format == "in-toto" else None
+    if signer and sshkeys.is_hardware(signer.public_key):
+        keys.refuse_bare_signature()
     with read.reading(
         source, pins=pins, signers=signers, reviewers=reviewers, timestamp_roots=timestamp_roots, progress=progress
     ) as (root, reading):

@@ -82,7 +82,7 @@ def show(root: Path | None, key: Path | None = None, *, create: bool = False) ->
 
 
 def add(writer: Writer, public_key: StrPath, *, root: bool = False) -> KeysChanged:
-    """List every key in a file, or one `ssh-ed25519 …` line. In a fork, on each side that the signer may change."""
+    """List every key in a file, or one line of such a file. In a fork, on each side that the signer may change."""
     wanted = _read(public_key)
     with writer.recording():
         changes = []

@@ -1,7 +1,7 @@
 """Find, load and make the signing key.
 
-An unprotected OpenSSH key is read here with no further import, because every run pays for this path.
-`cryptography` is loaded only to decrypt a key, to read PEM, or to write a new one.
+An unprotected Ed25519 key is read here with no further import, because every run pays for this path.
+`cryptography` is loaded only for ECDSA and RSA, to decrypt a key, to read PEM, or to write a new one.
 """
 
 import binascii
@@ -9,11 +9,13 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from nacl.bindings import crypto_sign, crypto_sign_seed_keypair
 
-from ledger.core.format import sshsig
+from ledger.core.format import sshkeys, sshsig
 from ledger.core.format.errors import RecordingError, UsageError
 
 KEY_VARIABLE = "LEDGER_KEY"
@@ -25,12 +27,14 @@ _MAGIC = b"openssh-key-v1\0"
 # A private key as it is, without its armour, and in base64 once more, as CI settings often hold it.
 _KEY_TEXT = ("\n", "PRIVATE KEY", "b3BlbnNzaC1rZXktdjE", "LS0tLS1CRUdJTi")
 _MAKE_ONE = "Make one with `ssh-keygen -t ed25519`."
+# These bytes are not a record, so signing them grants nothing.
+_TRIAL = b"evidence-ledger: can this key sign?"
 
 
 class Signer:
     """A key that can sign. `public_key` is spelled as records spell it.
 
-    `sign_raw` gives a bare 64-byte Ed25519 signature, for formats such as DSSE that frame their own message.
+    `sign_raw` gives a bare signature (see `sshkeys.to_wire`), for formats such as DSSE that frame their own message.
     """
 
     def __init__(self, public_key: str, sign_raw: Callable[[bytes], bytes]) -> None:
@@ -38,11 +42,34 @@ class Signer:
         self.sign_raw = sign_raw
 
     def sign(self, message: bytes) -> bytes:
-        """Return the signature file. Raises `RecordingError` if the key is in an ssh-agent that no longer signs."""
+        """Return the signature file. Raises `RecordingError` if ssh-agent or the device no longer signs."""
         return sshsig.sign(message, self.public_key, self.sign_raw)
 
     def __repr__(self) -> str:
         return f"Signer({sshsig.fingerprint(self.public_key)})"
+
+
+class _HardwareSigner(Signer):
+    """Each signature may cost a touch, so none is made for a trial."""
+
+    def __init__(self, public_key: str, sign: Callable[[bytes], bytes]) -> None:
+        super().__init__(public_key, lambda _: refuse_bare_signature())
+        self._sign = sign
+
+    def sign(self, message: bytes) -> bytes:
+        import logging
+
+        # ssh-agent waits in silence.
+        logging.getLogger("ledger").warning("Touch your security key to sign, if it asks.")
+        return self._sign(message)
+
+
+def refuse_bare_signature() -> NoReturn:
+    raise UsageError(
+        "key.unsupported",
+        "A hardware (sk-) key adds its own fields to what it signs, so no in-toto verifier could check it. "
+        "List another kind of key with `ledger key add`, and give that one with --key.",
+    )
 
 
 def default_path() -> Path:
@@ -59,7 +86,7 @@ def locate(path: Path | None) -> Path:
     given = os.environ.get(KEY_VARIABLE, "").strip() if path is None else str(path)
     if not given:
         return default_path()
-    if any(mark in given for mark in _KEY_TEXT) or given.startswith(f"{sshsig.KEY_TYPE} "):
+    if any(mark in given for mark in _KEY_TEXT) or given.startswith(tuple(f"{kind} " for kind in sshkeys.TYPES)):
         raise UsageError(
             "key.not_a_path",
             f"{KEY_VARIABLE if path is None else '--key'} holds a key's text, and must hold a path. "
@@ -69,7 +96,7 @@ def locate(path: Path | None) -> Path:
 
 
 def load(path: Path | None) -> Signer:
-    """Return a signer that is known to work, or raise `UsageError`."""
+    """Return a signer that is known to work, short of touching a hardware key, or raise `UsageError`."""
     path = locate(path)
     data = _read(path)
     if _BEGIN in data:
@@ -142,7 +169,7 @@ def _read(path: Path) -> bytes:
         if isinstance(error, FileNotFoundError):
             raise UsageError(
                 "key.missing",
-                f"There is no key at {shown}. Give an Ed25519 SSH key's path with --key or {KEY_VARIABLE}; "
+                f"There is no key at {shown}. Give an SSH key's path with --key or {KEY_VARIABLE}; "
                 "`ledger key show --create` makes a new key.",
             ) from None
         raise UsageError("key.unreadable", f"Cannot read the key at {shown}: {error.strerror}.") from None
@@ -160,23 +187,20 @@ def _damaged(path: Path) -> UsageError:
     return UsageError("key.malformed", f"The key at {path} is damaged or cut short. Copy it again from its source.")
 
 
-def _unsupported(path: Path, kind: str) -> UsageError:
-    what = "a hardware security key" if kind.startswith("sk-") else f"of type {kind}"
+def _unsupported(path: Path, what: str) -> UsageError:
     return UsageError(
-        "key.unsupported", f"The key at {path} is {what}, and the ledger signs with plain Ed25519 only. {_MAKE_ONE}"
+        "key.unsupported", f"The key at {path} is {what}. The ledger signs with {sshkeys.SUPPORTED}. {_MAKE_ONE}"
     )
 
 
-def _strings(data: bytes, count: int) -> tuple[list[bytes], bytes]:
-    """Split `count` SSH wire strings off the front. Raises `ValueError`."""
-    found = []
-    for _ in range(count):
-        end = 4 + int.from_bytes(data[:4], "big")
-        if end > len(data):
-            raise ValueError("cut short")
-        found.append(data[4:end])
-        data = data[end:]
-    return found, data
+def _usable(public: str, path: Path) -> str:
+    try:
+        sshkeys.parse(public)
+    except sshkeys.UnsupportedKey as error:
+        raise _unsupported(path, error.what) from None
+    except sshkeys.SignatureError:
+        raise _damaged(path) from None
+    return public
 
 
 def _body(data: bytes) -> bytes:
@@ -189,16 +213,13 @@ def _open(data: bytes, path: Path) -> tuple[str, bytes | None]:
     """Return an OpenSSH key file's public key, and its private section unless that is encrypted."""
     try:
         raw = binascii.a2b_base64(_body(data))
-        (cipher, _, _), rest = _strings(raw.removeprefix(_MAGIC), 3)
-        (blob, private), _ = _strings(rest[4:], 2)
-        (kind, point), _ = _strings(blob, 2)
+        (cipher, _, _), rest = sshkeys.strings(raw.removeprefix(_MAGIC), 3)
+        (blob, private), _ = sshkeys.strings(rest[4:], 2)
+        (kind, _), _ = sshkeys.strings(blob, 2)
     except ValueError:
         raise _damaged(path) from None
-    if kind != sshsig.KEY_TYPE.encode():
-        raise _unsupported(path, re.sub(r"[^\w@.-]", "?", kind[:60].decode("ascii", "replace")))
-    if len(point) != 32:
-        raise _damaged(path)
-    return sshsig.public_key(point), private if cipher == b"none" else None
+    public = f"{kind.decode('ascii', 'replace')} {sshkeys.encode(blob).decode()}"
+    return _usable(public, path), private if cipher == b"none" else None
 
 
 def _from_seed(seed: bytes) -> Signer:
@@ -206,28 +227,62 @@ def _from_seed(seed: bytes) -> Signer:
     return Signer(sshsig.public_key(point), lambda data: crypto_sign(data, secret)[:64])
 
 
+def _from_private(key: object, path: Path) -> Signer:
+    from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+    from cryptography.hazmat.primitives.hashes import SHA256
+    from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+    if isinstance(key, ed25519.Ed25519PrivateKey):
+        return _from_seed(key.private_bytes_raw())
+    if not isinstance(key, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey):
+        raise _unsupported(path, f"of type {type(key).__name__.removesuffix('PrivateKey')}")
+    if isinstance(key, ec.EllipticCurvePrivateKey) and key.curve.name not in ("secp256r1", "secp384r1", "secp521r1"):
+        raise _unsupported(path, f"on the curve {key.curve.name}, which SSH does not use")
+
+    def sign_raw(data: bytes) -> bytes:
+        if isinstance(key, rsa.RSAPrivateKey):
+            return key.sign(data, padding.PKCS1v15(), SHA256())
+        return key.sign(data, ec.ECDSA(sshkeys.curve_hash(key.curve.key_size)))
+
+    public = _usable(key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode(), path)
+    signer = Signer(public, sign_raw)
+    try:
+        sshsig.verify(_TRIAL, signer.sign(_TRIAL), public)
+    except ValueError:
+        raise _damaged(path) from None
+    return signer
+
+
 def _load_openssh(data: bytes, path: Path) -> Signer:
     public, private = _open(data, path)
-    if private is None:
+    if private is None or sshkeys.is_hardware(public):
         try:
             return _from_agent(public)
         except RecordingError as absent:
-            passphrase = _passphrase(path, f", and {absent.__cause__}")
-        seed = _decrypt(data, path, passphrase)
-    else:
+            also = f", and {absent.__cause__}"
+        if sshkeys.is_hardware(public):
+            return _from_device(public, path, also, locked=private is None)
+        signer = _from_private(_decode(data, path, _passphrase(path, also)), path)
+    elif public.startswith(sshkeys.ED25519):
         try:
-            seed = _strings(private[8:], 3)[0][2][:32]
+            signer = _from_seed(sshkeys.strings(private[8:], 3)[0][2][:32])
         except ValueError:
             raise _damaged(path) from None
-    if len(seed) != 32 or (signer := _from_seed(seed)).public_key != public:
+    else:
+        signer = _from_private(_decode(data, path, None), path)
+    if signer.public_key != public:
         raise _damaged(path)
     return signer
+
+
+def _may_ask() -> bool:
+    return not os.environ.get("CI") and all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
 def _passphrase(path: Path, also: str = "") -> bytes:
     if given := os.environ.get(PASSPHRASE_VARIABLE):
         return os.fsencode(given)
-    if not os.environ.get("CI") and all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+    if _may_ask():
         import getpass
 
         try:
@@ -247,43 +302,42 @@ def _wrong_passphrase(path: Path) -> UsageError:
     return UsageError("key.wrong_passphrase", f"The passphrase {source}does not unlock the key at {path}.")
 
 
-def _decrypt(data: bytes, path: Path, passphrase: bytes) -> bytes:
+def _decode(data: bytes, path: Path, passphrase: bytes | None) -> object:
     from cryptography.exceptions import InvalidTag, UnsupportedAlgorithm
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import load_ssh_private_key
 
     try:
-        key = load_ssh_private_key(b"\n".join((_BEGIN, _body(data), _END)), passphrase)
+        # Testing an RSA key's primes would take longer than a whole run. A trial signature finds damage as well.
+        text = b"\n".join((_BEGIN, _body(data), _END))
+        return load_ssh_private_key(text, passphrase, unsafe_skip_rsa_key_validation=True)
     except UnsupportedAlgorithm:
         raise UsageError(
             "key.unsupported",
             f"The key at {path} is encrypted with a cipher that the ledger cannot read. Load it with `ssh-add`, "
             "or encrypt it again with `ssh-keygen -p -Z aes256-ctr`.",
         ) from None
-    except (ValueError, InvalidTag):
-        raise _wrong_passphrase(path) from None
-    if not isinstance(key, Ed25519PrivateKey):
-        raise _damaged(path)
-    return key.private_bytes_raw()
+    except (ValueError, InvalidTag, NotImplementedError):
+        raise (_wrong_passphrase(path) if passphrase else _damaged(path)) from None
 
 
 def _load_pem(data: bytes, path: Path) -> Signer:
-    for label, kind in ((b"RSA", "ssh-rsa"), (b"EC", "ecdsa"), (b"DSA", "ssh-dss")):
-        if b"BEGIN " + label + b" PRIVATE KEY" in data:
-            raise _unsupported(path, kind)
+    if b"BEGIN DSA PRIVATE KEY" in data:
+        raise _unsupported(path, "of type ssh-dss")
+    locked = b"BEGIN ENCRYPTED" in data or b"Proc-Type: 4,ENCRYPTED" in data
+    if locked and not os.environ.get(PASSPHRASE_VARIABLE) and (beside := Path(f"{path}.pub")).is_file():
+        # PEM encrypts the public half too, so only the file beside it can say which of the agent's keys this is.
+        with suppress(UsageError, RecordingError):
+            return _from_agent(_public_in(_read(beside), beside))
 
     from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-    passphrase = _passphrase(path) if b"BEGIN ENCRYPTED" in data else None
+    passphrase = _passphrase(path) if locked else None
     try:
         key = load_pem_private_key(data, passphrase)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         raise (_wrong_passphrase(path) if passphrase else _damaged(path)) from None
-    if not isinstance(key, Ed25519PrivateKey):
-        raise _unsupported(path, type(key).__name__.removesuffix("PrivateKey"))
-    return _from_seed(key.private_bytes_raw())
+    return _from_private(key, path)
 
 
 def _public_in(data: bytes, path: Path) -> str:
@@ -294,15 +348,8 @@ def _public_in(data: bytes, path: Path) -> str:
     found = re.match(r"\s*((?:ssh|ecdsa|sk)-[a-z0-9@.-]{1,60})\s+(\S+)", data.decode("utf-8-sig", "replace"))
     if not found:
         what = "is not an SSH key" if data.strip() else "is empty"
-        raise UsageError("key.malformed", f"The file at {path} {what}. The ledger needs an Ed25519 key. {_MAKE_ONE}")
-    if found[1] != sshsig.KEY_TYPE:
-        raise _unsupported(path, found[1])
-    public = f"{found[1]} {found[2]}"
-    try:
-        sshsig.key_blob(public)
-    except sshsig.SignatureError:
-        raise _damaged(path) from None
-    return public
+        raise UsageError("key.malformed", f"The file at {path} {what}. {_MAKE_ONE}")
+    return _usable(f"{found[1]} {found[2]}", path)
 
 
 def _load_public(public: str, path: Path) -> Signer:
@@ -315,6 +362,9 @@ def _load_public(public: str, path: Path) -> Signer:
         data = _read(private)
         if _BEGIN in data and _open(data, private)[0] == public:
             return _load_openssh(data, private)
+        is_pem = _BEGIN not in data and b"PRIVATE KEY-----" in data
+        if is_pem and (signer := _load_pem(data, private)).public_key == public:
+            return signer
     raise UsageError(
         "key.not_in_agent",
         f"{path} is a public key, and {why}. Load the private key with `ssh-add`, or give the private key's path.",
@@ -322,31 +372,55 @@ def _load_public(public: str, path: Path) -> Signer:
 
 
 def _from_agent(public: str) -> Signer:
-    from nacl.bindings import crypto_sign_open
-    from nacl.exceptions import BadSignatureError
-
     from ledger.signing import sshagent
 
-    agent, blob = sshagent.address(), sshsig.key_blob(public)
+    agent = sshagent.address()
 
-    def sign_raw(data: bytes) -> bytes:
+    def ask(data: bytes | None) -> bytes:
+        """Have `data` signed. With none, only see that the key is there."""
         try:
-            if not sshagent.holds(agent, blob):
+            if not sshagent.holds(agent, sshsig.key_blob(public)):
                 raise sshagent.AgentError("ssh-agent does not hold it")
-            signature = sshagent.sign(agent, blob, data)
-            try:
-                crypto_sign_open(signature + data, blob[-32:])
-            except BadSignatureError:
-                raise sshagent.AgentError("ssh-agent's signature is wrong") from None
+            return b"" if data is None else sshagent.sign(agent, public, data)
         except sshagent.AgentError as error:
+            device = "Plug in the device. " if sshkeys.is_hardware(public) else ""
             raise RecordingError(
                 "key.agent_failed",
-                f"Cannot sign with {sshsig.fingerprint(public)}: {error}. Load the key with `ssh-add`, "
+                f"Cannot sign with {sshsig.fingerprint(public)}: {error}. {device}Load the key with `ssh-add`, "
                 "then run `ledger recover`.",
             ) from error
-        return signature
 
-    signer = Signer(public, sign_raw)
-    # An agent may list a key and still refuse to use it. These bytes are not a record, so signing them grants nothing.
-    signer.sign(b"evidence-ledger: can this key sign?")
+    if sshkeys.is_hardware(public):
+        ask(None)
+        return _HardwareSigner(public, lambda message: sshsig.sign_with(message, public, ask))
+    signer = Signer(public, lambda data: sshkeys.to_bare(public, ask(data)))
+    signer.sign(_TRIAL)  # an agent may list a key and still refuse to use it
     return signer
+
+
+def _from_device(public: str, path: Path, also: str, *, locked: bool) -> Signer:
+    from ledger.signing import hardware
+
+    if not hardware.program():
+        raise UsageError(
+            "key.not_in_agent", f"The hardware key at {path} needs OpenSSH's ssh-keygen, which is not installed{also}."
+        )
+    may_ask, whole_path = _may_ask(), path.absolute()
+    if locked and not may_ask:
+        raise UsageError(
+            "key.locked",
+            f"The hardware key at {path} needs a passphrase{also}. Load it with `ssh-add`: only OpenSSH can unlock "
+            f"it, which asks on a terminal and does not read {PASSPHRASE_VARIABLE}.",
+        )
+
+    def sign(message: bytes) -> bytes:
+        try:
+            return hardware.sign(whole_path, public, message, may_ask=may_ask)
+        except hardware.DeviceError as error:
+            raise RecordingError(
+                "key.device_failed",
+                f"Cannot sign with {sshsig.fingerprint(public)}: {error}. Plug in the device and touch it when it "
+                "asks. If a run was left open, `ledger recover` closes it.",
+            ) from None
+
+    return _HardwareSigner(public, sign)

@@ -3,12 +3,14 @@
 import os
 import socket
 
-from ledger.core.format.sshsig import KEY_TYPE, string
+from ledger.core.format import sshkeys
+from ledger.core.format.sshkeys import string
 
 LIST_SECONDS = 10.0
 SIGN_SECONDS = 120.0  # the agent may be waiting for its owner to confirm
 
 _LIST, _LISTED, _SIGN, _SIGNED = 11, 12, 13, 14
+_RSA_SHA2_256 = 2  # without this flag, an RSA key signs with SHA-1
 _REPLY_BYTES = 256 * 1024
 
 
@@ -25,12 +27,22 @@ def holds(agent: str, blob: bytes) -> bool:
     return string(blob) in _ask(agent, bytes([_LIST]), _LISTED, LIST_SECONDS)
 
 
-def sign(agent: str, blob: bytes, data: bytes) -> bytes:
-    """Return the agent's 64-byte Ed25519 signature, unchecked."""
-    reply = _ask(agent, bytes([_SIGN]) + string(blob) + string(data) + bytes(4), _SIGNED, SIGN_SECONDS)
-    if reply != string(string(KEY_TYPE.encode()) + string(reply[-64:])):
-        raise AgentError("ssh-agent did not answer with an Ed25519 signature")
-    return reply[-64:]
+def sign(agent: str, key: str, data: bytes) -> bytes:
+    """Return the agent's signature in wire form, checked."""
+    parsed = sshkeys.parse(key)
+    rsa = parsed.type == sshkeys.RSA
+    flags = (_RSA_SHA2_256 if rsa else 0).to_bytes(4, "big")
+    reply = _ask(agent, bytes([_SIGN]) + string(parsed.blob) + string(data) + flags, _SIGNED, SIGN_SECONDS)
+    signature = reply[4:]
+    if reply != string(signature):
+        raise AgentError("ssh-agent's reply is malformed")
+    if rsa and not signature.startswith(string(b"rsa-sha2-256")):
+        raise AgentError("ssh-agent did not sign with rsa-sha2-256, and may be too old to")
+    try:
+        sshkeys.verify(key, signature, data)
+    except sshkeys.SignatureError:
+        raise AgentError("ssh-agent's signature is wrong") from None
+    return signature
 
 
 def _ask(agent: str, request: bytes, expected: int, seconds: float) -> bytes:

@@ -16,10 +16,9 @@ def keygen(path, *options, kind="ed25519", passphrase=""):
     return path
 
 
-def protect(path, passphrase):
-    subprocess.run(
-        ["ssh-keygen", "-p", "-a", "1", "-P", "", "-N", passphrase, "-f", path], check=True, capture_output=True
-    )
+def protect(path, passphrase, *options):
+    command = ["ssh-keygen", "-p", "-a", "1", "-P", "", "-N", passphrase, "-f", path, *options]
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def public(path):
@@ -27,13 +26,18 @@ def public(path):
 
 
 class Agent:
+    """`provider` is a library for hardware keys that the agent may load."""
+
+    def __init__(self, provider=None):
+        self._options = ["-P", provider] if provider else []
+
     def __enter__(self):
         self._folder = tempfile.TemporaryDirectory(dir="/tmp")  # a socket's path is limited to about 100 bytes
         self.socket = f"{self._folder.name}/agent"
         # With no program to ask, the agent refuses every key that needs confirming.
         env = {"SSH_ASKPASS": shutil.which("false"), "SSH_ASKPASS_REQUIRE": "force"}
         self._process = subprocess.Popen(
-            [shutil.which("ssh-agent"), "-D", "-a", self.socket],
+            [shutil.which("ssh-agent"), "-D", "-a", self.socket, *self._options],
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=env,

@@ -125,14 +125,15 @@ def test_a_key_s_text_in_place_of_its_path_is_never_echoed(key, monkeypatch):
 
 
 def test_other_kinds_of_key_are_named(tmp_path):
-    hardware = tmp_path / "sk.pub"
-    hardware.write_text("sk-ssh-ed25519@openssh.com AAAAGnNr\n")
+    short, signer = keygen(tmp_path / "rsa", "-b", "1024", kind="rsa", passphrase="not asked for"), tmp_path / "ca"
+    subprocess.run(["ssh-keygen", "-q", "-s", keygen(signer), "-I", "me", f"{signer}.pub"], check=True)
+    (tmp_path / "dsa.pub").write_text("ssh-dss AAAAB3NzaC1kc3M=\n")
     cases = {
-        keygen(tmp_path / "rsa", "-b", "1024", kind="rsa", passphrase="not asked for"): "ssh-rsa",
-        keygen(tmp_path / "old", "-b", "1024", "-m", "PEM", kind="rsa"): "ssh-rsa",
-        keygen(tmp_path / "ec", kind="ecdsa"): "ecdsa",
-        tmp_path / "ec.pub": "ecdsa",
-        hardware: "hardware security key",
+        short: "an RSA key of 1024 bits",
+        tmp_path / "rsa.pub": "an RSA key of 1024 bits",
+        keygen(tmp_path / "old", "-b", "1024", "-m", "PEM", kind="rsa"): "an RSA key of 1024 bits",
+        tmp_path / "dsa.pub": "ssh-dss",
+        tmp_path / "ca-cert.pub": "ssh-ed25519-cert-v01@openssh.com",
     }
     for path, named in cases.items():
         error = refusal(path)
@@ -153,7 +154,7 @@ def test_pem_keys(tmp_path, monkeypatch):
     for encryption in (pem.NoEncryption(), pem.BestAvailableEncryption(b"open sesame")):
         path.write_bytes(key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, encryption))
         assert signs_as(path, sshsig.public_key(key.public_key().public_bytes_raw()))
-    other = ec.generate_private_key(ec.SECP256R1())
+    other = ec.generate_private_key(ec.SECP256K1())
     path.write_bytes(other.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption()))
     assert refusal(path).code == "key.unsupported"
 

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ledger.core.format import keyfiles, sshsig
+from ledger.core.format import keyfiles, sshkeys, sshsig
 from ledger.core.format.errors import UsageError
 from ledger.signing import keys
 from tests.fuzz.catalogue import Target
@@ -106,7 +106,8 @@ def check_key_list(_, data):
         lines = [str(item.get("key")) for item in entries if not item.get("expires_at")]
     for key in found:
         loaded = forms.load_ssh_public_key(key.encode())
-        assert loaded.public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH).decode() == key
+        spelled = loaded.public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH).decode()
+        assert spelled == key or sshkeys.is_hardware(key)  # `cryptography` drops the application
         before = [line.partition(key.split()[1])[0] for line in lines if key.split()[1] in line]
         free = [it for it in before if not _RESTRICTED.search(_QUOTED.sub('""', it).partition("ssh-")[0])]
         free = [it for it in free if not re.fullmatch(r'\w+ namespaces="git" ssh-ed25519 ', it)]
@@ -145,15 +146,16 @@ def check_private_key(label, data):
             assert public is None or sshsig.key_blob(public)
             return refusal(error, "key")
     assert signer.public_key == public
-    forms.load_ssh_public_key(public.encode()).verify(signer.sign_raw(MESSAGE), MESSAGE)
+    if not sshkeys.is_hardware(public):  # there is no device to ask
+        assert _openssh_accepts(signer.sign(MESSAGE), public)
     return "loaded"
 
 
 def _is_slow_to_unlock(data):
     """A key file sets its own number of rounds, and a large one is no fault."""
     with contextlib.suppress(ValueError):
-        (_, function, options), _ = keys._strings(base64.b64decode(keys._body(data)).removeprefix(keys._MAGIC), 3)
-        return function == b"bcrypt" and int.from_bytes(keys._strings(options, 1)[1][:4], "big") > 1
+        (_, function, options), _ = sshkeys.strings(base64.b64decode(keys._body(data)).removeprefix(keys._MAGIC), 3)
+        return function == b"bcrypt" and int.from_bytes(sshkeys.strings(options, 1)[1][:4], "big") > 1
     return False
 
 
