@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from ledger.core.format import layout, records, sealing
 from ledger.core.format.base import sha256
-from ledger.core.format.sources import Commit, History, Unreadable, blob_id
+from ledger.core.format.sources import Commit, History, blob_id
 from tests.core.verifier.books import key
 
 KEYS = ("operator", "second", "outsider")

@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from ledger.commands import verify
-from ledger.core import gaps, rules
+from ledger.core import decoders, gaps, rules
 from ledger.core.conclusion import conclude, has_trace
 from ledger.core.format import layout, records, strictjson
 from ledger.core.format.base import sha256
@@ -272,7 +272,8 @@ class Book:
 
     def finish(self, prior, start, text=GOOD, *, stop=None, **fields):
         frozen, plan, output = self.frozen[prior.sha256], start.whole.agent, text and text.encode()
-        found = conclude(frozen, plan, output, None, stop, explain=False)
+        known = plan and plan.model_copy(update={"decoder": min(plan.decoder, decoders.DECODER)})
+        found = conclude(frozen, known, output, None, stop, explain=False)
         sessions = fields.pop("sessions", start.whole.sessions + found.decoded.sessions)
         evidence = {layout.TRACE: output if has_trace(plan) else None, layout.RESPONSE: found.decoded.answer}
         cited = frozen.settings.presentation == "workspace" and any(item.path for item in found.findings)
