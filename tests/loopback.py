@@ -24,6 +24,9 @@ class Server:
         self.requests = []
         self.closing = threading.Event()
 
+    def parse(self, raw):
+        return json.loads(raw)
+
     def handle(self, request):
         raise NotImplementedError
 
@@ -33,7 +36,7 @@ class Server:
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
                 raw = self.rfile.read(int(self.headers.get("Content-Length") or 0))
-                request = Request(self.command, self.path, dict(self.headers), json.loads(raw) if raw else None)
+                request = Request(self.command, self.path, dict(self.headers), outer.parse(raw) if raw else None)
                 outer.requests.append(request)
                 status, body, *headers = outer.handle(request)
                 if isinstance(body, dict | list):

@@ -1,0 +1,1 @@
+"""Sigsum's formats and proofs, checked offline. Nothing here knows about ledgers."""
