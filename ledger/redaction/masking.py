@@ -4,17 +4,17 @@ Every pattern here is anchored on a literal and is possessive or bounded, so tha
 output. Patterns are compiled on first use, because most runs need few of them.
 """
 
-import binascii
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any, NamedTuple
-from urllib.parse import quote, quote_plus, unquote_to_bytes
 
-from ledger.redaction.secretnames import is_secret_name, secret_values
+from ledger.redaction.secretnames import is_secret_name
+from ledger.redaction.spellings import as_bytes, other_encodings, readings, spellings
+from ledger.redaction.values import secret_values
 from ledger.redaction.shapes import AFTER_ESCAPE, MASK, mask_credentials, mask_paths
 
 _MASK = MASK.encode()
@@ -23,7 +23,6 @@ _PIECE = 8  # the shortest end of a value that is masked where output was cut
 _STARTS_PATH = rb"(?<![\w.~\x80-\xff-])|(?<=\s-[A-Za-z])|(?<=^-[A-Za-z])|" + AFTER_ESCAPE
 _ENDS_PATH = rb"(?![\w\x80-\xff-]|\.\w)"
 _JSON_TOKEN = rb'"(?:[^"\\\n]++|\\.)*+"?|-?[0-9][0-9.eE+-]*+'
-_STRAY_BACKSLASH = rb"\\(?![/bfnrt]|u[0-9a-fA-F]{4})"
 
 _Span = tuple[int, int, bytes]
 
@@ -35,31 +34,41 @@ class _Needle(NamedTuple):
     name: str
     size: int
     folder: bool
+    value: bytes = b""
 
 
 class Masker:
     """Finds and hides the secrets of one environment, and the folders of one machine.
 
     `paths` maps absolute folders to labels. `remembered` is what `remember` gave in another process. A value that
-    occurs in `public` is published already, and so is no secret.
+    occurs in `public` is published already, and so is no secret. So is one that `in_git` knows, which is asked only
+    about values that turn up.
     """
 
     def __init__(
-        self, env: Mapping[str, str], paths: Mapping[str, str], *, remembered: Sequence[Any] = (), public: bytes = b""
+        self, env: Mapping[str, str], paths: Mapping[str, str], *, remembered: Sequence[Any] = (), public: bytes = b"", in_git: Callable[[bytes], bool] = lambda text: False,
     ) -> None:
         self._env = dict(env)
         self._paths = {env.get("HOME", ""): "~", os.path.expanduser("~"): "~", **paths}
         self._remembered = list(remembered)
         self._public = public
+        self._in_git = cache(in_git)
         self._published: dict[bytes, bool] = {}
 
     def holds_secret(self, data: bytes) -> bool:
-        """Tell whether `data` holds a secret-looking variable's value, in any common encoding."""
+        """Tell whether `data` holds a secret value, in any common encoding."""
         return any(self._held(data))
 
-    def ends_in_secret(self, data: bytes) -> bool:
-        """Tell whether `data` was cut off inside a value."""
-        return self._cut_end(data) is not None
+    def cut_names(self, data: bytes) -> list[str]:
+        """Return the variables inside whose values `data` was cut off."""
+        return sorted({name for _, name in self._cut_ends(data)})
+
+    def without(self, names: Container[str]) -> "Masker":
+        """Return a masker that leaves the values of these variables alone."""
+        other = Masker({}, self._paths, public=self._public, in_git=self._in_git)
+        other._values = [needle for needle in self._values if needle.name not in names]
+        other._remembered = [entry for entry in self._remembered if entry["name"] not in names]
+        return other
 
     def secret_names(self, data: bytes, *, min_length: int = 12) -> list[str]:
         """Return the variables whose values, of at least `min_length` characters, `data` holds."""
@@ -82,7 +91,7 @@ class Masker:
         return mask_paths(data)
 
     def mask_text(self, text: str) -> str:
-        return self.mask(_bytes(text)).decode("utf-8", "replace")
+        return self.mask(as_bytes(text)).decode("utf-8", "replace")
 
     def mask_trace(self, data: bytes) -> bytes:
         """Hide values and known folders only. JSON stays valid, and what needs no mask stays byte for byte."""
@@ -133,10 +142,10 @@ class Masker:
     @cached_property
     def _values(self) -> list[_Needle]:
         return [
-            _Needle(text, name, len(value), False)
+            _Needle(text, name, len(value), False, as_bytes(value))
             for name, value in dict.fromkeys(secret_values(self._env))
-            if _bytes(value) not in self._public
-            for text in _spellings(value) | _other_encodings(value)
+            if as_bytes(value) not in self._public
+            for text in spellings(value) | other_encodings(value)
         ]
 
     @cached_property
@@ -145,26 +154,35 @@ class Masker:
         for path, label in self._paths.items():
             if os.path.isabs(path):
                 for folder in {os.path.normpath(path), os.path.realpath(path)} - {"/", "//"}:
-                    labels.update(dict.fromkeys(_spellings(folder), label))
+                    labels.update(dict.fromkeys(spellings(folder), label))
                     if folder.count("/") > 1:  # Claude Code names a project's folder so
                         labels[re.sub(r"[^A-Za-z0-9]", "-", folder).encode()] = label
         return [_Needle(text, label, len(text), True) for text, label in labels.items()]
 
+    @cached_property
+    def _from_elsewhere(self) -> list[Any]:
+        """The remembered values that this environment lacks. A search by fingerprint is slower, and knows less."""
+        own = [needle.text for needle in self._values]
+        salts = {bytes.fromhex(entry["salt"]) for entry in self._remembered}
+        known = {hashlib.sha256(salt + text).hexdigest() for salt in salts for text in own}
+        return [entry for entry in self._remembered if entry["sha256"] not in known]
+
     def _present(self, data: bytes, *, folders: bool) -> Iterator[_Needle]:
-        yield from (needle for needle in (self._folders if folders else self._values) if needle.text in data)
-        for entry in self._remembered:
+        own = self._folders if folders else self._values
+        yield from (needle for needle in own if needle.text in data and (folders or not self._in_git(needle.value)))
+        for entry in self._from_elsewhere:
             if entry["folder"] == folders:
                 anchor, salt = bytes.fromhex(entry["anchor"]), bytes.fromhex(entry["salt"])
                 for at in _find(data, anchor):
                     text = data[at : at + entry["length"]]
                     if hashlib.sha256(salt + text).hexdigest() == entry["sha256"]:
-                        if folders or text not in self._public:
+                        if folders or not (text in self._public or self._in_git(text)):
                             yield _Needle(text, entry["name"], entry["size"], folders)
                         break
 
     def _held(self, data: bytes) -> Iterator[_Needle]:
         if self._values or self._remembered:
-            for reading in _readings(data):
+            for reading in readings(data):
                 yield from self._present(reading, folders=False)
 
     def _value_spans(self, data: bytes) -> Iterator[_Span]:
@@ -174,20 +192,19 @@ class Masker:
 
     def _cut_spans(self, data: bytes) -> Iterator[_Span]:
         """Find the half of a value that is left where output was cut off, at either end."""
-        if (start := self._cut_end(data)) is not None:
-            yield start, len(data), _MASK
-        for text, *_ in self._values:
+        yield from ((start, len(data), _MASK) for start, _ in self._cut_ends(data))
+        for text, *_, value in self._values:
             for at in _find(text, data[:_PIECE]):
-                if len(text) - at >= _PIECE and data.startswith(text[at:]):
+                if len(text) - at >= _PIECE and data.startswith(text[at:]) and not self._in_git(value):
                     yield 0, len(text) - at, _MASK
 
-    def _cut_end(self, data: bytes) -> int | None:
-        starts = []
-        for text, *_ in self._values:
+    def _cut_ends(self, data: bytes) -> Iterator[tuple[int, str]]:
+        for text, name, *_, value in self._values:
             tail = data[-len(text) :]
-            cuts = (tail[at:] for at in _find(tail, text[:_PIECE]))
-            starts += [len(data) - len(cut) for cut in cuts if len(cut) >= _PIECE and text.startswith(cut)]
-        for entry in self._remembered:
+            for cut in (tail[at:] for at in _find(tail, text[:_PIECE])):
+                if len(cut) >= _PIECE and text.startswith(cut) and not self._in_git(value):
+                    yield len(data) - len(cut), name
+        for entry in self._from_elsewhere:
             if not entry["folder"]:
                 tail, salt = data[-entry["length"] :], bytes.fromhex(entry["salt"])
                 for at in _find(tail, bytes.fromhex(entry["anchor"])):
@@ -197,8 +214,7 @@ class Masker:
                         and _short_hash(salt, piece) == entry.get("start")
                         and self._runs_on(tail[at:])
                     ):
-                        starts.append(len(data) - len(tail) + at)
-        return min(starts, default=None)
+                        yield len(data) - len(tail) + at, entry["name"]
 
     def _runs_on(self, piece: bytes) -> bool:
         """Only the start of a remembered value is known, so judge whether the rest could be a part of it."""
@@ -248,8 +264,8 @@ class Masker:
         except ValueError:
             return token
         # Masking the decoded string cannot split an escape. But decoding disguises a value that looks like one.
-        findable = isinstance(text, str) and _which(self._held(token)) <= _which(self._held(_bytes(text)))
-        masked = self._mask_known(_bytes(text)) if findable else _MASK
+        findable = isinstance(text, str) and _which(self._held(token)) <= _which(self._held(as_bytes(text)))
+        masked = self._mask_known(as_bytes(text)) if findable else _MASK
         spelled = json.dumps(masked.decode("utf-8", "replace"), ensure_ascii=False).encode()
         return b'"' + _MASK + b'"' if self.holds_secret(spelled) else spelled
 
@@ -278,59 +294,6 @@ def _is_json(line: bytes) -> bool:
 def _short_hash(salt: bytes, piece: bytes) -> str:
     # So short that it cannot confirm a guess at the piece, and long enough to make a false match rare.
     return hashlib.sha256(salt + piece).hexdigest()[:4]
-
-
-def _bytes(text: str) -> bytes:
-    try:
-        return text.encode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return text.encode("utf-8", "replace")
-
-
-def _spellings(value: str) -> set[bytes]:
-    """Return a value as it is, JSON-escaped once and twice, and URL-encoded."""
-
-    def escaped(texts: set[str]) -> set[str]:
-        plain = {json.dumps(text, ensure_ascii=only)[1:-1] for text in texts for only in (True, False)}
-        return plain | {text.replace("/", "\\/") for text in plain}
-
-    raw, once = _bytes(value), escaped({value})
-    quoted = {quote(raw), quote(raw, safe=""), quote_plus(raw)}
-    # Decoding finds lower-case escapes too, but not where a stray % before the value swallows its start.
-    quoted |= {re.sub("%..", lambda found: found[0].lower(), text) for text in quoted}
-    return {raw, *map(_bytes, once | escaped(once) | quoted)}
-
-
-def _other_encodings(value: str) -> set[bytes]:
-    # Without its last zero byte, little-endian text that is ASCII matches big-endian text too.
-    found = {value.encode("utf-16-le", "replace").removesuffix(b"\0")}
-    if not value.isascii():
-        found.add(value.encode("utf-16-be", "replace"))
-    raw = _bytes(value)
-    if len(raw) >= 12:  # base64 at each alignment, as in a Basic header, without the groups shared with neighbours
-        for part in (raw, raw[1:], raw[2:]):
-            found.add(binascii.b2a_base64(part[: len(part) // 3 * 3], newline=False))
-    return found
-
-
-def _readings(data: bytes) -> Iterator[bytes]:
-    """Yield `data`, then what a JSON or URL decoder would make of it: either may escape any character."""
-    yield data
-    if b"\0" in data:
-        yield (data := data.replace(b"\0", b""))
-    for _ in range(2):
-        if b"\\u" not in data and b"\\\\" not in data:
-            break
-        yield (data := _unescape(data))
-    if re.search(rb"%[0-9a-fA-F]{2}", data):
-        yield unquote_to_bytes(data)
-
-
-def _unescape(data: bytes) -> bytes:
-    """Decode every JSON escape at the parser's speed, by making the whole of `data` one valid string."""
-    data = data.replace(b"\\\\", b"\\u005c").replace(b'\\"', b'"')
-    data = re.sub(_STRAY_BACKSLASH, rb"\\u005c", data).replace(b'"', b'\\"')
-    return _bytes(json.loads(f'"{data.decode("utf-8", "surrogateescape")}"', strict=False))
 
 
 def _find(data: bytes, text: bytes, step: int = 1) -> Iterator[int]:

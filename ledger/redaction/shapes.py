@@ -1,6 +1,6 @@
 """Mask what looks like a credential or an absolute path, whatever the environment holds.
 
-As in `secrets`, every pattern takes time linear in its input, and is compiled on first use.
+As in `masking`, every pattern takes time linear in its input, and is compiled on first use.
 """
 
 import re

@@ -1,0 +1,114 @@
+"""Finding the secrets in an environment: by a variable's name, by their place in a value, and by how they look."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+
+from ledger.redaction import randomness
+from ledger.redaction.secretnames import URL_CREDENTIALS, is_secret_name, is_secret_parameter, only_mentions_a_secret, words_of
+
+MIN_LENGTH = 6
+
+# What people set where a program insists on a value. They are ordinary words, and an answer may well use them.
+_PLACEHOLDERS = frozenset(
+    "<secret> anything api_key api-key apikey bearer changeme default development disabled enabled example "  # noqa: SIM905
+    "include insecure lm-studio no-key not-needed ollama optional passphrase password placeholder postgres production "
+    "redacted required secret staging testing undefined unsafe unused x-oauth-basic".split()
+)
+# A last word that says a hash or a UUID names something.
+_IDENTIFIERS = frozenset(
+    "AFTER BEFORE CHECKSUM COMMIT DIGEST GUID HASH HOSTNAME ID REF REV REVISION SHA SHA1 SHA256 TAG UUID VERSION".split()  # noqa: SIM905
+)
+_WORK = frozenset({"BUILD", "JOB", "PIPELINE", "REQUEST", "RUN", "TRACE"})
+_RUN_ID = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}"
+_PATH = r"(?<![^\s=,;:\"'])(?:file://)?((?:~|\.{1,2})?/(?!/)[^\s,;:\"']+)"
+
+# `key=value`, `"key": "value"`, `Key: value` and `--key value`. A lookahead, as one value may hold the next key.
+_KEY = r"(?<![\w.-])(?=(--[\w.-]{1,60}+(?= +[^\s-])|[\w.-]{1,60}+(?=[\"']? *[=:]))[\"']? *(?:=>|[=:])? *(.{1,1024}))"
+_QUOTED = r"\"((?:[^\"\\]|\\.)*+)\"|'((?:[^'\\]|\\.)*+)'|\{((?:[^}]|\}\})*+)\}"
+# `user:password@host`, with a scheme or without, but not `host:port/path@…` or `image:tag@sha256:…`.
+_LOGIN = r"(?:[^@]{0,256}?(?:://|=))?(?!mailto:|npm:)[\w.%+-]*+:(?!//|[0-9]+/)(.+)@(?!sha256:)[\w(\[/]"
+# Elsewhere, `user/password@host` is more likely `owner/repository@version`.
+_ORACLE_LOGIN = r".*?jdbc:oracle:\w+:[\w$#]+/\"?(.+?)\"?@(?!.*@)"
+
+
+def secret_values(env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield each secret in an environment, and each part that is a secret by itself, with its variable's name."""
+    for name, whole in env.items():
+        if len(value := whole.strip()) >= MIN_LENGTH:
+            for part in (*_by_name(name, value), *_by_place(value), *_by_looks(name, value)):
+                trivial = part.lower() in _PLACEHOLDERS or (len(part) < 8 and part.replace(".", "").isdigit())
+                if len(part) >= MIN_LENGTH and not trivial:
+                    yield name, part
+
+
+def _by_name(name: str, value: str) -> Iterator[str]:
+    if "PRIVATE KEY-----" in value or (is_secret_name(name) and not _is_path(value) and not _is_setting(name, value)):
+        yield value
+        yield value.strip("\"'")
+        if re.search(r"[\s,]", value):  # "Bearer X", a list of keys, the lines of a key file
+            pieces = re.split(r"[\s,\"']+|\\n", value)
+            yield from (piece for piece in pieces if re.fullmatch(r"(?=.*[0-9])[\w+/=.~-]{16,}", piece))
+
+
+def _is_setting(name: str, value: str) -> bool:
+    """SECRET_NAMESPACE=production names a namespace, but API_KEY_OPENAI=x7Kq… is a key."""
+    plain = re.fullmatch(r"(?:[A-Z]?[a-z]+|[A-Z]+)(?:[ ._/-](?:[A-Z]?[a-z]+|[A-Z]+))?", value)
+    return bool(plain) and only_mentions_a_secret(name) and not randomness.looks_random(value)
+
+
+def _by_place(value: str) -> Iterator[str]:
+    """Find what stands where a connection string has its password, however weak that is."""
+    found = []
+    for credentials in re.findall(URL_CREDENTIALS, value):
+        user, _, password = credentials.partition(":")
+        # A long user name is a token, as in https://TOKEN@host.
+        found += [password, user] if len(user) >= 20 else [password]
+    for field in value.split() if "@" in value else ():
+        if login := re.match(_ORACLE_LOGIN, field) or re.match(_LOGIN, field):
+            found.append(login[1])
+    for key, rest in re.findall(_KEY, value):
+        if is_secret_parameter(key) and not rest.startswith("//"):
+            found += [part for part in _values_at(rest) if not _is_path(part) and not _is_setting(key, part)]
+    for part in found:
+        yield from (part, unquote(part))
+
+
+def _values_at(rest: str) -> Iterator[str]:
+    """Syntaxes differ on what ends a value, so yield every reading."""
+    if quoted := re.match(_QUOTED, rest):
+        text = quoted[quoted.lastindex or 0]
+        yield from (text, re.sub(r"\\(.)", r"\1", text).replace("}}", "}"))
+        return
+    rest = re.sub(r"(?i)^(?:bearer|basic|token)(?: +|%20)", "", rest)
+    for ends in (r"[\s;,&#\"']", r"\s", ";", ",", "&"):
+        yield re.split(ends, rest, maxsplit=1)[0].strip()
+
+
+def _by_looks(name: str, value: str) -> Iterator[str]:
+    """Find generated tokens, but not in ids and paths."""
+    words = words_of(name)
+    if words[-1:] == ["ID"] and _WORK.intersection(words):
+        return
+    if words and words[-1] in _IDENTIFIERS:
+        value = re.sub(rf"(?<![A-Za-z0-9])(?:{randomness.HEX_OR_UUID})(?![A-Za-z0-9])", " ", value)
+    if os.path.lexists(value):
+        return
+    value = re.sub(_PATH, lambda found: " " if _starts_as_a_path(found[1]) else found[0], value)
+    value = re.sub(rf"{_RUN_ID}|sha256:[0-9a-f]{{64}}", " ", value)
+    for reading in dict.fromkeys((value, unquote(value))):
+        yield from randomness.random_tokens(reading)
+
+
+def _starts_as_a_path(text: str) -> bool:
+    """A token in base64 may begin with a slash, but hardly with a folder's name."""
+    top = re.match(r"/[^/]*", text)
+    return not top or bool(re.match(r"/[_.]*[a-z]{3,}/", text)) or (top[0] != "/" and os.path.isdir(top[0]))
+
+
+def _is_path(value: str) -> bool:
+    # A random key may begin with a slash too, so a path must exist or have a file name's suffix.
+    if not value.startswith(("/", "~/", "./", "../")) or "\0" in value:
+        return False
+    return os.path.exists(os.path.expanduser(value)) or bool(re.search(r"/[\w.-]*\.[a-z0-9]{2,5}$", value))
