@@ -53,7 +53,7 @@ def _open(
     settings = prior.frozen.settings
     # A prior that froze a runtime, or limits that need its trace, cannot be honoured by handing in an answer.
     runtimes.resolve(settings.agent, AgentSpec(kind="command"), ["the caller"], None, settings.presentation)
-    named = run_command.named_sessions(sessions, "flag" if detached else "api", writer.masker(public=prior.prompt))
+    named = run_command.named_sessions(sessions, "flag" if detached else "api", writer.masker(prior=prior))
     with Interrupts(redeliver=True) as interrupts, files.disk_errors():
         attempt = Attempt.open(writer, prior, witnesses, sessions=named)
         try:

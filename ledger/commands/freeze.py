@@ -68,7 +68,7 @@ def freeze(
 
         probes.check(place.root, frozen, sandbox, toolchain, writer.key)
     listing, prompt = manifests.encode(frozen.manifest), rules.build_prompt(frozen)
-    evidence = _public_inputs(writer.masker(), draft, prepared)
+    evidence = _public_inputs(writer.masker(corpus=(prepared.folder, frozen.files)), draft, prepared)
     stored = dict(prepared.inline)
     parts = manifests.split(listing) if len(listing) > limits.FILE_BYTES else []
     if parts:

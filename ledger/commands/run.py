@@ -48,7 +48,7 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
     if any("\0" in word for word in request.command):
         raise UsageError("agent.command", "The command holds a NUL character, which no program can be given.")
     spec = runtimes.resolve(settings.agent, request.agent, request.command, request.base_url, settings.presentation)
-    runtime, masker = runtimes.of(spec), writer.masker(public=prior.prompt)
+    runtime, masker = runtimes.of(spec), writer.masker(prior=prior)
     plan = AgentPlan(
         spec=_public(spec, settings.agent, masker) if runtime.model_may_be_path else spec,
         decoder=decoders.DECODER,

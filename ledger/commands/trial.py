@@ -68,7 +68,7 @@ def try_findings(
     findings = _chosen(receipt, finding)
     prior = lineage.open_for_run(writer, receipt.prior_sha256)
     _require_kept(receipt, findings, prior)
-    reproducer, attached = _reproducer(request, prior, writer.masker(public=prior.prompt))
+    reproducer, attached = _reproducer(request, prior, writer.masker(prior=prior))
     plan = store.whole(store.find_run(receipt.run)).agent
     options = request.setup.options(
         place.root, prior.frozen, own=True, key=writer.key, agent=plan.spec if plan else None
@@ -185,7 +185,7 @@ class _Trial:
         assert scratch is not None
         self._sandbox = base.create(sandbox, replace(options, scratch=scratch))
         folders = {scratch: "<scratch>", **dict.fromkeys(options.toolchain, "<toolchain>")}
-        self._masker = attempt.writer.masker(folders, public=attempt.prior.prompt)
+        self._masker = attempt.writer.masker(folders, prior=attempt.prior)
         self._exits: list[Exit] = []
         self._evidence: dict[str, bytes] = {}
         self._missing: list[NotRetained] = []

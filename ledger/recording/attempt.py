@@ -27,6 +27,7 @@ from ledger.storage.place import Place
 from ledger.storage.publish import Remote, pinned, publish
 from ledger.storage.record_store import OpenPrior, RecordStore, Signed
 from ledger.storage.spool import Spool
+from ledger.storage.withheld import Material, Withheld
 
 log = logging.getLogger("ledger")
 
@@ -149,7 +150,7 @@ class Attempt:
             {
                 "ledger": self.writer.ledger,
                 "detached": detached,
-                "secrets": self.writer.masker(public=self.prior.prompt).remember(),
+                "secrets": self.writer.masker(prior=self.prior).remember(),
                 # A URL may hold a password, so it is not kept.
                 "remote": remote and vars(remote) | ({"name": None} if "@" in remote.name else {}),
             }
@@ -199,7 +200,7 @@ class Attempt:
         state = self.spool.state or {}
         folders = {Path(state["scratch"]): "<scratch>"} if state else {}
         remembered = (self.spool.load("secrets.json") or state).get("secrets", ())
-        return self.writer.masker(folders, remembered=remembered, public=self.prior.prompt)
+        return self.writer.masker(folders, remembered=remembered, prior=self.prior)
 
     def save_ending(self, stop: Failure | None, **execution: int | None) -> None:
         self.spool.save("ended.json", {"stop": stop and stop.to_json(), "execution": execution})
@@ -255,9 +256,11 @@ class Attempt:
             **dict.fromkeys(("failure", "response_sha256", "runtime", "trial")),
             **{name: [] for name in ("unwrapped", "violations", "findings", "not_retained")},
         }
-        state = self.spool.state
+        state, aside = self.spool.state, fields.pop("withheld", Material())
         with writer.journal.locked():
             new = writer.sign(Receipt, parents=[self.start_sha256], sealed=self.prior.sealed, **defaults | fields)
+            if aside.files:
+                self._set_aside(aside, new.sha256)
             self._signed = True
             try:
                 label = new.record.trial.result if new.record.trial else new.record.outcome
@@ -269,7 +272,21 @@ class Attempt:
             finally:
                 self.spool.release()
         published = self._publish_receipt(new, commit, followed=bool(state and state["remote"]))
-        return RunResult(start.run, new.record.outcome, new.sha256, new.path, commit, published, new.record)
+        return RunResult(
+            start.run, new.record.outcome, new.sha256, new.path, commit, published, new.record, sorted(aside.variables)
+        )
+
+    def _set_aside(self, material: Material, receipt: str) -> None:
+        run = self.start.run
+        folder = Withheld(self.writer.place, self.writer.store.vault, run, receipt).keep(material)
+        log.warning(
+            "%s holds the value of %s, so it is not published, and `verify` will say `incomplete`. It is kept in %s. "
+            "If that value is no secret: ledger disclose %s",
+            "The agent's output" if material.files.keys() & {layout.RESPONSE, layout.TRACE} else "A cited file",
+            " and of ".join(sorted(material.variables)),
+            folder,
+            run,
+        )
 
     def _publish_receipt(self, item: Signed[Receipt], commit: str, *, followed: bool) -> bool | None:
         """`followed` says that the run began with a remote."""

@@ -10,10 +10,12 @@ from ledger.core.format import codes, layout, limits
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.frozen import Frozen, Unavailable
+from ledger.core.format.prior import CorpusFile
 from ledger.core.format.receipt import Execution, Failure, NotRetained, Session, Violation
 from ledger.core.format.records import Prior, Start
 from ledger.redaction.masking import Masker
 from ledger.storage.spool import TAIL, Spool
+from ledger.storage.withheld import Material
 
 _SESSIONS = 100
 _SESSION_CHARACTERS = 256
@@ -53,6 +55,7 @@ def build(
         "violations": found.violations,
         "findings": kept.findings(found),
         "not_established": gaps.spell(keys),
+        "withheld": kept.aside,
     }
 
 
@@ -64,6 +67,7 @@ class _Kept:
         self.evidence: dict[str, bytes] = {}
         self.corpus: dict[str, bytes] = {}
         self.missing: list[NotRetained] = []
+        self.aside = Material()
         self.withheld = False
 
     def stderr(self, head: bytes | None, tail: bytes | None) -> None:
@@ -93,36 +97,47 @@ class _Kept:
         if len(output) > (limits.TRACE_BYTES if traced else frozen.settings.limits.answer_bytes):
             self.missing.append(NotRetained(name=layout.TRACE if traced else layout.RESPONSE, reason="over_limit"))
         claims = json.dumps([finding.claim for finding in found.findings], ensure_ascii=False).encode()
-        self.withheld = self.masker.holds_secret(found.decoded.answer or b"") or self.masker.holds_secret(claims)
         # Output that was cut off, by a kill or a limit, may end in the middle of a value.
-        self.withheld = self.withheld or self.masker.ends_in_secret(output)
-        if traced and not self.withheld and (masked := self.masker.mask_trace(output)) != output:
+        alarms = self._held(found.decoded.answer or b"") | self._held(claims) | set(self.masker.cut_names(output))
+        # Disclosing the answer must not also publish what only the trace holds, so that is masked all the same.
+        if traced and (masked := self.masker.without(alarms).mask_trace(output)) != output:
             again = conclude(frozen, start.agent, masked, exit_code, stop, explain=True)
             if _gist(again) == _gist(found):  # masking must never change an outcome
                 output, found = masked, again
                 self.missing.append(NotRetained(name=layout.TRACE, reason="masked"))
-        self.withheld = self.withheld or (traced and self.masker.holds_secret(output))
+        alarms |= self._held(output) if traced else set()
+        self.withheld = bool(alarms)
         for name, data in ((layout.TRACE, output if traced else None), (layout.RESPONSE, found.decoded.answer)):
             if data is not None:
-                self._keep(self.evidence, name, name, data, self.withheld)
-        if self.withheld:
-            return _without_text(found, self.masker, stop)
-        if frozen.settings.presentation == "workspace":
-            for file in (frozen.files[path] for path in sorted({item.path for item in found.findings if item.path})):
-                data = frozen.read(file)
-                self._keep(
-                    self.corpus, file.sha256, layout.corpus_path(file.sha256), data, self.masker.holds_secret(data)
-                )
-        return found
+                self._keep(self.evidence, name, name, data, alarms)
+        for file in cited_files(frozen, found):
+            name, data = layout.corpus_path(file.sha256), frozen.read(file)
+            if self.withheld:
+                self.aside.files[name] = data
+                self.aside.variables |= self._held(data)
+            else:
+                self._keep(self.corpus, file.sha256, name, data, self._held(data))
+        return _without_text(found, self.masker, stop) if self.withheld else found
 
-    def _keep(self, into: dict[str, bytes], key: str, name: str, data: bytes, secret: bool) -> None:
-        if secret:
+    def _held(self, data: bytes) -> set[str]:
+        return set(self.masker.secret_names(data, min_length=0))
+
+    def _keep(self, into: dict[str, bytes], key: str, name: str, data: bytes, alarms: set[str]) -> None:
+        if alarms:
             self.missing.append(NotRetained(name=name, reason="held_secret", sha256=sha256(data)))
+            self.aside.files[name] = data
+            self.aside.variables |= alarms
         else:
             into[key] = data
 
     def findings(self, found: Conclusion) -> list[Any]:
         return [item.model_copy(update={"claim": None}) for item in found.findings] if self.withheld else found.findings
+
+
+def cited_files(frozen: Frozen, found: Conclusion) -> list[CorpusFile]:
+    """Return the files that a receipt must store. An inline corpus is stored whole with its prior."""
+    cited = {item.path for item in found.findings if item.path} if frozen.settings.presentation == "workspace" else ()
+    return [frozen.files[path] for path in sorted(cited)]
 
 
 def _gist(found: Conclusion) -> object:

@@ -1,6 +1,6 @@
 """What the recording actions return. Paths are relative to the ledger's folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ledger.core.format import codes
 from ledger.core.format.errors import LedgerError
@@ -38,7 +38,8 @@ class FreezeResult(Result):
 class RunResult(Result):
     """A committed receipt, as it is published. `sha256` is the pin to quote.
 
-    `published` is None unless a remote was named.
+    `published` is None unless a remote was named. `withheld_for` names the variables whose values kept evidence
+    from being published.
     """
 
     run: str
@@ -48,6 +49,7 @@ class RunResult(Result):
     commit: str
     published: bool | None
     receipt: Receipt
+    withheld_for: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         """True only where the command would exit 0."""

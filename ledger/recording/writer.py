@@ -1,7 +1,7 @@
 """Signing records and committing them."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,10 +14,10 @@ from ledger.core.format.errors import RecordingError, UsageError
 from ledger.core.format.records import Record
 from ledger.redaction.masking import Masker
 from ledger.signing import keys
-from ledger.storage import heads
+from ledger.storage import corpus_location, heads, tracked
 from ledger.storage.journal import Change, Journal
 from ledger.storage.place import Place
-from ledger.storage.record_store import RecordStore, Signed
+from ledger.storage.record_store import OpenPrior, RecordStore, Signed
 
 R = TypeVar("R", bound=Record)
 
@@ -155,6 +155,21 @@ class Writer:
             memo.mkdir(parents=True, exist_ok=True)
         return True
 
-    def masker(self, folders: Mapping[Path, str] | None = None, **options: Any) -> Masker:
+    def masker(
+        self,
+        folders: Mapping[Path, str] | None = None,
+        *,
+        prior: OpenPrior | None = None,
+        corpus: tuple[Path | None, Container[str]] = (None, ()),
+        remembered: Sequence[Any] = (),
+    ) -> Masker:
+        """What the prior's prompt or a tracked file of its corpus holds is no secret. In a freeze, give `corpus`."""
+        code = self.place.code
+
+        def in_git(text: bytes) -> bool:
+            where = (corpus_location.folder_of(self.place, prior), prior.frozen.files) if prior else corpus
+            return tracked.is_object_id(code, text) or tracked.holds(code, *where, text)
+
         known = {self.place.top: "<repository>", self.place.root: "<ledger>", **(folders or {})}
-        return Masker(os.environ, {str(path): label for path, label in known.items()}, **options)
+        labels = {str(path): label for path, label in known.items()}
+        return Masker(os.environ, labels, remembered=remembered, public=prior.prompt if prior else b"", in_git=in_git)

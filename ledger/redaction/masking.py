@@ -13,9 +13,9 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from ledger.redaction.secretnames import is_secret_name
+from ledger.redaction.shapes import AFTER_ESCAPE, MASK, mask_credentials, mask_paths
 from ledger.redaction.spellings import as_bytes, other_encodings, readings, spellings
 from ledger.redaction.values import secret_values
-from ledger.redaction.shapes import AFTER_ESCAPE, MASK, mask_credentials, mask_paths
 
 _MASK = MASK.encode()
 _PIECE = 8  # the shortest end of a value that is masked where output was cut
@@ -46,7 +46,13 @@ class Masker:
     """
 
     def __init__(
-        self, env: Mapping[str, str], paths: Mapping[str, str], *, remembered: Sequence[Any] = (), public: bytes = b"", in_git: Callable[[bytes], bool] = lambda text: False,
+        self,
+        env: Mapping[str, str],
+        paths: Mapping[str, str],
+        *,
+        remembered: Sequence[Any] = (),
+        public: bytes = b"",
+        in_git: Callable[[bytes], bool] = lambda text: False,
     ) -> None:
         self._env = dict(env)
         self._paths = {env.get("HOME", ""): "~", os.path.expanduser("~"): "~", **paths}

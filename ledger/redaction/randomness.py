@@ -36,7 +36,7 @@ def looks_random(text: str) -> bool:
 
 def _is_unusual(text: str) -> bool:
     """Judge the first two characters. The rest tells whether a capital starts a word."""
-    first, second = text[:2]
+    first, second = text[0], text[1]
     if not text.isascii() or (first.isdigit() and second.isdigit()):
         return False
     if first.islower() and second.isupper():

@@ -8,14 +8,29 @@ _WORDS = frozenset({"SECRETS", "CREDENTIAL", "CREDENTIALS", "CREDS", "AUTHORIZAT
 # These also have innocent uses (AUTH_MODE, PASS_THROUGH, GIT_CONFIG_KEY_0), so they count only as the last word.
 _LAST_WORDS = frozenset({"KEY", "KEYS", "PASS", "PWD", "PW", "PAT", "AUTH", "JWT", "COOKIE", "DSN"})
 _QUALIFIERS = frozenset(
-    {"B64", "BASE64", "HEX", "JSON", "PEM", "PROD", "DEV", "TEST", "STAGING", "LIVE", "PRODUCTION", "OLD", "NEW", "VALUE"}
+    {
+        "B64",
+        "BASE64",
+        "HEX",
+        "JSON",
+        "PEM",
+        "PROD",
+        "DEV",
+        "TEST",
+        "STAGING",
+        "LIVE",
+        "PRODUCTION",
+        "OLD",
+        "NEW",
+        "VALUE",
+    }
 )
 _HARMLESS_KEYS = frozenset({"PUBLIC", "PUB", "CACHE", "SORT", "PRIMARY", "PARTITION", "CONFIG", "PROJECT", "LEDGER"})
 # A last word that says the value is about a secret, and is not one.
 _ABOUT = frozenset(
-    "BACKEND BUDGET CMD COMMAND COUNT DIR ENABLED ENDPOINT ENV EXPIRATION EXPIRY FILE HELPER HOST ID "  # noqa: SIM905
+    "BACKEND BUDGET CLASS CMD COMMAND COUNT DIR ENABLED ENDPOINT ENV EXPIRATION EXPIRY FILE HASHER HELPER HOST ID "  # noqa: SIM905
     "LENGTH LIMIT METHOD MODE NAME NAMESPACE PATH POLICY PROVIDER REGION SOCK SOURCE STDIN STORE TIMEOUT TTL TYPE "
-    "URI URL USER USERNAME VAR VERSION".split()
+    "TEMPLATE URI URL USER USERNAME VAR VERSION".split()
 )
 
 URL_CREDENTIALS = r"://([^\s/?#\"'<>]{1,2048})@"

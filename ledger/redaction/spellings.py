@@ -65,5 +65,3 @@ def _unescape(data: bytes) -> bytes:
     data = data.replace(b"\\\\", b"\\u005c").replace(b'\\"', b'"')
     data = re.sub(_STRAY_BACKSLASH, rb"\\u005c", data).replace(b'"', b'\\"')
     return as_bytes(json.loads(f'"{data.decode("utf-8", "surrogateescape")}"', strict=False))
-
-

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from ledger.redaction import randomness
-from ledger.redaction.secretnames import URL_CREDENTIALS, is_secret_name, is_secret_parameter, only_mentions_a_secret, words_of
+from ledger.redaction.secretnames import (
+    URL_CREDENTIALS,
+    is_secret_name,
+    is_secret_parameter,
+    only_mentions_a_secret,
+    words_of,
+)
 
 MIN_LENGTH = 6
 
@@ -18,7 +24,8 @@ _PLACEHOLDERS = frozenset(
 )
 # A last word that says a hash or a UUID names something.
 _IDENTIFIERS = frozenset(
-    "AFTER BEFORE CHECKSUM COMMIT DIGEST GUID HASH HOSTNAME ID REF REV REVISION SHA SHA1 SHA256 TAG UUID VERSION".split()  # noqa: SIM905
+    "AFTER BEFORE CHECKSUM COMMIT DIGEST GUID HASH HOSTNAME ID REF REV REVISION SHA SHA1 SHA256 "  # noqa: SIM905
+    "TAG UUID VERSION".split()
 )
 _WORK = frozenset({"BUILD", "JOB", "PIPELINE", "REQUEST", "RUN", "TRACE"})
 _RUN_ID = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}"
