@@ -1,35 +1,54 @@
 """What a sandbox is asked to do, and what it answers. These are not records: they pass between floors in memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ledger.core.format.trial import Ended
 
 
 @dataclass(frozen=True)
 class File:
+    """The `data` of a link is its target."""
+
     data: bytes
     executable: bool = False
+    link: bool = False
 
 
 @dataclass(frozen=True)
 class Task:
-    """One command, run at the top of a fresh copy of the corpus with `overlay` written over it."""
+    """One command, run in the folder `cwd` of a fresh copy with `overlay` written over it.
+
+    `setup` runs first, in the same copy. `report` is the JUnit XML file to read afterwards, from `cwd`.
+    """
 
     name: str
     argv: list[str]
     timeout: float
     overlay: Mapping[str, File]
+    cwd: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    setup: list[str] | None = None
+    report: str | None = None
 
 
 @dataclass(frozen=True)
 class Exit:
-    """How a task ended. `output` is its stdout and stderr, or their beginning if `cut`."""
+    """How a task ended. `output` is its stdout and stderr, or a part of them if `cut`.
+
+    `in_setup` says that this is how the setup ended, and the command never ran. `tests` lists the report's tests.
+    """
 
     ended: Ended
     code: int | None = None
     output: bytes = b""
     cut: bool = False
+    in_setup: bool = False
+    tests: bytes | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.ended == "exit" and self.code == 0
 
 
 def exited(code: int, output: bytes = b"", cut: bool = False) -> Exit:

@@ -1,0 +1,75 @@
+"""Where files lie in a copy, and which of them are tests."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Final
+
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.prior import CorpusFile, Layout, Settings
+
+TESTS: Final = (
+    *("test/", "tests/", "__tests__/", "__snapshots__/", "spec/", "testdata/"),
+    *("test.*", "tests.*", "test_*", "test-*", "*_test.*", "*_tests.*", "*.test.*", "*.spec.*", "*_spec.*"),
+    *("*Test.*", "*Tests.*", "conftest.py", "pytest.ini", "jest.config.*", "vitest.config.*", ".mocharc*"),
+)
+
+
+def joined(folder: str, path: str) -> str:
+    return f"{folder}/{path}" if folder and path else folder or path
+
+
+def below(folder: str, path: str) -> str | None:
+    """Return the path as seen from a folder, if it lies in it."""
+    return path if not folder else path[len(folder) + 1 :] if path.startswith(f"{folder}/") else None
+
+
+def layout(frozen: Frozen) -> Layout:
+    return frozen.manifest.layout or Layout(corpus="", cwd="")
+
+
+def files(frozen: Frozen) -> dict[str, CorpusFile]:
+    """Return the presented files and the support files, by their path in a copy."""
+    folder = layout(frozen).corpus
+    presented = {joined(folder, path): file for path, file in frozen.files.items()}
+    return {**{file.path: file for file in frozen.manifest.support}, **presented}
+
+
+def is_test(settings: Settings, corpus: str, path: str) -> bool:
+    """`path` and the folder `corpus` are as in a copy."""
+    if settings.verification and settings.verification.tests is not None:
+        return named(settings.verification.tests, corpus, path)
+    # A corpus that lies in a folder named `tests` is not all tests for that.
+    return matches(TESTS, below(corpus, path) or path)
+
+
+def named(patterns: Sequence[str], corpus: str, path: str) -> bool:
+    """Match a path as seen from the top of the copy, and as seen from the corpus folder."""
+    if not patterns:
+        return False
+    parts, above = path.split("/"), corpus.split("/") if corpus else []
+    shared = next((n for n, (a, b) in enumerate(zip(above, parts[:-1], strict=False)) if a != b), None)
+    shared = min(len(above), len(parts) - 1) if shared is None else shared
+    return matches(patterns, path, "/".join([".."] * (len(above) - shared) + parts[shared:]))
+
+
+def matches(patterns: Sequence[str], *spellings: str) -> bool:
+    """Read patterns as `.gitignore` does: the last one that fits decides, and `!` turns it round."""
+    split = [path.split("/") for path in dict.fromkeys(spellings)]
+    for pattern in reversed(patterns):
+        if any(_fits(pattern.removeprefix("!"), parts) for parts in split):
+            return not pattern.startswith("!")
+    return False
+
+
+def _fits(pattern: str, parts: list[str]) -> bool:
+    names = [name for name in pattern.split("/") if name not in ("", ".")]
+    folders_only = pattern.endswith("/")
+    if "/" not in pattern.rstrip("/"):
+        return bool(names) and any(fnmatchcase(part, names[0]) for part in (parts[:-1] if folders_only else parts))
+    reached = {0}  # how many parts of the path the names so far can cover
+    for name in names:
+        if name == "**":
+            reached = set(range(min(reached), len(parts) + 1))
+        elif not (reached := {n + 1 for n in reached if n < len(parts) and fnmatchcase(parts[n], name)}):
+            return False
+    return min(reached) < len(parts) or not folders_only
