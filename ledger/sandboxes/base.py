@@ -2,8 +2,8 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, get_args
 
@@ -12,6 +12,7 @@ from ledger.core.format.errors import LedgerError, UsageError, suggestion
 from ledger.core.format.receipt import Failure, Party, Session
 from ledger.core.format.trial import MEMORY_MIB, Isolation, SandboxName
 from ledger.core.trials.task import Exit, File, Task
+from ledger.core.trials.v2 import junit
 
 NAMES: Final[tuple[SandboxName, ...]] = get_args(SandboxName)
 DEFAULT: Final = "bubblewrap"
@@ -35,7 +36,10 @@ def unavailable(message: str) -> SandboxError:
 
 @dataclass(frozen=True)
 class Options:
-    """`private` holds what no command may see: the home folder, keys, the repository. Copies go in `scratch`."""
+    """`private` holds what no command may see: the home folder, keys, the repository. Copies go in `scratch`.
+
+    `checkout` is the folder of this machine that a copy stands in for. `rules` is the version of the trial rules.
+    """
 
     memory_mib: int = MEMORY_MIB
     toolchain: Sequence[Path] = ()
@@ -44,6 +48,8 @@ class Options:
     image: str | None = None
     base_url: str | None = None
     model: str | None = None
+    checkout: Path | None = None
+    rules: int = 1
 
 
 class Sandbox(ABC):
@@ -61,6 +67,17 @@ class Sandbox(ABC):
     @abstractmethod
     def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
         """Yield one exit for each task, in order, or raise `SandboxError`."""
+
+
+def staged(task: Task, execute: Callable[[list[str]], Exit], take_report: Callable[[], bytes | None]) -> Exit:
+    """Run a task's setup and then its command. `take_report` returns the report, if there is one, and removes it."""
+    if task.setup and not (end := execute(task.setup)).passed:
+        return replace(end, in_setup=True)
+    if not task.report:
+        return execute(task.argv)
+    take_report()  # one that was there before says nothing of this run
+    end, report = execute(task.argv), take_report()
+    return end if report is None else replace(end, tests=junit.listing(report))
 
 
 def named(name: str) -> SandboxName:

@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from ledger.core.format import limits
 from ledger.core.format.trial import Isolation
 from ledger.core.trials.task import Exit, File, Task
-from ledger.sandboxes import local
-from ledger.sandboxes.base import Sandbox, SandboxError, unavailable
+from ledger.sandboxes import checkout, local
+from ledger.sandboxes.base import Sandbox, SandboxError, staged, unavailable
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # Not all of /etc: it holds host keys and tokens.
@@ -24,6 +25,7 @@ _MADE_UP = {
     "group": "trial:x:1000:\n",
     "hosts": "127.0.0.1 localhost trial\n::1 localhost\n",
 }
+_LINKS = 1000  # bwrap takes at most 9,000 arguments
 _OTHERS = "Or choose --sandbox daytona, --sandbox trueforge, or --sandbox none, which isolates nothing."
 
 
@@ -61,8 +63,16 @@ class Bubblewrap(Sandbox):
             yield self._run(files, task)
 
     def _run(self, files: Mapping[str, File], task: Task) -> Exit:
-        with local.copy_of({**files, **task.overlay}, self.options.scratch) as copy, tempfile.TemporaryFile() as status:
-            argv = [self._program, "--json-status-fd", str(status.fileno()), *self._arguments(copy), "--", *task.argv]
+        with local.copy_for(task, files, self.options) as copy:
+            words = [*self._arguments(copy), "--chdir", f"/corpus/{task.cwd}".rstrip("/")]
+            # These are the prior's word, so they must not reach the loader that starts bwrap.
+            for name, value in checkout.environment(self.options, task, copy, Path("/corpus")).items():
+                words += ["--setenv", name, value]
+            return staged(task, partial(self._execute, task, words), partial(local.take_report, copy, task))
+
+    def _execute(self, task: Task, words: list[str], command: list[str]) -> Exit:
+        with tempfile.TemporaryFile() as status:
+            argv = [self._program, "--json-status-fd", str(status.fileno()), *words, "--", *command]
             # bwrap itself gets the cleared environment: with --clearenv alone, /proc/1/environ still shows ours.
             path = local.search_path(self.options.toolchain, "/usr/local/bin:/usr/bin:/bin")
             env = {"PATH": path, "HOME": "/tmp", "LANG": "C.UTF-8"}
@@ -102,7 +112,17 @@ class Bubblewrap(Sandbox):
                 )
         for toolchain in self.options.toolchain:
             words += ["--ro-bind", str(toolchain), str(toolchain)]  # in place: such folders rarely survive a move
-        return [*words, "--bind", str(copy), "/corpus", "--chdir", "/corpus", "--remount-ro", "/"]
+        return [*words, *self._checkout_links(copy), "--bind", str(copy), "/corpus", "--remount-ro", "/"]
+
+    def _checkout_links(self, copy: Path) -> list[str]:
+        """Make the checkout's paths lead into the copy, for tools that have them written down."""
+        place, tools = self.options.checkout, self.options.toolchain
+        if not place or not tools or len(place.parts) < 2:
+            return []
+        if any(place.is_relative_to(taken) for taken in (*_SYSTEM, *tools, "/corpus", "/etc", "/proc", "/dev")):
+            return []
+        names = [it for it in sorted(os.listdir(copy)) if not any(tool.is_relative_to(place / it) for tool in tools)]
+        return [word for name in names[:_LINKS] for word in ("--symlink", f"/corpus/{name}", str(place / name))]
 
     def _limit(self) -> Callable[[], None]:
         import resource

@@ -12,7 +12,7 @@ from ledger.core.format.base import sha256
 from ledger.core.format.receipt import Session
 from ledger.core.format.trial import Isolation
 from ledger.core.trials.task import Exit, File, Task, exited
-from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, Sandbox, SandboxError, unavailable
+from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, Sandbox, SandboxError, staged, unavailable
 
 ARCHIVE = "/tmp/ledger-trial.tar"
 FOLDER = "/tmp/ledger-trial"
@@ -20,8 +20,9 @@ _SLACK = 300  # seconds for everything but the command
 _MISSING = 44
 _PREPARE = (
     f'echo "$1  {ARCHIVE}" | sha256sum -c - && mkdir {FOLDER} && cd {FOLDER} && tar -xf {ARCHIVE} && rm {ARCHIVE} '
-    f'|| exit 1; command -v -- "$2" || exit {_MISSING}'
+    f'&& cd "./$3" || exit 1; command -v -- "$2" || exit {_MISSING}'
 )
+_TAKE = 'test -f "./$1" && cat "./$1" && rm -f "./$1"'
 
 
 class Daytona(Sandbox):
@@ -59,7 +60,7 @@ class Daytona(Sandbox):
             with daytona.Daytona(config) as client:
                 for task in tasks:
                     with self._machine(client.v2, task.timeout) as machine:
-                        end = _execute(machine, _archive({**files, **task.overlay}), task)
+                        end = _execute(machine, _archive({**files, **task.overlay}, task.cwd), task)
                     yield end
         except daytona.DaytonaError as error:
             raise SandboxError("sandbox.failed", f"Daytona failed: {str(error)[:500]}") from None
@@ -114,25 +115,44 @@ def _delete(client: Any, machine: str) -> None:
         raise SandboxError("sandbox.not_deleted", message) from None
 
 
-def _archive(files: Mapping[str, File]) -> bytes:
+def _archive(files: Mapping[str, File], cwd: str) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for path, file in files.items():
+        if cwd:
+            entry = tarfile.TarInfo(cwd)
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+            archive.addfile(entry)
+        for path, file in sorted(files.items(), key=lambda item: item[1].link):
             entry = tarfile.TarInfo(path)
-            entry.size, entry.mode = len(file.data), 0o755 if file.executable else 0o644
+            if file.link:
+                entry.type, entry.linkname = tarfile.SYMTYPE, os.fsdecode(file.data)
+            else:
+                entry.size, entry.mode = len(file.data), 0o755 if file.executable else 0o644
             archive.addfile(entry, io.BytesIO(file.data))
     return buffer.getvalue()
 
 
 def _execute(machine: Any, archive: bytes, task: Task) -> Exit:
     machine.fs.write_bytes(ARCHIVE, archive)
-    ready = machine.process.run(argv=["sh", "-c", _PREPARE, "sh", sha256(archive), task.argv[0]], timeout=_SLACK)
+    program, cwd = (task.setup or task.argv)[0], f"{FOLDER}/{task.cwd}".rstrip("/")
+    ready = machine.process.run(argv=["sh", "-c", _PREPARE, "sh", sha256(archive), program, task.cwd], timeout=_SLACK)
     if ready.exit_code == _MISSING:
-        return Exit("not_started", output=f"{task.argv[0]}: not in the image\n".encode())
+        return Exit("not_started", output=f"{program}: not in the image\n".encode(), in_setup=bool(task.setup))
     if ready.exit_code != 0:
         message = f"The copy did not arrive intact, or the image lacks sh, tar or sha256sum: {ready.output[:300]}"
         raise SandboxError("sandbox.failed", message)
-    done = machine.process.run(argv=task.argv, cwd=FOLDER, execution_timeout=task.timeout, timeout=task.timeout + 30)
+
+    def take_report() -> bytes | None:
+        taken = machine.process.run(argv=["sh", "-c", _TAKE, "sh", task.report], cwd=cwd, timeout=_SLACK)
+        return taken.output.encode(errors="replace") if taken.exit_code == 0 else None
+
+    return staged(task, lambda argv: _command(machine, argv, cwd, task), take_report)
+
+
+def _command(machine: Any, argv: list[str], cwd: str, task: Task) -> Exit:
+    if task.env or task.setup:  # `env` also answers 127 for a program that the setup did not build
+        argv = ["env", *(f"{name}={value}" for name, value in task.env.items()), *argv]
+    done = machine.process.run(argv=argv, cwd=cwd, execution_timeout=task.timeout, timeout=task.timeout + 30)
     output = done.output.encode(errors="replace")
     output, cut = output[:KEPT_OUTPUT], len(output) > KEPT_OUTPUT
     match done.reason:

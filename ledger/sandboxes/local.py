@@ -11,28 +11,25 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ledger.core.trials.task import Exit, File, exited
-from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, SandboxError
+from ledger.core.trials.task import Exit, File, Task, exited
+from ledger.core.trials.v2 import junit
+from ledger.sandboxes import checkout
+from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, Options, SandboxError
+from ledger.storage.files import read_or_none
 
 _TICK = 0.05
 
 
 @contextlib.contextmanager
-def copy_of(files: Mapping[str, File], scratch: Path | None) -> Iterator[Path]:
-    """Yield a folder that holds the files, inside a private one that is removed afterwards."""
-    top = None
+def copy_for(task: Task, files: Mapping[str, File], options: Options) -> Iterator[Path]:
+    """Yield a folder that holds the task's files, inside a private one that is removed afterwards."""
+    top, scratch = None, options.scratch
     try:
         try:
             if scratch:
                 scratch.mkdir(mode=0o700, exist_ok=True)
             top = Path(tempfile.mkdtemp(prefix="ledger-trial-", dir=scratch)).resolve()
-            (top / "corpus").mkdir()
-            for path, file in files.items():
-                target = top / "corpus" / path
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with target.open("xb") as stream:  # two names that this file system folds into one must not pass
-                    stream.write(file.data)
-                target.chmod(0o755 if file.executable else 0o644)
+            _write(top / "corpus", task.cwd, {**checkout.tool_links(options, files), **files, **task.overlay})
         except OSError as error:
             message = f"The corpus could not be copied to the temporary folder: {error.strerror}."
             raise SandboxError("sandbox.failed", message) from None
@@ -40,6 +37,32 @@ def copy_of(files: Mapping[str, File], scratch: Path | None) -> Iterator[Path]:
     finally:
         if top:
             _remove(top)
+
+
+def _write(copy: Path, cwd: str, files: Mapping[str, File]) -> None:
+    # Every folder is made before any link, so that nothing is written through one.
+    for folder in {cwd, *(path.rpartition("/")[0] for path in files)}:
+        (copy / folder).mkdir(parents=True, exist_ok=True)
+    for path, file in files.items():
+        if file.link:
+            os.symlink(file.data, os.fsencode(copy / path))
+            continue
+        with (copy / path).open("xb") as stream:  # two names that this file system folds into one must not pass
+            stream.write(file.data)
+        (copy / path).chmod(0o755 if file.executable else 0o644)
+
+
+def take_report(copy: Path, task: Task) -> bytes | None:
+    """Read and remove the task's report. A command made that path, so no link on the way to it is followed."""
+    path = copy / task.cwd / str(task.report)
+    if os.path.realpath(path) != str(path) or not os.path.isfile(path):
+        return None
+    try:
+        data = read_or_none(path, junit.REPORT_BYTES)
+        path.unlink()
+    except OSError:
+        return None
+    return data
 
 
 def _remove(top: Path) -> None:
@@ -108,5 +131,5 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 
 
 def search_path(toolchain: Sequence[Path], rest: str) -> str:
-    folders = (folder / "bin" if (folder / "bin").is_dir() else folder for folder in toolchain)
+    folders = (next((it for it in (folder / "bin", folder / ".bin") if it.is_dir()), folder) for folder in toolchain)
     return os.pathsep.join([*map(str, folders), rest])

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 
 from ledger.core.format.trial import Isolation
 from ledger.core.trials.task import Exit, File, Task
-from ledger.sandboxes import local
-from ledger.sandboxes.base import Sandbox, unavailable
+from ledger.sandboxes import checkout, local
+from ledger.sandboxes.base import Sandbox, staged, unavailable
 
 
 class Unconfined(Sandbox):
@@ -17,12 +19,16 @@ class Unconfined(Sandbox):
         return Isolation(sandbox="none", network="open", files="host", separate=False, toolchain_folders=folders)
 
     def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
-        path = local.search_path(self.options.toolchain, os.environ.get("PATH", os.defpath))
         for task in tasks:
-            with local.copy_of({**files, **task.overlay}, self.options.scratch) as copy:
-                env = {"PATH": path, "HOME": str(copy.parent), "TMPDIR": str(copy.parent), "LANG": "C.UTF-8"}
-                try:
-                    end = local.execute(task.argv, task.timeout, env, cwd=copy)
-                except OSError as error:
-                    end = Exit("not_started", output=f"{task.argv[0]}: {error.strerror}\n".encode())
+            with local.copy_for(task, files, self.options) as copy:
+                end = staged(task, partial(self._execute, task, copy), partial(local.take_report, copy, task))
             yield end
+
+    def _execute(self, task: Task, copy: Path, argv: list[str]) -> Exit:
+        path = local.search_path(self.options.toolchain, os.environ.get("PATH", os.defpath))
+        env = {"PATH": path, "HOME": str(copy.parent), "TMPDIR": str(copy.parent), "LANG": "C.UTF-8"}
+        env |= checkout.environment(self.options, task, copy, copy)
+        try:
+            return local.execute(argv, task.timeout, env, cwd=copy / task.cwd)
+        except OSError as error:
+            return Exit("not_started", output=f"{argv[0]}: {error.strerror}\n".encode())

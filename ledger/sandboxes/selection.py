@@ -1,14 +1,14 @@
 """Choosing and fitting out a sandbox, for trials, probes and replays alike."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ledger.core.format import limits
 from ledger.core.format.errors import UsageError
 from ledger.core.format.frozen import Frozen, Unavailable
-from ledger.core.format.prior import CorpusFile
+from ledger.core.format.prior import CorpusFile, SupportFile
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.trial import MEMORY_MIB
 from ledger.core.trials.task import File
@@ -30,7 +30,15 @@ class Setup:
     model: str | None = None
 
     def options(
-        self, root: Path, frozen: Frozen, *, own: bool, key: Path | None = None, agent: AgentSpec | None = None
+        self,
+        root: Path,
+        frozen: Frozen,
+        *,
+        own: bool,
+        key: Path | None = None,
+        agent: AgentSpec | None = None,
+        checkout: Path | None = None,
+        rules: int = 1,
     ) -> base.Options:
         """Only an operator's `own` prior may name folders of this machine, or raise the memory limit."""
         verification, agent = frozen.settings.verification, agent or frozen.settings.agent
@@ -50,6 +58,8 @@ class Setup:
             image=self.image or (verification.image if verification else None),
             base_url=self.base_url,
             model=self.model or (agent.model if agent and agent.kind == "trueforge" else None),
+            checkout=checkout if rules > 1 else None,
+            rules=rules,
         )
 
 
@@ -60,12 +70,15 @@ def _private(root: Path, key: Path | None) -> list[Path]:
     return toolchain.private(root, Vault("").folder, *repositories, *own)
 
 
-def corpus_files(frozen: Frozen, read: Callable[[CorpusFile], bytes]) -> dict[str, File]:
-    if sum(file.size for file in frozen.manifest.files) > CORPUS_BYTES:
+def copy_files(listed: Mapping[str, CorpusFile], read: Callable[[CorpusFile], bytes]) -> dict[str, File]:
+    if sum(file.size for file in listed.values()) > CORPUS_BYTES:
         message = "A sandbox takes a corpus of at most 1 GiB. Narrow it with `include` or `exclude`, and freeze again."
         raise UsageError("corpus.too_large", message)
     try:
-        return {file.path: File(read(file), file.executable) for file in frozen.manifest.files}
+        return {
+            path: File(read(file), file.executable, isinstance(file, SupportFile) and file.link)
+            for path, file in listed.items()
+        }
     except Unavailable as error:
         message = f"The frozen bytes of {error.args[0]} are not in the ledger, the corpus folder or git history."
         raise UsageError("corpus.unavailable", f"{message} Give a folder that has them with --corpus.") from None

@@ -2,20 +2,25 @@
 
 import base64
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ledger.core.decoders.v1 import session, transcript
+from ledger.core import trials
+from ledger.core.decoders.v1 import log, session, transcript, values
 from ledger.core.format import limits
 from ledger.core.format.receipt import Session
 from ledger.core.format.trial import Isolation
 from ledger.core.trials.task import Exit, File, Task
-from ledger.core.trials.v1 import relay
+from ledger.core.trials.v1.relay import RelayError
+from ledger.core.trials.v2.relay import INSTRUCTIONS
 from ledger.network import trueforge
 from ledger.network.client import OutOfTime, Unusable
 from ledger.sandboxes.base import Sandbox, SandboxError, unavailable
 
 UPLOAD_BYTES = 16 * limits.MIB
 SLACK_SECONDS = 300.0  # for the model, and for the sandbox to start
+# The id of a server's own sandbox holds the path of its data folder, which is in a home folder as a rule.
+_SANDBOX_FOLDER = re.compile(rb'(v1:local:)(?:[^"\\]|\\[^"])*?(?=/[^/"]*/[^/"]*")')
 
 
 class Relay(Sandbox):
@@ -29,6 +34,7 @@ class Relay(Sandbox):
         return Isolation(sandbox="trueforge", network="unknown", files="remote", separate=False)
 
     def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
+        relay = trials.relay(self.options.rules)
         uploads = relay.uploads(files, tasks)
         if sum(map(len, uploads.values())) > UPLOAD_BYTES:
             raise unavailable(f"The relay carries at most {UPLOAD_BYTES // limits.MIB} MiB. Choose another sandbox.")
@@ -40,7 +46,7 @@ class Relay(Sandbox):
             }
             for name, data in uploads.items()
         ]
-        spec = session.minimal_spec(str(self.options.model), relay.INSTRUCTIONS, iteration_limit=3, sandbox=True)
+        spec = session.minimal_spec(str(self.options.model), INSTRUCTIONS, iteration_limit=3, sandbox=True)
         seconds = sum(task.timeout for task in tasks) + SLACK_SECONDS
         try:
             trueforge.converse(
@@ -51,14 +57,23 @@ class Relay(Sandbox):
             raise unavailable(f"TrueForge cannot be called: {error}.") from None
         except OutOfTime:
             raise SandboxError("relay.unfinished", f"The relay had not finished after {seconds:g} s.") from None
-        except relay.RelayError as error:
+        except RelayError as error:
+            self._require_sandbox()
             raise SandboxError(error.code, str(error)) from None
         finally:
             if name := transcript.read(bytes(self.trace)).session_id:
                 self.sessions.append(Session(role="relay", id=name, source="api"))
         yield from exits
 
+    def _require_sandbox(self) -> None:
+        """A server without a sandbox, or without that model, refuses the session. Its operator can mend that."""
+        for exchange in log.read(bytes(self.trace)):
+            if exchange.status == 422 and exchange.step in ("create", "turn"):
+                complaint = values.complaint(exchange.response)
+                raise unavailable(f"TrueForge refused the session ({complaint}). It needs a sandbox and that model.")
+
     def _keep(self, data: bytes) -> None:
+        data = _SANDBOX_FOLDER.sub(rb"\1<server>", data)
         if len(self.trace) + len(data) > limits.TRACE_BYTES:
             raise SandboxError("relay.malformed", f"The relay's log passed {limits.TRACE_BYTES // limits.MIB} MiB.")
         self.trace += data

@@ -78,6 +78,7 @@ class Settings(Model):
     verification: Verification | None = None
     framing: Literal["blind", "directed"] = added("blind")
     extra_required: bool = added(False)
+    support: list[Text] = added([])
 
 
 class SourceManifest(Model):
@@ -110,6 +111,19 @@ class CorpusFile(Model):
     executable: bool = False
 
 
+class SupportFile(CorpusFile):
+    """A file that trials need and no agent is shown. `path` is its path in a copy. A link's bytes are its target."""
+
+    link: bool = False
+
+
+class Layout(Model):
+    """Two folders of a trial's copy, each "" for its top: where the corpus lies, and where commands start."""
+
+    corpus: Literal[""] | CorpusPath
+    cwd: Literal[""] | CorpusPath
+
+
 class Uncovered(Model):
     """A file in the corpus folder that no agent was shown."""
 
@@ -122,5 +136,7 @@ class Manifest(Model):
 
     files: list[CorpusFile]
     not_covered: list[Uncovered] = []
+    support: list[SupportFile] = added([])
+    layout: Layout | None = added(None)
     # In a prior with a `base`: the unified diff from that commit to these files.
     diff: str = added("")

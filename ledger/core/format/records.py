@@ -109,7 +109,7 @@ class Start(Record):
     trial: TrialPlan | None
 
     def names(self) -> list[str]:
-        return [self.prior_sha256, *([self.trial.subject] if self.trial else [])]
+        return [self.prior_sha256, *(filter(None, (self.trial.subject, self.trial.retest)) if self.trial else [])]
 
     def concealed_fields(self) -> dict[str, Any]:
         return {

@@ -1,21 +1,26 @@
 """What a prior freezes for trials, and what a trial's start and receipt hold."""
 
 import re
-from typing import Annotated, Final, Literal
+from typing import Annotated, Final, Literal, get_args
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from ledger.core.format.base import Count, FindingId, Model, RunId, Seconds, Sha256, Text
+from ledger.core.format.base import Count, FindingId, Model, RunId, Seconds, Sha256, Text, added, since
 
 SandboxName = Literal["bubblewrap", "daytona", "trueforge", "none"]
 Copy = Literal["original", "sabotaged", "repaired"]
 Command = Literal["verification", "control", "reproducer", "probe"]
 Ended = Literal["exit", "signal", "timeout", "output_limit", "not_started"]
-Result = Literal["demonstrated", "no_effect", "blind", "not_fixed", "breaks", "inconclusive"]
-Reason = Literal["not_started", "signal", "timeout", "output_limit", "control_failed", "no_repair", "no_command"]
+RetestResult = Literal["fixed", "still_fails"]
+Result = Literal["demonstrated", "no_effect", "blind", "not_fixed", "breaks", "inconclusive", RetestResult]
+LaterReason = Literal["setup_failed", "not_collected", "no_report", "flaky", "test_missing"]
+Reason = Literal[
+    "not_started", "signal", "timeout", "output_limit", "control_failed", "no_repair", "no_command", LaterReason
+]
 ProbeVerdict = Literal["contradicted", "possibly_known"]
 
 TRIAL_EXIT: Final = {"demonstrated": 0, "no_effect": 1, "blind": 1, "not_fixed": 1, "breaks": 1, "inconclusive": 3}
+TRIAL_EXIT.update(fixed=0, still_fails=1)
 PATCH: Final = "proposal.patch"
 MEMORY_MIB: Final = 4096
 
@@ -37,12 +42,29 @@ def _portable(folder: str) -> str:
     return folder
 
 
+def _below(path: str) -> str:
+    if re.search(r"^~|[\\\0]", path) or {"", ".", ".."} & set(path.split("/")):
+        raise ValueError('must be a relative path with forward slashes and no "." or "..", such as "build/junit.xml"')
+    return path
+
+
+def _environment(variables: dict[str, str]) -> dict[str, str]:
+    if any(not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in text for name, text in variables.items()):
+        raise ValueError('must map the names of variables to text, such as { TZ = "UTC" }')
+    return variables
+
+
+Below = Annotated[str, AfterValidator(_below)]
 Argv = Annotated[list[str], AfterValidator(_runnable)]
 FileName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]{0,99}$")]
 
 
 class Verification(Model):
-    """A draft's `[verification]` table. `control` must pass with and without a repair. `image` is for Daytona."""
+    """A draft's `[verification]` table. `control` must pass with and without a repair. `image` is for Daytona.
+
+    `setup` runs before each command, in the same copy. `report` is the JUnit XML file that the commands write. `tests`
+    are the patterns of test files. `cwd` is the folder of the project in which the commands start.
+    """
 
     argv: Argv
     timeout: Seconds = 60.0
@@ -50,6 +72,11 @@ class Verification(Model):
     memory_mib: Annotated[int, Field(ge=16, le=1 << 24)] = MEMORY_MIB
     toolchain: list[Annotated[str, AfterValidator(_portable)]] = []
     image: Text | None = None
+    env: Annotated[dict[str, str], AfterValidator(_environment)] = added({})
+    setup: Argv | None = added(None)
+    report: Below | None = added(None)
+    tests: list[Text] | None = added(None)
+    cwd: Literal["."] | Below | None = added(None)
 
     @model_validator(mode="after")
     def _control_differs(self) -> "Verification":
@@ -87,23 +114,27 @@ class Attachment(Model):
 
 
 class Reproducer(Model):
-    """A command that was chosen after the finding was known."""
+    """A command that was chosen after the finding was known. One `from_answer` has its files in the finding's claim."""
 
     argv: Argv
     timeout: Seconds
     files: list[Attachment]
+    from_answer: bool = added(False)
 
 
 class Copies(Model):
-    """A digest of the files in each copy. A finding without a repair has no repaired copy."""
+    """A digest of the files in each copy. A finding without a repair has no repaired copy, and a retest only one."""
 
     original: Sha256
-    sabotaged: Sha256
+    sabotaged: Annotated[Sha256 | None, since(2, lambda digest: digest is None)]
     repaired: Sha256 | None
 
 
 class TrialPlan(Model):
-    """The `trial` of a start. `subject` is the receipt of `run`. `frozen` is false if a reproducer decides."""
+    """The `trial` of a start. `subject` is the receipt of `run`. `frozen` is false if a reproducer decides.
+
+    In a retest, `retest` is the receipt of the trial that demonstrated the finding, and the start's prior is newer code.
+    """
 
     subject: Sha256
     run: RunId
@@ -113,6 +144,7 @@ class TrialPlan(Model):
     frozen: bool
     reproducer: Reproducer | None
     copies: Copies | None
+    retest: Sha256 | None = added(None)
 
     def concealed(self) -> "TrialPlan":
         """Return what a sealed start may show."""
@@ -136,7 +168,10 @@ class Isolation(Model):
 
 
 class Step(Model):
-    """One command on one fresh copy. `output` names the evidence that holds its stdout and stderr, if there was any."""
+    """One command on one fresh copy. `output` names the evidence that holds its stdout and stderr, if there was any.
+
+    With `in_setup`, the ending and the output are those of the setup. `tests` names the list of its report's tests.
+    """
 
     command: Command
     on: Copy
@@ -145,6 +180,19 @@ class Step(Model):
     ended: Ended
     exit_code: int | None
     output: str | None
+    round: Annotated[int, Field(ge=1)] = added(1)
+    in_setup: bool = added(False)
+    tests: str | None = added(None)
+
+
+class Tests(Model):
+    """What the reports show, by the names of tests. All but `broken` are those of the deciding command."""
+
+    fixed: list[str]
+    broken: list[str]
+    still_failing: list[str]
+    unstable: list[str]
+    still_passing: Count
 
 
 class ProbeAnswer(Model):
@@ -159,16 +207,22 @@ class TrialReport(Model):
 
     run: RunId
     finding: FindingId
-    result: Result
-    reason: Reason | None
+    result: Annotated[Result, since(2, lambda result: result in get_args(RetestResult))]
+    reason: Annotated[Reason | None, since(2, lambda reason: reason in get_args(LaterReason))]
     frozen: bool
     probe: ProbeVerdict | None
     probes: list[ProbeAnswer]
     steps: list[Step]
     isolation: Isolation
     patch_sha256: Sha256 | None
+    tests: Tests | None = added(None)
+    # The test files that the repair changes. The deciding command ran without those changes.
+    test_edits: list[str] = added([])
+    # The deciding command, or each test that the repair fixes, also passes on the sabotaged copy.
+    sabotage_passes: bool = added(False)
 
     def concealed(self) -> "TrialReport":
         """Return what a sealed receipt may show."""
         isolation = self.isolation.model_copy(update={"runtime": None})
-        return self.model_copy(update={"probes": [], "steps": [], "isolation": isolation, "patch_sha256": None})
+        hidden = {"probes": [], "steps": [], "patch_sha256": None, "tests": None, "test_edits": []}
+        return self.model_copy(update={**hidden, "isolation": isolation})
