@@ -82,3 +82,7 @@ def copy_files(listed: Mapping[str, CorpusFile], read: Callable[[CorpusFile], by
     except Unavailable as error:
         message = f"The frozen bytes of {error.args[0]} are not in the ledger, the corpus folder or git history."
         raise UsageError("corpus.unavailable", f"{message} Give a folder that has them with --corpus.") from None
+
+
+def corpus_files(frozen: Frozen, read: Callable[[CorpusFile], bytes]) -> dict[str, File]:
+    return copy_files(frozen.files, read)

@@ -1,6 +1,5 @@
 """A finding's repair: its edits, the files that they give, and their patch."""
 
-
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -75,5 +74,3 @@ def _groups(starts: list[int], changes: Sequence[Edit]) -> Iterator[tuple[int, i
         group.append(edit)
     if group:
         yield first, last, group
-
-

@@ -48,7 +48,10 @@ def decide(seen: Outcomes, *, report: bool, code_edits: bool, test_edits: bool) 
         return verdict("inconclusive", "no_report")
     if before.reported:
         # A non-zero exit is harmless only where a test that fails accounts for it.
-        mended, failed = bool(fixed) and (after.passed or bool(after.failing)), bool(before.failing) or not before.passed
+        mended, failed = (
+            bool(fixed) and (after.passed or bool(after.failing)),
+            bool(before.failing) or not before.passed,
+        )
     else:
         mended, failed = after.passed and not before.passed, not before.passed
     if mended:
