@@ -48,18 +48,15 @@ def decide(seen: Outcomes, *, report: bool, code_edits: bool, test_edits: bool) 
         return verdict("inconclusive", "no_report")
     if before.reported:
         # A non-zero exit is harmless only where a test that fails accounts for it.
-        mended, failed = (
-            bool(fixed) and (after.passed or bool(after.failing)),
-            bool(before.failing) or not before.passed,
-        )
+        mended = bool(fixed) and (after.passed or bool(after.failing))
     else:
-        mended, failed = after.passed and not before.passed, not before.passed
+        mended = after.passed and not before.passed
     if mended:
         # Without edits to the code, both copies hold the same files.
         return verdict("demonstrated") if code_edits else verdict("inconclusive", "flaky")
     if before.not_collected and (before.reported or after.not_collected):
         return verdict("inconclusive", "not_collected")
-    if failed:
+    if before.failing or not before.passed:
         return verdict("not_fixed")
     return verdict("no_effect" if noticed(seen[commands[0], "sabotaged"], before.passing) else "blind")
 
