@@ -119,7 +119,9 @@ class Bubblewrap(Sandbox):
         place, tools = self.options.checkout, self.options.toolchain
         if not place or not tools or len(place.parts) < 2:
             return []
-        if any(place.is_relative_to(taken) for taken in (*_SYSTEM, *tools, "/corpus", "/etc", "/proc", "/dev")):
+        if any(
+            place.is_relative_to(taken) for taken in (*_SYSTEM, *map(str, tools), "/corpus", "/etc", "/proc", "/dev")
+        ):
             return []
         names = [it for it in sorted(os.listdir(copy)) if not any(tool.is_relative_to(place / it) for tool in tools)]
         return [word for name in names[:_LINKS] for word in ("--symlink", f"/corpus/{name}", str(place / name))]

@@ -133,7 +133,7 @@ class Copies(Model):
 class TrialPlan(Model):
     """The `trial` of a start. `subject` is the receipt of `run`. `frozen` is false if a reproducer decides.
 
-    In a retest, `retest` is the receipt of the trial that demonstrated the finding, and the start's prior is newer code.
+    In a retest, `retest` is the receipt of the trial that demonstrated the finding, and the prior is newer code.
     """
 
     subject: Sha256
@@ -224,5 +224,5 @@ class TrialReport(Model):
     def concealed(self) -> "TrialReport":
         """Return what a sealed receipt may show."""
         isolation = self.isolation.model_copy(update={"runtime": None})
-        hidden = {"probes": [], "steps": [], "patch_sha256": None, "tests": None, "test_edits": []}
+        hidden: dict[str, object] = {"probes": [], "steps": [], "patch_sha256": None, "tests": None, "test_edits": []}
         return self.model_copy(update={**hidden, "isolation": isolation})

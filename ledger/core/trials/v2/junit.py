@@ -25,7 +25,7 @@ def listing(report: bytes) -> bytes | None:
     tests = []
     for case in root.iter("testcase"):
         marks = {child.tag: child.get("message") for child in case}
-        status = next((it for it in ("failure", "error", "skipped") if it in marks), None)
+        status: str | None = next((it for it in ("failure", "error", "skipped") if it in marks), None)
         if status is None:  # GoogleTest and CTest mark a test that did not run with an attribute
             status = "passed" if case.get("status") not in ("notrun", "disabled", "skipped") else "skipped"
         elif marks[status] in _UNCOLLECTED or case.get("classname") in _UNCOLLECTED:
