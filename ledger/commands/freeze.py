@@ -4,8 +4,9 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,10 @@ def freeze(
         from ledger.recording import stamp
 
         stamp.prepare(timestamp)
-    prepared = draft_content.prepare(draft, corpus, manifest, root=place.code.root, top=place.code.top, base=base)
+    prepare = partial(draft_content.prepare, draft, corpus, manifest, root=place.code.root, top=place.code.top)
+    prepared = prepare(base=base)
+    if base is None:
+        prepared = _as_frozen_before(newest(writer.store.priors(name)), prepared, prepare, sealed)
     written = None if corpus else prepared.draft.settings.corpus
     settings = prepared.frozen.settings.model_copy(
         update={"corpus": corpus_location.to_record(place, prepared.folder, written)}
@@ -118,6 +122,21 @@ def freeze(
         stamp.after(writer, item, timestamp)
     counts = len(frozen.manifest.files), len(frozen.manifest.not_covered)
     return FreezeResult(name, item.sha256, item.path, commit, created, sealed, item.record.predecessors, *counts)
+
+
+def _as_frozen_before(
+    tips: list[Signed[Prior]],
+    prepared: draft_content.Prepared,
+    prepare: Callable[..., draft_content.Prepared],
+    sealed: bool,
+) -> draft_content.Prepared:
+    """Keep to older rules while neither the draft nor the code has changed, so that an upgrade makes no new prior."""
+    if len(tips) != 1 or (old := tips[0].record).rules >= prepared.frozen.rules:
+        return prepared
+    if old.draft_sha256 != sha256(prepared.data) or bool(old.sealed) != sealed:
+        return prepared
+    before = prepare(version=old.rules)
+    return before if sha256(manifests.encode(before.frozen.manifest)) == old.corpus_sha256 else prepared
 
 
 def _says(writer: Writer, item: Signed[Prior], content: dict[str, Any]) -> bool:

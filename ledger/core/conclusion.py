@@ -53,5 +53,5 @@ def verdict(violations: list[Violation], findings: list[Finding]) -> object:
     """Reduce a judgment to what is compared: codes and places, but no message."""
     return (
         [(item.code, item.finding) for item in violations],
-        [(it.id, it.admitted, it.path, it.line, [item.code for item in it.violations]) for it in findings],
+        [(it.id, it.admitted, it.path, it.line, it.related, [item.code for item in it.violations]) for it in findings],
     )

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ledger import runtimes
 from ledger.core import rules
@@ -42,11 +43,16 @@ def prepare(
     root: Path | None,
     top: Path | None,
     base: str | None = None,
+    version: int = rules.RULES,
 ) -> Prepared:
-    """`root` is the ledger's folder, if there is one; without it, `corpus` is taken from the draft's own folder."""
+    """`root` is the ledger's folder, if there is one; without it, `corpus` is taken from the draft's own folder.
+
+    `version` is that of the rules and of the prompt, unless the draft names one.
+    """
     data = files.read_input(path, limits.DRAFT_BYTES, "draft")
     draft = read_draft(data, str(path))
-    settings = draft.settings
+    settings, version = draft.settings, draft.rules or version
+    rules.check_settings(settings, version)
     if settings.agent:
         runtimes.check_spec(settings.agent, "inline" if draft.auto else settings.presentation)
     if base is not None and manifest:
@@ -72,10 +78,15 @@ def prepare(
             raise UsageError("corpus.changed", f"{file.path} changed while it was being read. Try again.")
         return content
 
+    def note(entry: dict[str, Any], content: bytes) -> None:
+        if b"\r" in content and b"\r\n" in content:  # the first test only saves time
+            crlf.add(entry["path"])
+
+    crlf: set[str] = set()
     inline: dict[str, bytes] = {}
     only = [file.path for file in listed.files] if listed else None
     changed = Change.since(base, folder) if base is not None and folder.is_dir() else None
-    found = corpus.scan(folder, settings, None, top=top, only=only, among=changed.touched if changed else None)
+    found = corpus.scan(folder, settings, note, top=top, only=only, among=changed.touched if changed else None)
     if changed:
         found = changed.narrow(found, settings, read)
     if listed and (change := corpus.describe_change(Manifest(files=listed.files), found)):
@@ -89,7 +100,9 @@ def prepare(
     settings = _presented(settings, found, auto=draft.auto)
     if settings.presentation == "inline":
         inline.update((file.sha256, read(file)) for file in found.files)
-    frozen = Frozen(draft.conditions, settings, found, read, rules.RULES, rules.PROMPT_BUILDER)
+    elif version > 1:
+        found = found.model_copy(update={"crlf": [file.path for file in found.files if file.path in crlf]})
+    frozen = Frozen(draft.conditions, settings, found, read, version, version)
     return Prepared(data, draft, folder, frozen, inline, source, source_data, changed.base if changed else None)
 
 

@@ -27,6 +27,7 @@ class Draft:
     extra: dict[str, Any]
     manifest_sha256: str | None
     auto: bool = False
+    rules: int | None = None
 
 
 def read_draft(data: bytes, filename: str) -> Draft:
@@ -46,7 +47,7 @@ def read_draft(data: bytes, filename: str) -> Draft:
     chosen: dict[str, Any] = {name: getattr(file, name) for name in Settings.model_fields}
     chosen["presentation"] = "workspace" if auto else file.presentation
     settings = Settings(**chosen)
-    return Draft(file.known_conditions, settings, extra, _manifest_hash(extra, filename), auto)
+    return Draft(file.known_conditions, settings, extra, _manifest_hash(extra, filename), auto, file.rules)
 
 
 def _prior_knowledge(fields: dict[str, Any], filename: str) -> tuple[dict[str, Any], dict[str, Any]]:

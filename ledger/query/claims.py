@@ -1,10 +1,12 @@
 """An agent's claim, which may have any shape, and the place in a frozen file that it quotes."""
 
-from dataclasses import dataclass
+import shlex
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from ledger.core.format.frozen import Frozen, Unavailable
+from ledger.core.rules.v2.shape import OPTIONAL
 
 
 @dataclass(frozen=True)
@@ -14,8 +16,28 @@ class Repair:
 
 
 @dataclass(frozen=True)
+class Related:
+    """`path` is as the agent wrote it; the finding's own `related` has the file that it resolves to."""
+
+    path: str
+    quote: str
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """`command` is for a shell, and `files` maps each path to its text."""
+
+    command: str
+    files: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Claim:
-    """The agent's own words, unescaped. A field that is absent or of the wrong type is empty."""
+    """The agent's own words, unescaped. A field that is absent or of the wrong type is empty.
+
+    `rule` and `level` are a scanner's. If it gave no severity, `severity` follows from its level.
+    """
 
     condition: str
     path: str
@@ -28,6 +50,14 @@ class Claim:
     not_established: list[str]
     repair: Repair | None
     extra: Any
+    severity: str = ""
+    related: list[Related] = field(default_factory=list)
+    reproducer: Reproducer | None = None
+    rule: str = ""
+    level: str = ""
+
+
+_SEVERITY_OF_LEVEL = {"error": "high", "warning": "medium", "note": "low", "none": "low"}
 
 
 def read_claim(raw: Any) -> Claim:
@@ -39,6 +69,9 @@ def read_claim(raw: Any) -> Claim:
     def texts(name: str) -> list[str]:
         value = fields.get(name)
         return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+
+    def sound(name: str) -> bool:
+        return fields.get(name) is not None and not OPTIONAL[name](fields[name])
 
     repair = fields.get("repair")
     before, after = (repair.get("before_exact"), repair.get("after_exact")) if isinstance(repair, dict) else (0, 0)
@@ -54,7 +87,21 @@ def read_claim(raw: Any) -> Claim:
         not_established=texts("not_established"),
         repair=Repair(before, after) if isinstance(before, str) and isinstance(after, str) else None,
         extra=fields.get("extra"),
+        severity=text("severity") if sound("severity") else _SEVERITY_OF_LEVEL.get(text("level"), ""),
+        related=[
+            Related(place["path"], place["exact_bytes"], place.get("after_exact"))
+            for place in (fields["related"] if sound("related") else ())
+        ],
+        reproducer=_reproducer(fields["reproducer"]) if sound("reproducer") else None,
+        rule=text("rule"),
+        level=text("level"),
     )
+
+
+def _reproducer(fields: dict[str, Any]) -> Reproducer:
+    command = fields["command"]
+    files = {file["path"].removeprefix("./"): file["text"] for file in fields.get("files") or ()}
+    return Reproducer(command if isinstance(command, str) else shlex.join(command), files)
 
 
 @dataclass(frozen=True)

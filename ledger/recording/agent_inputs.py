@@ -36,7 +36,7 @@ def lay_out(place: Place, prior: OpenPrior, spool: Spool, folder: Path | None) -
     """Compare the corpus with the prior while copying it, or return why the run must be refused."""
     scratch = spool.scratch
     assert scratch is not None
-    schema = rules.answer_schema(prior.frozen.settings.extra_schema)
+    schema = rules.schema_of(prior.frozen)
     inputs = AgentInputs(
         scratch / "prompt.txt", scratch / "schema.json", scratch / "corpus", spool.folder / "sessions", schema
     )

@@ -136,7 +136,8 @@ class _Kept:
 
 def cited_files(frozen: Frozen, found: Conclusion) -> list[CorpusFile]:
     """Return the files that a receipt must store. An inline corpus is stored whole with its prior."""
-    cited = {item.path for item in found.findings if item.path} if frozen.settings.presentation == "workspace" else ()
+    findings = found.findings if frozen.settings.presentation == "workspace" else []
+    cited = {path for item in findings for path in (item.path, *(place.path for place in item.related)) if path}
     return [frozen.files[path] for path in sorted(cited)]
 
 

@@ -43,6 +43,31 @@ def answer_schema(extra_schema: dict[str, Any] | None = None) -> dict[str, Any]:
     return {"$schema": DIALECT, "title": "Answer", **_closed(answer)}
 
 
+def answer_schema_2(extra_schema: dict[str, Any] | None = None, extra_required: bool = False) -> dict[str, Any]:
+    """Return the schema under rules 2. It lacks `rule` and `level`, which are a scanner's and no model should fill."""
+    schema = answer_schema(extra_schema)
+    finding = schema["properties"]["findings"]["items"]
+    place = {
+        "path": _text("The path of one file of the corpus."),
+        "exact_bytes": _text("Text that occurs exactly once in that file, and overlaps no other quote."),
+        "after_exact": {"type": ["string", "null"], "description": "Its replacement in the repair, if any."},
+    }
+    file = {"path": _text("Relative to the corpus folder."), "text": {"type": "string"}}
+    reproducer = {
+        "command": _text("A shell command that fails while the condition is there, and passes once it is repaired."),
+        "files": {"type": "array", "items": _closed(file)},
+    }
+    optional = {
+        "severity": {"type": "string", "enum": ["low", "medium", "high", "critical"]},
+        "related": {"type": "array", "items": _closed(place)},
+        "reproducer": _closed(reproducer),
+    }
+    finding["properties"] |= {name: {"anyOf": [field, {"type": "null"}]} for name, field in optional.items()}
+    if extra_required:
+        finding["required"].append("extra")
+    return schema
+
+
 def _text(description: str) -> dict[str, Any]:
     return {"type": "string", "minLength": 1, "description": description}
 

@@ -140,3 +140,5 @@ class Manifest(Model):
     layout: Layout | None = added(None)
     # In a prior with a `base`: the unified diff from that commit to these files.
     diff: str = added("")
+    # In a workspace under rules 2: the files that hold a CRLF, which the prompt marks without reading them.
+    crlf: list[CorpusPath] = added([])

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from ledger.core.format.base import Code, Count, FindingId, Model, Sha256, Text
+from ledger.core.format.base import Code, Count, FindingId, Model, RunId, Sha256, Text, added
 
 Outcome = Literal["admitted", "no_findings", "rejected", "failed", "refused", "abandoned", "tried"]
 Party = Literal["operator", "agent", "runtime", "ledger"]
@@ -29,6 +29,13 @@ class Violation(Model):
     field: str | None = None
 
 
+class Located(Model):
+    """Where one of a claim's `related` quotes is. Null means that the path, or the quote, led to no single place."""
+
+    path: str | None
+    line: int | None
+
+
 class Finding(Model):
     """One finding as the rules judged it. `admitted` is a structural pass, and does not make the claim true."""
 
@@ -38,6 +45,14 @@ class Finding(Model):
     path: str | None
     line: int | None
     claim: Any
+    related: list[Located] = added([])
+
+
+class Corrected(Model):
+    """The try before a correction: a run whose rejected answer the agent was shown again."""
+
+    run: RunId
+    receipt: Sha256
 
 
 class Gap(Model):

@@ -12,7 +12,17 @@ from pydantic import Field
 from ledger.core.format import limits, strictjson
 from ledger.core.format.base import FindingId, GitId, Model, PublicKey, RunId, Seconds, Sha256, Text, added
 from ledger.core.format.prior import Condition, ConditionId, Remap, Settings, Source, SourceManifest
-from ledger.core.format.receipt import Execution, Failure, Finding, Gap, NotRetained, Outcome, Session, Violation
+from ledger.core.format.receipt import (
+    Corrected,
+    Execution,
+    Failure,
+    Finding,
+    Gap,
+    NotRetained,
+    Outcome,
+    Session,
+    Violation,
+)
 from ledger.core.format.record_base import CONTEXT as CONTEXT
 from ledger.core.format.record_base import FORMAT as FORMAT
 from ledger.core.format.record_base import SEALED_TEXT
@@ -107,6 +117,7 @@ class Start(Record):
     sessions: list[Session]
     agent: AgentPlan | None
     trial: TrialPlan | None
+    corrects: Corrected | None = added(None)
 
     def names(self) -> list[str]:
         return [self.prior_sha256, *(filter(None, (self.trial.subject, self.trial.retest)) if self.trial else [])]
@@ -141,6 +152,7 @@ class Receipt(Record):
     trial: TrialReport | None
     not_retained: list[NotRetained]
     not_established: Annotated[list[Gap], Field(min_length=1)]
+    corrects: Corrected | None = added(None)
 
     def names(self) -> list[str]:
         return [self.prior_sha256]
@@ -156,7 +168,8 @@ class Receipt(Record):
             "violations": codes(self.violations),
             "findings": [
                 item.model_copy(
-                    update={"violations": codes(item.violations), "path": None, "line": None, "claim": None}
+                    update={"violations": codes(item.violations), "related": []}
+                    | dict.fromkeys(("path", "line", "claim"))
                 )
                 for item in self.findings
             ],

@@ -8,7 +8,8 @@ from ledger.core.format.receipt import Gap
 from ledger.core.format.records import Prior, Start
 from ledger.core.gaps import v1, v2
 from ledger.core.gaps.texts import TEXT
-from ledger.core.gaps.v1 import OF_FAILED_TRIAL, Key, of_answer
+from ledger.core.gaps.v1 import OF_FAILED_TRIAL, Key
+from ledger.core.gaps.v2 import of_answer  # for a check, which is not recorded
 
 __all__ = ["OF_FAILED_TRIAL", "TEXT", "Key", "of_answer", "of_run", "spell"]
 
@@ -17,7 +18,7 @@ _VERSIONS: Final = {1: v1.of_run, 2: v2.of_run}
 
 def of_run(prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, sessions: bool) -> list[Key]:
     # No honest start is older than its prior or its decoder, and one that claims to be must not shed their codes.
-    version = max(start.format, prior.format, start.agent.decoder if start.agent else 1)
+    version = max(start.format, prior.format, frozen.rules, start.agent.decoder if start.agent else 1)
     return _VERSIONS[version](prior, frozen, start, found, sessions=sessions)
 
 

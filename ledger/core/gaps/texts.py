@@ -27,6 +27,8 @@ TEXT: Final = {
     "independent_time": "When the run took place. Dates are the signer's own claim.",
     "not_recorded": "Anything to a third party. This check was neither signed nor recorded.",
     # Version 2.
+    "severity": "That the finding is as severe as it says. That is the agent's word.",
+    "reproducer": "That the reproducer shows what the finding says. The rules do not run it.",
     "blind": "That the agent would report this unprompted. The run was not blind: its prior directs the agent.",
     **decoders.GAP_TEXT,
 }

@@ -3,7 +3,16 @@
 from ledger.core.format.answer import answer_schema
 from ledger.core.rules.judgment import Judgment
 from ledger.core.rules.lineage import check_lineage, check_sites
-from ledger.core.rules.versions import PROMPT_BUILDER, RULES, build_prompt, check_framing, judge, schema_of, supports
+from ledger.core.rules.versions import (
+    PROMPT_BUILDER,
+    RULES,
+    build_prompt,
+    check_framing,
+    check_settings,
+    judge,
+    schema_of,
+    supports,
+)
 
 __all__ = [
     "PROMPT_BUILDER",
@@ -13,6 +22,7 @@ __all__ = [
     "build_prompt",
     "check_framing",
     "check_lineage",
+    "check_settings",
     "check_sites",
     "judge",
     "schema_of",

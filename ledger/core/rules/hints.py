@@ -1,6 +1,7 @@
 """Name the near miss behind a wrong path or quote. Hints are message text only, and never change a judgment."""
 
 import html
+import json
 import re
 import unicodedata
 from bisect import bisect_left
@@ -21,9 +22,20 @@ _OTHER_FILES = 500
 _OTHER_BYTES = 16 * MIB
 _QUOTE_CHARS = 32 * KIB
 _LINES_LISTED = 8
+_NOTEBOOK_LINES = 30
 
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _NUMBERED = re.compile(r"^[ \t]{0,8}L?[0-9]{1,7}(?:\t|\u2192| ?[:|] ?| )", re.MULTILINE)
+
+
+_JSON_TEXT = (
+    "the file holds that text inside JSON strings, as a notebook does, so its backslashes are part of the quote, "
+    "and a line may be a string of its own"
+)
+
+
+def _as_json(text: str) -> list[str]:
+    return [json.dumps(text, ensure_ascii=escape)[1:-1] for escape in (False, True)]
 
 
 def _respellings(quote: str) -> Iterator[tuple[str, str]]:
@@ -34,6 +46,8 @@ def _respellings(quote: str) -> Iterator[tuple[str, str]]:
     unescaped = quote.replace("\\r", "\r").replace("\\n", "\n").replace("\\t", "\t").replace('\\"', '"')
     yield unescaped, "the quote is escaped twice: it has an escaped newline, tab or quote where the file has a real one"
     yield quote.replace("\n", "\\n").replace("\t", "\\t"), "the file has a backslash there, which JSON writes twice"
+    for escaped in _as_json(quote):
+        yield escaped, _JSON_TEXT
     yield quote.translate(_STRAIGHT), "the quote has curly quotes where the file has straight ones"
     yield _NUMBERED.sub("", quote), "the quote has line numbers in front, which are not part of the file"
     yield re.sub("(?m)^[-+]", "", quote), "the quote has the + and - marks of a diff"
@@ -102,6 +116,11 @@ class Hints:
         for meant, how in _respellings(quote):
             if meant != quote and meant.strip() and (at := file.data.find(meant.encode("utf-8", "replace"))) >= 0:
                 return f" It nearly matches line {file.line(at)}, but {how}."
+        if 1 < len(lines := quote.splitlines(keepends=True)) <= _NOTEBOOK_LINES:
+            for escaped in zip(*map(_as_json, lines), strict=True):
+                strings = rb'",\s*+"'.join(re.escape(line.encode()) for line in escaped)
+                if found := re.search(strings, file.data):
+                    return f" It nearly matches line {file.line(found.start())}, but {_JSON_TEXT}."
         if b"".join(quote.encode().split()) in file.data.translate(None, b" \t\r\n\v\f"):
             return " It differs from the file only in white space: indentation, tabs, spaces or line ends."
         return ""

@@ -1,6 +1,7 @@
 """Answers as they really arrive, and the published Run 004."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -19,8 +20,10 @@ pytestmark = pytest.mark.skipif(not CASES.exists(), reason="shared material is a
 
 
 def cases():
-    lines = CASES.read_bytes().splitlines() if CASES.exists() else [b'{"name": "absent"}']
-    return [json.loads(line) for line in lines]
+    for name, versions in (("cases.jsonl", (1, 2)), ("cases-2.jsonl", (2,))):
+        for line in CASES.with_name(name).read_bytes().splitlines() if CASES.exists() else [b'{"name": "absent"}']:
+            case = json.loads(line)
+            yield from (pytest.param(case, version, id=f"{case['name']}-{version}") for version in versions)
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +33,9 @@ def stock():
     return frozen(files, read_draft((CASES.parent / "stock.toml").read_bytes(), "stock.toml").conditions)
 
 
-@pytest.mark.parametrize("case", cases(), ids=lambda case: case["name"])
-def test_case(case, stock):
-    judgment = judged(case["answer"].encode(case.get("encoding", "utf-8")), stock)
+@pytest.mark.parametrize(("case", "version"), list(cases()))
+def test_case(case, version, stock):
+    judgment = judged(case["answer"].encode(case.get("encoding", "utf-8")), replace(stock, rules=version))
     assert judgment.outcome == case["outcome"]
     assert [violation.code for violation in judgment.violations] == case["codes"]
     if "line" in case:

@@ -1,0 +1,103 @@
+"""The fields that a finding may add to the ten of version 1. Null is the same as leaving one out."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Final
+
+from ledger.core.rules.v1 import shape as v1
+from ledger.core.rules.v1.text import is_blank
+from ledger.core.rules.v2 import prose
+from ledger.core.rules.wording import described, shown
+
+SEVERITIES: Final = ("low", "medium", "high", "critical")
+LEVELS: Final = ("none", "note", "warning", "error")
+RELATED: Final = 20
+REPRODUCER_FILES: Final = 20
+REPRODUCER_BYTES: Final = 256 * 1024
+_COMMAND_BYTES: Final = 8 * 1024
+_PATH_BYTES: Final = 255
+
+
+def _text(value: Any) -> bool:
+    return type(value) is str and not is_blank(value)
+
+
+def _one_of(choices: tuple[str, ...]) -> Callable[[Any], str | None]:
+    wanted = ", ".join(f'"{choice}"' for choice in choices)
+    return lambda value: None if value in choices else f" is {described(value)}, and must be {wanted} or null."
+
+
+def _rule(value: Any) -> str | None:
+    return None if _text(value) else f" is {described(value)}, and must be a string that is not blank, or null."
+
+
+def _related(value: Any) -> str | None:
+    if type(value) is not list or len(value) > RELATED:
+        return f" is {described(value)}, and must be a list of at most {RELATED} places, or null."
+    for at, place in enumerate(value):
+        if not (
+            type(place) is dict
+            and place.keys() <= {"path", "exact_bytes", "after_exact"}
+            and _text(place.get("path"))
+            and _text(place.get("exact_bytes"))
+            and isinstance(place.get("after_exact"), str | None)
+        ):
+            wanted = '"path" and "exact_bytes", neither blank, and "after_exact", a string or null'
+            return f"[{at}] must be an object with just {wanted}."
+    return None
+
+
+def _reproducer(value: Any) -> str | None:
+    if type(value) is not dict or "command" not in value or not value.keys() <= {"command", "files"}:
+        return f' is {described(value)}, and must be an object with just "command" and "files", or null.'
+    command, files = value["command"], [] if value.get("files") is None else value["files"]
+    argv = command if type(command) is list else [command]
+    if not (argv and _text(argv[0]) and all(type(word) is str and "\0" not in word for word in argv)):
+        return f".command is {described(command)}, and must be a shell command, or a list of a program's words."
+    if prose.is_echo(argv[0]) or len(" ".join(argv).encode()) > _COMMAND_BYTES:
+        return f".command must be a real command of at most {_COMMAND_BYTES:,} bytes."
+    if type(files) is not list or len(files) > REPRODUCER_FILES:
+        return f".files is {described(files)}, and must be a list of at most {REPRODUCER_FILES} files."
+    taken: list[str] = []
+    for at, file in enumerate(files):
+        if type(file) is not dict or file.keys() != {"path", "text"} or not v1._strings(list(file.values())):
+            return f'.files[{at}] must be an object with just the strings "path" and "text".'
+        if not _stays_inside(path := file["path"].removeprefix("./")):
+            wanted = f"a relative path with forward slashes and at most {_PATH_BYTES} bytes, inside the corpus"
+            return f".files[{at}].path is {shown(path)}, and must be {wanted}."
+        if any(f"{path}/".startswith(other) or other.startswith(f"{path}/") for other in taken):
+            return f".files[{at}].path is {shown(path)}, which clashes with another of its files."
+        taken.append(f"{path}/")
+    if sum(len(file["text"].encode()) for file in files) > REPRODUCER_BYTES:
+        return f".files hold more than {REPRODUCER_BYTES:,} bytes, which is the limit. Shorten them."
+    return None
+
+
+def _stays_inside(path: str) -> bool:
+    data = path.encode()
+    odd = any(byte < 0x20 or byte in b"\\\x7f" for byte in data)
+    return not odd and len(data) <= _PATH_BYTES and {b"", b".", b"..", b".git"}.isdisjoint(data.lower().split(b"/"))
+
+
+# Each says what is wrong with a value, as the rest of a sentence that begins with the field's name.
+OPTIONAL: Final[dict[str, Callable[[Any], str | None]]] = {
+    "severity": _one_of(SEVERITIES),
+    "related": _related,
+    "reproducer": _reproducer,
+    "rule": _rule,
+    "level": _one_of(LEVELS),
+}
+
+
+def echoes(claim: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield each field that has the right type, but only repeats the template."""
+    for name in ("condition", "why_it_matters", "evidence"):
+        if name in claim and v1.FIELDS[name][0](claim[name]):
+            texts = claim[name] if name == "evidence" else [claim[name]]
+            if all(map(prose.is_echo, texts)):
+                yield name, f"{name} holds {shown(texts[0])}, which only repeats the template. Fill it in."
+
+
+def optional(claim: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, fault in OPTIONAL.items():
+        if claim.get(name) is not None and (why := fault(claim[name])):
+            yield name, name + why
