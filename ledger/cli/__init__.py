@@ -14,7 +14,7 @@ def main() -> None:
     if sys.argv[1:] == ["--version"]:  # before any library is loaded
         print(f"evidence-ledger {__version__}")
         return
-    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:  # noqa: SLF001
         # Records and git name files in UTF-8, whatever the locale. Python can be told so only as it starts.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Imports and verification both build many objects that live to the end, so most collections would find nothing.

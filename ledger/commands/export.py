@@ -17,9 +17,9 @@ from ledger.core.verifier.checks import Progress
 from ledger.core.verifier.problems import Problem
 from ledger.query import filters
 from ledger.query.model import Reading
+from ledger.query.selection import Selection
 from ledger.render import words
 from ledger.render.exports import FORMATS, intoto, linked, markdown, sarif, table
-from ledger.render.exports.selection import Selection
 from ledger.signing import keys
 from ledger.storage.place import Place
 

@@ -1,4 +1,4 @@
-"""`log`, `show` and `report`. Each verifies the whole ledger first, and needs no key."""
+"""`log`, `show` and `report`. Each rests on a verification of the whole ledger, which the index makes quick."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ledger.arguments import StrPath, finding_id, several
-from ledger.commands.verify import examine, located, read_policy
+from ledger.commands.verify import examine, is_url, located, read_policy
 from ledger.core.format import layout
 from ledger.core.format.errors import LedgerError, UsageError
 from ledger.core.format.sources import Unreadable
 from ledger.core.verifier.checks import Progress
 from ledger.query import details, excerpts, filters, rows
+from ledger.query.index import Index
 from ledger.query.model import Reading, RunView
 from ledger.storage.record_store import RUN_ID, match_runs, no_single_run
 
@@ -37,7 +38,8 @@ def reading(
     policy = read_policy(pins, signers, reviewers, (), timestamp_roots)
     with located(source) as root:
         try:
-            yield root, Reading(examine(root, policy, progress))
+            index = Index() if is_url(os.fspath(source)) else Index.of(root)
+            yield root, Reading(examine(root, policy, progress, index), index)
         except Unreadable as error:
             raise LedgerError("file.changed", f"{error}. Try again when nothing else is changing the ledger.") from None
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from ledger.arguments import StrPath, several
 from ledger.core.format import layout, limits
@@ -18,6 +18,9 @@ from ledger.query import examination
 from ledger.storage import files, history
 from ledger.storage.git import Git, GitError
 from ledger.storage.place import existing_folder, find_root, no_ledger
+
+if TYPE_CHECKING:
+    from ledger.query.index import Index
 
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _NOT_SEARCHED = (".git", ".venv", "node_modules")
@@ -54,9 +57,11 @@ def verify(
         return summarise(audit)
 
 
-def examine(root: Path, policy: Policy | None = None, progress: checks.Progress | None = None) -> Audit:
+def examine(
+    root: Path, policy: Policy | None = None, progress: checks.Progress | None = None, index: "Index | None" = None
+) -> Audit:
     try:
-        return examination.examine(root, policy or Policy(), progress)
+        return examination.examine(root, policy or Policy(), progress, index)
     except Unreadable as error:
         raise LedgerError("ledger.changed", f"{error}. Try again when nothing is writing to the ledger.") from None
 

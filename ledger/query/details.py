@@ -140,6 +140,7 @@ class RunDetail(Result):
     problems: list[Problem]
     receipts: list[ReceiptDetail]
     chain: list[Link]
+    set_aside: list[ReceiptDetail]
 
     @property
     def label(self) -> str:
@@ -165,7 +166,7 @@ def detail(run: RunView, context: int = excerpts.CONTEXT, only: str | None = Non
         created=run.entry.created,
         prior=run.prior.name if run.prior else None,
         prior_sha256=run.prior_sha256,
-        outcome=rows.outcome_of(run),
+        outcome=run.outcome,
         subject=rows.subject_of(run),
         sealed=run.sealed,
         superseded=run.superseded,
@@ -174,6 +175,7 @@ def detail(run: RunView, context: int = excerpts.CONTEXT, only: str | None = Non
         problems=run.problems,
         receipts=[_receipt(receipt, context, only) for receipt in run.receipts],
         chain=[link(run.reading, entry, records.get(entry)) for entry in run.chain],
+        set_aside=[_receipt(receipt, context, only) for receipt in run.set_aside],
     )
 
 
@@ -229,7 +231,7 @@ def _finding(finding: FindingView, context: int) -> FindingDetail:
     place, repair, reading = finding.place, finding.claim.repair, finding.receipt.run.reading
     return FindingDetail(
         id=finding.id,
-        admitted=finding.admitted,
+        admitted=finding.state == "admitted",
         violations=finding.record.violations,
         path=finding.path,
         line=place.line if place else finding.line,

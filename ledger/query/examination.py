@@ -1,18 +1,26 @@
 """Running the verifier over a ledger on a disk, on all cores if it is large."""
 
+from __future__ import annotations
+
+import gc
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from ledger.core.format import layout
 from ledger.core.format.sources import Tree
 from ledger.core.verifier import checks
 from ledger.core.verifier.audit import Audit, Policy
 from ledger.core.verifier.folder import Shared, Verdict
 from ledger.storage import files, history
+
+if TYPE_CHECKING:
+    from ledger.query.index import Index
 
 T = TypeVar("T")
 
@@ -21,14 +29,29 @@ _SHARE = 128
 _work: Callable[[Sequence[str]], object]  # what a worker process does
 
 
-def examine(root: Path, policy: Policy, progress: checks.Progress | None = None) -> Audit:
+def examine(root: Path, policy: Policy, progress: checks.Progress | None = None, index: Index | None = None) -> Audit:
+    """With an `index`, what has not changed since it was last examined is not checked again."""
     with ExitStack() as stack:
+        if gc.isenabled():  # nearly all that is made here stays in use, so looking for cycles in it only costs time
+            gc.disable()
+            stack.callback(gc.enable)
 
-        def check_folders(tree: Tree, folders: Sequence[str], shared: Shared) -> Iterator[Verdict]:
-            verdicts = _spread(lambda share: list(checks.in_turn(tree, share, shared)), folders, stack)
-            return _counting(verdicts, len(folders), progress)
+        def spread(work: Callable[[Sequence[str]], list[T]], folders: Sequence[str]) -> Iterator[T]:
+            shown = progress if len(folders) and not folders[0].startswith(layout.PRIORS) else None
+            return _counting(_spread(work, folders, stack), len(folders), shown)
 
-        return checks.examine(files.DiskTree(root), history.load(root), policy, check_folders)
+        def afresh(tree: Tree, folders: Sequence[str], shared: Shared) -> Iterator[Verdict]:
+            return spread(lambda share: list(checks.in_turn(tree, share, shared)), folders)
+
+        tree = files.DiskTree(root)
+        if index is None or index.path is None:
+            return checks.examine(tree, history.load(root), policy, afresh)
+        from ledger.query import remembered
+
+        verdicts = remembered.Verdicts(index, spread)
+        audit = checks.examine(tree, history.load(root, partial(remembered.commits, index)), policy, verdicts)
+        verdicts.keep(audit)
+        return audit
 
 
 def _counting(items: Iterable[T], total: int, progress: checks.Progress | None) -> Iterator[T]:

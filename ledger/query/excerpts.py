@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 from ledger.core.format.result import Result
 from ledger.query.claims import Place
-from ledger.render.words import abridged, clip
+from ledger.query.phrases import abridged, clip
 
 CONTEXT = 3
 

@@ -4,10 +4,10 @@ Only the work tree is consulted, never the vault, so what is sealed stays sealed
 Nothing here is escaped, and every text but the ledger's own is somebody's claim.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ledger.core import gaps
 from ledger.core.format import layout, records
@@ -26,6 +26,7 @@ from ledger.core.verifier.reviews import Reviewed
 from ledger.core.verifier.summary import Verification, summarise
 from ledger.query import rediscovery
 from ledger.query.claims import Claim, Place, locate, read_claim
+from ledger.query.index import Index
 from ledger.query.rediscovery import Reference
 
 R = TypeVar("R", bound=Record)
@@ -39,8 +40,9 @@ _NO_TEXT = "This version has no text for this code."
 class Reading:
     """Records are read again as they are asked for, so hold on to few `RunView`s at a time."""
 
-    def __init__(self, audit: Audit) -> None:
+    def __init__(self, audit: Audit, index: Index | None = None) -> None:
         self.audit = audit
+        self.index = index or Index()
         self.verification: Verification = summarise(audit)
         self._revealed = {id for _, reveal in audit.kept(Reveal) for id in reveal.records}
 
@@ -63,6 +65,12 @@ class Reading:
             record = self.record(entry, Prior)
             found[entry.sha256] = PriorView(self, entry, record, self.is_sealed(entry), summary.superseded)
         return found
+
+    def remembered(self, kind: str, keys: Iterable[str], compute: Callable[[str], Any]) -> Mapping[str, Any]:
+        """Return `compute(key)` for each key. The values are plain JSON, and each must follow from its key alone."""
+        known = self.index.table(kind)
+        self.index.update(kind, {key: compute(key) for key in keys if key not in known})
+        return known
 
     def is_sealed(self, entry: Entry) -> bool:
         """Material that lies in the work tree without a reveal, as after a crash, was never published."""
@@ -111,15 +119,16 @@ class Reading:
         return found
 
     @cached_property
-    def _overlaps(self) -> dict[tuple[str, str], list[Reference]]:
-        found = {}
-        for key, references in rediscovery.survey(self.audit).items():
-            if public := [item for item in references if not (item.run and self._run_is_sealed(item.run))]:
-                found[key] = public
-        return found
-
-    def _run_is_sealed(self, id: str) -> bool:
-        return id in self.audit.runs and self.is_sealed(self.audit.runs[id].start)
+    def _quotes(self) -> rediscovery.Quotes:
+        """The published judgments' quotes, ancestors first, and otherwise in the order that they claim."""
+        runs = (run for run in self.audit.counted_runs() if run.kind == "judgment" and not self.is_sealed(run.start))
+        receipts = {it.entry: run.id for run in runs for it in run.closings if not self.is_sealed(it.entry)}
+        quoted = self.remembered(
+            "quotes",
+            (entry.sha256 for entry in receipts),
+            lambda id: rediscovery.quotes_of(self.record(self.audit.entries[id], Receipt).findings),
+        )
+        return rediscovery.Quotes((it.sha256, receipts[it], quoted[it.sha256]) for it in self.in_order(list(receipts)))
 
     @cached_property
     def _by_folder(self) -> dict[str, list[Problem]]:
@@ -180,10 +189,18 @@ class RunView:
         """The receipts that stand: none if the run is open, several if they conflict."""
         return [ReceiptView(self, closing) for closing in self._run.closings]
 
+    @cached_property
+    def set_aside(self) -> list["ReceiptView"]:
+        """The receipts that gave the run up as abandoned, beside those that stand."""
+        standing = self._run.closings
+        return [ReceiptView(self, it) for it in self._run.receipts if it.entry.counted and it not in standing]
+
     @property
     def outcome(self) -> str:
-        """The receipt's outcome, or `open`, or `conflict`."""
+        """The receipt's outcome, or `open`, or `conflict`, or `invalid` whatever its receipts say."""
         closings = self._run.closings
+        if self.invalid:
+            return "invalid"
         return "open" if not closings else "conflict" if len(closings) > 1 else closings[0].outcome
 
     @cached_property
@@ -268,7 +285,7 @@ _OF_EVERY_FINDING = ("classification", "consequence")
 
 
 class FindingView:
-    """`admitted` is the receipt's word: read it together with `receipt.basis`. A sealed finding's claim is empty."""
+    """`admitted` is only the receipt's word: show `state`. A sealed finding's claim is empty."""
 
     def __init__(self, receipt: ReceiptView, finding: Finding) -> None:
         self.receipt = receipt
@@ -281,6 +298,10 @@ class FindingView:
         self.line: int | None = None if self.sealed else finding.line
         self._reading = receipt.run.reading
         self._key = (receipt.entry.sha256, finding.id)
+
+    @property
+    def state(self) -> Literal["admitted", "rejected", "invalid"]:
+        return "invalid" if self.receipt.run.invalid else "admitted" if self.admitted else "rejected"
 
     @cached_property
     def place(self) -> Place | None:
@@ -323,5 +344,9 @@ class FindingView:
 
     @property
     def overlaps(self) -> list[Reference]:
-        """What a finding that was filed as new rediscovers. The first call reads every receipt."""
-        return self._reading._overlaps.get(self._key, []) if self.admitted and self.claim.novelty == "NEW" else []
+        """What a finding that was filed as new rediscovers."""
+        prior = self.receipt.run.prior
+        if not (self.admitted and self.claim.novelty == "NEW" and self.path and prior and prior.frozen):
+            return []
+        earlier = self._reading._quotes.before(self.receipt.entry.sha256, self.path)
+        return rediscovery.references(self.record, prior.frozen, earlier)

@@ -1,13 +1,10 @@
 """Findings filed as new whose bytes were already known. Overlap only: similar wording proves nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ledger.core.format.frozen import Frozen, Unavailable
-from ledger.core.format.graph import parents_first
 from ledger.core.format.receipt import Finding
-from ledger.core.format.records import Receipt
-from ledger.core.verifier.audit import Audit
 
 
 @dataclass(frozen=True)
@@ -28,43 +25,34 @@ class Reference:
         return {"condition": self.condition, "run": self.run, "finding": self.finding}
 
 
-# By path, the first finding to quote each text.
-Quotes = dict[str, dict[bytes, Reference]]
+class Quotes:
+    """The first finding to quote each text, from each receipt's hash, run and `quotes_of`, oldest first."""
+
+    def __init__(self, receipts: Iterable[tuple[str, str, list[list[str]]]]) -> None:
+        self._position: dict[str, int] = {}
+        self._first: dict[str, dict[str, tuple[int, str, str]]] = {}
+        for position, (id, run, quotes) in enumerate(receipts):
+            self._position[id] = position
+            for finding, path, text in quotes:
+                self._first.setdefault(path, {}).setdefault(text, (position, run, finding))
+
+    def before(self, receipt: str, path: str) -> Iterator[tuple[bytes, Reference]]:
+        for text, (position, run, finding) in self._first.get(path, {}).items():
+            if position >= self._position.get(receipt, 0):
+                return
+            yield text.encode(), Reference(run=run, finding=finding)
 
 
-def survey(audit: Audit) -> dict[tuple[str, str], list[Reference]]:
-    """Map a receipt's hash and a finding's id to what that finding overlaps, in one pass over the ledger.
-
-    Ancestors come first. Runs on branches that did not know each other come in the order that they claim.
-    """
-    judgments = {
-        closing.entry.sha256: run for run in audit.counted_runs() if run.kind == "judgment" for closing in run.closings
-    }
-    claimed = sorted(judgments, key=lambda id: (audit.entries[id].created, id), reverse=True)  # taken from the end
-    earlier: Quotes = {}
-    found = {}
-    for id in parents_first(claimed, lambda id: audit.entries[id].parents if id in audit.entries else ()):
-        if id in judgments and (frozen := audit.frozen(judgments[id].prior)):
-            receipt = audit.record(audit.entries[id], Receipt)
-            for finding in receipt.findings:
-                if overlapped := references(finding, frozen, earlier):
-                    found[id, finding.id] = overlapped
-            remember(earlier, receipt.run, receipt.findings)
-    return found
+def quotes_of(findings: Sequence[Finding]) -> list[list[str]]:
+    return [[it.id, it.path, quote.decode()] for it in findings if it.path and (quote := _quote(it))]
 
 
-def remember(earlier: Quotes, run: str, findings: Sequence[Finding]) -> None:
-    for finding in findings:
-        if finding.path and (quote := _quote(finding)):
-            earlier.setdefault(finding.path, {}).setdefault(quote, Reference(run=run, finding=finding.id))
-
-
-def references(finding: Finding, frozen: Frozen, earlier: Quotes) -> list[Reference]:
+def references(finding: Finding, frozen: Frozen, earlier: Iterable[tuple[bytes, Reference]]) -> list[Reference]:
     """Return what an admitted `NEW` finding overlaps. Old quotes are looked up afresh, as the file may have changed."""
     quote, path = _quote(finding), finding.path
     if not quote or path not in frozen.files or finding.claim.get("novelty") != "NEW":
         return []
-    known = list(_known(path, frozen, earlier))
+    known = [*_sites(path, frozen), *earlier]
     if not known:
         return []
     try:
@@ -81,12 +69,11 @@ def references(finding: Finding, frozen: Frozen, earlier: Quotes) -> list[Refere
     return list(dict.fromkeys(found))
 
 
-def _known(path: str, frozen: Frozen, earlier: Quotes) -> Iterator[tuple[bytes, Reference]]:
+def _sites(path: str, frozen: Frozen) -> Iterator[tuple[bytes, Reference]]:
     for condition in frozen.conditions:
         for site in condition.sites:
             if site.path == path:
                 yield site.exact_bytes.encode(), Reference(condition=condition.id)
-    yield from earlier.get(path, {}).items()
 
 
 def _quote(finding: Finding) -> bytes | None:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from ledger.core.format.result import Result
 from ledger.core.verifier.problems import Problem
 from ledger.query.model import Basis, FindingView, ReceiptView, RunView
-from ledger.render.text import count
-from ledger.render.words import clip
+from ledger.query.phrases import clip, count
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +44,10 @@ class Subject(Result):
 
 @dataclass(frozen=True, slots=True)
 class RunRow(Result):
-    """`outcome` is the receipt's, or `open` or `conflict`, or `invalid` if a check of the run failed."""
+    """`outcome` is the receipt's, or `open` or `conflict`, or `invalid` if a check of the run failed.
+
+    `set_aside` are receipts that gave the run up as abandoned, before the one that stands.
+    """
 
     run: str
     kind: str
@@ -55,6 +57,7 @@ class RunRow(Result):
     outcome: str
     subject: Subject | None
     receipts: list[ReceiptRow]
+    set_aside: list[ReceiptRow]
 
     @property
     def label(self) -> str:
@@ -79,6 +82,7 @@ class RunRow(Result):
             parts += receipt.codes[:3]
             if receipt.outcome == "no_findings":
                 parts.append("none reported, which does not show that there are none")
+        parts += ["was first recorded as abandoned"] if self.set_aside and self.outcome != "abandoned" else []
         bases = dict.fromkeys(it.basis for it in self.receipts if it.basis not in ("recomputed", "invalid"))
         return " ".join([", ".join(parts), *(f"({basis})" for basis in bases)]).strip()
 
@@ -98,10 +102,6 @@ def short(run: str) -> str:
     return run[16:]
 
 
-def outcome_of(run: RunView) -> str:
-    return "invalid" if run.invalid else run.outcome
-
-
 def subject_of(run: RunView) -> Subject | None:
     plan = run.start.trial if run.kind == "trial" else None
     return Subject(plan.run, plan.finding) if plan else None
@@ -110,9 +110,9 @@ def subject_of(run: RunView) -> Subject | None:
 def row(run: RunView) -> RunRow:
     name = run.prior.name if run.prior else None
     receipts = [_receipt(receipt) for receipt in run.receipts]
-    return RunRow(
-        run.id, run.kind, run.entry.created, name, run.prior_sha256, outcome_of(run), subject_of(run), receipts
-    )
+    aside = [_receipt(receipt) for receipt in run.set_aside]
+    created, subject = run.entry.created, subject_of(run)
+    return RunRow(run.id, run.kind, created, name, run.prior_sha256, run.outcome, subject, receipts, aside)
 
 
 def _receipt(receipt: ReceiptView) -> ReceiptRow:
@@ -127,7 +127,7 @@ def _finding(finding: FindingView) -> FindingRow:
     path = finding.path or clip(finding.claim.path, 200) or None
     condition = clip(finding.claim.condition, 200) or None
     gaps = [gap.code for gap in finding.gaps]
-    return FindingRow(finding.id, finding.admitted, path, finding.line, condition, later(finding), gaps)
+    return FindingRow(finding.id, finding.state == "admitted", path, finding.line, condition, later(finding), gaps)
 
 
 def later(finding: FindingView) -> list[str]:
@@ -137,9 +137,9 @@ def later(finding: FindingView) -> list[str]:
     notes += ["reviews disagree"] if finding.disputed else []
     notes += [f"probe: {verdict}" for verdict in finding.probes]
     for trial in finding.trials:
-        receipt = trial.receipts[0] if outcome_of(trial) == "tried" else None
+        receipt = trial.receipts[0] if trial.outcome == "tried" else None
         if receipt is None or (report := receipt.record.trial) is None:
-            notes.append(f"trial: {outcome_of(trial)}")
+            notes.append(f"trial: {trial.outcome}")
             continue
         caveats: list[str] = [receipt.basis] if receipt.basis != "recomputed" else []
         caveats += [] if report.frozen else ["command chosen afterwards"]

@@ -31,7 +31,7 @@ def about(run: RunDetail) -> list[tuple[str, str]]:
         facts.append(("Agent", f"{named}: {shlex.join(plan.command)}" if plan.command else named))
     elif run.kind == "judgment" and not run.sealed:
         facts.append(("Agent", "driven by the operator's own script"))
-    return facts
+    return facts + [("Earlier", f"{words.SET_ASIDE} It is {item.sha256[:12]}.") for item in run.set_aside]
 
 
 def ending(receipt: ReceiptDetail) -> list[tuple[str, str]]:

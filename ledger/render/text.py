@@ -2,6 +2,8 @@
 
 import re
 
+from ledger.query.phrases import count as count
+
 # Controls, and the characters that reorder or hide text.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff"
@@ -31,7 +33,3 @@ def for_logs(text: str, *, lines: bool = True) -> str:
 def json_for_logs(text: str) -> str:
     """The same for JSON, which parses as before."""
     return _COMMAND.sub(r"\1\\u005b", text)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,11 +1,18 @@
 """The sentences that every view uses, so that none of them promises more than another."""
 
 from collections import Counter
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from ledger.core.format.trial import Step
 from ledger.core.verifier.problems import Problem
-from ledger.render.text import count
+from ledger.query.phrases import abridged as abridged
+from ledger.query.phrases import clip as clip
+from ledger.query.phrases import count
+
+if TYPE_CHECKING:
+    from ledger.query.model import ReceiptView, RunView
+
+SET_ASIDE = "Another receipt gave this run up as abandoned."
 
 OUTCOME_TEXT: Final = {
     "admitted": "Every finding passed the structural rules. That does not make any of them true.",
@@ -64,18 +71,17 @@ def banner(result: str, problems: list[Problem]) -> str:
     return f"{RESULT_TITLE[result]}. {RESULT_TEXT[result]}{found}"
 
 
+def meaning(run: "RunView", receipt: "ReceiptView | None") -> str:
+    """Say what a run's outcome means, and what it rests on."""
+    if run.invalid or receipt is None:
+        return OUTCOME_TEXT[run.outcome]
+    said = [OUTCOME_TEXT[receipt.outcome], BASIS_TEXT[receipt.basis]]
+    said += [OUTCOME_TEXT["conflict"]] if run.outcome == "conflict" else []
+    return " ".join([*said, *(f"{SET_ASIDE} It is {item.entry.path}." for item in run.set_aside)])
+
+
 def when(instant: str) -> str:
     return f"{instant[:10]} {instant[11:19]}"
-
-
-def clip(text: str, limit: int) -> str:
-    """Shorten for a list, where the whole is one step away."""
-    return text if len(text) <= limit else f"{text[: limit - 3]}..."
-
-
-def abridged(text: str, limit: int = 8000) -> str:
-    """Shorten what nobody would read to its end, and say so."""
-    return text if len(text) <= limit else f"{text[:limit]} [{count(len(text) - limit, 'more character')} not shown]"
 
 
 def ending(step: Step) -> str:

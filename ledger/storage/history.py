@@ -7,7 +7,7 @@ nest each other into billions of paths), so git gets a bounded time to answer an
 import os
 import subprocess
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, cast
@@ -16,6 +16,9 @@ from ledger.core.format import layout, limits
 from ledger.core.format.errors import LedgerError
 from ledger.core.format.sources import Commit, History, Unreadable
 from ledger.storage.git import Drain, Git, GitError, decode
+
+# Given a head, and a reader of the commits that some other heads do not reach, it yields them all.
+Remembered = Callable[[str, Callable[[Sequence[str]], Iterable[Commit]]], Iterable[Commit]]
 
 PATIENCE_SECONDS = 120.0
 GIT_MEMORY_BYTES = 2048 * limits.MIB
@@ -124,7 +127,7 @@ def _blobs(git: Git, ids: list[str]) -> Iterator[bytes | None]:
         yield next(contents) if fits else None
 
 
-def load(root: Path) -> History:
+def load(root: Path, remembered: Remembered | None = None) -> History:
     """Describe the history around the ledger at `root`. Nothing is read until it is asked for."""
     questions = "--is-inside-work-tree --is-shallow-repository --show-object-format --show-cdup --verify --quiet"
     try:
@@ -140,9 +143,14 @@ def load(root: Path) -> History:
     top = (root / up).resolve()
     git, prefix = Git(top), "".join(f"{part}/" for part in root.resolve().relative_to(top).parts)
 
+    def beyond(heads: Sequence[str]) -> Iterator[Commit]:
+        known = ["--ignore-missing", *(f"^{id}" for id in heads)] if heads else []
+        return commits(git, head, *known, endings=layout.HISTORIC)
+
     def read_commits() -> Iterator[Commit]:
         try:
-            yield from commits(git, head, endings=layout.HISTORIC)
+            # What a commit of a shallow clone brought changes when the clone is deepened.
+            yield from remembered(head, beyond) if remembered and shallow != "true" else beyond(())
         except GitError as error:
             raise Unreadable(error.stderr) from None
 

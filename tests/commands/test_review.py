@@ -11,6 +11,7 @@ from ledger.signing import keys
 from ledger.storage.place import Place
 from tests.commands import gate
 from tests.commands.gate import claim, code
+from tests.query.test_rediscovery import survey
 
 
 @pytest.fixture
@@ -100,7 +101,7 @@ def test_rediscovery_across_runs(repo):
     repo.write("app/gate.sh", "# moved down\n" + gate.FILES["gate.sh"])
     repo.ok("freeze", "gate.toml")
     second = gate.run(repo, claim(None, "exit 1;; esac", new=True), claim(None, "# Exits 0", new=True), claim())
-    assert rediscovery.survey(examine(repo.path)) == {
+    assert survey(examine(repo.path)) == {
         (first["sha256"], "F2"): [rediscovery.Reference("K1")],
         (second["sha256"], "F1"): [rediscovery.Reference(run=first["run"], finding="F1")],
     }

@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from ledger.core.format import layout, records, sealing
+from ledger.core.format import layout
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.records import Record
-from ledger.core.format.sources import Tree, Unreadable
+from ledger.core.format.sources import Tree
 from ledger.core.verifier.entries import Entry, Order, Run
 from ledger.core.verifier.keys import Keys
 from ledger.core.verifier.prior import Priors
 from ledger.core.verifier.problems import Found, Problem, Problems
-from ledger.core.verifier.record import read_bound
+from ledger.core.verifier.record import read_again, read_bound
 
 if TYPE_CHECKING:
     from ledger.core.verifier.tokens import Roots
@@ -73,20 +73,10 @@ class Audit:
 
     def record(self, entry: Entry, model: type[R]) -> R:
         """Return the whole record: opened if it was revealed, and as published if it is still sealed."""
-        record = entry.kept
-        if record is None:
-            record = records.parse(self._again(entry.path, entry.sha256))
-            if entry.seal == "revealed":
-                opening = self._again(layout.beside(entry.path, layout.OPENING), str(record.sealed))
-                record = sealing.unseal(record, opening)
+        record = entry.kept or read_again(self.tree, entry)
         if not isinstance(record, model):
             raise TypeError(f"{entry.path} is not a {model.__name__}")
         return record
-
-    def _again(self, path: str, id: str) -> bytes:
-        if (data := self.file(path, id)) is None:
-            raise Unreadable(f"{path} changed while it was being read")
-        return data
 
     def file(self, path: str, id: str) -> bytes | None:
         """Return the file at `path` if it has this hash."""

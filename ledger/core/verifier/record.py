@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any, NamedTuple
 
-from ledger.core.format import layout, limits, sealing, sshsig
+from ledger.core.format import layout, limits, records, sealing, sshsig
 from ledger.core.format.base import sha256
 from ledger.core.format.records import TABLE, Genesis, Receipt, Record, Review, Start
 from ledger.core.format.sources import Tree, Unreadable
@@ -92,6 +92,20 @@ def check(item: Loaded, context: Context, tree: Tree, files: Collection[str]) ->
     if not isinstance(record, Start | Receipt):
         entry = entry._replace(kept=record)
     return Checked(entry, record, evidence, bound, missing, problems, spoilt)
+
+
+def read_again(tree: Tree, entry: Entry) -> Record:
+    """Return a record that has been checked: opened if it was revealed, and as published if it is still sealed."""
+
+    def read(path: str, id: str) -> bytes:
+        if isinstance(data := read_bound(tree, path, id), Invalid):
+            raise Unreadable(f"{path} changed while it was being read")
+        return data
+
+    record = records.parse(read(entry.path, entry.sha256))
+    if entry.seal == "revealed":
+        return sealing.unseal(record, read(layout.beside(entry.path, layout.OPENING), str(record.sealed)))
+    return record
 
 
 def read_bound(tree: Tree, path: str, id: str, size: int | None = None) -> bytes | Invalid:

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, Final
 
 from ledger.core.format import sshsig
+from ledger.query import fields
 from ledger.query.model import ReceiptView, RunView
-from ledger.render.exports import escape, facts
-from ledger.render.exports.selection import Selection
+from ledger.query.selection import Selection
+from ledger.render.exports import escape
 
 STATEMENT: Final = "https://in-toto.io/Statement/v1"
 PAYLOAD: Final = "application/vnd.in-toto+json"
@@ -19,11 +20,11 @@ PREDICATE: Final = "urn:evidence-ledger:attestation:1"
 
 
 def envelopes(selection: Selection, key: str, sign_raw: Callable[[bytes], bytes]) -> Iterator[str]:
-    verification = facts.verification(selection)
+    verification = fields.verification(selection)
     # Go's DSSE library derives this same id from a key, and skips a signature that has any other.
     keyid = sshsig.fingerprint(key)
     for run in selection.runs_and_trials():
-        for receipt in facts.closings(run):
+        for receipt in fields.closings(run):
             payload = escape.json_line(_statement(run, receipt, verification)).encode()
             signature = sign_raw(b"DSSEv1 %d %b %d %b" % (len(PAYLOAD), PAYLOAD.encode(), len(payload), payload))
             envelope = {
@@ -37,16 +38,16 @@ def envelopes(selection: Selection, key: str, sign_raw: Callable[[bytes], bytes]
 def _statement(run: RunView, receipt: ReceiptView | None, verification: dict[str, Any]) -> dict[str, Any]:
     entry = receipt.entry if receipt else run.entry
     plan = run.start.trial
-    trial = plan and {"run": plan.run, "finding": plan.finding, "result": facts.trial_result(run, receipt)}
+    trial = plan and {"run": plan.run, "finding": plan.finding, "result": fields.trial_result(run, receipt)}
     return {
         "_type": STATEMENT,
         "subject": [{"name": entry.path, "digest": {"sha256": entry.sha256}}],
         "predicateType": PREDICATE,
         "predicate": {
             "kind": run.kind,
-            **facts.of_run(run, receipt),
-            "not_established": [gap.to_json() for gap in (receipt.gaps if receipt else facts.run_gaps(None))],
-            "findings": [facts.of_finding(finding) for finding in receipt.findings] if receipt else [],
+            **fields.of_run(run, receipt),
+            "not_established": [gap.to_json() for gap in (receipt.gaps if receipt else fields.run_gaps(None))],
+            "findings": [fields.of_finding(finding) for finding in receipt.findings] if receipt else [],
             "trial": trial,
             "verification": verification,
         },

@@ -9,9 +9,10 @@ from ledger.core.format import context, records, sshsig
 from ledger.core.format.context import HASH, RUN
 from ledger.core.verifier import reviews
 from ledger.core.verifier.entries import Entry
+from ledger.query import fields
 from ledger.query.model import Reading, ReceiptView, RunView
-from ledger.render.exports import escape, facts
-from ledger.render.exports.selection import Selection
+from ledger.query.selection import Selection
+from ledger.render.exports import escape
 
 Node = dict[str, Any]
 
@@ -79,7 +80,7 @@ def _nodes(selection: Selection) -> Iterator[Node]:
 
 
 def _verification(selection: Selection) -> Node:
-    found = facts.verification(selection)
+    found = fields.verification(selection)
     return {
         "type": ["el:Verification", "prov:Activity"],
         "result": found["result"],
@@ -102,7 +103,7 @@ def _activity(run: RunView) -> Node:
         "prov:wasAssociatedWith": _key(run.entry.signer),
         "el:problems": sorted({problem.code for problem in run.problems}),
     }
-    return node if run.receipts else node | {"not_established": [gap.to_json() for gap in facts.run_gaps(None)]}
+    return node if run.receipts else node | {"not_established": [gap.to_json() for gap in fields.run_gaps(None)]}
 
 
 def _record(reading: Reading, entry: Entry, *types: str) -> Node:
@@ -121,8 +122,8 @@ def _record(reading: Reading, entry: Entry, *types: str) -> Node:
 def _receipt(receipt: ReceiptView) -> Node:
     run = receipt.run
     node = _record(run.reading, receipt.entry)
-    for fields, finding in zip(node["findings"], receipt.findings, strict=True):
-        fields |= {
+    for terms, finding in zip(node["findings"], receipt.findings, strict=True):
+        terms |= {
             "@id": f"{node['@id']}#{finding.id}",
             "type": ["el:Finding", "prov:Entity"],
             "prov:wasGeneratedBy": _link(RUN + run.id),

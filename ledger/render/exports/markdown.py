@@ -9,11 +9,11 @@ from ledger.core.format.trial import TrialReport
 from ledger.core.trials.v1 import patches
 from ledger.core.trials.v1 import results as trials
 from ledger.core.verifier import reviews
+from ledger.query import fields
 from ledger.query.model import FindingView, ReceiptView, RunView
+from ledger.query.selection import Selection
 from ledger.render import words
-from ledger.render.exports import facts
 from ledger.render.exports.escape import block, span
-from ledger.render.exports.selection import Selection
 from ledger.render.terminal import verdict
 from ledger.render.text import count
 
@@ -31,17 +31,17 @@ def _parts(selection: Selection) -> Iterator[str]:
     yield f"> **{words.RESULT_TITLE[found.result]}.** {words.RESULT_TEXT[found.result]}{problems}"
     yield f"Runs in the ledger: {verdict.tally(found.runs)}. This report covers {count(len(selection.ids), 'run')}."
     for run in selection.runs(newest_first=True):
-        for receipt in facts.closings(run):
+        for receipt in fields.closings(run):
             yield from _run(selection, run, receipt)
     yield "---"
     yield _gaps("Not established of the ledger", found.not_established)
 
 
 def _run(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Iterator[str]:
-    known = facts.of_run(run, receipt)
-    yield f"## Run {run.id}: {'INVALID, shown as ' if run.invalid else ''}{known['outcome']}"
+    known = fields.of_run(run, receipt)
+    yield f"## Run {run.id}: {'INVALID, shown as ' if run.invalid else ''}{known['recorded_outcome'] or 'open'}"
     prior = f"{span(run.prior.name)} " if run.prior else ""
-    yield f"{facts.meaning(run, receipt)} Prior: {prior}`{run.prior_sha256[:12]}`."
+    yield f"{words.meaning(run, receipt)} Prior: {prior}`{run.prior_sha256[:12]}`."
     if known["failure_code"]:
         message = f": {span(known['failure_message'])}" if known["failure_message"] else ""
         yield f"Failure `{known['failure_code']}` ({known['failure_party']}){message}"
@@ -50,7 +50,7 @@ def _run(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Ite
         yield _violations([item for item in receipt.record.violations if item.finding is None], receipt.sealed)
         for finding in selection.findings(receipt):
             yield from _finding(selection, finding)
-    yield _gaps("Not established of this run", facts.run_gaps(receipt))
+    yield _gaps("Not established of this run", fields.run_gaps(receipt))
     entry = receipt.entry if receipt else run.entry
     yield f"The record is {span(selection.prefix + entry.path)}. To check it, in the ledger's folder of a clone:"
     yield block(f"ledger verify --pin {entry.sha256}", "sh")
@@ -76,8 +76,8 @@ def _reproducer(finding: FindingView) -> Iterator[str]:
     if not finding.trials:
         yield "**Reproducer:** none. No trial was made, so nothing has been run."
     for trial in finding.trials:
-        for receipt in facts.closings(trial):
-            result = facts.trial_result(trial, receipt)
+        for receipt in fields.closings(trial):
+            result = fields.trial_result(trial, receipt)
             found = receipt.record.trial if receipt else None
             heading = f"**Reproducer** (trial {trial.id}): `{result}`."
             if receipt is None or found is None or found.result != result:

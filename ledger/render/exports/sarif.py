@@ -12,11 +12,12 @@ import ledger
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import Condition
 from ledger.core.trials.v1.results import PROBE_TEXT
+from ledger.query import fields
 from ledger.query.claims import Place
 from ledger.query.model import FindingView, ReceiptView, RunView
+from ledger.query.selection import Selection
 from ledger.render import words
-from ledger.render.exports import escape, facts
-from ledger.render.exports.selection import Selection
+from ledger.render.exports import escape
 
 Json = dict[str, Any]
 
@@ -39,7 +40,7 @@ def log(selection: Selection) -> Iterator[str]:
         "tool": {"driver": {"name": "evidence-ledger", "version": ledger.__version__, "rules": _rules(selection)}},
         "columnKind": "unicodeCodePoints",
         "originalUriBaseIds": _BASES,
-        "properties": {"verification": facts.verification(selection)},
+        "properties": {"verification": fields.verification(selection)},
     }
     yield f'{{"version":"2.1.0","$schema":"{SCHEMA}","runs":[\n{escape.json_line(head)[:-1]},\n"invocations":'
     yield from _array(_invocations(selection))
@@ -100,20 +101,20 @@ def _invocations(selection: Selection) -> Iterator[Json]:
         notices.append(_notification("error", "ledger.no_runs", "There is no run to export, so no code was examined."))
         yield {"executionSuccessful": False, "toolConfigurationNotifications": notices}
     for run in selection.runs():
-        for receipt in facts.closings(run):
+        for receipt in fields.closings(run):
             yield _invocation(selection, run, receipt) | {"toolConfigurationNotifications": notices}
 
 
 def _invocation(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Json:
-    known = facts.of_run(run, receipt)
+    known = fields.of_run(run, receipt)
     successful = (
         known["outcome"] in ("admitted", "no_findings")
         and known["basis"] == "recomputed"
         and run.outcome != "conflict"
         and selection.reading.verification.result != "failed"
     )
-    unknown = " ".join(gap.text for gap in facts.run_gaps(receipt))
-    summary = f"Run {run.id}: {known['outcome']}. {facts.meaning(run, receipt)} Not established: {unknown}"
+    unknown = " ".join(gap.text for gap in fields.run_gaps(receipt))
+    summary = f"Run {run.id}: {known['outcome']}. {words.meaning(run, receipt)} Not established: {unknown}"
     notes = [_notification("note" if successful else "error", f"run.{known['outcome']}", summary)]
     if code := known["failure_code"]:
         notes.append(_notification("error", code, _text(known["failure_message"] or "sealed")))
@@ -145,7 +146,7 @@ def _result(selection: Selection, finding: FindingView) -> Json:
     artifact = {"uri": quote(inside or str(finding.path)), "uriBaseId": "%SRCROOT%" if inside else "CORPUS"}
     region = _region(place) if place else {"startLine": max(finding.line or 1, 1)}
     snippet = {} if escape.hides(claim.quote) else {"snippet": {"text": claim.quote}}
-    known = facts.of_finding(finding)
+    known = fields.of_finding(finding)
     result = {
         "ruleId": rule,
         "level": "warning",
@@ -188,7 +189,7 @@ def _sentences(selection: Selection, finding: FindingView) -> Iterator[str]:
     yield f"An agent claims {_text(claim.condition, 120)}.\n\nIt says: {_text(claim.why_it_matters)}"
     if finding.receipt.basis != "recomputed":
         yield words.BASIS_TEXT[finding.receipt.basis]
-    if results := facts.trial_results(finding):
+    if results := fields.trial_results(finding):
         yield f"Trials: {', '.join(results)}."
     yield from (PROBE_TEXT[probe] for probe in finding.probes)
     if verdicts := [item.review.verdict for item in finding.reviews if item.counts]:

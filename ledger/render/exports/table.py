@@ -6,17 +6,19 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
-from ledger.render.exports import escape, facts
-from ledger.render.exports.selection import Selection
+from ledger.query import fields
+from ledger.query.selection import Selection
+from ledger.render.exports import escape
 
 _LISTS: Final = """
     violations not_established problems evidence agent_not_established trials probes reviews uncounted_reviews overlaps
+    set_aside
 """
 _NAMES: Final = """
     verification run outcome basis finding admitted path line condition novelty known_condition_id violations
     not_established problems sealed failure_code failure_party failure_message exact_bytes why_it_matters evidence
     confidence_basis agent_not_established repair extra trials probes reviews uncounted_reviews overlaps prior
-    prior_sha256 started signer agent model receipt receipt_sha256 ledger
+    prior_sha256 started signer agent model receipt receipt_sha256 ledger recorded_outcome set_aside
 """
 COLUMNS: Final = tuple(_NAMES.split())
 _EMPTY: Final[dict[str, Any]] = dict.fromkeys(COLUMNS) | {name: [] for name in _LISTS.split()}
@@ -26,13 +28,13 @@ def rows(selection: Selection) -> Iterator[dict[str, Any]]:
     found = selection.reading.verification
     common = _EMPTY | {"verification": found.result, "ledger": found.ledger}
     for run in selection.runs():
-        for receipt in facts.closings(run):
-            row = common | facts.of_run(run, receipt)
+        for receipt in fields.closings(run):
+            row = common | fields.of_run(run, receipt)
             findings = selection.findings(receipt) if receipt else []
             if not findings:
                 yield row
             for finding in findings:
-                own = facts.of_finding(finding)
+                own = fields.of_finding(finding)
                 both = {name: [*dict.fromkeys(own[name] + row[name])] for name in ("violations", "not_established")}
                 yield row | own | both
 

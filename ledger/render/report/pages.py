@@ -136,7 +136,7 @@ class _Site:
         items.append(timeline.of_run(run))
         self._labels.update(items[-1].outcomes)
         if run.kind == "judgment":
-            self._outcomes.setdefault(run.prior_sha256, Counter())[rows.outcome_of(run)] += 1
+            self._outcomes.setdefault(run.prior_sha256, Counter())[run.outcome] += 1
         else:
             self._trials[items[-1].label] += 1
         detail = details.detail(run)

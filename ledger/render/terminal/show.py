@@ -27,7 +27,7 @@ def lines(shown: Shown, screen: Screen) -> Iterator[str]:
     prior = f"{run.prior or 'unknown'} {run.prior_sha256[:12]}{', already superseded' if run.superseded else ''}"
     tries = [("Tries", f"{run.subject.finding} of run {run.subject.run}")] if run.subject else []
     yield from _table([("Prior", prior), *tries, *facts.about(run)], screen)
-    for receipt in run.receipts:
+    for receipt in (*run.set_aside, *run.receipts):
         yield from _receipt(run, receipt, screen)
     if not run.receipts:
         yield from _heading("Not established", screen)

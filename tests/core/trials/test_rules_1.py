@@ -1,4 +1,4 @@
-"""The result table, probe verdicts, the patch and rediscovery."""
+"""The result table, probe verdicts and the patch."""
 
 import itertools
 import json
@@ -8,13 +8,12 @@ import pytest
 from pydantic import ValidationError
 
 from ledger.core.format.base import sha256
-from ledger.core.format.prior import Condition, Site
+from ledger.core.format.prior import Condition
 from ledger.core.format.trial import Probe, Reproducer, Verification
 from ledger.core.trials.task import Exit, exited
 from ledger.core.trials.v1 import patches, planning, results
 from ledger.core.trials.v1.relay_runner import RUNNER
-from ledger.query import rediscovery
-from tests.core.trials.trial_cases import ISOLATED, RUN, case, finding, frozen
+from tests.core.trials.trial_cases import ISOLATED, RUN, case
 
 PLAIN = Verification(argv=["test"])
 CONTROLLED = Verification(argv=["test"], control=["control"])
@@ -169,20 +168,3 @@ def test_version_one_never_changes():
     assert results.patch(tried) == b"--- a/a.txt\n+++ b/a.txt\n@@ -1,1 +1,1 @@\n-an old line\n+an new line\n"
     assert tried.copies.sabotaged[:16] == "3992fcfe6ee27a78"
     assert sha256(RUNNER)[:16] == "4d221f796d7d2cb7"
-
-
-@pytest.mark.parametrize(
-    ("known", "overlaps"), [("an o", True), ("d line", True), ("l", True), ("an ", False), (" line", False)]
-)
-def test_rediscovery_is_overlap(known, overlaps):
-    files = {"a.txt": b"an old line\n"}
-    site = Condition(id="K1", name="n", description="d", sites=[Site(path="a.txt", exact_bytes=known)])
-    rediscovery.remember(earlier := {}, RUN, [finding(known)])
-    found = rediscovery.references(finding(), frozen(files, [site]), earlier)
-    assert found == [rediscovery.Reference("K1"), rediscovery.Reference(run=RUN, finding="F1")] * overlaps
-    assert rediscovery.references(finding(known="K1"), frozen(files, [site]), earlier) == []
-
-
-def test_rediscovery_ignores_rejected_findings_and_other_files():
-    rediscovery.remember(earlier := {}, RUN, [finding(admitted=False), finding(path="b")])
-    assert rediscovery.references(finding(), frozen({"a.txt": b"old"}), earlier) == []

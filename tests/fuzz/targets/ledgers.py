@@ -14,7 +14,7 @@ from ledger.core.verifier import checks
 from ledger.core.verifier.audit import Policy
 from ledger.query import details, rows
 from ledger.query.model import Reading
-from ledger.render.exports.selection import Selection
+from ledger.query.selection import Selection
 from ledger.render.terminal import log, show, verdict
 from ledger.render.terminal.screen import Screen
 from tests.core.verifier.books import K1, K2, Book

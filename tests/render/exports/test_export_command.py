@@ -42,7 +42,7 @@ def test_a_ledger_that_fails_is_exported_and_marked(made, tmp_path):
         "jsonld": '"result":"failed"',
         "markdown": "> **This ledger FAILS verification.**",
         "jsonl": '"verification":"failed"',
-        "csv": f"failed,{made.ids['rejected']},open,invalid,",
+        "csv": f"failed,{made.ids['rejected']},invalid,invalid,",
     }
     for format in UNSIGNED:
         reply = project.cli("export", "--format", format, made.ids["rejected"])

@@ -1,4 +1,4 @@
-"""The JSON that several formats share. `docs/exports.md` lists these fields, and they only ever grow."""
+"""The flat fields that several exports share. `docs/exports.md` lists these fields, and they only ever grow."""
 
 from collections import Counter
 from typing import Any
@@ -7,8 +7,7 @@ from ledger.core import gaps
 from ledger.core.format import sshsig
 from ledger.core.format.receipt import Gap
 from ledger.query.model import FindingView, ReceiptView, RunView
-from ledger.render import words
-from ledger.render.exports.selection import Selection
+from ledger.query.selection import Selection
 
 _OF_AN_OPEN_RUN = [Gap(code="no_result", text="Anything about the code. The run has no receipt.")]
 
@@ -36,14 +35,6 @@ def basis(run: RunView, receipt: ReceiptView | None) -> str:
     return receipt.basis if receipt else "invalid" if run.invalid else "unchecked"
 
 
-def meaning(run: RunView, receipt: ReceiptView | None) -> str:
-    """Say what a run's outcome means, and what it rests on."""
-    if run.invalid or receipt is None:
-        return words.OUTCOME_TEXT["invalid" if run.invalid else "open"]
-    conflict = f" {words.OUTCOME_TEXT['conflict']}" if run.outcome == "conflict" else ""
-    return f"{words.OUTCOME_TEXT[receipt.outcome]} {words.BASIS_TEXT[receipt.basis]}{conflict}"
-
-
 def run_gaps(receipt: ReceiptView | None) -> list[Gap]:
     """What is not established of a run as a whole."""
     if receipt is None:
@@ -62,7 +53,9 @@ def of_run(run: RunView, receipt: ReceiptView | None) -> dict[str, Any]:
     entry = receipt.entry if receipt else run.entry
     return {
         "run": run.id,
-        "outcome": receipt.outcome if receipt else "open",
+        "outcome": receipt.outcome if receipt and not run.invalid else run.outcome,
+        "recorded_outcome": receipt.outcome if receipt else None,
+        "set_aside": [item.entry.path for item in run.set_aside],
         "basis": basis(run, receipt),
         "problems": list(dict.fromkeys(problem.code for problem in run.problems)),
         "sealed": sealed,
@@ -99,7 +92,7 @@ def of_finding(finding: FindingView) -> dict[str, Any]:
     claim = finding.claim
     return {
         "finding": finding.id,
-        "admitted": finding.admitted,
+        "admitted": finding.state == "admitted",
         "violations": [item.code for item in finding.record.violations],
         "not_established": [gap.code for gap in finding.gaps],
         "path": finding.path or claim.path or None,
