@@ -50,7 +50,7 @@ class Base:
     @property
     def _place(self) -> Place:
         # One for each call: a place knows whether it holds the lock, so threads must not share one.
-        return Place.of(self.root)
+        return Place.of(self.root, fetching=True)
 
     def _writer(self, *, outsider: bool = False) -> Writer:
         """Check the key, then finish whatever an earlier command left."""

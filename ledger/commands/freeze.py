@@ -32,7 +32,7 @@ from ledger.storage.record_store import Signed, newest, prior_name
 log = logging.getLogger("ledger")
 
 # Anyone can build a prompt again, so it is stored only as a convenience, and only while it is small.
-_STORED_PROMPT_BYTES = limits.FILE_BYTES
+_STORED_PROMPT_BYTES = 16 * limits.KIB
 
 
 def freeze(
@@ -74,7 +74,7 @@ def freeze(
     listing, prompt = manifests.encode(frozen.manifest), rules.build_prompt(frozen)
     evidence = _public_inputs(writer.masker(corpus=(prepared.folder, frozen.files)), draft, prepared)
     stored = dict(prepared.inline)
-    parts = manifests.split(listing) if len(listing) > limits.FILE_BYTES else []
+    parts = manifests.split(listing) if len(listing) > manifests.PART_BYTES else []
     if parts:
         stored.update((sha256(part), part) for part in parts)
     else:
@@ -105,7 +105,7 @@ def freeze(
             content.update(name=name, source=_source(writer, prepared), manifest_parts=[*map(sha256, parts)])
             # A sealed prior may be revealed without its predecessors, so it brings all that it needs.
             kept = set() if sealed else _stored_by(writer, versions, before)
-            fresh = {id: data for id, data in stored.items() if id not in kept or prepared.inline}
+            fresh = {id: data for id, data in stored.items() if id not in kept}
             item = new = writer.sign(
                 Prior, evidence=evidence, corpus=fresh, sealed=sealed, oldest_format=FORMAT, **content
             )

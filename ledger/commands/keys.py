@@ -215,7 +215,7 @@ def _commit(writer: Writer, message: str, changes: list[tuple[list[str], KeySet]
         writer.heads(head)  # refuses a ledger that is not committed
         # The heads as the new keys see them, so that what is not accepted becomes nobody's ancestor here.
         trusted = writer.store.keys.current & after.current
-        tips = heads.find(writer.place, str(head), writer.ledger, trusted, writer.store.keys.tips)
+        tips = heads.find(writer.place, str(head), writer.ledger, trusted, writer.store.keys.tips).heads
         accepted = {id for key in about for id in after.removed.get(key, ())}
         parents = sorted({*tips, *previous, *accepted})
         new = writer.sign(KeyChange, parents=parents, previous=previous, **after.fields())

@@ -31,8 +31,7 @@ class Change:
         committed = self.code.files(self.base)
         hidden = {item.path for item in found.not_covered}
         paths = [path for path in select(committed, settings) if path in self.touched and path not in hidden]
-        # A partial clone has to fetch the base's version.
-        blobs = self.code.git.blobs([committed[path] for path in paths], network=True)
+        blobs = self.code.git.blobs([committed[path] for path in paths])
         named = corpus.named(settings.include)
         before = {
             path: data

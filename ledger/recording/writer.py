@@ -115,18 +115,27 @@ class Writer:
                 self.store.keys = self.store.read_keys()
             yield
 
-    def heads(self, commit: str | None = None) -> list[str]:
-        commit = commit or self.place.head()
-        known = self.store.keys
-        found = heads.find(self.place, commit, self.ledger, known.current, known.tips) if commit else []
-        if not found:
+    def _committed(self, commit: str | None) -> heads.Committed:
+        """Refuse unless HEAD is whole, and has the key records that the work tree has."""
+        commit, known = commit or self.place.head(), self.store.keys
+        found = heads.find(self.place, commit, self.ledger, known.current, known.tips) if commit else None
+        if not found or not found.heads:
             raise UsageError("ledger.not_committed", "This branch has not committed the ledger. Run `ledger recover`.")
+        if not all(map(found.holds, known.tips)) or not all(self.store.signed(path) for path in found.keys):
+            raise heads.lacking(f"{layout.KEYS} is not as it was committed.")
         return found
+
+    def heads(self, commit: str | None = None) -> list[str]:
+        return self._committed(commit).heads
 
     def sign(self, model: type[R], *, parents: list[str] | None = None, **fields: Any) -> New[R]:
         """Sign a record of this ledger, as `make` does. Its parents are the heads, unless they are given."""
-        parents = self.heads() if parents is None else parents
-        new = make(self.signer, model, ledger=self.ledger, parents=parents, **fields)
+        committed = self._committed(None) if parents is None else None
+        new = make(
+            self.signer, model, ledger=self.ledger, parents=committed.heads if committed else parents or [], **fields
+        )
+        if committed and (absent := [id for id in new.whole.names() if not committed.holds(id)]):
+            raise heads.lacking(f"The record {absent[0][:12]} is in the work tree, and not committed.")
         if new.sealed_files:
             self.store.vault.keep(new.sealed_files, self.place.top)
         return new

@@ -2,17 +2,21 @@
 
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.prior import Manifest, Settings, Source
-from ledger.core.format.selection import select
-from ledger.storage import corpus
+from ledger.core.format.sources import Unreadable
+from ledger.core.verifier.source import Commits, altered, left_out
 from ledger.storage.git import Git, GitError, decode, encode
 
+# A few trees can nest each other into billions of paths.
+_MOST_PATHS = 2_000_000
 _URL = re.compile(r"(?P<scheme>https?|ssh|git)://(?:[^/]*@)?(?P<host>[^/@?#]+)/(?P<path>[^@?#]*)(?:[?#].*)?")
 _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[\w.-]{2,}):(?!//|:)/?(?P<path>[^@?#]+)")
 
@@ -26,8 +30,8 @@ class Checkout:
     head: str | None
 
     @classmethod
-    def around(cls, folder: Path) -> "Checkout | None":
-        git = Git(folder)
+    def around(cls, folder: Path, *, fetching: bool = True) -> "Checkout | None":
+        git = Git(folder, fetching=fetching)
         _, out, _ = git.attempt("rev-parse", "--is-inside-work-tree", "--show-prefix", "--verify", "--quiet", "HEAD")
         inside, prefix, head, *_ = [*decode(out).split("\n"), "", ""]
         return cls(git, prefix, head or None) if inside == "true" else None
@@ -41,18 +45,12 @@ class Checkout:
         """`whole` says that the corpus stands for the folder, so that a file which it lacks is a difference."""
         try:
             committed = self.files(self.head)
-            listed = {*(file.path for file in manifest.files), *(item.path for item in manifest.not_covered)}
-            differs = whole and not listed.issuperset(corpus.printable(path) for path in select(committed, settings))
-            differs = differs or not self._holds(committed, manifest)
-        except GitError:  # a partial clone has every blob that it has checked out
+            differs = (whole and bool(left_out(manifest, settings, committed))) or any(
+                altered(manifest, committed, commits(self.git))
+            )
+        except (GitError, Unreadable):
             differs = True
         return Source(origin=self.origin(), commit=self.head, folder=self.prefix[:-1] or ".", differs=differs)
-
-    def _holds(self, committed: dict[str, str], manifest: Manifest) -> bool:
-        if not all(file.path in committed for file in manifest.files):
-            return False
-        blobs = self.git.blobs([committed[file.path] for file in manifest.files])
-        return all(sha256(data or b"") == file.sha256 for file, data in zip(manifest.files, blobs, strict=True))
 
     def origin(self) -> str | None:
         _, out, _ = self.git.attempt("config", "-z", "--get-regexp", r"^remote\..*\.url$")
@@ -73,9 +71,35 @@ class Checkout:
 
     def touched(self, base: str) -> set[str]:
         """List the paths that may differ between `base` and the work tree."""
-        changed = self.git.text("diff-index", "--name-only", "-z", "--no-renames", "--relative", base, network=True)
+        changed = self.git.text("diff-index", "--name-only", "-z", "--no-renames", "--relative", base)
         new = self.git.text("ls-files", "-z", "--others", "--exclude-standard")
         return {path.rstrip("/") for path in f"{changed}{new}".split("\0")[:-1]}
+
+
+def commits(*repositories: Git) -> Commits:
+    """Read commits from the first repository that has them. Each blob is hashed once."""
+    known: dict[str, str] = {}
+    holder = repositories[0]
+
+    def files(commit: str, folder: str) -> dict[str, str]:
+        nonlocal holder
+        prefix = "" if folder == "." else f"{folder}/"
+        for holder in repositories:
+            with suppress(GitError):
+                found = islice(holder.files(commit, folder).items(), _MOST_PATHS + 1)
+                if len(listed := {path.removeprefix(prefix): id for path, id in found}) <= _MOST_PATHS:
+                    return listed
+        raise Unreadable(commit)
+
+    def hashes(ids: list[str]) -> Iterator[str]:
+        new = list(dict.fromkeys(id for id in ids if id not in known))
+        try:
+            known.update((id, "" if it is None else sha256(it)) for id, it in zip(new, holder.blobs(new), strict=True))
+        except GitError as error:
+            raise Unreadable(error.stderr) from None
+        return map(known.__getitem__, ids)
+
+    return Commits(files, hashes)
 
 
 def public_url(url: str) -> str | None:

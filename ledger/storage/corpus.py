@@ -11,7 +11,7 @@ from ledger.core.format import layout, limits
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError, suggestion
 from ledger.core.format.prior import Manifest, Settings
-from ledger.core.format.selection import select
+from ledger.core.format.selection import printable, select
 from ledger.redaction.secretnames import is_secret_file
 from ledger.storage.git import Git, decode
 
@@ -66,10 +66,6 @@ def scan(
         if keep:
             keep(entry, data)
     return Manifest.model_validate({"files": found, "not_covered": uncovered})
-
-
-def printable(path: str) -> str:
-    return path.encode("utf-8", "replace").decode()
 
 
 def named(patterns: Iterable[str]) -> set[str]:

@@ -1,10 +1,11 @@
-"""All access to git, through GitPython's command runner and plumbing commands.
+"""All access to git, through its plumbing commands. Porcelain reads configuration that hides history or runs programs.
 
-GitPython's index API would commit the user's staged files, and its object API fails on SHA-256 and reftable
-repositories. Porcelain reads configuration that hides history or runs programs. So neither is used.
+GitPython runs the commands that talk to a remote. It is slow to import, so local ones are started directly. Its index
+API would commit the user's staged files, and its object API fails on SHA-256 and reftable, so neither is used.
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import threading
@@ -21,6 +22,8 @@ _ENV = {
     "GIT_GRAFT_FILE": os.path.join(os.devnull, "none"),
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_OPTIONAL_LOCKS": "0",
+    "LANGUAGE": "C",  # some of git's messages are recognised by their words
+    "LC_ALL": "C",
 }
 # An empty list of protocols stops lazy fetching in versions of git that lack the first variable.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
@@ -37,6 +40,8 @@ INHERITED = (
     "GIT_NOGLOB_PATHSPECS",
     "GIT_ICASE_PATHSPECS",
 )
+# With an empty refmap no ref is written, so this fetch cannot collide with another.
+FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--refmap=")
 _DISK_FULL = ("No space left on device", "Out of diskspace", "Disk quota exceeded", "File too large", "File size limit")
 
 
@@ -57,15 +62,14 @@ def decode(data: bytes) -> str:
 
 
 class Git:
-    """Git in one folder. It runs no hook and uses no network, unless a call says `network=True`."""
+    """Git in one folder. It runs no hook and uses no network, unless a call says `network=True`.
 
-    def __init__(self, folder: Path) -> None:
-        try:
-            import git
-        except ImportError as error:  # GitPython looks for the program as it is imported
-            raise RecordingError("git.missing", "git was not found. Install it, and put it on the PATH.") from error
+    With `fetching`, a partial clone is asked to fetch what a command turns out to need, in one request.
+    """
+
+    def __init__(self, folder: Path, *, fetching: bool = False) -> None:
         self.folder = folder
-        self._git = git.Git(folder)
+        self.fetching = fetching
         self._thread = threading.local()
 
     @property
@@ -94,18 +98,29 @@ class Git:
         """
         settings = [*_CONFIG, *config, *([] if network else [f"core.hooksPath={os.devnull}"])]
         command = ["git", *(word for setting in settings for word in ("-c", setting)), *args]
-        if unset := [word for name in INHERITED if name in os.environ for word in ("-u", name)]:
-            command = ["env", *unset, *command]
-        detach = {} if terminal or network or os.name != "posix" else {"start_new_session": True, "pass_fds": self.held}
-        runner: Any = self._git
-        handle = runner.execute(
-            command,
-            as_process=True,
-            istream=stdin,
-            env={**_ENV, **({} if network else _OFFLINE), **(env or {})},
-            **detach,
-        )
-        with handle.proc as process:
+        extra = {**_ENV, **({} if network else _OFFLINE), **(env or {})}
+        if shutil.which("git") is None:
+            raise RecordingError("git.missing", "git was not found. Install it, and put it on the PATH.")
+        if network:
+            import git
+
+            if unset := [word for name in INHERITED if name in os.environ for word in ("-u", name)]:
+                command = ["env", *unset, *command]
+            runner: Any = git.Git(self.folder)
+            handle = runner.execute(command, as_process=True, istream=stdin, env=extra)
+            process = handle.proc
+        else:
+            process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env={name: value for name, value in os.environ.items() if name not in INHERITED} | extra,
+                stdin=stdin or subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=not terminal,
+                pass_fds=() if terminal else self.held,
+            )
+        with process:
             yield process
 
     def attempt(
@@ -130,9 +145,31 @@ class Git:
 
     def run(self, *args: str, **options: Any) -> bytes:
         status, out, err = self.attempt(*args, **options)
+        if status and self.fetching and args[0] in ("rev-list", "diff-tree", "ls-tree", "diff-index"):
+            self.fetch_trees()
+            status, out, err = self.attempt(*args, **options)
         if status:
             raise GitError(args[0], err)
         return out
+
+    def fetch_trees(self) -> None:
+        """Give a clone that was made without trees those of its history. Left alone, git asks for them one by one."""
+        if self._promisor(treeless=True):
+            self._fetch(self.attempt("rev-list", "--all", "--no-commit-header", "--format=%T")[1].decode().split())
+
+    def _promisor(self, *, treeless: bool = False) -> str | None:
+        """Name the remote that a partial clone came from."""
+        wanted = ("--get-regexp", r"^remote\..*\.partialclonefilter$", "tree:" if treeless else "")
+        found = decode(self.attempt("config", "-z", *wanted)[1]).partition("\n")[0] if self.fetching else ""
+        return found.removeprefix("remote.").rpartition(".")[0] or None
+
+    def _fetch(self, ids: list[str]) -> bool:
+        if remote := self._promisor():
+            wanted = "".join(f"{id}\n" for id in dict.fromkeys(self._absent(ids))).encode()
+            options: dict[str, Any] = {"data": wanted, "network": True, "config": ["fetch.negotiationAlgorithm=noop"]}
+            if wanted:
+                self.run("fetch", *FETCH, "--filter=blob:none", "--stdin", "--", remote, **options)
+        return bool(remote)
 
     def text(self, *args: str, **options: Any) -> str:
         return decode(self.run(*args, **options)).removesuffix("\n")
@@ -165,11 +202,27 @@ class Git:
             found.append((status, path, before if status == "D" else after))
         return found
 
-    def blobs(self, ids: list[str], **options: Any) -> Iterator[bytes | None]:
+    def blobs(self, ids: list[str]) -> Iterator[bytes | None]:
         """Yield each blob's bytes, or None for one over the size limit."""
+        done = 0
+        try:
+            for data in self._blobs(ids):
+                yield data
+                done += 1
+        except GitError:
+            if not self._fetch(ids[done:]):
+                raise
+            yield from self._blobs(ids[done:])
+
+    def _absent(self, ids: list[str]) -> list[str]:
+        """What was made here is not at the remote, which would refuse a request that names it."""
+        here = set(self.text("cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objectname)").split())
+        return [id for id in ids if id not in here]
+
+    def _blobs(self, ids: list[str]) -> Iterator[bytes | None]:
         if not ids:
             return
-        with self.spawn("cat-file", "--batch", stdin=subprocess.PIPE, **options) as process:
+        with self.spawn("cat-file", "--batch", stdin=subprocess.PIPE) as process:
             out = cast(IO[bytes], process.stdout)
             feeder = threading.Thread(target=_feed, args=(process.stdin, "".join(f"{id}\n" for id in ids).encode()))
             feeder.start()

@@ -1,43 +1,57 @@
-"""The heads of the committed ledger: the records that a new one takes as its parents.
+"""The committed ledger as a new record finds it: the heads that become its parents, and whether anything is lacking.
 
-A cache in the git directory holds the heads of one commit, and only records added since are read. It can be deleted
-at any time.
+A cache in the git directory describes one commit, and only what came since is read. It can be deleted at any time.
 """
 
 import json
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ledger.core.format import layout, records, sshsig
+from ledger.core.format import layout
 from ledger.core.format.base import sha256
+from ledger.core.format.errors import UsageError
 from ledger.core.format.graph import ancestry
-from ledger.storage import files
+from ledger.core.format.records import TABLE
+from ledger.storage import files, reader
 from ledger.storage.git import GitError
 from ledger.storage.place import Place
+
+_DIGITS = 16
 
 
 class Node(NamedTuple):
     path: str
     signer: str
-    parents: list[str]
+    parents: tuple[str, ...]
 
 
-Read = Callable[[list[str]], Iterable[bytes | None]]
+class Committed(NamedTuple):
+    """`held` has the first digits of each record's hash, after a space. `keys` are the key records' paths."""
+
+    commit: str
+    heads: list[str]
+    held: str
+    keys: list[str]
+
+    def holds(self, id: str) -> bool:
+        return f" {id[:_DIGITS]}" in self.held
 
 
-def graph(place: Place, ledger: str, blobs: dict[str, str], read: Read | None = None) -> dict[str, Node]:
-    """Read the links of this ledger's records among `blobs`. Signatures are not checked."""
-    paths = [path for path in blobs if layout.is_record(path) and not path.endswith("/review.json")]
-    nodes = {}
-    for path, data in zip(paths, (read or place.git.blobs)([blobs[path] for path in paths]), strict=True):
-        with suppress(ValueError, KeyError, TypeError):  # not a record; `verify` says so
-            fields = records.load(data or b"")
-            id = sha256(data or b"")
-            if ledger in (id, fields["ledger"]) and _belongs_at(path, id, fields) and path + layout.SIGNATURE in blobs:
-                nodes[id] = Node(path, fields["signer"], [str(parent) for parent in fields["parents"]])
-    return nodes
+_NOTHING = Committed("", [], "", [])
+
+
+def graph(place: Place, ledger: str, blobs: dict[str, str]) -> dict[str, Node]:
+    """Read the links of this ledger's records among `blobs`. What anyone may sign is never a parent."""
+    return {
+        entry.sha256: Node(entry.path, entry.signer, entry.parents)
+        for entry, fields in ((item.entry, item.fields) for item in reader.committed(place.git, blobs))
+        if ledger in (entry.sha256, fields.get("ledger")) and not _by_anyone(entry.path)
+    }
+
+
+def _by_anyone(path: str) -> bool:
+    return any(row.signers == "anyone" and path.endswith(f"/{name.lower()}.json") for name, row in TABLE.items())
 
 
 def below(nodes: dict[str, Node], ids: Iterable[str]) -> set[str]:
@@ -45,62 +59,90 @@ def below(nodes: dict[str, Node], ids: Iterable[str]) -> set[str]:
     return ancestry(ids, lambda id: nodes[id].parents if id in nodes else ())
 
 
-def _belongs_at(path: str, id: str, fields: dict[str, Any]) -> bool:
-    """A copy of a record that was planted elsewhere must not hide the real one."""
-    if fields["type"] == "Start":
-        return path == layout.start_path(fields["run"])
-    return path.endswith(f"/{id[:12]}/{str(fields['type']).lower()}.json")
+def lacking(what: str, cure: str = "Run `ledger recover` first.") -> UsageError:
+    return UsageError("ledger.records_missing", f"{what} A record signed now could contradict it for ever. {cure}")
 
 
-def find(place: Place, commit: str, ledger: str, signers: Collection[str], key_tips: Collection[str]) -> list[str]:
-    """Return the heads at `commit`.
+def find(place: Place, commit: str, ledger: str, signers: Collection[str], key_tips: Collection[str]) -> Committed:
+    """Describe the ledger at `commit`, or refuse if it lacks a record that it once held or that another descends from.
 
-    A record that no current key signed is passed over: once it had a child, it could never be deleted. The newest
-    key records, `key_tips`, always count, since a root key may sign its own removal.
+    A record that no current key signed is no head: once it had a child, it could never be deleted. The newest key
+    records, `key_tips`, always count, since a root key may sign its own removal.
     """
-    cache = place.state / f"heads-{ledger[:12]}.json"
-    key = [place.prefix, sorted(signers), sorted(key_tips)]
-    known, blobs = _since_cache(place, commit, files.read_or_none(cache), key)
-    read = _reader(place, list(blobs.values()))
-    nodes = graph(place, ledger, blobs, read)
-    children = Counter(parent for node in nodes.values() for parent in node.parents)
-    heads = set()
-    tips = [id for id in nodes if not children[id]]
-    while tips:
-        allowed = [id for id in tips if nodes[id].signer in signers or id in key_tips]
-        wanted = {id: blobs.get(nodes[id].path + layout.SIGNATURE) for id in allowed}
-        pairs = {id: (blobs[nodes[id].path], signature) for id, signature in wanted.items() if signature}
-        data = list(read([blob for pair in pairs.values() for blob in pair]))
-        for id, record, signature in zip(pairs, data[::2], data[1::2], strict=True):
-            with suppress(sshsig.SignatureError):
-                sshsig.verify(record or b"", signature or b"", nodes[id].signer)
-                heads.add(id)
-        freed = [parent for id in tips if id not in heads for parent in nodes[id].parents]
-        children.subtract(freed)
-        tips = [id for id in set(freed) if id in nodes and not children[id]]
-    found = sorted(heads.union(id for id in known if not children[id]))
-    with suppress(OSError):
-        body = json.dumps({"key": key, "commit": commit, "heads": found}).encode()
-        files.replace(cache, sha256(body).encode() + body)
+    cache = _Cache(place, ledger, signers, key_tips)
+    before, blobs = _since(place, commit, cache.read())
+    if before.commit == commit:
+        return before
+    _require_nothing_removed(place, commit, before.commit)
+    nodes = graph(place, ledger, blobs)
+    trusted = [id for id, node in nodes.items() if node.signer in signers or id in key_tips]
+    counted = below(nodes, trusted)
+    parents = {parent for id in counted & nodes.keys() for parent in nodes[id].parents}
+    for id in sorted(counted - nodes.keys()):
+        if not before.holds(id):
+            child = next(node.path for node in nodes.values() if id in node.parents)
+            cure = "Run `ledger recover`, with `--from BRANCH` if that record came from another branch."
+            raise lacking(f"{child} follows the record {id[:12]}, which this branch lacks.", cure)
+    found = Committed(
+        commit,
+        sorted({*before.heads, *trusted} - parents),
+        before.held + "".join(f" {id[:_DIGITS]}" for id in nodes),
+        before.keys + [node.path for node in nodes.values() if node.path.startswith(layout.KEYS)],
+    )
+    cache.write(found)
     return found
 
 
-def _reader(place: Place, ids: list[str]) -> Read:
-    """The few records of the usual case are read with one git process."""
-    if len(ids) > 16:
-        return place.git.blobs
-    known = dict(zip(ids, place.git.blobs(ids), strict=True))
-    return lambda wanted: [known[id] for id in wanted]
-
-
-def _since_cache(place: Place, commit: str, cache: bytes | None, key: object) -> tuple[list[str], dict[str, str]]:
-    """Return the cached heads and the files added since, or no heads and every file."""
-    # A wrong head would be signed into a record, and dangle for ever, so the cache begins with its own hash.
-    cached = json.loads(cache[64:]) if cache and cache[:64] == sha256(cache[64:]).encode() else {}
+def _since(place: Place, commit: str, cached: Committed) -> tuple[Committed, dict[str, str]]:
+    """Return what is cached and the files added since, or nothing and every file."""
+    if cached.commit == commit:
+        return cached, {}
     with suppress(GitError):
-        if cached.get("key") == key:
-            changes = place.differences(cached["commit"], commit)
-            signed = [change for change in changes if layout.is_record(change[1].removesuffix(layout.SIGNATURE))]
-            if all(status == "A" for status, _, _ in signed):
-                return list(cached["heads"]), {path: id for _, path, id in signed}
-    return [], place.committed(commit)
+        if cached.commit:
+            changes = place.differences(cached.commit, commit)
+            signed = [change for change in changes if change[1].endswith((".json", layout.SIGNATURE))]
+            added = {path: id for status, path, id in signed if status == "A"}
+            halves = any(layout.is_record(path) and path + layout.SIGNATURE not in added for path in added) or any(
+                path.endswith(layout.SIGNATURE) and path.removesuffix(layout.SIGNATURE) not in added for path in added
+            )
+            if len(added) == len(signed) and not halves:
+                return cached, added
+    return _NOTHING, place.committed(commit)
+
+
+def _require_nothing_removed(place: Place, commit: str, whole: str) -> None:
+    """`whole` is a commit that lacked nothing, and all of whose records `commit` has."""
+    git, since = place.git, [f"^{whole}"] if whole else []
+    commits = git.run("rev-list", "--full-history", commit, *since, "--", *place.folders)
+    compare = ("diff-tree", "--stdin", "-r", "-m", "--no-commit-id", "--no-renames", "--diff-filter=DMT", "-z")
+    words = git.text(*compare, "--", *place.folders, data=commits).split("\0") if commits else []
+    paths = (path.removeprefix(place.prefix) for path in words[1::2])
+    removed = {
+        (path, meta.split(" ")[2])
+        for meta, path in zip(words[::2], paths, strict=False)
+        if layout.is_record(record := path.removesuffix(layout.SIGNATURE)) and not _by_anyone(record)
+    }
+    present = place.committed(commit) if removed else {}
+    if suspects := {path for path, blob in removed if present.get(path) != blob}:
+        from ledger.storage import restore
+
+        # An outsider's file may have come and gone, so only what `recover` would bring back counts.
+        if owed := sorted(suspects & restore.plan(place).uncommitted):
+            raise lacking(f"This branch once held {owed[0]}, and it is gone or altered.")
+
+
+class _Cache:
+    def __init__(self, place: Place, ledger: str, signers: Collection[str], key_tips: Collection[str]) -> None:
+        self._path = place.state / f"heads-{ledger[:12]}.json"
+        self._key = [2, place.prefix, place.shallow, sorted(signers), sorted(key_tips)]
+
+    def read(self) -> Committed:
+        # A wrong head would be signed into a record, and dangle for ever, so the cache begins with its own hash.
+        data = files.read_or_none(self._path) or b""
+        cached = json.loads(data[64:]) if data[:64] == sha256(data[64:]).encode() else {}
+        return Committed(*cached["committed"]) if cached.get("key") == self._key else _NOTHING
+
+    def write(self, committed: Committed) -> None:
+        with suppress(OSError):
+            body = json.dumps({"key": self._key, "committed": committed}).encode()
+            files.replace(self._path, sha256(body).encode() + body)

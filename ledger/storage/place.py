@@ -64,7 +64,8 @@ class Place:
     checkout: "Place | None" = None
 
     @classmethod
-    def of(cls, root: Path) -> "Place":
+    def of(cls, root: Path, *, fetching: bool = False) -> "Place":
+        """`fetching` is for recording in the user's own clone. A stranger's must not start what it names."""
         questions = "--is-inside-work-tree --is-shallow-repository --show-object-format --absolute-git-dir"
         status, out, err = Git(root).attempt("rev-parse", *questions.split(), "--show-toplevel", "--show-prefix")
         answers = decode(out).split("\n")
@@ -74,7 +75,9 @@ class Place:
                 f"{root} is not in a git work tree. Run `git init` there, or use a clone. {err}".strip(),
             )
         _, shallow, algorithm, git_dir, top, prefix, _ = answers
-        return cls(root, Path(top), prefix, Path(git_dir), algorithm, shallow == "true", Git(Path(top)))
+        return cls(
+            root, Path(top), prefix, Path(git_dir), algorithm, shallow == "true", Git(Path(top), fetching=fetching)
+        )
 
     @property
     def code(self) -> "Place":
@@ -94,7 +97,14 @@ class Place:
         return self.git.resolve("HEAD")
 
     def detached(self) -> bool:
+        if self._reftable:
+            return bool(self.git.attempt("symbolic-ref", "--quiet", "HEAD")[0])
         return not (files.read_or_none(self.git_dir / "HEAD") or b"ref:").startswith(b"ref:")
+
+    @property
+    def _reftable(self) -> bool:
+        """Then references are not files, and only git can tell of them."""
+        return (self.git_dir / "reftable").is_dir()
 
     def at(self, prefix: str) -> "Place":
         """Return another folder of the same work tree."""
@@ -121,5 +131,6 @@ class Place:
     def require_idle(self, error: type[LedgerError]) -> None:
         """Refuse during a merge, a rebase or the like. That is a wrong call only if nothing is in flight yet."""
         for marker, operation in _OPERATIONS.items():
-            if (self.git_dir / marker).exists():
+            in_table = marker in ("CHERRY_PICK_HEAD", "REVERT_HEAD") and self._reftable
+            if self.git.resolve(marker) if in_table else (self.git_dir / marker).exists():
                 raise error("git.busy", f"A git {operation} is under way. Finish it or abort it first.")

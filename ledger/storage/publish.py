@@ -13,14 +13,12 @@ from ledger.core.format.errors import RecordingError
 from ledger.redaction.secretnames import URL_CREDENTIALS
 from ledger.storage import files, locks
 from ledger.storage.commits import Committer, Edits
-from ledger.storage.git import GitError, decode
+from ledger.storage.git import FETCH, GitError, decode
 from ledger.storage.place import Place
 
 # A lost race means that another writer got through. Of 8 writers, one loses 40 in a row often enough to be seen.
 _ATTEMPTS = 200
 _TIMEOUT = 120.0
-# With an empty refmap no ref is written, so this fetch cannot collide with another.
-_FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--refmap=")
 _LEAVING = "Publishing the records alone, and leaving {} of your own unpushed"
 
 log = logging.getLogger("ledger")
@@ -131,7 +129,7 @@ class _Publisher:
         listing = self.git.text("ls-remote", "--", self.remote.name, ref, network=True, timeout=_TIMEOUT)
         tip = next((line.split()[0] for line in listing.splitlines() if line.split()[1] == ref), None)
         if tip and not self.git.resolve(tip):
-            self.git.run("fetch", *_FETCH, "--", self.remote.name, ref, network=True, timeout=_TIMEOUT)
+            self.git.run("fetch", *FETCH, "--", self.remote.name, ref, network=True, timeout=_TIMEOUT)
         return tip
 
     def _prepare(self, tip: str | None) -> str:

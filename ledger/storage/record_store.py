@@ -15,15 +15,15 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from ledger.core import rules
-from ledger.core.format import layout, limits, manifests, sealing
+from ledger.core.format import layout, manifests, sealing
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError, suggestion
 from ledger.core.format.frozen import Frozen, Unavailable
 from ledger.core.format.prior import CorpusFile
 from ledger.core.format.records import Genesis, KeyChange, Prior, Receipt, Record, Start
-from ledger.core.verifier import entries, keys
+from ledger.core.verifier import entries, graph, keys
 from ledger.core.verifier.prior import open_prior
-from ledger.storage import files
+from ledger.storage import files, reader
 from ledger.storage.vault import Vault
 
 R = TypeVar("R", bound=Record)
@@ -76,20 +76,15 @@ class RecordStore:
         self.root = root
         self._loaded: dict[str, Signed[Record]] = {}
 
-    def _signed(self, path: str) -> Signed[Record] | None:
+    def signed(self, path: str) -> Signed[Record] | None:
         if path not in self._loaded:
-            data = files.read_or_none(self.root / path)
-            signature = files.read_or_none(self.root / (path + layout.SIGNATURE), limits.SIGNATURE_BYTES)
-            try:
-                item = entries.load(path, data or b"", signature)
-            except entries.Invalid:
+            data, signature = reader.on_disk(self.root, path)
+            if (item := reader.load(path, data, signature)) is None:
                 return None
             if item.record is None:
                 raise UsageError(
                     "record.unknown_format", f"{path}: its {item.unknown} is new. Upgrade evidence-ledger."
                 )
-            if layout.place(item.record, item.entry.sha256) != path:
-                return None
             self._loaded[path] = Signed(item.record, item.entry.sha256, path, data or b"")
         return self._loaded[path]
 
@@ -97,7 +92,7 @@ class RecordStore:
         return sorted(path.relative_to(self.root).as_posix() for path in self.root.glob(pattern))
 
     def read_keys(self) -> keys.Keys:
-        found = [item for path in self._glob(f"{layout.KEYS}/*/*.json") if (item := self._signed(path))]
+        found = [item for path in self._glob(f"{layout.KEYS}/*/*.json") if (item := self.signed(path))]
         firsts = [(item.sha256, item.record) for item in found if isinstance(item.record, Genesis)]
         if len(firsts) != 1:
             code, what = (
@@ -118,7 +113,7 @@ class RecordStore:
 
     def record(self, path: str, model: type[R]) -> Signed[R] | None:
         """Return the record at `path`, if one of this ledger's keys signed it."""
-        item = self._signed(path)
+        item = self.signed(path)
         if item and isinstance(record := item.record, model) and record.ledger == self.keys.ledger:  # noqa: SIM102
             if self.keys.ever_listed(record.signer):
                 return Signed(record, item.sha256, path, item.data)
@@ -229,13 +224,16 @@ class RecordStore:
         raise no_single_run(reference, [item.record.run for item in found])
 
     def _latest(self) -> list[Signed[Start]]:
-        found: list[Signed[Start]] = []
-        for id in reversed(self.run_ids()):
-            if found and id[:15] != found[0].record.run[:15]:  # ids order runs only to the second
-                break
-            if (item := self.record(layout.start_path(id), Start)) and item.record.kind == "judgment":
-                found.append(item)
-        return sorted(found, key=lambda item: item.record.created)[-1:]
+        """A clock may be wrong, so this is the last run in the order of the links, as every view has it."""
+        paths = filter(layout.is_record, files.DiskTree(self.root).files)
+        loaded = (reader.load(path, *reader.on_disk(self.root, path)) for path in paths)
+        own = {it.entry.sha256: it.entry for it in loaded if it and it.fields.get("ledger") == self.keys.ledger}
+        void = graph.discounted(own, self.keys)
+        listed = (entry for id, entry in own.items() if id not in void and self.keys.ever_listed(entry.signer))
+        for entry in reversed(graph.in_order([entry for entry in listed if entry.type == "Start"], own)):
+            if (item := self.record(entry.path, Start)) and item.record.kind == "judgment":
+                return [item]
+        return []
 
     def dated(self, model: type[R]) -> list[Signed[R]]:
         """List the records of a type that is filed by date: approvals, reveals, withdrawals or timestamps."""

@@ -5,15 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ledger.core.format import layout, sealing
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.graph import ancestry
-from ledger.core.format.records import Genesis, KeyChange, Receipt, Record, Reveal, Withdrawal
-from ledger.core.format.sources import blob_id
-from ledger.core.verifier import entries, keys
-from ledger.storage import files, history, starter_files
+from ledger.core.format.records import Receipt, Record, Reveal, Start, Withdrawal
+from ledger.core.format.sources import Commit, History, Unreadable, blob_id
+from ledger.core.verifier import history as verifier
+from ledger.core.verifier.entries import Entry, Loaded
+from ledger.storage import files, history, reader, starter_files
 from ledger.storage.place import Place, first_record, no_ledger
 
 # A path below the ledger's folder, wherever that folder was at the time.
@@ -25,73 +27,89 @@ _RELATIVE = re.compile(
 
 @dataclass
 class Plan:
-    """`files` are to be written and committed. `lost` are nowhere: bound files by path, and records by hash."""
+    """`files` are to be written and committed, and HEAD lacks the `uncommitted` among them.
+
+    `lost` are nowhere: bound files by path, and records by hash.
+    """
 
     ledger: str
     files: dict[str, bytes] = field(default_factory=dict)
+    uncommitted: set[str] = field(default_factory=set)
     lost: list[str] = field(default_factory=list)
 
 
-@dataclass
-class _Found:
-    """`here` says that this branch owes the record: its history or its work tree holds it."""
+class _Found(NamedTuple):
+    """`path` is where the record belongs. `blobs` are git's ids of it and its signature, unless the work tree has both.
 
-    entry: entries.Entry
-    record: Record
-    data: bytes
-    signature: bytes
+    `here` says that this branch owes it: its history or its work tree holds it. `record` is None for the starts and
+    receipts, which are too many to keep, unless they are sealed.
+    """
+
+    entry: Entry
+    ledger: str | None
+    path: str
+    bound: dict[str, str]
+    record: Record | None
+    blobs: tuple[str, str] | None
     here: bool
-    in_this_folder: bool
 
 
 class _Pool:
-    """Every version of every ledger file in the work tree and in the history of some commits."""
+    """Every record in the work tree and in the history of some commits, and every version of the other files."""
 
     def __init__(self, place: Place) -> None:
         self.place = place
         self.tree = files.DiskTree(place.root)
         self.records: dict[str, _Found] = {}
-        self._versions: dict[str, list[str]] = defaultdict(list)
+        self.key_records: list[Loaded] = []
         self.seen: set[str] = set()  # with those of an unknown format
+        self.firsts_in_this_folder: set[str] = set()
+        self._versions: dict[str, set[str]] = defaultdict(set)
         self._on_disk: set[str] = set()
+        self._scans: list[tuple[History, verifier.Scan, bool]] = []
         for path in sorted(filter(layout.is_record, self.tree.files)):
-            data, signature = self.on_disk(path), self.on_disk(path + layout.SIGNATURE)
-            if data and self._take(path, data, signature, here=True, in_this_folder=True):
-                self._on_disk.add(blob_id(data, place.algorithm))
-        self.ledgers_on_disk = {found.record.ledger for found in self.records.values()}
+            data, signature = reader.on_disk(place.root, path)
+            if item := reader.load(path, data, signature):
+                self._take(item, None, here=True)
+                self._on_disk.add(blob_id(data or b"", place.algorithm))
+        self.ledgers_on_disk = {found.ledger for found in self.records.values()}
 
     def on_disk(self, path: str) -> bytes | None:
         return files.read_or_none(self.place.root / path) if path in self.tree.files else None
 
-    def _take(self, path: str, data: bytes, signature: bytes | None, **standing: bool) -> bool:
-        with suppress(entries.Invalid):
-            item = entries.load(path, data, signature)
-            self.seen.add(item.entry.sha256)
-            if item.record and signature:
-                self.records.setdefault(item.entry.sha256, _Found(item.entry, item.record, data, signature, **standing))
-                return True
-        return False
+    def _take(self, item: Loaded, blobs: tuple[str, str] | None, *, here: bool) -> None:
+        entry, record = item.entry, item.record
+        self.seen.add(entry.sha256)
+        if record and entry.sha256 not in self.records:
+            path = layout.place(record, entry.sha256)
+            kept = None if isinstance(record, Start | Receipt) and not record.sealed else record
+            bound = layout.bound_files(record, path)
+            self.records[entry.sha256] = _Found(entry, record.ledger, path, bound, kept, blobs, here)
+            if path.startswith(layout.KEYS):
+                self.key_records.append(item)
 
-    def add_history(self, commit: str, *, here: bool) -> None:
-        blobs: dict[str, dict[str, None]] = defaultdict(dict)
-        for each in history.commits(self.place.git, commit):
-            for path, blob in each.files:
-                if found := _RELATIVE.search(path):
-                    self._versions[found[1]].append(blob)
-                if path.endswith((".json", ".json.sig")):
-                    blobs[path][blob] = None
-        pairs = [
-            (path, blob, signature)
-            for path, versions in blobs.items()
-            for blob in versions.keys() - self._on_disk
-            for signature in blobs.get(path + layout.SIGNATURE, ())
-        ]
-        data = iter(list(self.place.git.blobs([id for _, *ids in pairs for id in ids])))
-        for path, _, _ in pairs:
-            record, signature = next(data), next(data)
-            ours = path.startswith(self.place.prefix + layout.KEYS)
-            if record and self._take(path, record, signature, here=here, in_this_folder=ours):
-                self.records[sha256(record)].in_this_folder |= ours
+    def scan(self, commit: str, *, here: bool) -> None:
+        """Go through a commit's history once, and take its first records, which say what else to look for."""
+
+        def commits() -> Iterator[Commit]:
+            for each in history.commits(self.place.git, commit):
+                for path, blob in each.files:
+                    if (found := _RELATIVE.search(path)) and not layout.is_record(path.removesuffix(layout.SIGNATURE)):
+                        self._versions[found[1]].add(blob)
+                yield each
+
+        past = History("full", commits=commits, blobs=self.place.git.blobs)
+        found = verifier.scan(past)
+        assert not isinstance(found, Unreadable)  # git's own errors pass through
+        self._scans.append((past, found, here))
+
+    def take_vanished(self, ledger: str | None) -> None:
+        """Take the records of this ledger that only history has, or without its id, the first records of any."""
+        for past, found, here in self._scans:
+            for version, signature, item in verifier.vanished(past, found, self._on_disk, ledger):
+                self._take(item, (version.blob, signature), here=here)
+                if here and version.path == self.place.prefix + first_record(item.entry.sha256):
+                    self.firsts_in_this_folder.add(item.entry.sha256)
 
     def files(self, wanted: dict[str, str]) -> Iterator[tuple[str, bytes | None]]:
         """Yield each path with the bytes that have its hash, or None."""
@@ -101,12 +119,20 @@ class _Pool:
                 yield path, data
             else:
                 missing[path] = id
-        asked = [(path, blob) for path in missing for blob in set(self._versions.get(path, ()))]
+        asked = [(path, blob) for path in missing for blob in self._versions.get(path, ())]
         for (path, _), data in zip(asked, self.place.git.blobs([blob for _, blob in asked]), strict=True):
             if data is not None and missing.get(path) == sha256(data):
                 del missing[path]
                 yield path, data
         yield from ((path, None) for path in missing)
+
+    def signed(self, wanted: list[_Found]) -> Iterator[tuple[str, bytes]]:
+        """Yield the path and bytes of each signature, and then of its record."""
+        blobs = self.place.git.blobs([id for found in wanted for id in found.blobs or ()])
+        for found in wanted:
+            data, signature = (next(blobs), next(blobs)) if found.blobs else reader.on_disk(self.place.root, found.path)
+            yield found.path + layout.SIGNATURE, signature or b""
+            yield found.path, data or b""
 
 
 def plan(place: Place, *, source: str | None = None, only: str | None = None) -> Plan:
@@ -115,27 +141,32 @@ def plan(place: Place, *, source: str | None = None, only: str | None = None) ->
     The commit `source` supplies ancestors that this branch never had.
     """
     pool, head = _Pool(place), place.head()
+    place.git.fetch_trees()
     if head:
-        pool.add_history(head, here=True)
+        pool.scan(head, here=True)
     if source:
-        pool.add_history(source, here=False)
-    known = _keys(pool)
-    if first_record(known.ledger) not in pool.tree.files:
-        moved = place.locate(known.ledger, place.git.text("ls-files", "-z").split("\0"))
+        pool.scan(source, here=False)
+    ledger = _ledger(pool)
+    pool.take_vanished(ledger)
+    known = reader.resolve_keys(ledger, pool.key_records)
+    if first_record(ledger) not in pool.tree.files:
+        moved = place.locate(ledger, place.git.text("ls-files", "-z").split("\0"))
         if moved and moved is not place:
             raise UsageError("ledger.moved", f"The ledger has moved to {moved.prefix or './'}. Use it there.")
     records = {
         id: found
         for id, found in pool.records.items()
-        if known.ledger in (id, found.record.ledger) and known.ever_listed(found.record.signer)
+        if ledger in (id, found.ledger) and known.ever_listed(found.entry.signer) and id not in known.refused
     }
     wanted = [records[id] for id in _closure(records, [only] if only else [id for id in records if records[id].here])]
     committed = place.committed(head)
-    links = {id for it in wanted if it.record.type != "Review" for id in (*it.entry.parents, *it.entry.names)}
-    result = Plan(known.ledger, lost=sorted(links - pool.seen))
+    links = {id for it in wanted if it.entry.type != "Review" for id in (*it.entry.parents, *it.entry.names)}
+    result = Plan(ledger, lost=sorted(links - pool.seen))
 
     def need(path: str, data: bytes) -> None:
-        if pool.on_disk(path) != data or committed.get(path) != blob_id(data, place.algorithm):
+        if committed.get(path) != blob_id(data, place.algorithm):
+            result.uncommitted.add(path)
+        if path in result.uncommitted or pool.on_disk(path) != data:
             result.files[path] = data
 
     for path, data in starter_files.FILES.items():
@@ -146,34 +177,27 @@ def plan(place: Place, *, source: str | None = None, only: str | None = None) ->
             result.lost.append(path)
         else:
             need(path, found_data)
-    for found in wanted:
-        path = layout.place(found.record, found.entry.sha256)
-        need(path + layout.SIGNATURE, found.signature)
-        need(path, found.data)
+    for path, data in pool.signed(wanted):
+        need(path, data)
     return result
 
 
-def _keys(pool: _Pool) -> keys.Keys:
-    firsts = {id: found.record for id, found in pool.records.items() if isinstance(found.record, Genesis)}
-    present = (
-        [id for id in firsts if first_record(id) in pool.tree.files]
-        or [id for id in firsts if pool.records[id].in_this_folder and pool.records[id].here]
+def _ledger(pool: _Pool) -> str:
+    def firsts() -> set[str]:
+        return {id for id, found in pool.records.items() if found.entry.type == "Genesis"}
+
+    if not (present := firsts()):
+        pool.take_vanished(None)
+        named = {id for id in firsts() if first_record(id) in pool.tree.files}
         # A run that was cherry-picked onto a branch with no ledger names the one that it belongs to.
-        or sorted(firsts.keys() & pool.ledgers_on_disk)
-    )
+        present = named or firsts() & pool.ledgers_on_disk or pool.firsts_in_this_folder
     if not present:
         raise no_ledger(pool.place.root)
     if len(present) > 1:
         raise UsageError(
             "genesis.multiple", "There are several first records here. Move each ledger to its own folder."
         )
-    (ledger,) = present
-    changes = {
-        id: found.record
-        for id, found in pool.records.items()
-        if isinstance(found.record, KeyChange) and found.record.ledger == ledger
-    }
-    return keys.resolve(ledger, firsts[ledger], changes)
+    return present.pop()
 
 
 def _closure(records: dict[str, _Found], roots: list[str]) -> list[str]:
@@ -181,14 +205,13 @@ def _closure(records: dict[str, _Found], roots: list[str]) -> list[str]:
     companions: dict[str, list[str]] = defaultdict(list)
     withdrawals = {found.record.path: id for id, found in records.items() if isinstance(found.record, Withdrawal)}
     for id, found in records.items():
-        if isinstance(found.record, Receipt) and found.entry.parents:
+        if found.entry.type == "Receipt" and found.entry.parents:
             companions[found.entry.parents[0]].append(id)
         if withdrawals:
-            bound = layout.bound_files(found.record, layout.place(found.record, id))
-            companions[id] += [withdrawals[path] for path in bound if path in withdrawals]
+            companions[id] += [withdrawals[path] for path in found.bound if path in withdrawals]
 
     def links(id: str) -> list[str]:
-        return [*records[id].entry.parents, *records[id].entry.names, *companions[id]] if id in records else []
+        return [*records[id].entry.parents, *records[id].entry.names, *companions.get(id, ())] if id in records else []
 
     return sorted(ancestry(roots, links) & records.keys())
 
@@ -197,12 +220,12 @@ def _bound(pool: _Pool, wanted: list[_Found]) -> dict[str, str]:
     revealed = {id for found in wanted if isinstance(found.record, Reveal) for id in found.record.records}
     bound: dict[str, str] = {}
     for found in wanted:
-        record, path = found.record, layout.place(found.record, found.entry.sha256)
-        if record.sealed and found.entry.sha256 in revealed:
-            opening = {layout.beside(path, layout.OPENING): record.sealed}
+        bound |= found.bound
+        if (record := found.record) and record.sealed and found.entry.sha256 in revealed:
+            opening = {layout.beside(found.path, layout.OPENING): record.sealed}
             bound |= opening
             with suppress(ValueError):
-                record = sealing.unseal(record, dict(pool.files(opening)).popitem()[1] or b"")
-        bound |= layout.bound_files(record, path)
+                whole = sealing.unseal(record, dict(pool.files(opening)).popitem()[1] or b"")
+                bound |= layout.bound_files(whole, found.path)
     withdrawn = {(it.record.path, it.record.file_sha256) for it in wanted if isinstance(it.record, Withdrawal)}
     return dict(bound.items() - withdrawn)

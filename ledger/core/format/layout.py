@@ -108,6 +108,11 @@ def is_draft(path: str) -> bool:
 STARTER_FILES = frozenset(f"{folder}/{name}" for folder in FOLDERS for name in (".gitattributes", "README.md"))
 
 
+def is_editor_lock(path: str) -> bool:
+    """Tell whether this is named like the link that Emacs keeps beside a draft with unsaved changes."""
+    return is_draft(path) and path.rpartition("/")[2].startswith(".#")
+
+
 def is_litter(path: str) -> bool:
     """Tell whether a desktop left this file behind."""
     name = path.rpartition("/")[2]

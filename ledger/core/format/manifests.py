@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ledger.core.format import layout, limits
 from ledger.core.format.base import sha256
+from ledger.core.format.frozen import Frozen
 from ledger.core.format.prior import Manifest
 from ledger.core.format.records import Prior
 
@@ -53,3 +54,9 @@ def read(prior: Prior, path: str, file: Callable[[str, str], bytes | None]) -> b
             return None
         data += part
     return bytes(data) if sha256(bytes(data)) == prior.corpus_sha256 else None
+
+
+def stored(prior: Prior, frozen: Frozen | None) -> set[str]:
+    """Return the hashes of all that a prior needs of the shared store: its manifest's parts, and an inline corpus."""
+    files = frozen.manifest.files if frozen and frozen.settings.presentation == "inline" else []
+    return {*prior.manifest_parts, *(file.sha256 for file in files)}

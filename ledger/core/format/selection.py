@@ -26,3 +26,8 @@ def select(paths: Collection[str], settings: Settings) -> list[str]:
                 raise UsageError("draft.pattern", message) from None
             chosen = [path for path in chosen if spec.match_file(path) == wanted]
     return chosen
+
+
+def printable(path: str) -> str:
+    """Spell a path as a manifest does, which cannot hold bytes that are not UTF-8."""
+    return path.encode("utf-8", "replace").decode()

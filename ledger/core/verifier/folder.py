@@ -85,7 +85,8 @@ def _check(tree: Tree, listing: Listing, loaded: Iterable[_Read], shared: Shared
     basis: run.Basis | None = None
     closed: list[run.Closed] = []
     for path, what in listing.irregular.items():
-        verdict.problems.append(failed(path, "file.link", f"This is {what}. A ledger holds only regular files."))
+        if not layout.is_editor_lock(path):
+            verdict.problems.append(failed(path, "file.link", f"This is {what}. A ledger holds only regular files."))
     for _, path, blob, item in loaded:
         unbound -= {path, path + layout.SIGNATURE}
         found = item if isinstance(item, Invalid) else record.check(item, shared.context, tree, files)
@@ -109,6 +110,7 @@ def _check(tree: Tree, listing: Listing, loaded: Iterable[_Read], shared: Shared
             verdict.stored.extend((found.entry.sha256, id) for id in found.record.corpus_files)
         if isinstance(found.record, Prior):
             verdict.problems.extend(prior.check(found.entry, found.record, shared.priors))
+            verdict.stored.extend((found.entry.sha256, id) for id in shared.priors.lacking(found.entry, found.record))
         elif isinstance(found.record, Start):
             basis, problems = run.check_start(found.entry, found.record, shared.priors)
             verdict.problems.extend(problems)

@@ -1,6 +1,6 @@
 """The graph: every link resolves, a removed key's records were accepted, and no record ignores an earlier prior."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ledger.core import rules
 from ledger.core.format import sshsig
@@ -26,6 +26,13 @@ def covered_by(audit: Audit, id: str) -> tuple[str, ...]:
     """Return the records whose bytes this one fixes directly."""
     entry = audit.entries.get(id)
     return entry.parents + entry.names if entry else ()
+
+
+def in_order(wanted: Iterable[Entry], entries: Mapping[str, Entry]) -> list[Entry]:
+    """Sort ancestors first, and otherwise by the time that each record claims."""
+    by_hash = {entry.sha256: entry for entry in sorted(wanted, key=lambda it: (it.created, it.path), reverse=True)}
+    order = parents_first(by_hash, lambda id: entries[id].parents if id in entries else ())
+    return [by_hash[id] for id in order if id in by_hash]
 
 
 def discounted(entries: Mapping[str, Entry], keys: Keys | None) -> set[str]:
@@ -80,11 +87,15 @@ def check_lineages(audit: Audit) -> Iterator[Found]:
     """Each successor keeps what its predecessors knew."""
     for entry, prior in audit.kept(Prior):
         before: dict[str, list[Condition]] = {}
+        if prior.base and prior.predecessors:
+            yield failed(entry, "prior.lineage", "A prior with a base supersedes nothing, and this one does.")
         for id in prior.predecessors:
             if (other := audit.entries.get(id)) is None or other.type == "unknown":
                 continue
             if not isinstance(other.kept, Prior) or other.kept.name != prior.name:
                 yield failed(entry, "prior.lineage", "A predecessor is not a prior of the same name.")
+            elif other.kept.base:
+                yield failed(entry, "prior.lineage", "A predecessor has a base, so it is no version of that name.")
             elif other.kept.known_conditions is not None:
                 before[id] = other.kept.known_conditions
         if before and prior.known_conditions is not None:
@@ -96,7 +107,7 @@ def check_lineages(audit: Audit) -> Iterator[Found]:
 
 def check_known_priors(audit: Audit) -> Iterator[Found]:
     """A record's ancestors were known to its signer, so it may not pass over a prior that is among them."""
-    priors = {entry.sha256: prior for entry, prior in audit.kept(Prior)}
+    priors = {entry.sha256: prior for entry, prior in audit.kept(Prior) if not prior.base}
     if len(priors) < 2:
         return
     bit = {id: 1 << number for number, id in enumerate(priors)}

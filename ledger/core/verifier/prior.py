@@ -25,6 +25,8 @@ class Priors:
         self._tree = tree
         self._stored = stored
         self.entries = entries
+        self._intact: dict[str, bool] = {}
+        self._last: tuple[str, Frozen | None] = "", None
         self.frozen = lru_cache(maxsize=16)(self._frozen)
         self.corpus_file = lru_cache(maxsize=32)(lambda id: self._file(layout.corpus_path(id), id))
 
@@ -40,8 +42,26 @@ class Priors:
 
     def open(self, entry: Entry, prior: Prior) -> Frozen | None:
         """Raises `ValueError` if the prior or its manifest is malformed."""
-        data = manifests.read(prior, entry.path, self._file)
-        return None if data is None else open_prior(prior, data, self.read)
+        if self._last[0] != entry.sha256:
+            data = manifests.read(prior, entry.path, self._file)
+            if data is None and prior.manifest_parts and not self._absent(prior.manifest_parts):
+                raise ValueError("its manifest's parts do not make up the manifest that it names")
+            self._last = entry.sha256, None if data is None else open_prior(prior, data, self.read)
+        return self._last[1]
+
+    def lacking(self, entry: Entry, prior: Prior) -> list[str]:
+        """Return the shared files that a prior leaves to earlier records to bind, and that are not here intact."""
+        try:
+            frozen = self.open(entry, prior)
+        except ValueError:
+            return []
+        return self._absent(manifests.stored(prior, frozen).difference(prior.corpus_files))
+
+    def _absent(self, ids: Collection[str]) -> list[str]:
+        for id in ids:
+            if id not in self._intact:
+                self._intact[id] = self.corpus_file(id) is not None
+        return sorted(id for id in ids if not self._intact[id])
 
     def _file(self, path: str, id: str) -> bytes | None:
         listed = path in self._stored or not path.startswith(layout.CORPUS)  # else a link may lead to it
@@ -84,11 +104,13 @@ def check(entry: Entry, prior: Prior, priors: Priors) -> Iterator[Found]:
 
 
 def _misbound(prior: Prior) -> str | None:
-    """Name the evidence that is not what the prior's own fields say. The draft alone may be left out."""
+    """Name the evidence that is not what the prior's own fields say. The draft may be left out."""
     bound = {layout.DRAFT: prior.draft_sha256} | {item.name: item.sha256 for item in prior.evidence}
+    if prior.format > 1:  # its prompt is built again, and need not be stored
+        bound.setdefault(layout.PROMPT, prior.prompt_sha256)
     source = prior.source_manifest
     expected = {
-        layout.MANIFEST: prior.corpus_sha256,
+        layout.MANIFEST: None if prior.manifest_parts else prior.corpus_sha256,
         layout.PROMPT: prior.prompt_sha256,
         layout.DRAFT: prior.draft_sha256,
         layout.SOURCE_MANIFEST: source.sha256 if source and source.checked else None,
@@ -100,7 +122,8 @@ def _objection(prior: Prior, frozen: Frozen) -> tuple[str, str] | None:
     if not frozen.manifest.files:
         return "prior.mismatch", "Its corpus is empty."
     stored = frozen.manifest.files if frozen.settings.presentation == "inline" else []
-    if set(prior.corpus_files) != {file.sha256 for file in stored}:
+    own, needed = set(prior.corpus_files), manifests.stored(prior, frozen)
+    if not (own <= needed if prior.format > 1 else own == needed):
         return "prior.mismatch", "The corpus files that it stores are not those of its manifest."
     # One large file under many paths would otherwise make a prompt that fills the reader's memory.
     if sum(file.size for file in stored) > limits.FILE_BYTES:

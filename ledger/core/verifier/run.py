@@ -140,7 +140,7 @@ def _recompute(
         if layout.corpus_path(id) in withheld:
             message = "A cited file held a secret and was not kept, so the outcome was not recomputed."
             return unchecked(entry, "evidence.not_retained", message)
-        if id not in receipt.corpus_files and id not in prior.corpus_files:
+        if id not in receipt.corpus_files and frozen.settings.presentation != "inline":
             return failed(entry, "receipt.mismatch", "It does not store a corpus file that its findings cite.")
         return False
     if wrong := _differences(found, start, receipt, bound.get(layout.RESPONSE)):
