@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ledger.commands.begin import Begun as Begun
     from ledger.commands.begin import Run as Run
     from ledger.commands.check import check as check
+    from ledger.commands.disclose import Disclosed as Disclosed
     from ledger.commands.export import Exported as Exported
     from ledger.commands.keys import KeyListing as KeyListing
     from ledger.commands.keys import KeysChanged as KeysChanged
@@ -51,6 +52,7 @@ _HOMES = {
     "ledger.commands.approve": "Applied Approved",
     "ledger.commands.begin": "Begun Run",
     "ledger.commands.check": "check",
+    "ledger.commands.disclose": "Disclosed",
     "ledger.commands.export": "Exported",
     "ledger.commands.keys": "KeyListing KeysChanged",
     "ledger.commands.report_folder": "Reported",

@@ -58,12 +58,18 @@ class Runs(Base):
         corpus: StrPath | None = None,
         publish: str | Remote | None = None,
         timestamp: str | None = None,
+        model: str | None = None,
     ) -> Run:
         """Record an agent that you drive yourself: `with ledger.run("name") as run: run.answer(ask(run.prompt))`."""
         from ledger.commands.begin import Run
 
         return Run(
-            self._writer(), os.fspath(prior), several(sessions), self._input(corpus), witnesses(publish, timestamp)
+            self._writer(),
+            os.fspath(prior),
+            several(sessions),
+            self._input(corpus),
+            witnesses(publish, timestamp),
+            model,
         )
 
     def begin(
@@ -74,12 +80,18 @@ class Runs(Base):
         corpus: StrPath | None = None,
         publish: str | Remote | None = None,
         timestamp: str | None = None,
+        model: str | None = None,
     ) -> Begun:
         """Commit a start that another process may finish. Raises `Refused` if the prompt may not be sent."""
         from ledger.commands.begin import begin
 
         return begin(
-            self._writer(), os.fspath(prior), several(sessions), self._input(corpus), witnesses(publish, timestamp)
+            self._writer(),
+            os.fspath(prior),
+            several(sessions),
+            self._input(corpus),
+            witnesses(publish, timestamp),
+            model,
         )
 
     def finish(
@@ -91,9 +103,10 @@ class Runs(Base):
         sessions: Sequence[str] = (),
         publish: str | Remote | None = None,
         timestamp: str | None = None,
+        model: str | None = None,
     ) -> RunResult:
         """Close a begun run with the agent's raw answer, or with why it `failed` and whatever it did answer."""
         from ledger.commands.begin import finish
 
         raw = None if response is None else raw_answer(response)
-        return finish(self._writer(), run, raw, failed, several(sessions), witnesses(publish, timestamp))
+        return finish(self._writer(), run, raw, failed, several(sessions), witnesses(publish, timestamp), model)

@@ -12,6 +12,7 @@ from ledger.arguments import StrPath, several
 from ledger.storage import files
 
 if TYPE_CHECKING:
+    from ledger.commands.disclose import Disclosed
     from ledger.commands.reveal import Revealed
     from ledger.recording.results import Recorded, Recovery
     from ledger.storage.publish import Remote
@@ -36,6 +37,12 @@ class Upkeep(Base):
         from ledger.commands.reveal import reveal
 
         return reveal(self._writer(), os.fspath(prior))
+
+    def disclose(self, run: str) -> Disclosed:
+        """Publish what a run withheld, if the value that it holds is no secret after all."""
+        from ledger.commands.disclose import disclose
+
+        return disclose(self._writer(), run)
 
     def withdraw(self, file: StrPath, because: str) -> Recorded:
         """Sign the removal of an evidence file."""

@@ -19,7 +19,7 @@ COMMANDS = {
     "Record": {"init": "init", "priors": "freeze prompt check", "runs": "run begin finish"},
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
     "Test a finding": {"trials": "trial review approve apply"},
-    "Maintain": {"upkeep": "recover publish reveal withdraw", "keys": "key stamp"},
+    "Maintain": {"upkeep": "recover publish reveal withdraw", "disclose": "disclose", "keys": "key stamp"},
 }
 
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 _AGENT = "The agent"
 
+NamedModel = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model, on your word.")]
+
 
 def run(
     context: typer.Context,
@@ -131,6 +133,7 @@ def print_run(result: "RunResult", as_json: bool) -> int:
 def begin(
     context: typer.Context,
     prior: o.PriorArgument,
+    model: NamedModel = None,
     sessions: o.Sessions = None,
     corpus: o.Corpus = None,
     publish: o.Publish = None,
@@ -147,7 +150,9 @@ def begin(
     ledger, remote = o.open_ledger(context, directory, key), o.remote(publish, publish_branch, publish_all)
     corpus = o.located(context, directory, corpus)
     try:
-        begun = ledger.begin(prior, sessions=sessions or (), corpus=corpus, publish=remote, timestamp=timestamp)
+        begun = ledger.begin(
+            prior, sessions=sessions or (), corpus=corpus, publish=remote, timestamp=timestamp, model=model
+        )
     except Refused as refusal:
         if as_json:
             return print_run(refusal.result, as_json)
@@ -163,6 +168,7 @@ def finish(
     run: o.RunArgument,
     response: Annotated[str | None, typer.Option(metavar="FILE", help="The raw answer, or - for stdin.")] = None,
     failed: Annotated[str | None, typer.Option(metavar="WHY", help="Why there is no usable answer.")] = None,
+    model: NamedModel = None,
     sessions: o.Sessions = None,
     publish: o.Publish = None,
     publish_branch: o.PublishBranch = None,
@@ -175,5 +181,7 @@ def finish(
     """Close a begun run with the agent's answer, or with why it failed."""
     ledger, remote = o.open_ledger(context, directory, key), o.remote(publish, publish_branch, publish_all)
     answer = None if response is None else o.answer(context, directory, response)
-    result = ledger.finish(run, answer, failed=failed, sessions=sessions or (), publish=remote, timestamp=timestamp)
+    result = ledger.finish(
+        run, answer, failed=failed, sessions=sessions or (), publish=remote, timestamp=timestamp, model=model
+    )
     return print_run(result, as_json)

@@ -11,9 +11,10 @@ from typing import Any
 from ledger import runtimes
 from ledger.arguments import raw_answer
 from ledger.commands import run as run_command
+from ledger.commands.check import judge
 from ledger.core.format import layout
 from ledger.core.format.base import sha256
-from ledger.core.format.errors import LedgerError, RecordingError, UsageError
+from ledger.core.format.errors import LedgerError, RecordingError, UsageError, suggestion
 from ledger.core.format.receipt import Failure
 from ledger.core.format.records import Receipt, Start
 from ledger.core.format.result import Result
@@ -22,9 +23,12 @@ from ledger.recording import lineage
 from ledger.recording.agent_inputs import AgentInputs
 from ledger.recording.attempt import Attempt, Witnesses, find_run
 from ledger.recording.interrupts import Interrupted, Interrupts
-from ledger.recording.results import Refused, RunResult
+from ledger.recording.results import CheckResult, Refused, RunResult
 from ledger.recording.writer import Writer, valid_text
 from ledger.storage import files
+from ledger.storage.record_store import OpenPrior
+
+_MODEL_CHARACTERS = 256
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,15 @@ def _open(
     sessions: Sequence[str],
     corpus: Path | None,
     witnesses: Witnesses,
+    model: str | None,
     *,
     detached: bool,
 ) -> tuple[Attempt, AgentInputs]:
     prior = lineage.open_for_run(writer, reference)
-    settings = prior.frozen.settings
-    # A prior that froze a runtime, or limits that need its trace, cannot be honoured by handing in an answer.
-    runtimes.resolve(settings.agent, AgentSpec(kind="command"), ["the caller"], None, settings.presentation)
+    model = _allowed(writer, prior, model)
     named = run_command.named_sessions(sessions, "flag" if detached else "api", writer.masker(prior=prior))
     with Interrupts(redeliver=True) as interrupts, files.disk_errors():
-        attempt = Attempt.open(writer, prior, witnesses, sessions=named)
+        attempt = Attempt.open(writer, prior, witnesses, sessions=named, model=model)
         try:
             with interrupts.allowed():
                 inputs = run_command.prepare(attempt, prior, corpus)
@@ -70,8 +73,28 @@ def _open(
     return attempt, inputs
 
 
-def begin(writer: Writer, reference: str, sessions: Sequence[str], corpus: Path | None, witnesses: Witnesses) -> Begun:
-    attempt, inputs = _open(writer, reference, sessions, corpus, witnesses, detached=True)
+def _allowed(writer: Writer, prior: OpenPrior, model: str | None) -> str | None:
+    """Refuse a run that the prior does not let its caller drive. Return the model's name as it may be published."""
+    if model is not None and not (model.strip() and model.isprintable() and len(model) <= _MODEL_CHARACTERS):
+        raise UsageError("usage", f"Name the model in one line of up to {_MODEL_CHARACTERS} characters, or not at all.")
+    settings = prior.frozen.settings
+    # A prior that froze a runtime, or limits that need its trace, cannot be honoured by handing in an answer.
+    spec = AgentSpec(kind="command", model=model)
+    runtimes.resolve(settings.agent, spec, ["the caller"], None, settings.presentation)
+    if model is None or (settings.agent and settings.agent.model):
+        return model
+    return writer.masker(prior=prior).mask_text(model)[:_MODEL_CHARACTERS]
+
+
+def begin(
+    writer: Writer,
+    reference: str,
+    sessions: Sequence[str],
+    corpus: Path | None,
+    witnesses: Witnesses,
+    model: str | None,
+) -> Begun:
+    attempt, inputs = _open(writer, reference, sessions, corpus, witnesses, model, detached=True)
     paths = (inputs.prompt_file, inputs.schema_file, inputs.corpus_dir, inputs.session_file)
     run = attempt.start.run
     return Begun(
@@ -86,6 +109,7 @@ def finish(
     failed: str | None,
     sessions: Sequence[str],
     witnesses: Witnesses,
+    model: str | None,
 ) -> RunResult:
     if data is None and failed is None:
         raise UsageError(
@@ -104,7 +128,7 @@ def finish(
                 raise UsageError("run.closed", f"Run {run} has its receipt already: {item.path}. Begin a new run.")
             attempt = _take_over(writer, run, witnesses)
         try:
-            _keep(attempt, data, stop, sessions)
+            _keep(attempt, data, stop, sessions, None if model is None else _allowed(writer, attempt.prior, model))
             return attempt.conclude()
         finally:
             attempt.spool.release()
@@ -137,12 +161,16 @@ def _is_driven(start: Start) -> bool:
     return start.agent is None and start.kind == "judgment"
 
 
-def _keep(attempt: Attempt, data: bytes | None, stop: Failure | None, sessions: Sequence[str] = ()) -> None:
+def _keep(
+    attempt: Attempt, data: bytes | None, stop: Failure | None, sessions: Sequence[str] = (), model: str | None = None
+) -> None:
     """Spool the ending. After this, any command can write the receipt."""
     try:
         attempt.remember_secrets()
         if sessions:
             attempt.spool.save("flag.json", {"ids": list(sessions)})
+        if model:
+            attempt.spool.save("model.json", {"named_model": model})
         if data is not None:
             attempt.spool.put("output", data[: attempt.prior.frozen.settings.limits.answer_bytes + 1])
         attempt.save_ending(stop)
@@ -172,11 +200,18 @@ class Run:
     """
 
     def __init__(
-        self, writer: Writer, reference: str, sessions: Sequence[str], corpus: Path | None, witnesses: Witnesses
+        self,
+        writer: Writer,
+        reference: str,
+        sessions: Sequence[str],
+        corpus: Path | None,
+        witnesses: Witnesses,
+        model: str | None,
     ) -> None:
-        self._open = partial(_open, writer, reference, sessions, corpus, witnesses, detached=False)
+        self._open = partial(_open, writer, reference, sessions, corpus, witnesses, model, detached=False)
         self._state: tuple[Attempt, AgentInputs] | None = None
         self._sessions: list[str] = []
+        self._checks = 0
         self._ended = False
         self._result: RunResult | None = None
 
@@ -229,6 +264,28 @@ class Run:
         if self._result is None:
             raise UsageError("run.open", "This run has no receipt yet.")
         return self._result
+
+    @property
+    def ended(self) -> bool:
+        """True once its ending is kept, even if the receipt could not be committed yet."""
+        return self._ended
+
+    def read(self, path: str) -> bytes:
+        """Return the frozen bytes of a corpus file."""
+        frozen = self._live().frozen()
+        if path not in frozen.files:
+            raise UsageError(
+                "file.unreadable", f'The corpus has no file "{path[:200]}".{suggestion(path, frozen.files)}'
+            )
+        return frozen.read(frozen.files[path])
+
+    def check(self, raw: bytes | str) -> CheckResult:
+        """Hold an answer to the rules without ending the run. The receipt counts these calls in `checks`."""
+        attempt, answer = self._live(), raw_answer(raw)
+        with files.disk_errors():  # first, so that no check goes uncounted
+            attempt.spool.save("checks.json", {"checks": self._checks + 1})
+        self._checks += 1
+        return judge(answer, attempt.frozen())
 
     def session(self, id: str) -> None:
         """Note a session id of the agent's runtime."""

@@ -28,7 +28,10 @@ def check(
 ) -> CheckResult:
     """Judge a raw answer against a draft, or against a prior of the ledger at or above `folder`."""
     raw = raw_answer(answer)
-    frozen = _content(os.fspath(prior), corpus, manifest, existing_folder(folder))
+    return judge(raw, _content(os.fspath(prior), corpus, manifest, existing_folder(folder)))
+
+
+def judge(raw: bytes, frozen: Frozen) -> CheckResult:
     try:
         judged = rules.judge(raw, frozen)
     except Unavailable as error:

@@ -9,6 +9,7 @@ from ledger.core.format.errors import UsageError
 from ledger.core.format.records import Approval, Reveal, Start, Withdrawal
 from ledger.core.format.result import Result
 from ledger.recording.writer import Writer
+from ledger.storage import disclosures
 from ledger.storage.journal import Change
 from ledger.storage.record_store import RecordStore, Signed, newest, prior_name
 
@@ -63,7 +64,7 @@ def _sealed_records(store: RecordStore, priors: list[Signed[Any]]) -> list[Signe
     for run in store.run_ids() if priors else ():
         start = store.record(layout.start_path(run), Start)
         if start and start.record.prior_sha256 in ids:
-            found += [start, *store.receipts(run)]
+            found += [start, *store.receipts(run), *disclosures.of_run(store, run)]
     subjects = {item.sha256 for item in found}
     found += [item for item in store.dated(Approval) if item.record.subject in subjects]
     return [item for item in found if item.record.sealed]

@@ -12,6 +12,7 @@ from typing import Any
 
 from ledger.core.format import layout
 from ledger.core.format.errors import LedgerError, RecordingError, UsageError
+from ledger.core.format.frozen import Frozen
 from ledger.core.format.receipt import Execution, Failure, Session
 from ledger.core.format.records import FORMAT, Kind, Receipt, Start
 from ledger.core.format.runtime import AgentPlan
@@ -75,6 +76,7 @@ class Attempt:
         timeout: float | None = None,
         sessions: Sequence[Session] = (),
         agent: AgentPlan | None = None,
+        model: str | None = None,
         trial: TrialPlan | None = None,
         evidence: Mapping[str, bytes] | None = None,
     ) -> "Attempt":
@@ -103,6 +105,7 @@ class Attempt:
                 timeout=timeout,
                 sessions=list(sessions),
                 agent=agent,
+                named_model=model,
                 trial=trial,
             )
             self = cls(writer, prior, new.whole, new.sha256, witnesses)
@@ -213,14 +216,18 @@ class Attempt:
         finally:
             self.spool.release()
 
+    def frozen(self) -> Frozen:
+        """Return the prior's content, with its files as they were when the run began."""
+        place = self.writer.place
+        elsewhere = corpus_location.reader(place, self.prior, corpus_location.folder_of(place, self.prior))
+        return replace(self.prior.frozen, read=agent_inputs.frozen_reader(self.spool, self.prior.frozen, elsewhere))
+
     def conclude(self, ending: Mapping[str, Any] | None = None, *, keep_spool: bool = False) -> RunResult:
         """Write the receipt for the spooled ending, or for `ending`. The caller releases the spool."""
         ending = ending or self.spool.load("ended.json") or {}
         stop = Failure.model_validate(ending["stop"]) if ending["stop"] else None
         execution = Execution(stopped=stop is not None, **ending["execution"])
-        place = self.writer.place
-        elsewhere = corpus_location.reader(place, self.prior, corpus_location.folder_of(place, self.prior))
-        frozen = replace(self.prior.frozen, read=agent_inputs.frozen_reader(self.spool, self.prior.frozen, elsewhere))
+        frozen = self.frozen()
         try:
             fields = receipts.build(self.prior.whole, frozen, self.start, self.spool, self.masker, execution, stop)
             return self._close(fields, keep_spool)

@@ -11,7 +11,7 @@ from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.frozen import Frozen, Unavailable
 from ledger.core.format.prior import CorpusFile
-from ledger.core.format.receipt import Execution, Failure, NotRetained, Session, Violation
+from ledger.core.format.receipt import Execution, Failure, Finding, NotRetained, Session, Violation
 from ledger.core.format.records import Prior, Start
 from ledger.redaction.masking import Masker
 from ledger.storage.spool import TAIL, Spool
@@ -56,6 +56,8 @@ def build(
         "findings": kept.findings(found),
         "not_established": gaps.spell(keys),
         "withheld": kept.aside,
+        **(spool.load("model.json") or {}),
+        **(spool.load("checks.json") or {}),
     }
 
 
@@ -110,7 +112,7 @@ class _Kept:
         for name, data in ((layout.TRACE, output if traced else None), (layout.RESPONSE, found.decoded.answer)):
             if data is not None:
                 self._keep(self.evidence, name, name, data, alarms)
-        for file in cited_files(frozen, found):
+        for file in cited_files(frozen, found.findings):
             name, data = layout.corpus_path(file.sha256), frozen.read(file)
             if self.withheld:
                 self.aside.files[name] = data
@@ -134,9 +136,9 @@ class _Kept:
         return [item.model_copy(update={"claim": None}) for item in found.findings] if self.withheld else found.findings
 
 
-def cited_files(frozen: Frozen, found: Conclusion) -> list[CorpusFile]:
+def cited_files(frozen: Frozen, findings: list[Finding]) -> list[CorpusFile]:
     """Return the files that a receipt must store. An inline corpus is stored whole with its prior."""
-    findings = found.findings if frozen.settings.presentation == "workspace" else []
+    findings = findings if frozen.settings.presentation == "workspace" else []
     cited = {path for item in findings for path in (item.path, *(place.path for place in item.related)) if path}
     return [frozen.files[path] for path in sorted(cited)]
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Final, Literal, NamedTuple, TypeVar
 from pydantic import Field
 
 from ledger.core.format import limits, strictjson
-from ledger.core.format.base import FindingId, GitId, Model, PublicKey, RunId, Seconds, Sha256, Text, added
+from ledger.core.format.base import Count, FindingId, GitId, Model, PublicKey, RunId, Seconds, Sha256, Text, added
 from ledger.core.format.prior import Condition, ConditionId, Remap, Settings, Source, SourceManifest
 from ledger.core.format.receipt import (
     Corrected,
@@ -33,6 +33,7 @@ from ledger.core.format.trial import TrialPlan, TrialReport
 
 R = TypeVar("R", bound=Record)
 
+ModelName = Annotated[Text, Field(max_length=256)]
 Kind = Literal["judgment", "trial"]
 Verdict = Literal["upheld", "refuted", "reclassified", "undecided"]
 
@@ -105,7 +106,10 @@ def _concealed_sessions(sessions: list[Session]) -> list[Session]:
 
 
 class Start(Record):
-    """`agent` is null if the operator's script drives the agent, in a trial, and in a sealed start."""
+    """`agent` is null if the operator's script drives the agent, in a trial, and in a sealed start.
+
+    `named_model` is the one that such a script says it will ask.
+    """
 
     type: Literal["Start"]
     run: RunId
@@ -117,6 +121,7 @@ class Start(Record):
     sessions: list[Session]
     agent: AgentPlan | None
     trial: TrialPlan | None
+    named_model: ModelName | None = added(None)
     corrects: Corrected | None = added(None)
 
     def names(self) -> list[str]:
@@ -125,13 +130,17 @@ class Start(Record):
     def concealed_fields(self) -> dict[str, Any]:
         return {
             "agent": None,
+            "named_model": None,
             "sessions": _concealed_sessions(self.sessions),
             "trial": self.trial and self.trial.concealed(),
         }
 
 
 class Receipt(Record):
-    """`violations` holds them all: those of the answer as a whole, then those of each finding."""
+    """`violations` holds them all: those of the answer as a whole, then those of each finding.
+
+    `named_model` is one that the operator gave with the answer. `checks` counts the answers that were tried first.
+    """
 
     type: Literal["Receipt"]
     run: RunId
@@ -152,6 +161,8 @@ class Receipt(Record):
     trial: TrialReport | None
     not_retained: list[NotRetained]
     not_established: Annotated[list[Gap], Field(min_length=1)]
+    named_model: ModelName | None = added(None)
+    checks: Count = added(0)
     corrects: Corrected | None = added(None)
 
     def names(self) -> list[str]:
@@ -165,6 +176,7 @@ class Receipt(Record):
             "failure": self.failure and self.failure.model_copy(update={"message": SEALED_TEXT}),
             "sessions": _concealed_sessions(self.sessions),
             "runtime": None,
+            "named_model": None,
             "violations": codes(self.violations),
             "findings": [
                 item.model_copy(
@@ -226,6 +238,17 @@ class Withdrawal(Record):
     because: Text
 
 
+class Disclosure(Record):
+    """Its evidence and corpus files are those that the receipt `subject` withheld for holding a secret."""
+
+    type: Literal["Disclosure"]
+    run: RunId
+    subject: Sha256
+
+    def names(self) -> list[str]:
+        return [self.subject]
+
+
 class Timestamp(Record):
     """Its evidence, `token.tsr`, is an RFC 3161 response over the bytes of the record `subject`."""
 
@@ -262,6 +285,7 @@ TABLE: Final = {
         RecordType(Approval, "date", "listed", sealable=True),
         RecordType(Reveal, "date", "listed", sealable=False),
         RecordType(Withdrawal, "date", "listed", sealable=False),
+        RecordType(Disclosure, "below_run", "listed", sealable=True, since=2),
         RecordType(Timestamp, "date", "listed", sealable=False),
     )
 }
