@@ -115,6 +115,7 @@ class ReceiptDetail(Result):
     approvals: list[Link]
     output: list[Output]
     not_retained: list[NotRetained]
+    checks: int
     not_established: list[Gap]
 
     @property
@@ -137,6 +138,7 @@ class RunDetail(Result):
     superseded: bool
     order: Order
     agent: AgentPlan | None
+    model: str | None
     problems: list[Problem]
     receipts: list[ReceiptDetail]
     chain: list[Link]
@@ -172,6 +174,7 @@ def detail(run: RunView, context: int = excerpts.CONTEXT, only: str | None = Non
         superseded=run.superseded,
         order=run.order,
         agent=None if run.sealed else run.start.agent,
+        model=run.model,
         problems=run.problems,
         receipts=[_receipt(receipt, context, only) for receipt in run.receipts],
         chain=[link(run.reading, entry, records.get(entry)) for entry in run.chain],
@@ -207,6 +210,7 @@ def _receipt(receipt: ReceiptView, context: int, only: str | None) -> ReceiptDet
         approvals=[link(receipt.run.reading, entry) for entry in receipt.approvals],
         output=_output(receipt),
         not_retained=record.not_retained,
+        checks=record.checks,
         not_established=receipt.gaps_by_finding[None] if judgment else receipt.gaps,
     )
 

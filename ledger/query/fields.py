@@ -49,7 +49,6 @@ def of_run(run: RunView, receipt: ReceiptView | None) -> dict[str, Any]:
     failure = record.failure if record else None
     sealed = receipt.sealed if receipt else run.sealed
     plan = None if sealed else run.start.agent
-    runtime = record.runtime if record and not sealed else None
     entry = receipt.entry if receipt else run.entry
     return {
         "run": run.id,
@@ -64,7 +63,7 @@ def of_run(run: RunView, receipt: ReceiptView | None) -> dict[str, Any]:
         "started": run.entry.created,
         "signer": sshsig.fingerprint(entry.signer),
         "agent": plan.spec.kind if plan else None,
-        "model": (runtime.model if runtime else None) or (plan.spec.model if plan else None),
+        "model": run.model,
         "receipt": receipt.entry.path if receipt else None,
         "receipt_sha256": receipt.entry.sha256 if receipt else None,
         "failure_code": failure.code if failure else None,

@@ -15,7 +15,7 @@ from ledger.core.format.frozen import Frozen
 from ledger.core.format.graph import parents_first
 from ledger.core.format.prior import Condition
 from ledger.core.format.receipt import Finding, Gap, Outcome
-from ledger.core.format.records import Approval, Kind, Prior, Receipt, Record, Reveal, Start
+from ledger.core.format.records import Approval, Disclosure, Kind, Prior, Receipt, Record, Reveal, Start
 from ledger.core.format.sources import Unreadable
 from ledger.core.trials.v1.results import GAP_TEXT
 from ledger.core.verifier import graph, reviews
@@ -67,10 +67,23 @@ class Reading:
         return found
 
     def remembered(self, kind: str, keys: Iterable[str], compute: Callable[[str], Any]) -> Mapping[str, Any]:
-        """Return `compute(key)` for each key. The values are plain JSON, and each must follow from its key alone."""
-        known = self.index.table(kind)
-        self.index.update(kind, {key: compute(key) for key in keys if key not in known})
-        return known
+        """Return `compute(key)` for each key. The values are plain JSON, and each must follow from its key alone.
+
+        A receipt's hash does not say whether it has been disclosed, so a key that holds such a one is never remembered.
+        """
+        known, keys = self.index.table(kind), list(keys)
+        fresh = {key: compute(key) for id in self._disclosures for key in keys if id in key}
+        self.index.update(kind, {key: compute(key) for key in keys if key not in known and key not in fresh})
+        return {**known, **fresh} if fresh else known
+
+    @cached_property
+    def _disclosures(self) -> dict[str, list[Entry]]:
+        """By the hash of the receipt that each opens."""
+        found: dict[str, list[Entry]] = {}
+        for entry in self.audit.others:
+            if isinstance(entry.kept, Disclosure):
+                found.setdefault(entry.kept.subject, []).append(entry)
+        return found
 
     def is_sealed(self, entry: Entry) -> bool:
         """Material that lies in the work tree without a reveal, as after a crash, was never published."""
@@ -217,9 +230,21 @@ class RunView:
 
     @property
     def chain(self) -> list[Entry]:
-        """The prior, the start and every receipt, an overridden one too."""
+        """The prior, the start, every receipt, an overridden one too, and their disclosures."""
         prior = [self.prior.entry] if self.prior else []
-        return [*prior, self.entry, *(closing.entry for closing in self._run.receipts)]
+        receipts = [closing.entry for closing in self._run.receipts]
+        later = [entry for receipt in receipts for entry in self.reading._disclosures.get(receipt.sha256, ())]
+        return [*prior, self.entry, *receipts, *(entry for entry in later if entry.counted)]
+
+    @property
+    def model(self) -> str | None:
+        """The model that its runtime reported, or else the one that the operator named last."""
+        if self.sealed:
+            return None
+        records = [receipt.record for receipt in self.receipts[:1]]
+        reported = (name for it in records for name in (it.runtime.model if it.runtime else None, it.named_model))
+        plan = self.start.agent
+        return next(filter(None, (*reported, self.start.named_model, plan.spec.model if plan else None)), None)
 
 
 class ReceiptView:
@@ -277,8 +302,13 @@ class ReceiptView:
         return self.run.reading._approvals.get(self.entry.sha256, [])
 
     def evidence(self, name: str) -> bytes | None:
-        """Return a file that the receipt binds, if it is published and intact."""
-        return None if self.sealed else self.run.reading.audit.evidence(self.entry, self.record, name)
+        """Return a file that the receipt or its disclosure binds, if it is published and intact."""
+        if self.sealed:
+            return None
+        reading = self.run.reading
+        later = reading._disclosures.get(self.entry.sha256, ()) if self.entry.kept else ()
+        owners = [(self.entry, self.record), *((entry, reading.record(entry, Record)) for entry in later)]
+        return next((data for owner in owners if (data := reading.audit.evidence(*owner, name)) is not None), None)
 
 
 _OF_EVERY_FINDING = ("classification", "consequence")

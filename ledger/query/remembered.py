@@ -61,7 +61,7 @@ class Verdicts:
                 self._facts.add(digest or "?")
             if verdict is None:
                 verdict = _decoded(tree, known[str(digest)])
-            elif digest and not (verdict.problems or verdict.unbound):
+            elif digest and not (verdict.problems or verdict.unbound or _discloses(verdict)):
                 self._new[name][digest] = _encoded(verdict)
             yield verdict
 
@@ -112,6 +112,11 @@ def _intact(tree: Tree, path: str) -> bool:
 def _keys(shared: Shared) -> str:
     keys, *rest = shared.context
     return repr((keys and (keys.ledger, sorted(keys.tips), sorted(keys.refused)), *rest))
+
+
+def _discloses(verdict: Verdict) -> bool:
+    """Such a verdict holds a receipt that cannot be read again from its own file."""
+    return any(entry.type == "Disclosure" for entry in verdict.entries)
 
 
 def _encoded(verdict: Verdict) -> list[Any]:

@@ -58,6 +58,7 @@ class RunRow(Result):
     subject: Subject | None
     receipts: list[ReceiptRow]
     set_aside: list[ReceiptRow]
+    model: str | None
 
     @property
     def label(self) -> str:
@@ -112,7 +113,7 @@ def row(run: RunView) -> RunRow:
     receipts = [_receipt(receipt) for receipt in run.receipts]
     aside = [_receipt(receipt) for receipt in run.set_aside]
     created, subject = run.entry.created, subject_of(run)
-    return RunRow(run.id, run.kind, created, name, run.prior_sha256, run.outcome, subject, receipts, aside)
+    return RunRow(run.id, run.kind, created, name, run.prior_sha256, run.outcome, subject, receipts, aside, run.model)
 
 
 def _receipt(receipt: ReceiptView) -> ReceiptRow:

@@ -22,11 +22,11 @@ def check(
     """
     opened: dict[str, run.Closed] = {}
     problems = []
-    beside = {entry.sha256: entry for entry in entries}
     for entry in entries:
         if not isinstance(record := entry.kept, Disclosure) or entry.seal == "sealed":
             continue
-        subject, receipt = beside.get(record.subject), withholding.get(record.subject)
+        subject = next((other for other in entries if other.sha256 == record.subject), None)
+        receipt = withholding.get(record.subject)
         if subject and (subject.seal == "sealed" or subject.type == "unknown"):
             continue
         if not (subject and receipt and _brings_what_was_withheld(record, receipt)):

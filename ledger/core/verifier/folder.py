@@ -9,10 +9,11 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
+from ledger.core.disclosure import withheld
 from ledger.core.format import layout, limits
 from ledger.core.format.records import Genesis, KeyChange, Prior, Receipt, Start
 from ledger.core.format.sources import Listing, Tree, Unreadable, blob_id
-from ledger.core.verifier import entries, keys, prior, record, run
+from ledger.core.verifier import disclosures, entries, keys, prior, record, run
 from ledger.core.verifier.entries import Entry, Invalid, Loaded, Run
 from ledger.core.verifier.prior import Priors
 from ledger.core.verifier.problems import Found, failed, notice
@@ -84,6 +85,7 @@ def _check(tree: Tree, listing: Listing, loaded: Iterable[_Read], shared: Shared
     unjudged = set()  # folders whose record could not be read, so that nobody knows which files it binds
     basis: run.Basis | None = None
     closed: list[run.Closed] = []
+    withholding: dict[str, Receipt] = {}
     for path, what in listing.irregular.items():
         if not layout.is_editor_lock(path):
             verdict.problems.append(failed(path, "file.link", f"This is {what}. A ledger holds only regular files."))
@@ -116,9 +118,15 @@ def _check(tree: Tree, listing: Listing, loaded: Iterable[_Read], shared: Shared
             verdict.problems.extend(problems)
         elif isinstance(found.record, Receipt) and basis:
             closed.append(run.check_receipt(basis, found.entry, found.record, found.evidence))
-            verdict.problems.extend(closed[-1].problems)
+            if found.record.not_retained and withheld(found.record):
+                withholding[found.entry.sha256] = found.record
         elif isinstance(found.record, Receipt) and not _follows_later_format(found.entry, verdict.entries):
             verdict.problems.append(failed(found.entry, "run.no_start", "There is no valid start beside this receipt."))
+    opened, problems = disclosures.check(tree, basis, verdict.entries, withholding)
+    if opened:
+        closed = [opened.get(item.closing.entry.sha256, item) for item in closed]
+        verdict.entries[:] = [opened[it.sha256].closing.entry if it.sha256 in opened else it for it in verdict.entries]
+    verdict.problems.extend([*problems, *(problem for item in closed for problem in item.problems)])
     if basis:
         verdict.runs.append(run.assemble(tree, basis, closed))
     verdict.unbound.extend(

@@ -62,6 +62,8 @@ def check_receipt(basis: Basis, entry: Entry, receipt: Receipt, evidence: dict[s
     elif prior and frozen and entry.seal != "sealed":
         if (receipt.corpus_sha256, receipt.prompt_sha256) != (prior.corpus_sha256, prior.prompt_sha256):
             result = failed(entry, "run.mismatch", "Its corpus or prompt hash is not its prior's.")
+        elif not _is_frozen_model(prior, receipt.named_model):
+            result = failed(entry, "run.mismatch", "The model that it names is not the one that the prior froze.")
         elif start.kind == "judgment":
             result = _recompute(entry, prior, frozen, start, receipt, source, evidence)
     tried = receipt.trial.result if receipt.trial else None
@@ -99,10 +101,17 @@ def _within_settings(prior: Prior, start: Start) -> bool:
         return False
     if (frozen := settings.agent) is None:
         return True
+    if not _is_frozen_model(prior, start.named_model):
+        return False
     kind = (plan and plan.spec.kind) or "command"
     # A frozen limit on tools must not be escaped by running a kind of agent whose tools nobody sees.
     auditable = frozen.model_dump(exclude_none=True).keys() <= decoders.settings_of(plan)
     return auditable and (decoders.agrees(frozen, plan.spec) if plan else frozen.kind in (None, kind))
+
+
+def _is_frozen_model(prior: Prior, named: str | None) -> bool:
+    agent = prior.settings.agent if prior.settings else None
+    return named is None or agent is None or agent.model in (None, named)
 
 
 def _disagreement(start_entry: Entry, start: Start, entry: Entry, receipt: Receipt) -> str | None:

@@ -27,6 +27,7 @@ def lines(log: Log, screen: Screen) -> Iterator[str]:
     for row in log.runs:
         prior = screen.paint(_prior(row).ljust(priors))
         cells = [screen.paint(row.run, "bold"), screen.label(row.label, labels), prior, screen.paint(row.summary)]
+        cells += [screen.paint(f"model: {words.clip(row.model, 48)}", "dim")] if row.model else []
         yield "  ".join(cells).rstrip()
         findings = row.findings
         for finding in findings[:_FINDINGS]:
