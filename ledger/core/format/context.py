@@ -53,7 +53,8 @@ def _terms(model: type[BaseModel]) -> Iterator[tuple[str, Any]]:
             yield name, _opaque(name)
             continue
         if name in _ORDERED:
-            yield name, {"@id": f"el:{name}", "@container": "@list"}
+            item = _named(HASH, f"el:{name}") if Sha256 in parts else {"@id": f"el:{name}"}
+            yield name, item | {"@container": "@list"}
         elif float in parts:  # processors disagree on whether a bare 60.0 is an integer
             yield name, {"@id": f"el:{name}", "@type": "xsd:double"}
         elif Sha256 in parts and name not in _NOT_FILES:

@@ -306,6 +306,49 @@ def second_receipt(book):
     book.finish(prior, start, GOOD)
 
 
+@incomplete("Give an abandoned run a receipt with another answer than the one that it kept", "run.conflict")
+def upgrade_abandoned(book):
+    prior = book.freeze()
+    start = book.start(prior)
+    pin = book.finish(prior, start, "I found nothing useful", stop=ABANDONED).sha256
+    book.finish(prior, start, GOOD)
+    return {"pins": [pin]}
+
+
+@undetectable("The same, where the abandoned run had written nothing yet")
+def upgrade_silent(book):
+    prior = book.freeze()
+    start = book.start(prior)
+    book.finish(prior, start, None, stop=ABANDONED)
+    book.finish(prior, start, GOOD)
+
+
+def re_signed(book, edit):
+    """Edit the admitted receipt, and sign it and all later records again."""
+    edit(fields := book.fields(path := book.all("receipt")[0]))
+    book.relink(path, fields)
+
+
+@fails("Say that an admitted answer came from a program that was killed", "receipt.mismatch")
+def killed_yet_admitted(book):
+    re_signed(book, lambda fields: fields["execution"].update(signal=9))
+
+
+@fails("Say that a launched command had no exit status", "receipt.mismatch")
+def no_exit_status(book):
+    re_signed(book, lambda fields: fields["execution"].update(exit_code=None))
+
+
+@fails("Date a receipt 31 February", "link.dangling", "record.malformed", "run.open")
+def impossible_day(book):
+    re_signed(book, lambda fields: fields.update(created="2026-02-31T00:00:00.000Z"))
+
+
+@fails("List a piece of evidence twice", "link.dangling", "record.malformed", "run.open")
+def evidence_twice(book):
+    re_signed(book, lambda fields: fields["evidence"].append(fields["evidence"][0]))
+
+
 @fails("Plant an unsigned receipt", "signature.missing")
 def plant_receipt(book):
     book.files[layout.beside(book.last("start"), "0123456789ab/receipt.json")] = book.files[book.all("receipt")[0]]
@@ -460,6 +503,11 @@ def borrow_stamp(book):
         stamp(book, authority, book.last("receipt"), stamped=book.last("prior"))
 
 
+@fails("Attach garbage as a timestamp, for a reader without the timestamps extra", "timestamp.invalid")
+def garbage_stamp(book):
+    book.add(Timestamp, subject=book.id(book.last("receipt")), authority="", evidence={layout.TOKEN: b"garbage"})
+
+
 @incomplete("Stamp with an authority of one's own", "timestamp.untrusted")
 def own_authority(book):
     with Authority(scratch("own")) as own, Authority(scratch("tsa")) as trusted:
@@ -493,6 +541,14 @@ def replace_ledger(book):
     fresh_ledger(book, "outsider")
 
 
+@fails("The same, after copying its first record elsewhere", "history.ledger_replaced")
+def replace_copied_ledger(book):
+    for path in (book.last("genesis"), book.last("genesis") + layout.SIGNATURE):
+        book.files[f"x/{path.rpartition('/')[2]}"] = book.files[path]
+    book.commit()
+    fresh_ledger(book, "outsider")
+
+
 @undetectable("The same, and rewrite history")
 def rebuild(book):
     fresh_ledger(book, "outsider")
@@ -518,6 +574,14 @@ def start_elsewhere(book):
     book.git("rm", "-qr", "priors", "receipts")
     book.look_at(book.root / "new")
     fresh_ledger(book, "operator")
+
+
+@fails("Keep a second ledger in the same folder for a while, then put the first one back", "history.ledger_replaced")
+def swap_back(book):
+    first = dict(book.files)
+    fresh_ledger(book, "operator")
+    book.files = first
+    book.commit()
 
 
 @fails("Bring in a record of another ledger with the same key", "record.foreign")
