@@ -287,7 +287,7 @@ class Book:
             **{name: getattr(found, name) for name in ("outcome", "failure", "unwrapped", "violations", "findings")},
             "response_sha256": found.decoded.answer and sha256(found.decoded.answer),
             "sessions": sessions,
-            "execution": Execution(stopped=stop is not None),
+            "execution": Execution(stopped=stop is not None, exit_code=0 if plan and plan.command else None),
             "runtime": found.decoded.report,
             "trial": None,
             "not_retained": [],

@@ -382,7 +382,7 @@ def future_format(book):
 
 @incomplete("Name a future version of the rules, so that nothing is recomputed", "record.unknown_format")
 def future_rules(book):
-    book.run(book.freeze(rules=2), BAD, outcome="admitted")
+    book.run(book.freeze(rules=99), BAD, outcome="admitted")
 
 
 @undetectable("Write the answer by hand, and name a model")
