@@ -16,7 +16,7 @@ from ledger.cli.options import Directory, Json
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
 COMMANDS = {
-    "Record": {"init": "init", "priors": "freeze prompt check", "runs": "run begin finish"},
+    "Record": {"init": "init", "priors": "freeze prompt check", "runs": "run begin finish", "mcp": "mcp"},
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
     "Test a finding": {"trials": "trial review approve apply"},
     "Maintain": {"upkeep": "recover publish reveal withdraw", "disclose": "disclose", "keys": "key stamp"},

@@ -1,0 +1,31 @@
+"""`ledger mcp`."""
+
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from ledger import UsageError
+from ledger.cli import options as o
+
+
+def mcp(
+    context: typer.Context,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model to record. Default: the one that the agent names.")
+    ] = None,
+    publish: o.Publish = None,
+    publish_branch: o.PublishBranch = None,
+    publish_all: o.PublishAll = False,
+    timestamp: o.Timestamp = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+) -> int:
+    """Serve the ledger to an interactive agent, over the Model Context Protocol on stdin and stdout."""
+    remote = o.remote(publish, publish_branch, publish_all)
+    ledger = o.open_ledger(context, directory, key)
+    if find_spec("mcp") is None:
+        raise UsageError("mcp.missing", "`ledger mcp` needs an extra: pip install 'evidence-ledger[mcp]'")
+    from ledger.mcp.server import serve
+
+    return serve(ledger, {"publish": remote, "timestamp": timestamp} | ({"model": model} if model else {}))
