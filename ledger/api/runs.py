@@ -29,6 +29,7 @@ class Runs(Base):
         sessions: Sequence[str] = (),
         corpus: StrPath | None = None,
         in_corpus: bool = False,
+        isolate: bool = False,
         publish: str | Remote | None = None,
         timestamp: str | None = None,
     ) -> RunResult:
@@ -47,6 +48,7 @@ class Runs(Base):
             self._input(corpus),
             in_corpus,
             witnesses(publish, timestamp),
+            isolate=isolate,
         )
         return execute(self._writer(), os.fspath(prior), request, redeliver=self._pass_signals)
 

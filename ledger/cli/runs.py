@@ -27,6 +27,9 @@ def run(
     sessions: o.Sessions = None,
     corpus: o.Corpus = None,
     in_corpus: Annotated[bool, typer.Option("--in-corpus", help="Run it in a throw-away copy of the corpus.")] = False,
+    isolate: Annotated[
+        bool, typer.Option("--isolate", help="Hide the key and ssh-agent from it, and let it change no file.")
+    ] = False,
     agent: Annotated[
         str | None,
         typer.Option(
@@ -101,6 +104,7 @@ def run(
         timeout=timeout,
         sessions=sessions or (),
         in_corpus=in_corpus,
+        isolate=isolate,
         **shared,
     )
     if trying:

@@ -25,8 +25,9 @@ from ledger.signing import keys
 from ledger.storage import corpus_location, files, git
 from ledger.storage.record_store import OpenPrior
 from ledger.storage.spool import Overflow
+from ledger.storage.vault import Vault
 
-_NEVER_LAUNCHED = ("agent.not_found", "agent.not_started")
+_NEVER_LAUNCHED = ("agent.not_found", "agent.not_started", "agent.prompt_too_long", "sandbox.unavailable")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Request:
     corpus: Path | None = None
     in_corpus: bool = False
     witnesses: Witnesses = field(default_factory=Witnesses)
+    isolate: bool = False
 
 
 def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool) -> RunResult:
@@ -49,11 +51,14 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
         raise UsageError("agent.command", "The command holds a NUL character, which no program can be given.")
     spec = runtimes.resolve(settings.agent, request.agent, request.command, request.base_url, settings.presentation)
     runtime, masker = runtimes.of(spec), writer.masker(prior=prior)
+    if request.isolate and not runtime.local:
+        raise UsageError("agent.unsupported_setting", f"--isolate confines a program, and {spec.kind} is a server.")
     plan = AgentPlan(
         spec=_public(spec, settings.agent, masker) if runtime.model_may_be_path else spec,
         decoder=decoders.DECODER,
         command=masker.mask_command(runtime.argv(spec, request.command)),
         in_corpus=request.in_corpus or runtime.needs_corpus(request.command),
+        standard_command=runtime.local and not request.command,
     )
     timeout = _timeout(request.timeout, settings.limits.timeout)
     sessions = named_sessions(request.sessions, "flag", masker)
@@ -73,7 +78,14 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
         except Exception as error:
             ending = runtimes.Ending(stop=own_failure(error))
         milliseconds = None if began is None else round((time.monotonic() - began) * 1000)
-        return attempt.end(ending.stop, exit_code=ending.exit_code, signal=ending.signal, milliseconds=milliseconds)
+        return attempt.end(
+            ending.stop,
+            exit_code=ending.exit_code,
+            signal=ending.signal,
+            milliseconds=milliseconds,
+            version=ending.version,
+            isolated=ending.isolated,
+        )
 
 
 def _public(spec: AgentSpec, frozen: AgentSpec | None, masker: Masker) -> AgentSpec:
@@ -114,6 +126,18 @@ def _timeout(given: float | None, frozen: float | None) -> float:
     return float(given)
 
 
+def _isolation(writer: Writer, inputs: AgentInputs) -> runtimes.Isolation:
+    places = [place for place in (writer.place, writer.place.checkout) if place]
+    named = (writer.key, os.environ.get(keys.KEY_VARIABLE), os.environ.get("SSH_AUTH_SOCK"), "~/.ssh", "~/.gnupg")
+    paths = [Path(os.path.expanduser(str(path).strip())).absolute() for path in named if path]
+    paths += [path.with_suffix("") for path in paths if path.suffix == ".pub"]  # the private half lies beside it
+    return runtimes.Isolation(
+        hidden=[*paths, keys.default_path().parent, Vault("").folder, *(place.state for place in places)],
+        read_only=[folder for place in places for folder in (place.top, place.git_dir)],
+        writable=[inputs.session_file],
+    )
+
+
 def _launch(
     attempt: Attempt, plan: AgentPlan, request: Request, inputs: AgentInputs, timeout: float
 ) -> runtimes.Ending:
@@ -147,6 +171,8 @@ def _launch(
                 timeout=timeout,
                 output=capture.output,
                 stderr=capture.stderr,
+                presentation=attempt.prior.frozen.settings.presentation,
+                isolation=_isolation(attempt.writer, inputs) if request.isolate else None,
             )
             ending = runtimes.of(job.spec).launch(job)
     except Overflow as overflow:

@@ -205,10 +205,10 @@ class Attempt:
         remembered = (self.spool.load("secrets.json") or state).get("secrets", ())
         return self.writer.masker(folders, remembered=remembered, prior=self.prior)
 
-    def save_ending(self, stop: Failure | None, **execution: int | None) -> None:
+    def save_ending(self, stop: Failure | None, **execution: int | str | None) -> None:
         self.spool.save("ended.json", {"stop": stop and stop.to_json(), "execution": execution})
 
-    def end(self, stop: Failure | None, **execution: int | None) -> RunResult:
+    def end(self, stop: Failure | None, **execution: int | str | None) -> RunResult:
         """Write the receipt from what is spooled. If that fails, the next command writes it."""
         try:
             self.save_ending(stop, **execution)

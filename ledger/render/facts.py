@@ -45,8 +45,10 @@ def ending(receipt: ReceiptDetail) -> list[tuple[str, str]]:
             ran.exit_code is not None and f"exit {ran.exit_code}",
             ran.signal is not None and f"signal {ran.signal}",
             ran.milliseconds is not None and f"after {ran.milliseconds // 1000:,}.{ran.milliseconds % 1000 // 100} s",
+            ran.isolated is not None and ("isolated" if ran.isolated else "not isolated"),
         ],
         "Runtime": [
+            ran.version and f"version {ran.version}",
             runtime and runtime.model,
             usage and usage.input_tokens is not None and f"{usage.input_tokens:,} tokens in",
             usage and usage.output_tokens is not None and f"{usage.output_tokens:,} out",

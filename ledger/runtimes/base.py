@@ -1,12 +1,21 @@
 """The interface between the recorder and an agent runtime."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from ledger.core.format.receipt import Failure
 from ledger.core.format.runtime import AgentSpec
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """What `--isolate` hides from a program, and the exceptions to all else being read-only."""
+
+    hidden: Sequence[Path]
+    read_only: Sequence[Path]
+    writable: Sequence[Path]
 
 
 @dataclass(frozen=True)
@@ -28,15 +37,26 @@ class Job:
     timeout: float
     output: Callable[[bytes], None]
     stderr: Callable[[bytes], None]
+    presentation: str = "inline"
+    isolation: Isolation | None = None
+
+    @property
+    def scratch(self) -> Path:
+        """The run's temporary folder."""
+        return self.schema_file.parent
 
 
 @dataclass(frozen=True)
 class Ending:
-    """How a launch ended. `stop` is a failure that the output cannot show: no program, a time-out, a signal."""
+    """How a launch ended. `stop` is a failure that the output cannot show: no program, a time-out, a signal.
+
+    `version` is what the program says of itself.
+    """
 
     exit_code: int | None = None
     signal: int | None = None
     stop: Failure | None = None
+    version: str | None = None
 
 
 def timed_out(seconds: float) -> Failure:
@@ -51,10 +71,14 @@ def not_started(message: str) -> Ending:
 class Runtime(Protocol):
     """One kind of agent. `command` is always what the user put after `--`. Subclass it to get the defaults."""
 
-    # Whether it can open the files of a workspace.
-    reads_files: bool = True
+    # Whether it runs on this machine, where `--isolate` can confine it.
+    local: bool = True
     # Whether `model` may be the path of a file, which a record must not show.
     model_may_be_path: bool = True
+
+    def can_read(self, spec: AgentSpec) -> bool:
+        """Tell whether it can open the files of a workspace."""
+        return self.local
 
     def check(self, spec: AgentSpec, command: list[str], base_url: str | None) -> None:
         """Raise `UsageError` if the call is wrong. Nothing has been written yet."""

@@ -18,8 +18,10 @@ class Command(Runtime):
             )
 
     def launch(self, job: Job) -> Ending:
-        from ledger.runtimes import process
+        from ledger.runtimes import isolation, process
 
+        if job.isolation:
+            return isolation.run(job, job.isolation)
         return process.run(job.command, job)
 
 

@@ -43,13 +43,12 @@ def check_spec(spec: AgentSpec, presentation: str = "inline") -> None:
                 f'An agent of the kind "{spec.kind}" can neither apply nor check {name}, so it would be no control. '
                 f"Leave it out, or use --agent with a kind that can: {able}.",
             )
-    if presentation == "workspace" and (
-        not of(spec).reads_files or spec.max_tool_calls == 0 or spec.allowed_tools == []
-    ):
+    if presentation == "workspace" and not of(spec).can_read(spec):
         raise UsageError(
             "agent.cannot_read",
             f'With presentation = "workspace" the prompt only lists the files, and this {spec.kind} agent has no tool '
-            'to read them with. Use presentation = "inline", or an agent that can read files.',
+            'to read them with. Use presentation = "inline", or an agent that can read files. '
+            'Names in allowed_tools must be exact, such as "Read".',
         )
 
 

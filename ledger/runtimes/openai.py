@@ -1,6 +1,7 @@
 """One request to any chat-completions endpoint."""
 
 import contextlib
+import re
 from typing import Any
 
 from ledger.core.decoders.v1 import log, values
@@ -9,6 +10,7 @@ from ledger.runtimes.base import Job
 from ledger.runtimes.server import Server
 
 PATH = "/chat/completions"
+_FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structured.?output", re.IGNORECASE)
 
 
 class OpenAI(Server):
@@ -29,15 +31,25 @@ class OpenAI(Server):
         root, mark, query = url.partition("?")
         url = root.rstrip("/").removesuffix(PATH) + mark + query
         with contextlib.closing(Client(url, key, job.timeout, job.output, [prompt])) as client:
-            reply = client.send("complete", "POST", PATH, request, retry=True)
-            # OpenAI's reasoning models want another name, which some other servers would ignore in silence.
-            if reply.status == 400 and "max_tokens" in request and _wants_new_name(reply):
-                request["max_completion_tokens"] = request.pop("max_tokens")
-                client.send("complete", "POST", PATH, request, retry=True)
+            while _adapt(request, client.send("complete", "POST", PATH, request, retry=True)):
+                pass
 
 
-def _wants_new_name(reply: log.Exchange) -> bool:
-    return "max_completion_tokens" in values.complaint(reply.response)
+def _adapt(request: dict[str, Any], reply: log.Exchange) -> bool:
+    """Change what the server refused, and tell whether the request is worth sending again."""
+    if reply.status not in (400, 422, 500, 501):
+        return False
+    complaint = values.complaint(reply.response)
+    # OpenAI's reasoning models want another name, which some other servers would ignore in silence.
+    if "max_tokens" in request and "max_completion_tokens" in complaint:
+        request["max_completion_tokens"] = request.pop("max_tokens")
+    elif "response_format" in request and _FORMAT.search(complaint):
+        # The prompt describes the answer too, and the rules check it in full.
+        if request.pop("response_format")["type"] == "json_schema":
+            request["response_format"] = {"type": "json_object"}
+    else:
+        return False
+    return True
 
 
 RUNTIME = OpenAI()

@@ -1,14 +1,35 @@
 """An agent program that the ledger knows how to start."""
 
+import re
 from abc import abstractmethod
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
+from ledger.core.format.receipt import Failure
 from ledger.core.format.runtime import AgentSpec
-from ledger.runtimes.base import Ending, Job, not_started
+from ledger.runtimes.base import Ending, Job
 from ledger.runtimes.command import Command
 
 SCHEMA = "<schema>"  # stands for the answer's schema in a recorded command
+
+_VERSION = re.compile(rb"[\w -]{0,40}?\b([0-9]+\.[0-9]+\.[0-9][\w.+-]{0,40})")
+_VERSION_SECONDS = 30
+
+
+class Obstacle(Exception):
+    """The program must not be started."""
+
+    def __init__(self, message: str, code: str = "agent.not_started") -> None:
+        self.failure = Failure(code=code, party="operator", message=message)
+
+
+def too_long(program: str, most: int, found: int) -> Obstacle:
+    return Obstacle(
+        f"The prompt has {found:,} characters, and {program} sends none that has over {most:,}. "
+        'Present fewer files, or use presentation = "workspace".',
+        "agent.prompt_too_long",
+    )
 
 
 class Program(Command):
@@ -16,24 +37,24 @@ class Program(Command):
 
     # Files in the working folder from which it would take commands to run, or an endpoint for its key.
     configuration: tuple[str, ...] = ()
+    # The tools that can show a file's content.
+    readers: tuple[str, ...]
 
     @abstractmethod
     def options(self, spec: AgentSpec) -> list[str]:
         """Return the program's name and its options."""
 
-    def obstacle(self, job: Job) -> str | None:
-        """Say why the program must not be started, if so."""
-        for name in self.configuration:
-            if (job.cwd / name).exists():
-                return (
-                    f"The corpus holds {name}, which {job.command[0]} would obey as its own configuration. "
-                    "Add it to the draft's `exclude`, and freeze again."
-                )
-        return None
-
+    @abstractmethod
     def prepare(self, job: Job, cleanup: ExitStack) -> Job:
-        """Turn the recorded command into the one that is run."""
-        return job
+        """Turn a job with the recorded command into the one that is run, or raise `Obstacle`."""
+
+    @abstractmethod
+    def logins(self, job: Job) -> list[Path]:
+        """Return what it must be able to write to under `--isolate`, to renew its login."""
+
+    def can_read(self, spec: AgentSpec) -> bool:
+        tools = allowed_tools(spec)
+        return tools is None or any(tool in self.readers or tool.startswith("mcp_") for tool in tools)
 
     def needs_corpus(self, command: list[str]) -> bool:
         return not command or command[0].startswith("-")
@@ -44,10 +65,42 @@ class Program(Command):
         return [*self.options(spec), *([f"--model={spec.model}"] if spec.model else []), *command]
 
     def launch(self, job: Job) -> Ending:
+        if job.isolation:
+            job = replace(job, isolation=replace(job.isolation, writable=[*job.isolation.writable, *self.logins(job)]))
         if not self.needs_corpus(job.command):
             return super().launch(job)
         job = replace(job, command=self.argv(job.spec, job.command))
-        if obstacle := self.obstacle(job):
-            return not_started(obstacle)
         with ExitStack() as cleanup:
-            return super().launch(self.prepare(job, cleanup))
+            try:
+                self._refuse_configuration(job)
+                job = self.prepare(job, cleanup)
+            except Obstacle as obstacle:
+                return Ending(stop=obstacle.failure)
+            version = self._version(job)
+            return replace(super().launch(job), version=version)
+
+    def _refuse_configuration(self, job: Job) -> None:
+        for name in self.configuration:
+            if (job.cwd / name).exists():
+                raise Obstacle(
+                    f"The corpus holds {name}, which {job.command[0]} would obey as its own configuration. "
+                    "Add it to the draft's `exclude`, and freeze again."
+                )
+
+    def _version(self, job: Job) -> str | None:
+        said = bytearray()
+        asking = replace(
+            job,
+            command=[job.command[0], "--version"],
+            prompt=b"",
+            timeout=min(job.timeout, _VERSION_SECONDS),
+            output=lambda data: said.extend(data[: 100 - len(said)]),
+            stderr=lambda _: None,
+        )
+        found = _VERSION.match(said) if super().launch(asking).exit_code == 0 else None
+        return found[1].decode() if found else None
+
+
+def allowed_tools(spec: AgentSpec) -> list[str] | None:
+    """Return None if any tool is allowed."""
+    return [] if spec.max_tool_calls == 0 else spec.allowed_tools

@@ -30,35 +30,45 @@ def for_strict_mode(schema: dict[str, Any]) -> dict[str, Any] | None:
     Return None if an `extra_schema` cannot be put so: it has a free-form object, an untyped value or recursion.
     """
     try:
-        return _strict(schema, schema, [0])
+        return _strict(schema, schema, [0], close=True)
     except (_Inexpressible, RecursionError):
         return None
 
 
-def _strict(node: Any, root: Any, visited: list[int]) -> dict[str, Any]:
+def for_tool(schema: dict[str, Any]) -> dict[str, Any]:
+    """Do the same for a tool's input, where an optional field can stay optional."""
+    try:
+        return _strict(schema, schema, [0], close=False)
+    except (_Inexpressible, RecursionError):
+        return plain(schema)
+
+
+def _strict(node: Any, root: Any, visited: list[int], *, close: bool) -> dict[str, Any]:
     visited[0] += 1
     if not isinstance(node, dict) or "allOf" in node or "prefixItems" in node or visited[0] > 5000:
         raise _Inexpressible
     if "$id" in node:
         root = node
     if "$ref" in node:
-        return _strict(_target(node["$ref"], root), root, visited)
+        return _strict(_target(node["$ref"], root), root, visited, close=close)
     result = {key: node[key] for key in _KEPT if key in node}
     if "const" in node:
         result["enum"] = [node["const"]]
     if "type" not in result:
         if options := node.get("anyOf") or node.get("oneOf"):
-            return result | {"anyOf": [_strict(option, root, visited) for option in options]}
+            return result | {"anyOf": [_strict(option, root, visited, close=close) for option in options]}
         result["type"] = "object" if "properties" in node else _type_of(result.get("enum", []))
     types = result["type"] if isinstance(result["type"], list) else [result["type"]]
     if "object" in types:
         fields = {name: field for name, field in node.get("properties", {}).items() if field is not False}
         if not fields or not set(node.get("required", [])) <= fields.keys():
             raise _Inexpressible
-        result["properties"] = {name: _strict(field, root, visited) for name, field in fields.items()}
-        result |= {"required": list(fields), "additionalProperties": False}
+        result["properties"] = {name: _strict(field, root, visited, close=close) for name, field in fields.items()}
+        result["required"] = list(fields if close else node.get("required", []))
+        if close or (node.get("additionalProperties") is False and "patternProperties" not in node):
+            result["additionalProperties"] = False
     if "array" in types:
-        result["items"] = _strict(node.get("items"), root, visited)
+        result["items"] = _strict(node.get("items"), root, visited, close=close)
     return result
 
 

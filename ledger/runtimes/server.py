@@ -11,7 +11,7 @@ from ledger.runtimes.base import Ending, Job, Runtime, not_started, timed_out
 
 
 class Server(Runtime):
-    reads_files = False
+    local = False
     url_variable: str
     key_variable: str
 

@@ -12,6 +12,7 @@ collect_ignore_glob = [] if os.environ.get("LEDGER_TEST_REAL_AGENTS") else ["*"]
 KEY = "made-up-key-0123456789"
 CODEX = """\
 model_provider = "scripted"
+analytics.enabled = false
 
 [model_providers.scripted]
 name = "scripted"

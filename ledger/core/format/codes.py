@@ -12,6 +12,7 @@ ABANDONED: Final = "run.abandoned"
 # Failures that come before the prompt is sent.
 REFUSALS: Final = frozenset(
     {
+        "agent.prompt_too_long",
         "corpus.changed",
         "corpus.unavailable",
         "prior.not_committed",

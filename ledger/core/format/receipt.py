@@ -75,9 +75,12 @@ class Execution(Model):
     """What the recorder saw, which a reader cannot recompute.
 
     `stopped` means that the receipt's failure is the recorder's own word, and does not follow from the evidence.
+    `version` is what the agent's program gave for `--version`. `isolated` is set if a program was launched.
     """
 
     stopped: bool = False
     exit_code: int | None = None
     signal: int | None = None
     milliseconds: Count | None = None
+    version: Text | None = added(None)
+    isolated: bool | None = added(None)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ledger.core.format.base import Count, Model, Text
+from ledger.core.format.base import Count, Model, Text, added
 
 Positive = Annotated[int, Field(gt=0)]
 
@@ -13,6 +13,7 @@ class AgentSpec(Model):
     """A draft's `[agent]` table. Null leaves a setting open, for flags to supply.
 
     `allowed_settings` names session fields that a TrueForge server may add to those that were sent.
+    `local_instructions` lets a program load the instructions and settings that it finds in the home and the corpus.
     """
 
     kind: Text | None = None
@@ -24,15 +25,20 @@ class AgentSpec(Model):
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     accept_exit: list[Annotated[int, Field(ge=0, le=255)]] | None = None
     allowed_settings: list[Text] | None = None
+    local_instructions: bool | None = added(None)
 
 
 class AgentPlan(Model):
-    """How a run's agent was to be launched, as its start records it."""
+    """How a run's agent was to be launched, as its start records it.
+
+    `standard_command` means that the ledger wrote all of `command`, and the operator none of it.
+    """
 
     spec: AgentSpec
     decoder: int = 1
     command: list[str] = []
     in_corpus: bool = False
+    standard_command: bool = added(False)
 
     @property
     def kind(self) -> str:

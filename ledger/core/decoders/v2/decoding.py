@@ -6,6 +6,7 @@ from typing import Final
 
 from ledger.core.decoders.decoded import Decoded, Output
 from ledger.core.decoders.v1 import decoding as v1
+from ledger.core.decoders.v2 import claude, codex, gemini, openai
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,14 @@ def _as_version_1(output: Output) -> Decoded:
 
 _PROGRAM = frozenset({"kind", "model", "accept_exit"})
 _TOOLS = frozenset({"allowed_tools", "max_tool_calls"})
+_AGENT = _PROGRAM | _TOOLS | {"local_instructions"}
 _SERVER = _TOOLS | {"kind", "model", "max_turns", "max_tokens", "temperature"}
 KINDS: Final = {
     "command": Kind(_PROGRAM, _as_version_1),
-    "claude": Kind(_PROGRAM | _TOOLS | {"max_turns"}, _as_version_1),
-    "codex": Kind(_PROGRAM | _TOOLS, _as_version_1),
-    "gemini": Kind(_PROGRAM | _TOOLS, _as_version_1),
-    "openai": Kind(_SERVER, _as_version_1),
+    "claude": Kind(_AGENT | {"max_turns"}, claude.decode),
+    "codex": Kind(_AGENT, codex.decode),
+    "gemini": Kind(_AGENT, gemini.decode),
+    "openai": Kind(_SERVER, openai.decode),
     "trueforge": Kind(_SERVER | {"allowed_settings"}, _as_version_1),
 }
 

@@ -1,0 +1,25 @@
+"""What the tests of the three programs share."""
+
+from tests.real_agents.model import Turn
+from tests.runtimes.recording import freeze, record
+from tests.runtimes.streams import ANSWER, TEXT
+
+ANSWERS = {"claude": Turn(tool="StructuredOutput", arguments=ANSWER), "codex": Turn(TEXT), "gemini": Turn(TEXT)}
+WORKSPACE = 'presentation = "workspace"\n'
+
+
+def run(repo, model, kind, *script, head="", flags=(), **agent):
+    """Freeze, run and verify. With no script, the model gives a sound answer. Return the receipt."""
+    model.script = script or [ANSWERS[kind]]
+    freeze(repo, {"kind": kind, **agent}, head)
+    return record(repo, *flags)[0]
+
+
+def write(folder, name, text):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(text)
+    return folder / name
+
+
+def skill(name, text):
+    return f"---\nname: {name}\ndescription: {text}\n---\n{text}\n"
