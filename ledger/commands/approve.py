@@ -4,6 +4,10 @@ import logging
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from ledger.core.trials import recompute
+from ledger.core.trials.base import Change, Mismatch
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -45,12 +49,13 @@ class Approved(Result):
 
 @dataclass(frozen=True)
 class Applied(Result):
-    """`file` is relative to the corpus folder."""
+    """`files` are those that were written, from the corpus folder, and `file` is the first."""
 
     file: str
     trial: str
     approval: str
     patch_sha256: str
+    files: list[str]
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class _Proposal:
     trial: str
     receipt: str
     prior: OpenPrior
-    case: Case
+    changes: Mapping[str, Change]
     patch: bytes
     approval: Entry | None
 
@@ -78,37 +83,47 @@ def approve(writer: Writer, run: str, finding: str | None) -> Approved:
 def apply(place: Place, run: str, finding: str | None, corpus: Path | None) -> Applied:
     """It needs no key: the approval is the authority."""
     proposal = _find(RecordStore(place.root), run, finding)
-    case = proposal.case
     if proposal.approval is None:
         message = f"This patch is not approved. Read it, then run `ledger approve {proposal.trial}`."
         raise UsageError("proposal.not_approved", message)
     if (folder := corpus_location.folder_of(place, proposal.prior, corpus)) is None:
         raise UsageError("corpus.unavailable", "The prior does not say where its corpus lies. Give --corpus.")
-    target = folder / case.path
-    current = files.read_or_none(target) if os.path.realpath(target) == str(target) else None
-    if current != case.versions["original"]:
-        why = (
-            "already holds this repair"
-            if current == case.versions["repaired"]
-            else "is missing, or lies behind a link"
-            if current is None
-            else "has changed since it was frozen. Put it back, or freeze and run again"
-        )
-        raise UsageError("proposal.target_changed", f"Nothing was written: {target} {why}.")
+    targets = {folder / path: change for path, change in proposal.changes.items()}
+    for target, change in targets.items():
+        current = files.read_or_none(target) if os.path.realpath(target) == str(target) else None
+        if current != change.before:
+            why = (
+                "already holds this repair"
+                if current == change.after
+                else "is missing, or lies behind a link"
+                if current is None
+                else "has changed since it was frozen. Put it back, or freeze and run again"
+            )
+            raise UsageError("proposal.target_changed", f"Nothing was written: {target} {why}.")
     with files.disk_errors():
-        _overwrite(target, case.versions["repaired"])
-    return Applied(case.path, proposal.trial, proposal.approval.sha256, sha256(proposal.patch))
+        _write_all(targets)
+    written = list(proposal.changes)
+    return Applied(written[0], proposal.trial, proposal.approval.sha256, sha256(proposal.patch), written)
 
 
-def _overwrite(target: Path, data: bytes) -> None:
+def _write_all(targets: Mapping[Path, Change]) -> None:
+    """Write both versions of every file beside it first. What is left are renames, which can be undone."""
+    with ExitStack() as cleanup:
+        staged = {target: [_beside(target, data, cleanup) for data in change] for target, change in targets.items()}
+        with ExitStack() as undo:
+            for target, (before, after) in staged.items():
+                os.replace(after, target)
+                undo.callback(os.replace, before, target)
+            undo.pop_all()
+
+
+def _beside(target: Path, data: bytes, cleanup: ExitStack) -> Path:
     handle, name = tempfile.mkstemp(dir=target.parent, prefix=".ledger-")
     os.close(handle)
-    try:
-        files.write(Path(name), data, sync=True)
-        shutil.copymode(target, name)
-        os.replace(name, target)
-    finally:
-        Path(name).unlink(missing_ok=True)
+    cleanup.callback(Path(name).unlink, missing_ok=True)
+    files.write(Path(name), data, sync=True)
+    shutil.copymode(target, name)
+    return Path(name)
 
 
 def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
@@ -120,6 +135,7 @@ def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
         (plan, run, closing)
         for run in audit.counted_runs()
         if run.kind == "trial" and (plan := audit.record(run.start, Start).trial) and plan.run == judged
+        and not plan.retest
         for closing in run.closings
     ]
     chosen = [
@@ -141,31 +157,28 @@ def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
     for problem in [*problems, *(audit.problems.of(approval) if approval else [])]:
         if problem.code != "evidence.sealed":  # the operator holds the openings, and they are checked below
             raise _unsound(f"{problem.path}: {problem.message}")
-    prior = store.open_prior(store.find_prior(run.prior))
-    subject = _opened(store, audit.entries[plan.subject], Receipt)
-    case = Case(prior.frozen, subjects.finding_of(subject, plan.finding))
-    report = _opened(store, closing.entry, Receipt).trial
+    opened = subjects.trial_of(store, _signed(store, closing.entry, Receipt))
+    receipt, report = opened.receipt, opened.receipt.trial
     try:
-        patch = trial_results.patch(case)
-    except Unavailable:
-        raise _unsound(f"The frozen bytes of {case.path} are missing.") from None
-    signed = [_opened(store, approval, Approval).patch_sha256] if approval else []
-    if (
-        not report
-        or trial_results.decide(report.steps)[0] != "demonstrated"
-        or {report.patch_sha256, *signed} != {sha256(patch)}
-    ):
+        patch = opened.trial.patch()
+        follows = report and recompute.follows(opened.trial, receipt, report, opened.evidence)
+    except Unavailable as error:
+        raise _unsound(f"The frozen bytes of {error.args[0]} are missing.") from None
+    except Mismatch as error:
+        raise _unsound(str(error)) from None
+    signed = [store.whole(_signed(store, approval, Approval)).patch_sha256] if approval else []
+    if not report or not follows or {report.patch_sha256, *signed} != {sha256(patch)}:
         raise _unsound("Its patch or its result does not follow from its evidence.")
     others = {item[2].trial_result for item in related if item[0].finding == plan.finding}
     _warn(audit, plan.subject, plan.finding, frozen=plan.frozen, results=others)
-    return _Proposal(run.id, closing.entry.sha256, prior, case, patch, approval)
+    return _Proposal(run.id, closing.entry.sha256, opened.prior, opened.trial.changes, patch, approval)
 
 
-def _opened(store: RecordStore, entry: Entry, model: type[R]) -> R:
+def _signed(store: RecordStore, entry: Entry, model: type[R]) -> Signed[R]:
     item: Signed[R] | None = store.record(entry.path, model)
     if item is None or item.sha256 != entry.sha256:
         raise _unsound(f"{entry.path} changed while it was being read.")
-    return store.whole(item)
+    return item
 
 
 def _unsound(why: str) -> UsageError:

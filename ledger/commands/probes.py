@@ -8,27 +8,30 @@ from ledger.core.format.frozen import Frozen
 from ledger.core.trials.task import Exit
 from ledger.core.trials.v1 import planning, results
 from ledger.sandboxes import base
-from ledger.sandboxes.selection import Setup, corpus_files
+from ledger.sandboxes.selection import Setup
+from ledger.storage.copies import Code
+from ledger.core.trials.v2.trial import in_corpus
 
 
-def check(root: Path, frozen: Frozen, sandbox: str, toolchain: Sequence[Path], key: Path | None = None) -> None:
+def check(root: Path, code: Code, sandbox: str, toolchain: Sequence[Path], key: Path | None = None) -> None:
     """Raise `UsageError` unless every probe says yes to its positive example, and no to its negative one."""
+    frozen = code.frozen
     examples = [
         (condition.id, task)
         for condition in frozen.conditions
         if condition.probe
         for task in planning.example_tasks(condition.probe)
     ]
-    box = base.create(sandbox, Setup(sandbox, toolchain).options(root, frozen, own=True, key=key))
+    box = base.create(sandbox, Setup(sandbox, toolchain).options(root, frozen, own=True, key=key, checkout=code.checkout, rules=frozen.rules))
     try:
         box.check()
-        exits = list(box.run(corpus_files(frozen, frozen.read), [task for _, task in examples]))
+        exits = list(box.run(code.load(), [in_corpus(task, frozen) for _, task in examples]))
     except base.SandboxError as error:
         raise UsageError(error.code, f"The probes could not be tried, so nothing was frozen. {error}") from None
     wrong = [
-        f"The probe of {id} must exit {code} on its {task.name} example, but {_described(end)}"
+        f"The probe of {id} must exit {wanted} on its {task.name} example, but {_described(end)}"
         for (id, task), end in zip(examples, exits, strict=True)
-        for code, answer in [(10, "yes") if task.name == "positive" else (0, "no")]
+        for wanted, answer in [(10, "yes") if task.name == "positive" else (0, "no")]
         if results.probe_answer(end.ended, end.code) != answer
     ]
     if wrong:

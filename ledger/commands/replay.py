@@ -1,74 +1,112 @@
-"""`verify --replay`: running the recorded trials again, in the reader's sandbox. Nothing is recorded."""
+"""Running recorded trials again, in the reader's sandbox. Nothing is recorded."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
+from ledger.core import trials
+from ledger.core.format.base import sha256
 from ledger.core.format.errors import LedgerError, UsageError
-from ledger.core.format.records import Receipt
+from ledger.core.format.frozen import Frozen
+from ledger.core.format.records import Prior, Receipt
 from ledger.core.format.trial import TrialReport
+from ledger.core.trials.base import Mismatch, Trial
 from ledger.core.trials.task import File
-from ledger.core.trials.v1 import results
-from ledger.core.trials.v1.planning import Case
-from ledger.core.verifier import trials
 from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Entry
 from ledger.core.verifier.problems import Found, failed, unchecked
+from ledger.core.verifier.trials import open_trial
 from ledger.sandboxes import base
-from ledger.sandboxes.selection import Setup, corpus_files
-from ledger.storage import corpus_location
+from ledger.sandboxes.selection import Setup
+from ledger.storage import copies, corpus, files, support
 from ledger.storage.place import Place
-from ledger.storage.record_store import RecordStore
 
 log = logging.getLogger("ledger")
 
 SECONDS = 600.0  # the repository chooses the time limit, and must not be able to hold a reader for days
 
 
-def replay_trials(audit: Audit, root: Path, sandbox: str, toolchain: Sequence[Path]) -> Iterator[Found]:
-    """Yield a problem for each trial that ends otherwise here, or cannot be run."""
-    setup = Setup(base.named(sandbox), toolchain)
-    corpus = lru_cache(maxsize=1)(lambda prior: _corpus(root, prior))
+def replay_trials(audit: Audit, root: Path, setup: Setup, given: Path | None = None) -> Iterator[Found]:
+    """Yield a problem for each trial that ends otherwise here, or cannot be run. `given` is a folder with the code."""
+    base.named(setup.sandbox)
+    if given and not given.is_dir():
+        raise UsageError("corpus.missing", f"--corpus {given} is not a folder.")
+    place = None
+    with suppress(UsageError):  # a ledger that came as an archive has no history to look in
+        place = Place.of(root).code
+    code = cache(lambda id: _code(audit, id, root, place, given))
+    loaded = lru_cache(maxsize=1)(lambda id: code(id).load())
     recorded = [(run, item) for run in audit.counted_runs() for item in run.closings if item.trial_result]
     agreed = 0
     for run, closing in sorted(recorded, key=lambda item: item[0].prior):
-        case = trials.open_case(audit, run) if closing.recomputed else None
+        trial = open_trial(audit, run) if closing.recomputed else None
         report = audit.record(closing.entry, Receipt).trial
-        if case is None or report is None:
+        if trial is None or report is None:
             message = "This trial was not replayed: it is sealed, or does not verify."
             yield unchecked(closing.entry, "replay.unavailable", message)
             continue
-        options = setup.options(root, case.frozen, own=False)
+        options = setup.options(root, trial.frozen, own=False, checkout=code(run.prior).checkout, rules=trial.rules)
         try:
-            again = _run(base.create(sandbox, options), case, corpus(run.prior), report.run)
+            again = _run(base.create(setup.sandbox, options), trial, loaded(run.prior), report.run)
         except LedgerError as error:
             yield unchecked(closing.entry, "replay.unavailable", f"This trial was not replayed. {error}")
         else:
             differences = list(_compare(closing.entry, report, again))
             agreed += not differences
             yield from differences
-    log.warning("Replay (%s): %d of %d recorded trials ended the same.", sandbox, agreed, len(recorded))
+    log.warning("Replay (%s): %d of %d recorded trials ended the same.", setup.sandbox, agreed, len(recorded))
 
 
-def _corpus(root: Path, id: str) -> dict[str, File]:
-    store, place = RecordStore(root), None
-    prior = store.open_prior(store.find_prior(id))
-    with suppress(UsageError):  # a ledger that came as an archive has no history to look in
-        place = Place.of(root)
-    written = prior.frozen.settings.corpus
-    folder = (root / written).resolve() if written else None
+def on_checkout(trial: Trial, run: str, folder: Path, setup: Setup) -> TrialReport:
+    """Try the same finding with the same commands on the corpus in `folder`, as it is now.
+
+    Raises `UsageError` unless each quote still occurs there once. `run` is the id of the run that made the finding.
+    """
+    settings, folder = trial.frozen.settings, folder.resolve()
+    manifest = corpus.scan(folder, settings, None, top=support.repository(folder))
+    if trial.rules > 1:
+        manifest = support.added(manifest, folder, settings, None)
+    frozen = replace(trial.frozen, manifest=manifest, read=lambda file: files.read_or_none(folder / file.path) or b"")
+    code = copies.Code(frozen, folder)
+    copy = code.load()
+    frozen = copies.reading_from(copy, frozen)
+    _require_quotes(trial, frozen)
+    again = trials.of(trial.rules, frozen, trial.finding, trial.reproducer, trial.attached)
+    options = setup.options(folder, frozen, own=False, checkout=code.checkout, rules=trial.rules)
+    try:
+        return _run(base.create(setup.sandbox, options), again, copy, run)
+    except Mismatch as error:
+        raise UsageError("replay.unavailable", str(error)) from None
+
+
+def _require_quotes(trial: Trial, frozen: Frozen) -> None:
+    finding = trial.finding
+    quoted = [finding.claim, *(finding.claim.get("related") or ())]
+    for place, claim in zip((finding, *finding.related), quoted, strict=True):
+        file = frozen.files.get(place.path or "")
+        if file is None or frozen.read(file).count(claim["exact_bytes"].encode()) != 1:
+            raise UsageError("replay.unavailable", f"The quote does not occur exactly once in {place.path} there.")
+
+
+def _code(audit: Audit, id: str, root: Path, place: Place | None, given: Path | None) -> copies.Code:
+    frozen, source = audit.frozen(id), audit.record(audit.entries[id], Prior).source
+    assert frozen is not None
+    start, top = (place.root, place.top) if place else (root, root)
+    written = frozen.settings.corpus
+    code = copies.Code(frozen, (start / written).resolve() if written else None, source, place and place.git)
+    if given:
+        return replace(code, folder=copies.corpus_folder(given, frozen, source))
     # The path is the repository's word, so it may not lead to the reader's other files.
-    inside = folder is not None and folder.is_relative_to(place.top if place else root)
-    return corpus_files(prior.frozen, corpus_location.reader(place, prior, folder if inside else None))
+    return code if code.checkout and code.checkout.is_relative_to(top) else replace(code, folder=None)
 
 
-def _run(sandbox: base.Sandbox, case: Case, corpus: Mapping[str, File], run: str) -> TrialReport:
+def _run(sandbox: base.Sandbox, trial: Trial, copy: Mapping[str, File], run: str) -> TrialReport:
     isolation = sandbox.check()
-    tasks = [replace(step.task, timeout=min(step.task.timeout, SECONDS)) for step in case.steps]
-    return results.report(case, run, list(sandbox.run(corpus, tasks)), isolation)
+    tasks = [replace(step.task, timeout=min(step.task.timeout, SECONDS)) for step in trial.steps]
+    return trial.report(run, list(sandbox.run(copy, tasks)), isolation)
 
 
 def _compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator[Found]:

@@ -1,5 +1,6 @@
 """Trying admitted findings in a sandbox. Each is a run of its own, with a start and a receipt."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from ledger.commands import run as run_command
-from ledger.core import gaps
+from ledger.commands.trial_run import TrialResult, TrialRun
+from ledger.core import trials
+from ledger.core.format.frozen import Frozen
+from ledger.core.trials.base import Mismatch, Trial
+from ledger.core.trials.v1.planning import attachment_name
+from ledger.core.trials.v2 import paths
+from ledger.core.trials.v2.trial import TIMEOUT, answered
+from ledger.storage import copies
+from ledger.storage.record_store import Signed
 from ledger.core.format import codes, layout, limits
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
@@ -26,17 +35,21 @@ from ledger.recording.results import RunResult
 from ledger.recording.writer import Writer, valid_text
 from ledger.redaction.masking import Masker
 from ledger.sandboxes import base
-from ledger.sandboxes.selection import Setup, corpus_files
+from ledger.sandboxes.selection import Setup
 from ledger.storage import corpus_location, files
 from ledger.storage.record_store import OpenPrior
 
 ATTACHED_BYTES = 8 * limits.MIB
-_TIMEOUT = 60.0
+
+log = logging.getLogger("ledger")
 
 
 @dataclass(frozen=True)
 class Request:
-    """`reproducer` is a shell command. `attach` and `timeout` go with it."""
+    """`reproducer` is a shell command. `attach` and `timeout` go with it.
+
+    With `frozen_only`, a reproducer in the answer is left aside.
+    """
 
     setup: Setup = field(default_factory=Setup)
     reproducer: str | None = None
@@ -44,6 +57,7 @@ class Request:
     timeout: float | None = None
     corpus: Path | None = None
     witnesses: Witnesses = field(default_factory=Witnesses)
+    frozen_only: bool = False
 
 
 def following(writer: Writer, prior: str, run: run_command.Request, sandbox: str, toolchain: Sequence[Path]) -> Request:
@@ -52,15 +66,16 @@ def following(writer: Writer, prior: str, run: run_command.Request, sandbox: str
     kind = run.agent.kind or (frozen.settings.agent and frozen.settings.agent.kind)
     # Any other agent's --base-url is not a TrueForge server, and must not get the relay's key.
     setup = Setup(sandbox, toolchain, base_url=run.base_url if kind == "trueforge" else None)
-    if not frozen.settings.verification and not any(condition.probe for condition in frozen.conditions):
+    # Under rules 2, the answer may bring a command of its own.
+    if frozen.rules == 1 and not frozen.settings.verification and not any(it.probe for it in frozen.conditions):
         raise _nothing_to_run()
-    setup.options(writer.place.root, frozen, own=True, key=writer.key)
+    setup.options(writer.place.code.root, frozen, own=True, key=writer.key)
     return Request(setup, corpus=run.corpus, witnesses=run.witnesses)
 
 
 def try_findings(
     writer: Writer, run: str, finding: str | None, request: Request, *, redeliver: bool
-) -> Iterator[RunResult]:
+) -> Iterator[TrialResult]:
     """Yield each trial as it is committed. A refusal or a signal ends the series, as the rest would meet it too."""
     place, store = writer.place, writer.store
     subject = subjects.receipt_of(writer, run)
@@ -70,19 +85,30 @@ def try_findings(
     _require_kept(receipt, findings, prior)
     reproducer, attached = _reproducer(request, prior, writer.masker(prior=prior))
     plan = store.whole(store.find_run(receipt.run)).agent
+    code = copies.of_prior(place, prior, request.corpus)
     options = request.setup.options(
-        place.root, prior.frozen, own=True, key=writer.key, agent=plan.spec if plan else None
+        place.code.root,
+        prior.frozen,
+        own=True,
+        key=writer.key,
+        agent=plan.spec if plan else None,
+        checkout=code.checkout,
+        rules=prior.frozen.rules,
     )
-    read = corpus_location.reader(place, prior, corpus_location.folder_of(place, prior, request.corpus))
-    corpus = corpus_files(prior.frozen, read)
-    frozen = replace(prior.frozen, read=lambda file: corpus[file.path].data)
-    cases = (Case(frozen, item, reproducer, attached) for item in findings)
+    copy = code.load()
+    frozen = copies.reading_from(copy, prior.frozen)
+    planned = (
+        trials.of(frozen.rules, frozen, item, reproducer, attached)
+        if reproducer or request.frozen_only
+        else _with_answers_reproducer(frozen, item)
+        for item in findings
+    )
     tried = False
     with Interrupts(redeliver=redeliver) as interrupts, files.disk_errors():
-        for case in (case for case in cases if case.steps):
+        for trial in (trial for trial in planned if trial.steps):
             tried = True
-            attempt = _open(writer, prior, receipt, subject.sha256, case, request)
-            result = _Trial(attempt, case, request.setup.sandbox, options).run(corpus, interrupts)
+            attempt = open_start(writer, prior, subject, trial, request)
+            result = TrialRun(attempt, trial, request.setup.sandbox, options).run(copy, interrupts)
             yield result
             failure = result.receipt.failure
             if failure and (result.outcome == "refused" or failure.code == "run.interrupted"):
@@ -115,7 +141,8 @@ def _require_kept(receipt: Receipt, findings: list[Finding], prior: OpenPrior) -
     """A patch repeats the lines around its repair, so it would publish a file that the run withheld."""
     withheld = {item.name for item in receipt.not_retained if item.reason == "held_secret"}
     for finding in findings:
-        if (file := prior.frozen.files.get(finding.path or "")) and layout.corpus_path(file.sha256) in withheld:
+        cited = (prior.frozen.files.get(place or "") for place in (finding.path, *(it.path for it in finding.related)))
+        if file := next((it for it in cited if it and layout.corpus_path(it.sha256) in withheld), None):
             raise UsageError(
                 "evidence.not_retained",
                 f"{finding.id} cites {file.path}, which held a secret and was not kept, so it cannot be tried. "
@@ -127,6 +154,8 @@ def _reproducer(request: Request, prior: OpenPrior, masker: Masker) -> tuple[Rep
     def refuse(message: str) -> UsageError:
         return UsageError("trial.reproducer", message)
 
+    if request.reproducer is not None and request.frozen_only:
+        raise refuse("--reproducer and --frozen-only each choose the command that decides. Give one of them.")
     if request.reproducer is None:
         if request.attach or request.timeout is not None:
             raise refuse("--attach and --timeout go with --reproducer. The frozen commands run as they were frozen.")
@@ -134,10 +163,11 @@ def _reproducer(request: Request, prior: OpenPrior, masker: Masker) -> tuple[Rep
     command, verification = valid_text(request.reproducer), prior.frozen.settings.verification
     if not command.strip() or "\0" in command:
         raise refuse("--reproducer is blank, or holds a NUL. Give a shell command.")
-    timeout = request.timeout if request.timeout is not None else verification.timeout if verification else _TIMEOUT
+    timeout = request.timeout if request.timeout is not None else verification.timeout if verification else TIMEOUT
     if not (math.isfinite(timeout) and 0 < timeout <= 10_000_000):
         raise refuse(f"--timeout {timeout:g}: give a number of seconds above 0.")
-    taken = {path.partition("/")[0] for path in prior.frozen.files}
+    beside = (paths.below(paths.layout(prior.frozen).cwd, path) for path in paths.files(prior.frozen))
+    taken = {path.partition("/")[0] for path in beside if path}
     attached: dict[str, bytes] = {}
     for path in request.attach:
         if path.name in taken or path.name in attached:
@@ -159,91 +189,34 @@ def _reproducer(request: Request, prior: OpenPrior, masker: Masker) -> tuple[Rep
     return Reproducer(argv=["sh", "-c", command], timeout=float(timeout), files=listed), attached
 
 
-def _open(writer: Writer, prior: OpenPrior, receipt: Receipt, subject: str, case: Case, request: Request) -> Attempt:
+def _with_answers_reproducer(frozen: Frozen, finding: Finding) -> Trial:
+    given = answered(frozen, finding) if frozen.rules > 1 else None
+    trial = trials.of(frozen.rules, frozen, finding, given)
+    try:
+        _ = trial.steps
+    except Mismatch as error:
+        log.warning("%s is tried without its reproducer. %s", finding.id, error)
+        return trials.of(frozen.rules, frozen, finding)
+    return trial
+
+
+def open_start(
+    writer: Writer, prior: OpenPrior, subject: Signed[Receipt], trial: Trial, request: Request, retest: str | None = None
+) -> Attempt:
+    """Commit the start. A retest's reproducer has its files in the start of the trial that it repeats."""
+    receipt = writer.store.whole(subject)
     plan = TrialPlan(
-        subject=subject,
+        subject=subject.sha256,
         run=receipt.run,
-        finding=case.finding.id,
-        rules=planning.RULES,
+        finding=trial.finding.id,
+        rules=trial.rules,
         sandbox=base.named(request.setup.sandbox),
-        frozen=case.reproducer is None,
-        reproducer=case.reproducer,
-        copies=case.copies,
+        frozen=trial.reproducer is None,
+        reproducer=trial.reproducer,
+        copies=trial.copies,
+        retest=retest,
     )
-    kept = {planning.attachment_name(number): data for number, data in enumerate(case.attached.values(), 1)}
+    kept = {} if retest else {attachment_name(number): it for number, it in enumerate(trial.attached.values(), 1)}
     return Attempt.open(
         writer, prior, request.witnesses, kind="trial", sessions=receipt.sessions, trial=plan, evidence=kept
     )
-
-
-class _Trial:
-    """From a committed start to a committed receipt, whatever the sandbox does."""
-
-    def __init__(self, attempt: Attempt, case: Case, sandbox: str, options: base.Options) -> None:
-        self._attempt, self._case = attempt, case
-        scratch = attempt.spool.scratch
-        assert scratch is not None
-        self._sandbox = base.create(sandbox, replace(options, scratch=scratch))
-        folders = {scratch: "<scratch>", **dict.fromkeys(options.toolchain, "<toolchain>")}
-        self._masker = attempt.writer.masker(folders, prior=attempt.prior)
-        self._exits: list[Exit] = []
-        self._evidence: dict[str, bytes] = {}
-        self._missing: list[NotRetained] = []
-
-    def run(self, corpus: Mapping[str, File], interrupts: Interrupts) -> RunResult:
-        began = time.monotonic()
-        ending: Failure | Isolation
-        try:
-            with interrupts.allowed():
-                ending = self._attempt.refusal or self._execute(corpus)
-        except Interrupted as interruption:
-            ending = interruption.failure
-        except base.SandboxError as error:
-            ending = error.failure()
-        except Exception as error:
-            ending = run_command.own_failure(error)
-        failed = isinstance(ending, Failure)
-        if trace := bytes(self._sandbox.trace):
-            self._keep(layout.TRACE, trace, self._masker.mask_trace(trace))
-        return self._attempt.close(
-            **(self._failed(ending) if isinstance(ending, Failure) else self._tried(ending)),
-            execution=Execution(stopped=failed, milliseconds=round((time.monotonic() - began) * 1000)),
-            sessions=self._attempt.start.sessions + self._sandbox.sessions,
-            evidence=self._evidence,
-            not_retained=self._missing,
-        )
-
-    def _execute(self, corpus: Mapping[str, File]) -> Isolation:
-        isolation = self._sandbox.check()
-        tasks = [step.task for step in self._case.steps]
-        with self._attempt.spool.capture(0) as capture:
-            for task, end in zip(tasks, self._sandbox.run(corpus, tasks), strict=True):
-                name, shown = rules.output_name(task.name), self._masker.mask(end.output)
-                self._exits.append(end)
-                if end.output:
-                    self._keep(name, end.output, shown)
-                if end.cut:
-                    self._missing.append(NotRetained(name=name, reason="over_limit"))
-                # Should the recorder die, this is what the abandoned receipt keeps.
-                capture.stderr(f"== {task.name}: {end.ended} {end.code}\n".encode() + shown[: 64 * limits.KIB] + b"\n")
-        return isolation
-
-    def _keep(self, name: str, data: bytes, masked: bytes) -> None:
-        self._evidence[name] = masked
-        if masked != data:
-            self._missing.append(NotRetained(name=name, reason="masked"))
-
-    def _failed(self, failure: Failure) -> dict[str, Any]:
-        return {
-            "outcome": codes.outcome_of(failure),
-            "failure": failure.model_copy(update={"message": self._masker.mask_text(failure.message)[:4000]}),
-            "not_established": gaps.spell(gaps.OF_FAILED_TRIAL),
-        }
-
-    def _tried(self, isolation: Isolation) -> dict[str, Any]:
-        plan = self._attempt.start.trial
-        assert plan is not None
-        report = rules.report(self._case, plan.run, self._exits, isolation)
-        if report.patch_sha256:
-            self._evidence[PATCH] = rules.patch(self._case)
-        return {"outcome": "tried", "trial": report, "not_established": rules.gaps(self._case, report)}

@@ -16,7 +16,6 @@ from ledger.sandboxes import base, toolchain
 from ledger.signing import keys
 from ledger.storage.vault import Vault
 
-CORPUS_BYTES = 1024 * limits.MIB
 
 
 @dataclass(frozen=True)
@@ -68,21 +67,3 @@ def _private(root: Path, key: Path | None) -> list[Path]:
     repositories = [folder / ".git" for folder in (root, *root.parents) if os.path.lexists(folder / ".git")]
     own = [keys.default_path(), *(Path(os.path.expanduser(path)) for path in named)]
     return toolchain.private(root, Vault("").folder, *repositories, *own)
-
-
-def copy_files(listed: Mapping[str, CorpusFile], read: Callable[[CorpusFile], bytes]) -> dict[str, File]:
-    if sum(file.size for file in listed.values()) > CORPUS_BYTES:
-        message = "A sandbox takes a corpus of at most 1 GiB. Narrow it with `include` or `exclude`, and freeze again."
-        raise UsageError("corpus.too_large", message)
-    try:
-        return {
-            path: File(read(file), file.executable, isinstance(file, SupportFile) and file.link)
-            for path, file in listed.items()
-        }
-    except Unavailable as error:
-        message = f"The frozen bytes of {error.args[0]} are not in the ledger, the corpus folder or git history."
-        raise UsageError("corpus.unavailable", f"{message} Give a folder that has them with --corpus.") from None
-
-
-def corpus_files(frozen: Frozen, read: Callable[[CorpusFile], bytes]) -> dict[str, File]:
-    return copy_files(frozen.files, read)

@@ -2,7 +2,13 @@
 
 from collections.abc import Iterator
 
-from ledger.core import gaps
+from functools import partial
+from ledger.core import gaps, trials
+from ledger.core.trials import recompute
+from ledger.core.trials.base import Mismatch, Trial
+from ledger.core.format.graph import ancestry
+from ledger.core.format.records import Prior
+from ledger.core.trials.v1.planning import attachment_name
 from ledger.core.format import codes, layout
 from ledger.core.format.frozen import Unavailable
 from ledger.core.format.records import Approval, Receipt, Start
@@ -13,10 +19,6 @@ from ledger.core.trials.v1.planning import Case
 from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Closing, Entry, Run
 from ledger.core.verifier.problems import Found, failed, unchecked
-
-
-class Mismatch(ValueError):
-    """A trial's records contradict what they name."""
 
 
 class UnknownRules(ValueError):
@@ -43,14 +45,16 @@ def check_approvals(audit: Audit) -> Iterator[Found]:
             yield failed(entry, "approval.mismatch", objection)
 
 
-def open_case(audit: Audit, run: Run) -> Case | None:
+def open_trial(audit: Audit, run: Run) -> Trial | None:
     """Return what a trial tried, or None if something is sealed or missing, which is reported elsewhere."""
     start = audit.record(run.start, Start)
     if (plan := start.trial) is None or (entry := audit.entries.get(plan.subject)) is None or entry.type == "unknown":
         return None
     subject = audit.record(entry, Receipt) if entry.type == "Receipt" else None
-    if not subject or (subject.kind, subject.run, subject.prior_sha256) != ("judgment", plan.run, run.prior):
-        raise Mismatch("Its subject is not a receipt of the run and the prior that it names.")
+    if not subject or (subject.kind, subject.run) != ("judgment", plan.run):
+        raise Mismatch("Its subject is not a receipt of the run that it names.")
+    if subject.prior_sha256 != run.prior and not (plan.retest and _is_later(audit, run.prior, subject.prior_sha256)):
+        raise Mismatch("Its prior is not that of its subject, nor, in a retest, a later version of it.")
     finding = next((item for item in subject.findings if item.id == plan.finding and item.admitted), None)
     if finding is None:
         raise Mismatch(f"Its subject has no admitted finding {plan.finding}.")
@@ -58,29 +62,71 @@ def open_case(audit: Audit, run: Run) -> Case | None:
         session not in start.sessions for session in subject.sessions
     ):
         raise Mismatch("It leaves out a session of the run that it tries.")
-    if plan.rules != planning.RULES:
+    if plan.rules not in trials.VERSIONS:
         raise UnknownRules("Its trial rules are unknown to this version. Upgrade evidence-ledger.")
+    repeated = _repeated(audit, plan)
     # Only a receipt that was recomputed is known to hold well-formed claims.
     judged = audit.runs[plan.run].receipts if plan.run in audit.runs else ()
     sound = entry.counted and any(closing.entry == entry and closing.recomputed for closing in judged)
     if not sound or run.start.seal == "sealed" or (frozen := audit.frozen(run.prior)) is None:
         return None
-    if (attached := _attached(audit, run.start, start, plan)) is None:
+    if plan.retest:
+        if repeated is None:
+            return None
+        trial = trials.retest(*repeated, frozen)
+    elif (attached := _attached(audit, run.start, start, plan)) is None:
         return None
-    case = Case(frozen, finding, plan.reproducer, attached)
+    elif plan.rules != frozen.rules:
+        raise Mismatch("Its trial rules are not of the version that its prior froze.")
+    else:
+        trial = trials.of(plan.rules, frozen, finding, plan.reproducer, attached)
     try:
-        if (plan.copies, plan.frozen) != (case.copies, plan.reproducer is None):
+        expected = trial.rules, trial.copies, trial.reproducer, trial.reproducer is None
+        if (plan.rules, plan.copies, plan.reproducer, plan.frozen) != expected:
             raise Mismatch("Its copies or its `frozen` mark are not what the finding and the prior give.")
+        _ = trial.steps  # refuses a reproducer that may not be used
     except Unavailable:
         return None
-    return case
+    return trial
+
+
+def _is_later(audit: Audit, id: str, than: str) -> bool:
+    """A pull request's prior has no successors, so there the name has to do. What is missing is reported elsewhere."""
+    priors = {entry.sha256: prior for entry, prior in audit.kept(Prior)}
+    if id not in priors or than not in priors:
+        return True
+    if priors[than].base:
+        return priors[id].name == priors[than].name
+    earlier = ancestry([id], lambda it: priors[it].predecessors if it in priors else ())
+    return than in earlier or not earlier <= priors.keys()
+
+
+def _repeated(audit: Audit, plan: TrialPlan) -> tuple[Trial, list[str]] | None:
+    """Return the trial that a retest repeats, and the tests that its repair fixed, if that trial is recomputed."""
+    if plan.retest is None or (entry := audit.entries.get(plan.retest)) is None or entry.type == "unknown":
+        return None
+    receipt = audit.record(entry, Receipt) if entry.type == "Receipt" else None
+    report = receipt and receipt.trial
+    if not receipt or not report or (report.result, report.run, report.finding) != ("demonstrated", plan.run, plan.finding):
+        raise Mismatch("It does not repeat a trial that demonstrated its finding.")
+    run = audit.runs.get(receipt.run)
+    if run is None or (earlier := audit.record(run.start, Start).trial) is None or earlier.retest:
+        return None
+    closing = next((it for it in run.receipts if it.entry == entry and entry.counted), None)
+    try:
+        trial = open_trial(audit, run)
+        if trial is None or closing is None or not _recompute(audit, closing, earlier, trial):
+            return None
+    except (Mismatch, UnknownRules):  # reported for that trial
+        return None
+    return trial, report.tests.fixed if report.tests else []
 
 
 def _attached(audit: Audit, entry: Entry, start: Start, plan: TrialPlan) -> dict[str, bytes] | None:
     bound = {item.name: item.sha256 for item in start.evidence}
     attached = {}
     for number, file in enumerate(plan.reproducer.files if plan.reproducer else [], 1):
-        if bound.get(name := planning.attachment_name(number)) != file.sha256:
+        if bound.get(name := attachment_name(number)) != file.sha256:
             raise Mismatch("It does not keep a file of its reproducer.")
         if (data := audit.evidence(entry, start, name)) is None:
             return None
@@ -89,9 +135,9 @@ def _attached(audit: Audit, entry: Entry, start: Start, plan: TrialPlan) -> dict
 
 
 def _check_trial(audit: Audit, run: Run) -> Iterator[Found | Entry]:
-    case = None
+    trial = None
     try:
-        case = open_case(audit, run)
+        trial = open_trial(audit, run)
     except UnknownRules as error:
         yield unchecked(run.start, "record.unknown_format", str(error))
     except Mismatch as error:
@@ -100,13 +146,13 @@ def _check_trial(audit: Audit, run: Run) -> Iterator[Found | Entry]:
     plan, prior = audit.record(run.start, Start).trial, audit.entries.get(run.prior)
     for closing in run.receipts:
         try:
-            if plan and closing.entry.counted and _recompute(audit, closing, plan, case) and prior and prior.counted:
+            if plan and closing.entry.counted and _recompute(audit, closing, plan, trial) and prior and prior.counted:
                 yield closing.entry
         except Mismatch as error:
             yield failed(closing.entry, "trial.mismatch", str(error))
 
 
-def _recompute(audit: Audit, closing: Closing, plan: TrialPlan, case: Case | None) -> bool:
+def _recompute(audit: Audit, closing: Closing, plan: TrialPlan, trial: Trial | None) -> bool:
     receipt = audit.record(closing.entry, Receipt)
     report, failure = receipt.trial, receipt.failure
     outcome = codes.outcome_of(failure) if failure else "tried"
@@ -116,11 +162,11 @@ def _recompute(audit: Audit, closing: Closing, plan: TrialPlan, case: Case | Non
         raise Mismatch("A trial's receipt holds no answer and no findings.")
     if report and _identity(report) != (plan.run, plan.finding, plan.frozen, plan.sandbox):
         raise Mismatch("It names another finding, command or sandbox than its start does.")
-    if case is None or closing.entry.seal == "sealed":
+    if trial is None or closing.entry.seal == "sealed":
         return False
-    if report and not _follows(audit, closing.entry, receipt, report, case):
+    if report and not recompute.follows(trial, receipt, report, partial(audit.evidence, closing.entry, receipt)):
         return False
-    expected = [(gap.code, gap.finding) for gap in results.gaps(case, report)] if report else gaps.OF_FAILED_TRIAL
+    expected = [(gap.code, gap.finding) for gap in trial.gaps(report)] if report else gaps.OF_FAILED_TRIAL
     if expected != [(gap.code, gap.finding) for gap in receipt.not_established]:
         raise Mismatch("Its `not_established` is not what its exits give.")
     return True
@@ -128,42 +174,6 @@ def _recompute(audit: Audit, closing: Closing, plan: TrialPlan, case: Case | Non
 
 def _identity(report: TrialReport) -> tuple[str, str, bool, str]:
     return report.run, report.finding, report.frozen, report.isolation.sandbox
-
-
-def _follows(audit: Audit, entry: Entry, receipt: Receipt, report: TrialReport, case: Case) -> bool:
-    bound = {item.name: item.sha256 for item in receipt.evidence}
-    if len(report.steps) != len(case.steps):
-        raise Mismatch("Its steps are not those that the finding and the prior call for.")
-    if report.isolation.sandbox in ("none", "trueforge") and report.isolation.network == "blocked":
-        raise Mismatch("It claims isolation that its sandbox cannot give.")
-    if report.isolation.sandbox != "trueforge":
-        # Only whether there was output matters to the report.
-        exits = [Exit(step.ended, step.exit_code, b"." if step.output else b"") for step in report.steps]
-    elif layout.TRACE not in bound:
-        raise Mismatch("It does not keep the relay's events.")
-    elif (trace := audit.evidence(entry, receipt, layout.TRACE)) is None:
-        return False
-    else:
-        exits = _relayed(trace, receipt, case)
-    found = results.report(case, report.run, exits, report.isolation)
-    if wrong := [name for name in TrialReport.model_fields if getattr(found, name) != getattr(report, name)]:
-        raise Mismatch(f"Recomputed from the exits, the result is {found.result}; these differ: {', '.join(wrong)}.")
-    if bound.get(PATCH) != found.patch_sha256 or any(step.output not in (None, *bound) for step in found.steps):
-        raise Mismatch("Its evidence is not the output and the patch that it names.")
-    return True
-
-
-def _relayed(trace: bytes, receipt: Receipt, case: Case) -> list[Exit]:
-    from ledger.core.trials.v1 import relay
-
-    files = {path: (file.sha256, file.executable) for path, file in case.frozen.files.items()}
-    try:
-        session, exits = relay.read(trace, files, [step.task for step in case.steps])
-    except relay.RelayError as error:
-        raise Mismatch(f"Its events give no result. {error}") from None
-    if [item.id for item in receipt.sessions if item.role == "relay"] != [session]:
-        raise Mismatch("Its relay session is not the one that its events show.")
-    return exits
 
 
 def _approval_objection(audit: Audit, entry: Entry, approval: Approval) -> str | None:

@@ -7,7 +7,6 @@ from typing import Final, NamedTuple
 
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.receipt import Finding
-from ledger.core.rules.v1.corpus import Paths
 from ledger.core.trials.v1.patches import _common, _lines, _name, _span
 
 _CONTEXT: Final = 3
@@ -21,9 +20,10 @@ class Edit(NamedTuple):
 
 def edits(frozen: Frozen, finding: Finding) -> dict[str, list[Edit]]:
     """Return the edits of each file, in order. The rules have seen to it that quotes occur once and do not overlap."""
-    claim, paths = finding.claim, Paths(frozen)
+    claim = finding.claim
     wanted = [(finding.path, claim["exact_bytes"], claim["repair"] and claim["repair"]["after_exact"])]
-    wanted += [(paths.resolve(it["path"]), it["exact_bytes"], it["after_exact"]) for it in claim.get("related") or ()]
+    for place, related in zip(finding.related, claim.get("related") or (), strict=True):
+        wanted.append((place.path, related["exact_bytes"], related.get("after_exact")))
     found: dict[str, list[Edit]] = {}
     for path, quote, after in wanted:
         if after is not None and after != quote:

@@ -27,7 +27,7 @@ def decide(seen: Outcomes, *, report: bool, code_edits: bool, test_edits: bool) 
         return Verdict("inconclusive", "no_repair")
     pairs = {command: (seen[command, "original"], seen[command, "repaired"]) for command in commands}
     before, after = pairs[commands[0]]
-    if reason := _broken_set_up(pairs, report):
+    if reason := broken_set_up(pairs, report):
         return Verdict("inconclusive", reason)
 
     fixed = before.failing & after.passing
@@ -61,7 +61,7 @@ def decide(seen: Outcomes, *, report: bool, code_edits: bool, test_edits: bool) 
     return verdict("no_effect" if noticed(seen[commands[0], "sabotaged"], before.passing) else "blind")
 
 
-def _broken_set_up(pairs: Mapping[Command, tuple[Outcome, Outcome]], report: bool) -> Reason | None:
+def broken_set_up(pairs: Mapping[Command, tuple[Outcome, Outcome]], report: bool) -> Reason | None:
     if any(old.in_setup for old, _ in pairs.values()):
         return "setup_failed"
     # Sabotage may well crash or hang a command, so that copy is not looked at.

@@ -36,10 +36,11 @@ def _task(frozen: Frozen, name: str, argv: list[str], timeout: float) -> Task:
 
 def answered(frozen: Frozen, finding: Finding) -> Reproducer | None:
     """Return the reproducer that the answer itself gives. Its files stay in the claim."""
-    if not (given := finding.claim.get("reproducer")) or "\0" in given["command"]:
+    if not (given := finding.claim.get("reproducer")):
         return None
     timeout = frozen.settings.verification.timeout if frozen.settings.verification else TIMEOUT
-    return Reproducer(argv=["sh", "-c", given["command"]], timeout=timeout, files=[], from_answer=True)
+    argv = given["command"] if isinstance(given["command"], list) else ["sh", "-c", given["command"]]
+    return Reproducer(argv=argv, timeout=timeout, files=[], from_answer=True)
 
 
 class Trial(base.Trial):
@@ -107,7 +108,7 @@ class Trial(base.Trial):
         if task.cwd == self._folder:
             return replace(task, overlay=brought)
         # The agent knows only the corpus folder. The setup and the report stay where the prior has them.
-        argv = ["sh", "-c", 'cd "./$1" && exec sh -c "$2"', "sh", _relative(self._folder, task.cwd), given["command"]]
+        argv = ["sh", "-c", 'cd "./$0" && exec "$@"', _relative(self._folder, task.cwd), *reproducer.argv]
         return replace(task, argv=argv, overlay=brought)
 
     @cached_property
