@@ -50,11 +50,11 @@ def replay_trials(audit: Audit, root: Path, setup: Setup, given: Path | None = N
             continue
         options = setup.options(root, trial.frozen, own=False, checkout=code(run.prior).checkout, rules=trial.rules)
         try:
-            again = _run(base.create(setup.sandbox, options), trial, loaded(run.prior), report.run)
+            again = run_again(base.create(setup.sandbox, options), trial, loaded(run.prior), report.run)
         except LedgerError as error:
             yield unchecked(closing.entry, "replay.unavailable", f"This trial was not replayed. {error}")
         else:
-            differences = list(_compare(closing.entry, report, again))
+            differences = list(compare(closing.entry, report, again))
             agreed += not differences
             yield from differences
     log.warning("Replay (%s): %d of %d recorded trials ended the same.", setup.sandbox, agreed, len(recorded))
@@ -77,7 +77,7 @@ def on_checkout(trial: Trial, run: str, folder: Path, setup: Setup) -> TrialRepo
     again = trials.of(trial.rules, frozen, trial.finding, trial.reproducer, trial.attached)
     options = setup.options(folder, frozen, own=False, checkout=code.checkout, rules=trial.rules)
     try:
-        return _run(base.create(setup.sandbox, options), again, copy, run)
+        return run_again(base.create(setup.sandbox, options), again, copy, run)
     except Mismatch as error:
         raise UsageError("replay.unavailable", str(error)) from None
 
@@ -103,13 +103,13 @@ def _code(audit: Audit, id: str, root: Path, place: Place | None, given: Path | 
     return code if code.checkout and code.checkout.is_relative_to(top) else replace(code, folder=None)
 
 
-def _run(sandbox: base.Sandbox, trial: Trial, copy: Mapping[str, File], run: str) -> TrialReport:
+def run_again(sandbox: base.Sandbox, trial: Trial, copy: Mapping[str, File], run: str) -> TrialReport:
     isolation = sandbox.check()
     tasks = [replace(step.task, timeout=min(step.task.timeout, SECONDS)) for step in trial.steps]
     return trial.report(run, list(sandbox.run(copy, tasks)), isolation)
 
 
-def _compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator[Found]:
+def compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator[Found]:
     pairs: list[tuple[str, str, str]] = [("The result", recorded.result, again.result)]
     pairs += [
         (f"The probe of {then.condition}", then.answer, now.answer)
