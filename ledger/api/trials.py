@@ -12,6 +12,8 @@ from ledger.arguments import StrPath, several
 
 if TYPE_CHECKING:
     from ledger.commands.approve import Applied, Approved
+    from ledger.commands.dry_run import DryRun
+    from ledger.commands.trial_run import TrialResult
     from ledger.core.format.runtime import AgentSpec
     from ledger.recording.results import Recorded, RunResult
     from ledger.storage.publish import Remote
@@ -34,24 +36,44 @@ class Trials(Base):
         base_url: str | None = None,
         publish: str | Remote | None = None,
         timestamp: str | None = None,
-        each: Callable[[RunResult], None] | None = None,
-    ) -> list[RunResult]:
+        frozen_only: bool = False,
+        each: Callable[[TrialResult], None] | None = None,
+    ) -> list[TrialResult]:
         """Try one finding in a sandbox, or each admitted one. A result is in `receipt.trial`.
 
-        `each` is called with every trial as soon as it is committed.
+        `each` is called with every trial as soon as it is committed. `frozen_only` leaves an answer's reproducer aside.
         """
         from ledger.commands.trial import Request, try_findings
         from ledger.sandboxes.selection import Setup
 
         setup = Setup(sandbox, [Path(path) for path in several(toolchain)], image=image, base_url=base_url, model=model)
         attached = [Path(path) for path in several(attach)]
-        request = Request(setup, reproducer, attached, timeout, self._input(corpus), witnesses(publish, timestamp))
+        others = witnesses(publish, timestamp)
+        request = Request(setup, reproducer, attached, timeout, self._input(corpus), others, frozen_only)
         results = []
         for result in try_findings(self._writer(), run, finding, request, redeliver=self._pass_signals):
             results.append(result)
             if each:
                 each(result)
         return results
+
+    def dry_run(
+        self,
+        prior: StrPath,
+        *,
+        sandbox: str = "bubblewrap",
+        toolchain: Sequence[StrPath] = (),
+        corpus: StrPath | None = None,
+        image: str | None = None,
+        model: str | None = None,
+        base_url: str | None = None,
+    ) -> DryRun:
+        """Run the commands of a prior or a draft on the original, to try the set-up. Nothing is recorded."""
+        from ledger.commands.dry_run import dry_run
+        from ledger.sandboxes.selection import Setup
+
+        setup = Setup(sandbox, [Path(path) for path in several(toolchain)], image=image, base_url=base_url, model=model)
+        return dry_run(self._place, os.fspath(prior), setup, self._input(corpus), self.key)
 
     def trial_options(
         self,
@@ -87,7 +109,7 @@ class Trials(Base):
         return approve(self._writer(), run, finding)
 
     def apply(self, run: str, finding: str | None = None, *, corpus: StrPath | None = None) -> Applied:
-        """Write an approved patch into the corpus, if its target is unchanged."""
+        """Write an approved patch into the corpus, all of it or none, if its files are unchanged."""
         from ledger.commands.approve import apply
 
         return apply(self._place, run, finding, self._input(corpus))

@@ -20,6 +20,9 @@ class Verifying(Base):
         schemas: bool = False,
         replay: str | None = None,
         toolchain: Iterable[StrPath] = (),
+        corpus: StrPath | None = None,
+        base_url: str | None = None,
+        model: str | None = None,
         progress: Progress | None = None,
         **trust: Unpack[Trust],
     ) -> Verification:
@@ -27,5 +30,5 @@ class Verifying(Base):
         from ledger.commands.verify import verify
 
         return verify(
-            self.root, require=require, schemas=schemas, replay=replay, toolchain=toolchain, progress=progress, **trust
+            self.root, require=require, schemas=schemas, replay=replay, toolchain=toolchain, corpus=corpus, base_url=base_url, model=model, progress=progress, **trust
         )

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ledger import UsageError
+from ledger.cli import complete
 from ledger.cli import options as o
 from ledger.cli import output
 
 if TYPE_CHECKING:
-    from ledger import Ledger, RunResult
+    from ledger import Ledger, RunResult, TrialResult
 
 _REMOTE = "Remote sandboxes"
 
@@ -21,7 +22,12 @@ Proposed = Annotated[
 
 def trial(
     context: typer.Context,
-    run: o.RunArgument,
+    run: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN", help="A run's id or `latest`; with --dry-run, a prior or a draft.", autocompletion=complete.runs
+        ),
+    ],
     finding: Annotated[
         str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. Default: each admitted finding.")
     ] = None,
@@ -32,6 +38,8 @@ def trial(
     ] = None,
     attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A file that the reproducer needs.")] = None,
     timeout: Annotated[float | None, typer.Option(metavar="S", help="The reproducer's time limit.")] = None,
+    frozen_only: Annotated[bool, typer.Option("--frozen-only", help="Leave the answer's reproducer aside.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Try a prior's set-up, and record nothing.")] = False,
     corpus: o.Corpus = None,
     image: Annotated[str | None, typer.Option(metavar="NAME", help="For daytona.", rich_help_panel=_REMOTE)] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="For trueforge.", rich_help_panel=_REMOTE)] = None,
@@ -46,6 +54,22 @@ def trial(
 ) -> int:
     """Run the frozen command on the original, the repaired and a sabotaged copy. Only `demonstrated` exits 0."""
     remote = o.remote(publish, publish_branch, publish_all)
+    if dry_run:
+        from ledger.render.terminal import trial_outcome
+
+        if finding or reproducer or attach or timeout is not None or frozen_only or remote or timestamp:
+            raise UsageError("usage", "--dry-run takes a prior and the sandbox's options. It tries no finding.")
+        found = o.open_ledger(context, directory, key).dry_run(
+            run,
+            sandbox=sandbox,
+            toolchain=toolchain or (),
+            corpus=o.located(context, directory, corpus),
+            image=image,
+            model=model,
+            base_url=base_url,
+        )
+        output.result(found, as_json, trial_outcome.dry_run(found))
+        return found.exit_code
     results = o.open_ledger(context, directory, key).trial(
         run,
         finding,
@@ -60,6 +84,7 @@ def trial(
         base_url=base_url,
         publish=remote,
         timestamp=timestamp,
+        frozen_only=frozen_only,
         each=None if as_json else _print_trial,
     )
     return _finish(max(results, key=lambda result: result.exit_code), results, as_json)
@@ -81,13 +106,13 @@ def try_after(ledger: "Ledger", judged: "RunResult", options: dict[str, Any], as
     return _finish(judged, results, as_json)
 
 
-def _print_trial(result: "RunResult") -> None:
+def _print_trial(result: "TrialResult") -> None:
     from ledger.render.terminal import trial_outcome
 
-    output.say(trial_outcome.lines(result.receipt, result.path, result.sha256))
+    output.say(trial_outcome.lines(result.receipt, result.path, result.sha256, result.diagnosis))
 
 
-def _finish(first: "RunResult", trials: "list[RunResult]", as_json: bool) -> int:
+def _finish(first: "RunResult", trials: "list[TrialResult]", as_json: bool) -> int:
     if as_json:
         output.document(first.to_json() | {"trials": [result.to_json() for result in trials]})
     return max(result.exit_code for result in (first, *trials))
@@ -140,8 +165,8 @@ def apply(
     directory: o.Directory = None,
     as_json: o.Json = False,
 ) -> None:
-    """Write an approved patch to the corpus, if its file has not changed."""
+    """Write an approved patch to the corpus, if its files have not changed."""
     from ledger.render.text import one_line
 
     done = o.open_ledger(context, directory).apply(run, finding, corpus=o.located(context, directory, corpus))
-    output.result(done, as_json, [f"Applied the patch to {one_line(done.file)}. It is not committed."])
+    output.result(done, as_json, [f"Applied the patch to {one_line(', '.join(done.files))}. It is not committed."])

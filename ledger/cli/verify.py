@@ -1,5 +1,6 @@
 """`ledger verify`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,6 +27,9 @@ def verify(
     replay: Annotated[bool, typer.Option("--replay", help="Run the recorded trials again, in your sandbox.")] = False,
     sandbox: o.Sandbox = "bubblewrap",
     toolchain: o.Toolchain = None,
+    corpus: Annotated[Path | None, typer.Option(metavar="DIR", help="With --replay: a checkout of the code.")] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="With --replay: a TrueForge server.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="With --replay: its model.")] = None,
     directory: o.Directory = None,
     as_json: o.Json = False,
 ) -> int:
@@ -33,7 +37,7 @@ def verify(
     from ledger import is_url, verify
     from ledger.render.terminal import verdict
 
-    o.only_with(context, "--replay", replay, "sandbox", "toolchain")
+    o.only_with(context, "--replay", replay, "sandbox", "toolchain", "corpus", "base_url", "model")
     with output.progress() as progress:
         found = verify(
             source if source and is_url(source) else o.folder(context, directory) / (source or ""),
@@ -46,6 +50,9 @@ def verify(
             schemas=schemas,
             replay=sandbox if replay else None,
             toolchain=toolchain or (),
+            corpus=o.located(context, directory, corpus),
+            base_url=base_url,
+            model=model,
             progress=progress,
         )
     output.result(found, as_json, verdict.lines(found, allow or ()))

@@ -40,20 +40,26 @@ def verify(
     schemas: bool = False,
     replay: str | None = None,
     toolchain: Iterable[StrPath] = (),
+    corpus: StrPath | None = None,
+    base_url: str | None = None,
+    model: str | None = None,
     progress: checks.Progress | None = None,
 ) -> Verification:
     """Verify the ledger in a folder, or at a git URL. `folder` picks one of several ledgers below `source`.
 
     `signers` and `reviewers` are files of public keys that the reader trusts. `replay` names a sandbox in which to
-    run the recorded trials again; without it, nothing is executed.
+    run the recorded trials again; without it, nothing is executed. `corpus` is a folder with their code, and
+    `base_url` and `model` are for the `trueforge` sandbox.
     """
     policy = read_policy(pins, signers, reviewers, require, timestamp_roots, schemas)
     with located(source, folder) as root:
         audit = examine(root, policy, progress)
         if replay is not None:
             from ledger.commands.replay import replay_trials
+            from ledger.sandboxes.selection import Setup
 
-            audit = audit.with_problems(replay_trials(audit, root, replay, [Path(it) for it in several(toolchain)]))
+            setup = Setup(replay, [Path(it) for it in several(toolchain)], base_url=base_url, model=model)
+            audit = audit.with_problems(replay_trials(audit, root, setup, None if corpus is None else Path(corpus)))
         return summarise(audit)
 
 

@@ -15,7 +15,7 @@ from ledger.core.format.prior import CorpusFile, Manifest, Settings, SourceManif
 from ledger.drafts.change import Change
 from ledger.drafts.draft import Draft, read_draft
 from ledger.drafts.source_manifest import read_source_manifest
-from ledger.storage import corpus, files
+from ledger.storage import corpus, files, support
 
 # The largest corpus that presentation = "auto" puts into the prompt: about 70,000 tokens.
 AUTO_INLINE_BYTES = 256 * limits.KIB
@@ -102,6 +102,8 @@ def prepare(
         inline.update((file.sha256, read(file)) for file in found.files)
     elif version > 1:
         found = found.model_copy(update={"crlf": [file.path for file in found.files if file.path in crlf]})
+    if version > 1:
+        found = support.added(found, folder, settings, root)
     frozen = Frozen(draft.conditions, settings, found, read, version, version)
     return Prepared(data, draft, folder, frozen, inline, source, source_data, changed.base if changed else None)
 

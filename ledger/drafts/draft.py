@@ -38,6 +38,9 @@ def read_draft(data: bytes, filename: str) -> Draft:
         fields, extra = _prior_knowledge(fields, filename)
     if isinstance(fields.get("reviewers"), list):
         fields["reviewers"] = _reviewers(fields["reviewers"], filename)
+    # TOML puts a key under the table above it, and this one is as much about trials as about the corpus.
+    if isinstance(table := fields.get("verification"), dict) and "support" in table and "support" not in fields:
+        fields["support"] = table.pop("support")
     file = document.validate(DraftFile, fields, filename, "draft")
     document.refuse("draft.duplicate_id", filename, [*_duplicates(file.known_conditions)])
     document.refuse("draft.superseded_by", filename, [*_successions(file.known_conditions)])

@@ -1,11 +1,18 @@
 """Finding the receipt and the finding that a trial or a review is about."""
 
+from dataclasses import dataclass
+from functools import partial
+
 from ledger.arguments import finding_id
+from ledger.core import trials
+from ledger.core.format import layout
+from ledger.core.trials.base import Evidence, Trial
+from ledger.core.trials.v1.planning import attachment_name
 from ledger.core.format.errors import UsageError
 from ledger.core.format.receipt import Finding
 from ledger.core.format.records import Receipt
 from ledger.recording.writer import Writer
-from ledger.storage.record_store import Signed
+from ledger.storage.record_store import OpenPrior, RecordStore, Signed
 
 
 def receipt_of(writer: Writer, reference: str) -> Signed[Receipt]:
@@ -20,6 +27,40 @@ def receipt_of(writer: Writer, reference: str) -> Signed[Receipt]:
     if len(found) > 1:
         raise UsageError("run.conflict", f"Run {start.run} has several receipts, so its findings are in doubt.")
     return found[0]
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A recorded trial, opened. `signed` is its receipt as published, and `subject` the receipt that it tried."""
+
+    signed: Signed[Receipt]
+    receipt: Receipt
+    subject: Signed[Receipt]
+    prior: OpenPrior
+    trial: Trial
+    evidence: Evidence
+
+    @property
+    def opening(self) -> str:
+        """Where its opening lies once it is revealed."""
+        return layout.beside(self.signed.path, layout.OPENING)
+
+
+def trial_of(store: RecordStore, item: Signed[Receipt]) -> Tried:
+    """Open the trial that a receipt closes, with the operator's sealed material where it is needed."""
+    receipt, begun = store.whole(item), store.find_run(item.record.run)
+    start = store.whole(begun)
+    plan = start.trial
+    assert plan is not None
+    prior = store.open_prior(store.find_prior(start.prior_sha256))
+    subject = next((it for it in store.receipts(plan.run) if it.sha256 == plan.subject), None)
+    if subject is None:
+        raise UsageError("evidence.missing", f"The receipt of run {plan.run} is missing. Run `ledger recover`.")
+    listed = enumerate(plan.reproducer.files if plan.reproducer else [], 1)
+    attached = {file.name: store.evidence(begun.path, start, attachment_name(number)) for number, file in listed}
+    finding = finding_of(store.whole(subject), plan.finding)
+    trial = trials.of(plan.rules, prior.frozen, finding, plan.reproducer, attached)
+    return Tried(item, receipt, subject, prior, trial, partial(store.evidence, item.path, receipt))
 
 
 def finding_of(receipt: Receipt, text: str) -> Finding:

@@ -1,9 +1,10 @@
 """The sentences that every view uses, so that none of them promises more than another."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Final
 
-from ledger.core.format.trial import Step
+from ledger.core.format.trial import Step, TrialReport
 from ledger.core.verifier.problems import Problem
 from ledger.query.phrases import abridged as abridged
 from ledger.query.phrases import clip as clip
@@ -85,4 +86,29 @@ def when(instant: str) -> str:
 
 
 def ending(step: Step) -> str:
-    return f"exit {step.exit_code}" if step.ended == "exit" else step.ended.replace("_", " ")
+    ended = f"exit {step.exit_code}" if step.ended == "exit" else step.ended.replace("_", " ")
+    return f"{ended} in its setup" if step.in_setup else ended
+
+
+def copy(step: Step) -> str:
+    return step.on if step.round == 1 else f"{step.on} again"
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    more = f", and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(clip(name, 200) for name in names[:most]) + more
+
+
+def tests(report: TrialReport) -> Iterator[str]:
+    """Say what became of the tests, and of the repair's edits to them."""
+    if found := report.tests:
+        groups = {
+            "Failed before and pass now": found.fixed,
+            "Passed before, and now fail or are gone": found.broken,
+            "Fail as they did before": found.still_failing,
+            "Ended in two ways": found.unstable,
+        }
+        yield from (f"{title}: {some(names)}" for title, names in groups.items() if names)
+        yield f"Other tests that pass: {found.still_passing:,}"
+    if report.test_edits:
+        yield f"The deciding command ran without the repair's edits to {some(report.test_edits)}."

@@ -39,7 +39,7 @@ def scan(
     if not folder.is_dir():
         near = suggestion(folder.name, os.listdir(folder.parent)) if folder.parent.is_dir() else ""
         raise UsageError("corpus.missing", f"The corpus {folder} is not a folder. Check `corpus` or --corpus.{near}")
-    paths = sorted(only if only is not None else _select(folder, settings, top))
+    paths = sorted(only if only is not None else listed(folder, settings, top))
     if among is not None:
         paths = [path for path in paths if _is_among(path, among)]
     if len(paths) > limits.CORPUS_FILES:
@@ -110,7 +110,8 @@ def objection(path: str, data: bytes, named: set[str]) -> str | None:
     return None
 
 
-def _select(folder: Path, settings: Settings, top: Path | None) -> list[str]:
+def listed(folder: Path, settings: Settings, top: Path | None) -> list[str]:
+    """Return the paths in a folder that the settings choose."""
     for above in (folder, *folder.parents):
         if above.name in layout.FOLDERS and any((above.parent / layout.KEYS).glob("*/genesis.json")):
             raise UsageError("corpus.in_ledger", "The corpus lies in a ledger's own folders. Move it out of them.")

@@ -11,7 +11,7 @@ _FIRST_RECORD = re.compile(rf"(|.*/){layout.KEYS}/[0-9a-f]{{12}}/genesis\.json")
 
 
 def select(paths: Collection[str], settings: Settings) -> list[str]:
-    """Apply `include` and `exclude`, and leave out the folders of every ledger, since each run changes them."""
+    """Apply `include`, `exclude` and `support`, and leave out every ledger's folders, since each run changes them."""
     ledgers = {found[1] for path in paths if path.endswith("genesis.json") and (found := _FIRST_RECORD.fullmatch(path))}
     skipped = tuple(f"{ledger}{folder}/" for ledger in ledgers for folder in layout.FOLDERS)
     chosen = [path for path in paths if not path.startswith(skipped)]
@@ -25,6 +25,11 @@ def select(paths: Collection[str], settings: Settings) -> list[str]:
                 message = f"include, exclude: {error}. Write patterns as in .gitignore."
                 raise UsageError("draft.pattern", message) from None
             chosen = [path for path in chosen if spec.match_file(path) == wanted]
+    if settings.support:
+        from ledger.core.trials.v2 import paths as patterns
+
+        folder = "/".join(part for part in (settings.corpus or "").split("/") if part not in ("", ".", ".."))
+        chosen = [it for it in chosen if not patterns.named(settings.support, folder, patterns.joined(folder, it))]
     return chosen
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import ledger
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import Condition
-from ledger.core.trials.v1.results import PROBE_TEXT
+from ledger.core.trials.wording import PROBE_TEXT
 from ledger.query import fields
 from ledger.query.claims import Place
 from ledger.query.model import FindingView, ReceiptView, RunView
