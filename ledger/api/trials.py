@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ledger.commands.dry_run import DryRun
     from ledger.commands.trial_run import TrialResult
     from ledger.core.format.runtime import AgentSpec
-    from ledger.recording.results import Recorded, RunResult
+    from ledger.recording.results import Recorded
     from ledger.storage.publish import Remote
 
 

@@ -30,5 +30,14 @@ class Verifying(Base):
         from ledger.commands.verify import verify
 
         return verify(
-            self.root, require=require, schemas=schemas, replay=replay, toolchain=toolchain, corpus=corpus, base_url=base_url, model=model, progress=progress, **trust
+            self.root,
+            require=require,
+            schemas=schemas,
+            replay=replay,
+            toolchain=toolchain,
+            corpus=corpus,
+            base_url=base_url,
+            model=model,
+            progress=progress,
+            **trust,
         )

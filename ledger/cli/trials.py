@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ledger import UsageError
-from ledger.cli import complete
+from ledger.cli import complete, output
 from ledger.cli import options as o
-from ledger.cli import output
 
 if TYPE_CHECKING:
     from ledger import Ledger, RunResult, TrialResult
@@ -25,7 +24,9 @@ def trial(
     run: Annotated[
         str,
         typer.Argument(
-            metavar="RUN", help="A run's id or `latest`; with --dry-run, a prior or a draft.", autocompletion=complete.runs
+            metavar="RUN",
+            help="A run's id or `latest`; with --dry-run, a prior or a draft.",
+            autocompletion=complete.runs,
         ),
     ],
     finding: Annotated[

@@ -6,8 +6,6 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
-from ledger.core.trials import recompute
-from ledger.core.trials.base import Change, Mismatch
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -19,8 +17,8 @@ from ledger.core.format.errors import UsageError
 from ledger.core.format.frozen import Unavailable
 from ledger.core.format.records import Approval, Receipt, Record, Start
 from ledger.core.format.result import Result
-from ledger.core.trials.v1 import results as trial_results
-from ledger.core.trials.v1.planning import Case
+from ledger.core.trials import recompute
+from ledger.core.trials.base import Change, Mismatch
 from ledger.core.verifier import reviews
 from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Entry
@@ -134,7 +132,9 @@ def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
     related = [
         (plan, run, closing)
         for run in audit.counted_runs()
-        if run.kind == "trial" and (plan := audit.record(run.start, Start).trial) and plan.run == judged
+        if run.kind == "trial"
+        and (plan := audit.record(run.start, Start).trial)
+        and plan.run == judged
         and not plan.retest
         for closing in run.closings
     ]

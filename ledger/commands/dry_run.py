@@ -1,7 +1,7 @@
 """`trial --dry-run`: running a prior's commands on the original, to see whether a trial could give a verdict."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from ledger.commands.diagnosis import Diagnosis, diagnose

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ledger.core.format.errors import UsageError
-from ledger.core.format.frozen import Frozen
 from ledger.core.trials.task import Exit
 from ledger.core.trials.v1 import planning, results
+from ledger.core.trials.v2.trial import in_corpus
 from ledger.sandboxes import base
 from ledger.sandboxes.selection import Setup
 from ledger.storage.copies import Code
-from ledger.core.trials.v2.trial import in_corpus
 
 
 def check(root: Path, code: Code, sandbox: str, toolchain: Sequence[Path], key: Path | None = None) -> None:
@@ -22,7 +21,10 @@ def check(root: Path, code: Code, sandbox: str, toolchain: Sequence[Path], key: 
         if condition.probe
         for task in planning.example_tasks(condition.probe)
     ]
-    box = base.create(sandbox, Setup(sandbox, toolchain).options(root, frozen, own=True, key=key, checkout=code.checkout, rules=frozen.rules))
+    box = base.create(
+        sandbox,
+        Setup(sandbox, toolchain).options(root, frozen, own=True, key=key, checkout=code.checkout, rules=frozen.rules),
+    )
     try:
         box.check()
         exits = list(box.run(code.load(), [in_corpus(task, frozen) for _, task in examples]))

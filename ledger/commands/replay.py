@@ -8,7 +8,6 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from ledger.core import trials
-from ledger.core.format.base import sha256
 from ledger.core.format.errors import LedgerError, UsageError
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.records import Prior, Receipt

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from ledger.commands.trial import Request, open_start
 from ledger.commands.trial_run import TrialResult, TrialRun
 from ledger.core import trials
-from ledger.core.format import layout
 from ledger.core.format.errors import UsageError
 from ledger.core.format.frozen import Unavailable
 from ledger.core.format.graph import ancestry

@@ -2,42 +2,33 @@
 
 import logging
 import math
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ledger.commands import run as run_command
 from ledger.commands.trial_run import TrialResult, TrialRun
 from ledger.core import trials
+from ledger.core.format import layout, limits
+from ledger.core.format.base import sha256
+from ledger.core.format.errors import UsageError
 from ledger.core.format.frozen import Frozen
+from ledger.core.format.receipt import Finding
+from ledger.core.format.records import Receipt
+from ledger.core.format.trial import Attachment, Reproducer, TrialPlan
 from ledger.core.trials.base import Mismatch, Trial
 from ledger.core.trials.v1.planning import attachment_name
 from ledger.core.trials.v2 import paths
 from ledger.core.trials.v2.trial import TIMEOUT, answered
-from ledger.storage import copies
-from ledger.storage.record_store import Signed
-from ledger.core.format import codes, layout, limits
-from ledger.core.format.base import sha256
-from ledger.core.format.errors import UsageError
-from ledger.core.format.receipt import Execution, Failure, Finding, NotRetained
-from ledger.core.format.records import Receipt
-from ledger.core.format.trial import PATCH, Attachment, Isolation, Reproducer, TrialPlan
-from ledger.core.trials.task import Exit, File
-from ledger.core.trials.v1 import planning
-from ledger.core.trials.v1 import results as rules
-from ledger.core.trials.v1.planning import Case
 from ledger.recording import lineage, subjects
 from ledger.recording.attempt import Attempt, Witnesses
-from ledger.recording.interrupts import Interrupted, Interrupts
-from ledger.recording.results import RunResult
+from ledger.recording.interrupts import Interrupts
 from ledger.recording.writer import Writer, valid_text
 from ledger.redaction.masking import Masker
 from ledger.sandboxes import base
 from ledger.sandboxes.selection import Setup
-from ledger.storage import corpus_location, files
-from ledger.storage.record_store import OpenPrior
+from ledger.storage import copies, files
+from ledger.storage.record_store import OpenPrior, Signed
 
 ATTACHED_BYTES = 8 * limits.MIB
 
@@ -201,7 +192,12 @@ def _with_answers_reproducer(frozen: Frozen, finding: Finding) -> Trial:
 
 
 def open_start(
-    writer: Writer, prior: OpenPrior, subject: Signed[Receipt], trial: Trial, request: Request, retest: str | None = None
+    writer: Writer,
+    prior: OpenPrior,
+    subject: Signed[Receipt],
+    trial: Trial,
+    request: Request,
+    retest: str | None = None,
 ) -> Attempt:
     """Commit the start. A retest's reproducer has its files in the start of the trial that it repeats."""
     receipt = writer.store.whole(subject)

@@ -6,11 +6,11 @@ from functools import partial
 from ledger.arguments import finding_id
 from ledger.core import trials
 from ledger.core.format import layout
-from ledger.core.trials.base import Evidence, Trial
-from ledger.core.trials.v1.planning import attachment_name
 from ledger.core.format.errors import UsageError
 from ledger.core.format.receipt import Finding
 from ledger.core.format.records import Receipt
+from ledger.core.trials.base import Evidence, Trial
+from ledger.core.trials.v1.planning import attachment_name
 from ledger.recording.writer import Writer
 from ledger.storage.record_store import OpenPrior, RecordStore, Signed
 

@@ -1,21 +1,17 @@
 """Choosing and fitting out a sandbox, for trials, probes and replays alike."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledger.core.format import limits
 from ledger.core.format.errors import UsageError
-from ledger.core.format.frozen import Frozen, Unavailable
-from ledger.core.format.prior import CorpusFile, SupportFile
+from ledger.core.format.frozen import Frozen
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.trial import MEMORY_MIB
-from ledger.core.trials.task import File
 from ledger.sandboxes import base, toolchain
 from ledger.signing import keys
 from ledger.storage.vault import Vault
-
 
 
 @dataclass(frozen=True)

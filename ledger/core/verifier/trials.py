@@ -1,21 +1,17 @@
 """Each trial's result follows from its recorded exits, and each approval signs a patch that was demonstrated."""
 
 from collections.abc import Iterator
-
 from functools import partial
+
 from ledger.core import gaps, trials
+from ledger.core.format import codes
+from ledger.core.format.frozen import Unavailable
+from ledger.core.format.graph import ancestry
+from ledger.core.format.records import Approval, Prior, Receipt, Start
+from ledger.core.format.trial import TrialPlan, TrialReport
 from ledger.core.trials import recompute
 from ledger.core.trials.base import Mismatch, Trial
-from ledger.core.format.graph import ancestry
-from ledger.core.format.records import Prior
 from ledger.core.trials.v1.planning import attachment_name
-from ledger.core.format import codes, layout
-from ledger.core.format.frozen import Unavailable
-from ledger.core.format.records import Approval, Receipt, Start
-from ledger.core.format.trial import PATCH, TrialPlan, TrialReport
-from ledger.core.trials.task import Exit
-from ledger.core.trials.v1 import planning, results
-from ledger.core.trials.v1.planning import Case
 from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Closing, Entry, Run
 from ledger.core.verifier.problems import Found, failed, unchecked
@@ -107,7 +103,11 @@ def _repeated(audit: Audit, plan: TrialPlan) -> tuple[Trial, list[str]] | None:
         return None
     receipt = audit.record(entry, Receipt) if entry.type == "Receipt" else None
     report = receipt and receipt.trial
-    if not receipt or not report or (report.result, report.run, report.finding) != ("demonstrated", plan.run, plan.finding):
+    if (
+        not receipt
+        or not report
+        or (report.result, report.run, report.finding) != ("demonstrated", plan.run, plan.finding)
+    ):
         raise Mismatch("It does not repeat a trial that demonstrated its finding.")
     run = audit.runs.get(receipt.run)
     if run is None or (earlier := audit.record(run.start, Start).trial) is None or earlier.retest:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from ledger.core.format import sshsig
 from ledger.core.format.receipt import Gap, Violation
 from ledger.core.format.trial import TrialReport
-from ledger.core.trials.v1 import patches
 from ledger.core.trials import wording as trials
+from ledger.core.trials.v1 import patches
 from ledger.core.verifier import reviews
 from ledger.query import fields
 from ledger.query.model import FindingView, ReceiptView, RunView
@@ -93,7 +93,9 @@ def _steps(trial: RunView, found: TrialReport) -> Iterator[str]:
     for step in found.steps:
         if step.command != "probe":
             ending = words.ending(step)
-            endings.setdefault(f"{shlex.join(step.argv)}\n# {step.command}", []).append(f"{ending} on {words.copy(step)}")
+            endings.setdefault(f"{shlex.join(step.argv)}\n# {step.command}", []).append(
+                f"{ending} on {words.copy(step)}"
+            )
     if endings:
         # Not marked as shell: a stranger's command is to be read before it is run.
         yield block("\n".join(f"{command}: {', '.join(ends)}" for command, ends in endings.items()))

@@ -1,8 +1,8 @@
 """What `ledger trial` and `ledger retest` say."""
 
 import shlex
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ledger.core.format import layout
 from ledger.core.format.records import Receipt
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from ledger import Diagnosis, DryRun
 
 
-def lines(receipt: Receipt, path: str, pin: str, diagnosis: "Diagnosis | None" = None, noun: str = "Trial") -> Iterator[str]:
+def lines(
+    receipt: Receipt, path: str, pin: str, diagnosis: "Diagnosis | None" = None, noun: str = "Trial"
+) -> Iterator[str]:
     if (report := receipt.trial) is None:
         run, *rest = outcomes.receipt(receipt, path, pin)
         yield from (run.replace("Run", noun, 1), *rest)
