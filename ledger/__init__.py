@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from ledger.commands.begin import Run as Run
     from ledger.commands.check import check as check
     from ledger.commands.disclose import Disclosed as Disclosed
+    from ledger.commands.diagnosis import Diagnosis as Diagnosis
+    from ledger.commands.dry_run import DryRun as DryRun
+    from ledger.commands.trial_run import TrialResult as TrialResult
     from ledger.commands.export import Exported as Exported
     from ledger.commands.keys import KeyListing as KeyListing
     from ledger.commands.keys import KeysChanged as KeysChanged
@@ -53,10 +56,13 @@ _HOMES = {
     "ledger.commands.begin": "Begun Run",
     "ledger.commands.check": "check",
     "ledger.commands.disclose": "Disclosed",
+    "ledger.commands.diagnosis": "Diagnosis",
+    "ledger.commands.dry_run": "DryRun",
     "ledger.commands.export": "Exported",
     "ledger.commands.keys": "KeyListing KeysChanged",
     "ledger.commands.report_folder": "Reported",
     "ledger.commands.reveal": "Revealed",
+    "ledger.commands.trial_run": "TrialResult",
     "ledger.commands.verify": "is_url verify",
     "ledger.core.format.errors": "LedgerError RecordingError UsageError",
     "ledger.core.format.records": "Receipt",

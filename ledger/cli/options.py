@@ -117,7 +117,8 @@ def only_with(context: typer.Context, flag: str, present: bool, *names: str) -> 
     """Refuse options that do nothing without `flag`. Ignoring them would pass for doing what they ask."""
     for name in () if present else names:
         if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
-            raise UsageError("usage", f"--{name} does nothing without {flag}. Add that, or leave --{name} out.")
+            option = f"--{name.replace('_', '-')}"
+            raise UsageError("usage", f"{option} does nothing without {flag}. Add that, or leave {option} out.")
 
 
 def open_ledger(context: typer.Context, directory: Path | None, key: Path | None = None) -> "Ledger":

@@ -16,7 +16,7 @@ _FROZEN = "then freeze and run again"
 _BY_OUTPUT: Final = {
     rb"No module named|ImportError|PackageNotFoundError": (
         'If a dependency is missing, name its environment: toolchain = [".venv"] in [verification], or --toolchain. '
-        'If it is the project\'s own module, install it there with `pip install -e .`, or set env = { PYTHONPATH = "src" }. '
+        "If it is the project's own module, install it there with `pip install -e .`, or set PYTHONPATH in `env`. "
         "A generated file that git ignores needs its path in `support`."
     ),
     rb"Cannot find (module|package)": (

@@ -69,8 +69,9 @@ def freeze(
     rules.check_framing(frozen)
     if any(condition.probe for condition in frozen.conditions):
         from ledger.commands import probes
+        from ledger.storage.copies import Code
 
-        probes.check(place.root, frozen, sandbox, toolchain, writer.key)
+        probes.check(place.code.root, Code(frozen, prepared.folder), sandbox, toolchain, writer.key)
     listing, prompt = manifests.encode(frozen.manifest), rules.build_prompt(frozen)
     evidence = _public_inputs(writer.masker(corpus=(prepared.folder, frozen.files)), draft, prepared)
     stored = dict(prepared.inline)

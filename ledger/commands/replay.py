@@ -84,10 +84,10 @@ def on_checkout(trial: Trial, run: str, folder: Path, setup: Setup) -> TrialRepo
 def _require_quotes(trial: Trial, frozen: Frozen) -> None:
     finding = trial.finding
     quoted = [finding.claim, *(finding.claim.get("related") or ())]
-    for place, claim in zip((finding, *finding.related), quoted, strict=True):
-        file = frozen.files.get(place.path or "")
+    for path, claim in zip((finding.path, *(it.path for it in finding.related)), quoted, strict=True):
+        file = frozen.files.get(path or "")
         if file is None or frozen.read(file).count(claim["exact_bytes"].encode()) != 1:
-            raise UsageError("replay.unavailable", f"The quote does not occur exactly once in {place.path} there.")
+            raise UsageError("replay.unavailable", f"The quote does not occur exactly once in {path} there.")
 
 
 def _code(audit: Audit, id: str, root: Path, place: Place | None, given: Path | None) -> copies.Code:
@@ -95,7 +95,7 @@ def _code(audit: Audit, id: str, root: Path, place: Place | None, given: Path | 
     assert frozen is not None
     start, top = (place.root, place.top) if place else (root, root)
     written = frozen.settings.corpus
-    code = copies.Code(frozen, (start / written).resolve() if written else None, source, place and place.git)
+    code = copies.Code(frozen, (start / written).resolve() if written else None, source, place.git if place else None)
     if given:
         return replace(code, folder=copies.corpus_folder(given, frozen, source))
     # The path is the repository's word, so it may not lead to the reader's other files.

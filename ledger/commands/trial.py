@@ -28,6 +28,7 @@ from ledger.redaction.masking import Masker
 from ledger.sandboxes import base
 from ledger.sandboxes.selection import Setup
 from ledger.storage import copies, files
+from ledger.storage.disclosures import whole_receipt
 from ledger.storage.record_store import OpenPrior, Signed
 
 ATTACHED_BYTES = 8 * limits.MIB
@@ -70,7 +71,7 @@ def try_findings(
     """Yield each trial as it is committed. A refusal or a signal ends the series, as the rest would meet it too."""
     place, store = writer.place, writer.store
     subject = subjects.receipt_of(writer, run)
-    receipt = store.whole(subject)
+    receipt = whole_receipt(store, subject)
     findings = _chosen(receipt, finding)
     prior = lineage.open_for_run(writer, receipt.prior_sha256)
     _require_kept(receipt, findings, prior)

@@ -12,6 +12,7 @@ from ledger.core.format.records import Receipt
 from ledger.core.trials.base import Evidence, Trial
 from ledger.core.trials.v1.planning import attachment_name
 from ledger.recording.writer import Writer
+from ledger.storage.disclosures import whole_receipt
 from ledger.storage.record_store import OpenPrior, RecordStore, Signed
 
 
@@ -58,7 +59,7 @@ def trial_of(store: RecordStore, item: Signed[Receipt]) -> Tried:
         raise UsageError("evidence.missing", f"The receipt of run {plan.run} is missing. Run `ledger recover`.")
     listed = enumerate(plan.reproducer.files if plan.reproducer else [], 1)
     attached = {file.name: store.evidence(begun.path, start, attachment_name(number)) for number, file in listed}
-    finding = finding_of(store.whole(subject), plan.finding)
+    finding = finding_of(whole_receipt(store, subject), plan.finding)
     trial = trials.of(plan.rules, prior.frozen, finding, plan.reproducer, attached)
     return Tried(item, receipt, subject, prior, trial, partial(store.evidence, item.path, receipt))
 

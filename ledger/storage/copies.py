@@ -78,7 +78,7 @@ class Code:
             return {place: path for place, path in places.items() if not place.startswith("../")}
 
         if self.source and self.source.commit:
-            for git in filter(None, (around and around.git, self.repository)):
+            for git in filter(None, (around.git if around else None, self.repository)):
                 yield from _in_commit(git, self.source.commit, placed(self.source.folder))
         if around and around.head and (wanted := placed(around.prefix)):
             top = Git(self.folder / posixpath.relpath(".", around.prefix or ".")) if self.folder else around.git

@@ -26,10 +26,10 @@ def select(paths: Collection[str], settings: Settings) -> list[str]:
                 raise UsageError("draft.pattern", message) from None
             chosen = [path for path in chosen if spec.match_file(path) == wanted]
     if settings.support:
-        from ledger.core.trials.v2 import paths as patterns
+        from ledger.core.trials.v2.paths import joined, named
 
         folder = "/".join(part for part in (settings.corpus or "").split("/") if part not in ("", ".", ".."))
-        chosen = [it for it in chosen if not patterns.named(settings.support, folder, patterns.joined(folder, it))]
+        chosen = [it for it in chosen if not named(settings.support, folder, joined(folder, it))]
     return chosen
 
 

@@ -88,6 +88,8 @@ def check_settings(settings: Settings, version: int) -> None:
         "framing": settings.framing != "blind",
         "extra_required": settings.extra_required,
         "corrections": settings.limits.corrections,
+        "support": settings.support,
+        **{key: getattr(settings.verification, key, None) for key in ("env", "setup", "report", "tests", "cwd")},
     }
     if version < 2 and (name := next(filter(later.get, later), None)):
         raise UsageError("draft.invalid", f"{name} came with version 2 of the rules. Leave it out, or drop rules = 1.")
