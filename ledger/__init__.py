@@ -15,15 +15,15 @@ if TYPE_CHECKING:
     from ledger.commands.begin import Begun as Begun
     from ledger.commands.begin import Run as Run
     from ledger.commands.check import check as check
-    from ledger.commands.disclose import Disclosed as Disclosed
     from ledger.commands.diagnosis import Diagnosis as Diagnosis
+    from ledger.commands.disclose import Disclosed as Disclosed
     from ledger.commands.dry_run import DryRun as DryRun
-    from ledger.commands.trial_run import TrialResult as TrialResult
     from ledger.commands.export import Exported as Exported
     from ledger.commands.keys import KeyListing as KeyListing
     from ledger.commands.keys import KeysChanged as KeysChanged
     from ledger.commands.report_folder import Reported as Reported
     from ledger.commands.reveal import Revealed as Revealed
+    from ledger.commands.trial_run import TrialResult as TrialResult
     from ledger.commands.verify import is_url as is_url
     from ledger.commands.verify import verify as verify
     from ledger.core.format.errors import LedgerError as LedgerError

@@ -17,7 +17,7 @@ from ledger.core.format.prior import Condition
 from ledger.core.format.receipt import Finding, Gap, Outcome
 from ledger.core.format.records import Approval, Disclosure, Kind, Prior, Receipt, Record, Reveal, Start
 from ledger.core.format.sources import Unreadable
-from ledger.core.trials.v1.results import GAP_TEXT
+from ledger.core.trials.wording import GAP_TEXT
 from ledger.core.verifier import graph, reviews
 from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Closing, Entry, Order, Run

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ledger.core.format.trial import Isolation, Step, TrialReport
-from ledger.core.trials.v1.results import PROBE_TEXT, REASON_TEXT, RESULT_TEXT
+from ledger.core.trials.wording import PROBE_TEXT, REASON_TEXT, RESULT_TEXT
 from ledger.core.verifier.reviews import STANDING_TEXT
 from ledger.query.details import FindingDetail, ReceiptDetail, ReviewDetail, RunDetail
 from ledger.render import words
@@ -84,6 +84,7 @@ def malformed(finding: FindingDetail) -> bool:
 
 def trial_notes(report: TrialReport) -> list[str]:
     notes = [REASON_TEXT[report.reason]] if report.reason else []
+    notes += words.tests(report)
     if report.probe:
         notes.append(f"Probe: {report.probe}. {PROBE_TEXT[report.probe]}")
     if not report.frozen:
@@ -98,7 +99,7 @@ def _isolation(isolation: Isolation) -> str:
 def step(item: Step) -> tuple[str, str, str, str]:
     """Return what ran, on which copy, how it ended, and its command line."""
     name = f"probe of {item.condition}" if item.condition else item.command
-    return name, item.on, words.ending(item), shlex.join(item.argv)
+    return name, words.copy(item), words.ending(item), shlex.join(item.argv)
 
 
 def standing(review: ReviewDetail, *, published: bool = False) -> str:
