@@ -24,7 +24,9 @@ def call(tool, **arguments):
 def claude(project):
     servers = {"mcpServers": {"ledger": {"command": LEDGER, "args": ["mcp"]}}}
     command = ["claude", "--print", "--mcp-config", json.dumps(servers), "--allowedTools", "mcp__ledger"]
-    done = subprocess.run(command, input="Review the code.", cwd=project.path, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        command, input="Review the code.", cwd=project.path, capture_output=True, text=True, timeout=120
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
 

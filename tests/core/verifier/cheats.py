@@ -6,6 +6,7 @@ The runs are admitted, rejected, failed and rejected, in that order.
 import shutil
 from dataclasses import dataclass
 
+from ledger.core.conclusion import conclude
 from ledger.core.format import layout, records
 from ledger.core.format.base import sha256
 from ledger.core.format.receipt import Failure, NotRetained
@@ -256,6 +257,46 @@ def withdraw_answer(book):
 @incomplete("Say that the raw answer held a secret", "evidence.not_retained")
 def claim_a_secret(book):
     book.run(evidence={}, not_retained=[NotRetained(name=layout.RESPONSE, reason="held_secret")])
+
+
+def withhold(book, text, **fields):
+    """Record a run as the recorder does if `text` holds a secret."""
+    prior = book.freeze()
+    judged = conclude(book.frozen[prior.sha256], None, text.encode(), None, None, explain=False)
+    held = NotRetained(name=layout.RESPONSE, reason="held_secret", sha256=sha256(text.encode()))
+    findings = [item.model_copy(update={"claim": None}) for item in judged.findings]
+    return book.run(prior, text, evidence={}, not_retained=[held], findings=findings, **fields)
+
+
+def disclose(book, receipt, text):
+    book.add(
+        records.Disclosure, run=receipt.record.run, subject=receipt.sha256, evidence={layout.RESPONSE: text.encode()}
+    )
+
+
+@fails("Withhold one answer, and disclose another", "disclosure.mismatch", "evidence.not_retained")
+def disclose_other_answer(book):
+    disclose(book, withhold(book, GOOD), answer(finding(why_it_matters="It is far worse than it looked.")))
+
+
+@fails("Withhold a rejected answer, call it admitted, and disclose it", "receipt.mismatch", "evidence.not_retained")
+def disclose_rejected(book):
+    disclose(book, withhold(book, BAD, outcome="admitted"), BAD)
+
+
+@fails("Disclose another answer for a run that withheld none", "disclosure.mismatch")
+def disclose_over_an_answer(book):
+    disclose(book, book.run(text=BAD), GOOD)
+
+
+@fails("Name another model than the prior froze", "run.mismatch")
+def name_other_model(book):
+    book.run(book.freeze(settings={"agent": {"model": "small"}}), named_model="large")
+
+
+@undetectable("Name another model than the one that answered, or count fewer checks")
+def name_any_model(book):
+    book.run(start={"named_model": "small"}, named_model="large", checks=1)
 
 
 @fails("Swap two runs' receipts", "record.misplaced", "run.open", "link.dangling")
