@@ -14,15 +14,15 @@ _FOLLOWERS = (
 _USUAL = frozenset(row[0] + letter for row in _FOLLOWERS.split() for letter in row[2:])
 _SEPARATORS = frozenset("-_./:,;= ")
 # From whole fields down to bare letters and digits, since any of these characters may be a token's own or end it.
-_PIECES = (r"[^\s\"']+", r"[^\s\"';,]+", r"[\w+/.~-]+", r"[\w+-]+", r"[A-Za-z0-9]+", r"(?<=\s-[A-Za-z])\S+")
+_PIECES = (r"[^\s\"']", r"[^\s\"';,]", r"[\w+/.~-]", r"[\w+-]", r"[A-Za-z0-9]", r"(?<=\s-[A-Za-z])\S")
 SHORTEST = 12
 HEX_OR_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-f]{12,}|[0-9A-F]{12,}"
 
 
 def random_tokens(value: str) -> Iterator[str]:
     """Yield each part of a text that looks generated."""
-    pieces = dict.fromkeys(piece for pattern in _PIECES for piece in re.findall(pattern, value))
-    return (piece for piece in pieces if len(piece) >= SHORTEST and "://" not in piece and looks_random(piece))
+    pieces = dict.fromkeys(piece for pattern in _PIECES for piece in re.findall(f"{pattern}{{{SHORTEST},}}", value))
+    return (piece for piece in pieces if "://" not in piece and looks_random(piece))
 
 
 def looks_random(text: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from urllib.parse import unquote
 
 from ledger.redaction import randomness
@@ -42,12 +43,19 @@ _ORACLE_LOGIN = r".*?jdbc:oracle:\w+:[\w$#]+/\"?(.+?)\"?@(?!.*@)"
 
 def secret_values(env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Yield each secret in an environment, and each part that is a secret by itself, with its variable's name."""
-    for name, whole in env.items():
-        if len(value := whole.strip()) >= MIN_LENGTH:
-            for part in (*_by_name(name, value), *_by_place(value), *_by_looks(name, value)):
-                trivial = part.lower() in _PLACEHOLDERS or (len(part) < 8 and part.replace(".", "").isdigit())
-                if len(part) >= MIN_LENGTH and not trivial:
-                    yield name, part
+    for name, value in env.items():
+        if len(value) >= MIN_LENGTH:
+            yield from ((name, part) for part in _secrets_of(name, value.strip()))
+
+
+@lru_cache(maxsize=1024)  # one run asks several times
+def _secrets_of(name: str, value: str) -> tuple[str, ...]:
+    parts = dict.fromkeys((*_by_name(name, value), *_by_place(value), *_by_looks(name, value)))
+    return tuple(part for part in parts if len(part) >= MIN_LENGTH and not _is_trivial(part))
+
+
+def _is_trivial(part: str) -> bool:
+    return part.lower() in _PLACEHOLDERS or (len(part) < 8 and part.replace(".", "").isdigit())
 
 
 def _by_name(name: str, value: str) -> Iterator[str]:
@@ -96,7 +104,7 @@ def _values_at(rest: str) -> Iterator[str]:
 def _by_looks(name: str, value: str) -> Iterator[str]:
     """Find generated tokens, but not in ids and paths."""
     words = words_of(name)
-    if words[-1:] == ["ID"] and _WORK.intersection(words):
+    if len(value) < randomness.SHORTEST or (words[-1:] == ["ID"] and _WORK.intersection(words)):
         return
     if words and words[-1] in _IDENTIFIERS:
         value = re.sub(rf"(?<![A-Za-z0-9])(?:{randomness.HEX_OR_UUID})(?![A-Za-z0-9])", " ", value)
