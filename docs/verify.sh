@@ -14,13 +14,13 @@ describe() {
     case $hash$path in *[!A-Za-z0-9._/-]*) echo '{"path": "a file with an odd name", "hash": ""}'; continue ;; esac
     file="{path: \"$path\", hash: \"$hash\"}"
     case ${path##*/} in
-      genesis.json | keychange.json | prior.json | start.json | receipt.json | review.json | approval.json | \
-        reveal.json | withdrawal.json | timestamp.json)
-        ssh-keygen -Y verify -f /dev/fd/3 -I signer -n evidence-ledger -s "$path.sig" <"$path" >/dev/null 2>&1 3<<EOF &&
+      sealed.json) jq -cn "$file + {opened: input.record}" "$path" 2>/dev/null && continue ;;
+      *.json)
+        [ -f "$path.sig" ] &&
+          ssh-keygen -Y verify -f /dev/fd/3 -I signer -n evidence-ledger -s "$path.sig" <"$path" >/dev/null 2>&1 3<<EOF &&
 signer $(jq -r .signer "$path" 2>/dev/null)
 EOF
           jq -cn "$file + {record: input}" "$path" && continue ;;
-      sealed.json) jq -cn "$file + {opened: input.record}" "$path" 2>/dev/null && continue ;;
     esac
     printf '{"path": "%s", "hash": "%s"}\n' "$path" "$hash"
   done
@@ -59,7 +59,7 @@ report=$({
           | "failed: not signed by a root key: \($path)"),
         (select((.ledger // $hash) != $first[0].hash) | "failed: of another ledger: \($path)"),
         (select(any(named; $record[.] == null)) | "failed: a link dangles: \($path)"),
-        (select(.format != 1) | "incomplete: a later format: \($path)"),
+        (select(.format | IN(1, 2) | not) | "incomplete: a later format: \($path)"),
         (select(.sealed and $opening == null) | "incomplete: sealed: \($path)")),
     (select(any($own[]; .record.type == "Receipt") | not) | "incomplete: there is no receipt"),
     "\($own | length) records, by the keys \($own | map(.record.signer) | unique | @json)"

@@ -12,7 +12,6 @@ from typing import Any, Literal, TypeVar
 from ledger.core import gaps
 from ledger.core.format import layout, records
 from ledger.core.format.frozen import Frozen
-from ledger.core.format.graph import parents_first
 from ledger.core.format.prior import Condition
 from ledger.core.format.receipt import Finding, Gap, Outcome
 from ledger.core.format.records import Approval, Disclosure, Kind, Prior, Receipt, Record, Reveal, Start
@@ -99,9 +98,7 @@ class Reading:
 
     def in_order(self, entries: list[Entry]) -> list[Entry]:
         """Sort ancestors first, and otherwise by the time that each record claims."""
-        wanted = {entry.sha256: entry for entry in sorted(entries, key=lambda it: (it.created, it.path), reverse=True)}
-        order = parents_first(wanted, lambda id: graph.parents_of(self.audit, id))
-        return [wanted[id] for id in order if id in wanted]
+        return graph.in_order(entries, self.audit.entries)
 
     @cached_property
     def _ordered(self) -> list[Run]:

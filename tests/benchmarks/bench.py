@@ -73,10 +73,10 @@ def compare(repeats, *sides):
     ]
 
 
-def row(work, ours, theirs, must, aim):
-    ratio = ours.cpu / theirs.cpu
-    verdict = "met" if ratio <= must else "MISSED"
-    print(f"| {work} | {ours.cpu:.2f} s | {theirs.cpu:.2f} s | {ratio:.2f} | {must}: {verdict} | {aim} |", flush=True)
+def row(work, ours, theirs, must, aim, what="cpu"):
+    ours, theirs = getattr(ours, what), getattr(theirs, what)
+    verdict = "met" if ours / theirs <= must else "MISSED"
+    print(f"| {work} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} | {must}: {verdict} | {aim} |", flush=True)
 
 
 def ledger_of(folder, runs):
@@ -97,17 +97,37 @@ def bench_verify(folder, runs):
         lambda: measure([LEDGER, "verify"], small, memory=True),
         lambda: measure([*peer, "verify", chain, str(2 * runs)], folder),
     )
-    row(f"`verify` of {runs:,} runs / agent-receipts, {2 * runs:,} receipts", ours, theirs, 1, 0.5)
-    return [f"`verify` of {runs:,} runs: {ours.wall:.1f} s on the clock, {ours.megabytes:.0f} MB."]
+    row(f"`verify` of {runs:,} runs / agent-receipts, {2 * runs:,} receipts", ours, theirs, 0.75, 0.5)
+    row("the same, on the clock", ours, theirs, 0.5, 0.3, "wall")
+    return [f"`verify` of {runs:,} runs: {ours.megabytes:.0f} MB."]
+
+
+def bench_views(folder, runs):
+    """The first round of `compare` fills the index, and is not counted."""
+    path, views = ledger_of(folder, runs), (["show", "latest"], ["log", "--limit", "20"])
+    whole, *costs = compare(5, *(lambda it=it: measure([LEDGER, *it], path) for it in (["verify"], *views)))
+    for view, cost in zip(views, costs, strict=True):
+        row(f"`{' '.join(view)}` on {runs:,} runs, a second time / `verify`", cost, whole, 0.25, 0.1)
+    return []
+
+
+def bench_busy(folder, runs):
+    alone, busy = ledger_of(folder, 1), folder / f"busy-{runs}"
+    if not busy.exists():
+        shutil.copytree(alone, busy)
+        make_ledger.add_other_work(busy, files=5 * runs, commits=2 * runs)
+    ours, theirs = compare(9, *(lambda at=at: measure([LEDGER, "log"], at) for at in (busy, alone)))
+    row(f"`log` of one run among {2 * runs:,} commits, a second time / alone", ours, theirs, 2, 1.2)
+    return []
 
 
 def bench_scale(folder, runs):
     small, large = ledger_of(folder, runs), ledger_of(folder, 10 * runs)
     many, few = compare(2, *(lambda at=at: measure([LEDGER, "verify"], at, memory=True) for at in (large, small)))
     row(f"`verify` of {10 * runs:,} runs / of {runs:,}", many, few, 12, 10)
-    verdict = "met" if many.megabytes <= 1000 else "MISSED"
+    verdict = "met" if many.megabytes <= 780 else "MISSED"
     return [
-        f"`verify` of {10 * runs:,} runs: {many.wall:.1f} s on the clock, {many.megabytes:.0f} MB (1,000: {verdict})."
+        f"`verify` of {10 * runs:,} runs: {many.wall:.1f} s on the clock, {many.megabytes:.0f} MB (780: {verdict})."
     ]
 
 
@@ -125,7 +145,7 @@ def bench_run(folder, runs):
     )
     for path, head in heads.items():
         make_ledger.git(path, "reset", "-q", "--hard", head)
-    row("`run` / `in-toto-run -- true`", fresh, peer, 2.5, 1)
+    row("`run` / `in-toto-run -- true`", fresh, peer, 1.7, 1)
     row(f"`run` on {runs:,} runs / on none", full, fresh, 2, 1.2)
     return [f"`run`: {fresh.wall:.2f} s on the clock."]
 
@@ -175,11 +195,12 @@ def main():
         folder = (options.keep or Path(temporary)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         os.environ.update(XDG_CONFIG_HOME=str(folder / "config"), GIT_CONFIG_GLOBAL=os.devnull)
-        for name in ("LEDGER_KEY", "PYTHONDONTWRITEBYTECODE"):
+        os.environ.update(XDG_CACHE_HOME=str(folder / "cache"))
+        for name in ("LEDGER_KEY", "LEDGER_NO_INDEX", "PYTHONDONTWRITEBYTECODE"):
             os.environ.pop(name, None)
         git = make_ledger.git(folder, "--version").strip()
         print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {git}\n")
-        print("| work / compared with | CPU | its CPU | ratio | must | aim |\n|---|---|---|---|---|---|")
+        print("| work / compared with | time | its time | ratio | must | aim |\n|---|---|---|---|---|---|")
         notes = [note for name in options.only for note in BENCHMARKS[name](folder, options.runs)]
         print("", *notes, sep="\n")
 

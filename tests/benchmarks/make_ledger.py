@@ -148,6 +148,29 @@ def build(folder, runs):
     git(folder, "reset", "-q", "--hard")
 
 
+def add_other_work(folder, files, commits, lag=100):
+    """Bury the ledger in a project: every fifth file is JSON, and every third change is merged `lag` commits late."""
+    rng, line, script = random.Random(3), [git(folder, "rev-parse", "HEAD").strip()], []
+
+    def commit(branch, parents, changed):
+        mark = f":{len(script) + 1}"
+        text = f"commit refs/heads/{branch}\nmark {mark}\ncommitter B <b@example.invalid> {len(script)} +0000\ndata 0\n"
+        text += "".join(f"{word} {id}\n" for word, id in zip(("from", "merge"), parents, strict=False))
+        for number, version in changed:
+            name = f"app/{number % 40}/{number % 997}/{number}.{'c' if number % 5 else 'json'}"
+            text += f"M 100644 inline {name}\ndata <<END\n[{number}, {version}]\nEND\n"
+        script.append(text)
+        return mark
+
+    line.append(commit("main", line, [(number, 0) for number in range(files)]))
+    while len(script) < commits:
+        changed = [(number, len(script)) for number in rng.sample(range(files), 3)]
+        side = [commit("side", [line[max(len(line) - lag, 1)]], changed)] if len(line) % 3 == 0 else []
+        line.append(commit("main", [line[-1], *side], changed))
+    subprocess.run(["git", "fast-import", "--quiet", "--force"], cwd=folder, input="".join(script).encode(), check=True)
+    git(folder, "reset", "-q", "--hard")
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 3 or not sys.argv[2].isdigit():
         raise SystemExit(__doc__)

@@ -35,7 +35,7 @@ TESTS = {
         "tests/core/verifier/test_tokens.py",
         "tests/core/verifier/test_batches.py",
         "tests/core/verifier/test_checks.py",
-        "tests/core/verifier/test_rediscovery_checks.py",
+        "tests/core/verifier/test_outsiders.py",
         "tests/core/verifier/test_threat_model.py",
         "tests/core/verifier/test_trial_checks.py",
     ),

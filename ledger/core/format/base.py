@@ -22,7 +22,9 @@ def since(format: int, is_new: Callable[[Any], bool] = lambda value: True) -> Af
 
 def added(default: T, format: int = 2, **options: Any) -> T:
     """Declare a field that came with a later format. It is left out while it has its default, so old bytes stay."""
-    field: Any = Field(default=default, exclude_if=lambda value: value == default, **options)
+    # pydantic would deep-copy an empty list for every record that it reads.
+    given: dict[str, Any] = {"default_factory": list} if default == [] else {"default": default}
+    field: Any = Field(**given, exclude_if=lambda value: value == default, **options)
     field.metadata.append(since(format))
     return field  # type: ignore[no-any-return]
 
