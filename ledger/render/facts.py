@@ -31,6 +31,7 @@ def about(run: RunDetail) -> list[tuple[str, str]]:
         facts.append(("Agent", f"{named}: {shlex.join(plan.command)}" if plan.command else named))
     elif run.kind == "judgment" and not run.sealed:
         facts.append(("Agent", "driven by the operator's own script"))
+        facts += [("Model", f"{run.model}, on the operator's word")] if run.model else []
     return facts + [("Earlier", f"{words.SET_ASIDE} It is {item.sha256[:12]}.") for item in run.set_aside]
 
 
@@ -56,6 +57,7 @@ def ending(receipt: ReceiptDetail) -> list[tuple[str, str]]:
             calls is not None and count(calls, "tool call") + (f" ({tools})" if tools else ""),
         ],
         "Sessions": [f"{it.id} ({it.role}, from {it.source})" for it in receipt.sessions],
+        "Checked first": [receipt.checks and f"{count(receipt.checks, 'answer')}, against the rules"],
         "Unwrapped": receipt.unwrapped,
         "Masked": [it.name for it in receipt.not_retained if it.reason == "masked"],
         "Not kept": [f"{it.name} ({it.reason})" for it in receipt.not_retained if it.reason != "masked"],

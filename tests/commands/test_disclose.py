@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.commands import gate
 from tests.project import DRAFT, SOURCE, answer, finding
 
 ENV = {"DB_PASSWORD": "sunshine"}
@@ -123,3 +124,16 @@ def test_without_a_usable_home_the_only_copy_is_still_kept(project):
     assert b"sunshine" not in project.git_objects()
     project.ok("disclose", run, env=env)
     assert project.codes() == set()
+
+
+@pytest.mark.slow
+def test_a_disclosed_finding_can_be_tried_approved_and_reviewed(repo, monkeypatch):
+    gate.prepare(repo)
+    monkeypatch.setenv("DB_PASSWORD", "sunshine")
+    run = gate.run(repo, gate.claim() | {"why_it_matters": WHY})["run"]
+    assert repo.json("trial", run, "--sandbox", "none")["error"]["code"] == "evidence.not_retained"
+    repo.ok("disclose", run)
+    assert repo.ok("trial", run, "--sandbox", "none")["receipt"]["trial"]["result"] == "demonstrated"
+    repo.ok("approve", run)
+    repo.ok("review", run, "F1", "--verdict", "refuted", "--because", "It is checked before.")
+    assert repo.codes() == set()
