@@ -50,7 +50,12 @@ class Base:
     @property
     def _place(self) -> Place:
         # One for each call: a place knows whether it holds the lock, so threads must not share one.
-        return Place.of(self.root, fetching=True)
+        place = Place.of(self.root, fetching=True)
+        if place.checkout:
+            from ledger.storage import apart
+
+            apart.refresh(place)
+        return place
 
     def _writer(self, *, outsider: bool = False) -> Writer:
         """Check the key, then finish whatever an earlier command left."""

@@ -23,10 +23,12 @@ def find_ledger(folder: StrPath = ".") -> Path | None:
     return find_root(existing_folder(folder))
 
 
-def init(folder: StrPath = ".", *, key: StrPath | None = None) -> Recorded:
+def init(folder: StrPath = ".", *, key: StrPath | None = None, branch: str | None = None) -> Recorded:
     """Start a ledger as `Ledger.init` does, and return its first record."""
-    from ledger.commands.init import init
+    from ledger.commands.init import init, init_apart
 
+    if branch is not None:
+        return init_apart(Path(folder), optional_path(key), branch)
     return init(Path(folder), optional_path(key))
 
 

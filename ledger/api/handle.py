@@ -31,12 +31,12 @@ class Ledger(Priors, Runs, Verifying, Reading, Upkeep, Trials, Keys, Names):
     def open(cls, folder: StrPath = ".", *, key: StrPath | None = None, pass_signals: bool = True) -> Ledger:
         """Find the ledger in `folder` or above it."""
         start = existing_folder(folder)
-        if (root := find_root(start)) is None:
+        if (root := find_root(start, fetching=True)) is None:
             raise no_ledger(start)
         return cls(root, key=key, pass_signals=pass_signals)
 
     @classmethod
-    def init(cls, folder: StrPath = ".", *, key: StrPath | None = None) -> Ledger:
-        """Start a ledger in a folder of a git repository."""
-        functions.init(folder, key=key)
-        return cls(folder, key=key)
+    def init(cls, folder: StrPath = ".", *, key: StrPath | None = None, branch: str | None = None) -> Ledger:
+        """Start a ledger in a folder of a git repository, or with `branch`, on a branch of its own."""
+        functions.init(folder, key=key, branch=branch)
+        return cls(folder, key=key) if branch is None else cls.open(folder, key=key)

@@ -1,5 +1,6 @@
 """`ledger init`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,9 @@ from ledger.cli import output
 def init(
     context: typer.Context,
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: the current folder.")] = None,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Keep the ledger on this branch, apart from the code.")
+    ] = None,
     key: o.Key = None,
     directory: o.Directory = None,
     as_json: o.Json = False,
@@ -21,13 +25,14 @@ def init(
     from ledger import EXAMPLE_DRAFT, find_ledger, init
 
     given = o.given_folder(context, directory)
-    if given is None and folder is None and (above := find_ledger()) not in (None, Path.cwd()):
+    if (given, folder, branch) == (None, None, None) and (above := find_ledger()) not in (None, Path.cwd()):
         raise UsageError("ledger.exists", f"This folder belongs to the ledger in {above}. For another: `ledger init .`")
     root = (given or Path()) / (folder or "")
-    made = init(root, key=key)
+    made = init(root, key=key, branch=branch)
     there = "" if root.samefile(".") else f"in {root}, "
+    draft = os.path.relpath((find_ledger(root) or root) / EXAMPLE_DRAFT, root)
     lines = [
-        f"Started ledger {made.sha256[:12]}.",
-        f"Next: {there}edit {EXAMPLE_DRAFT}, then run `ledger freeze {EXAMPLE_DRAFT}`.",
+        f"Ledger {made.sha256[:12]} is on the branch {branch}." if branch else f"Started ledger {made.sha256[:12]}.",
+        f"Next: {there}run `ledger scan --agent KIND`. To choose the files or say what is known, edit {draft}.",
     ]
     output.result(made, as_json, lines)

@@ -10,9 +10,10 @@ from ledger.core.format.records import Genesis
 from ledger.recording.results import Recorded
 from ledger.recording.writer import make
 from ledger.signing import keys
-from ledger.storage import files, starter_files
+from ledger.storage import apart, files, starter_files
 from ledger.storage.journal import Change, Journal
-from ledger.storage.place import Place, existing_folder
+from ledger.storage.place import Place, existing_folder, first_record, holds_ledger
+from ledger.storage.record_store import RecordStore
 
 log = logging.getLogger("ledger")
 
@@ -22,7 +23,30 @@ def init(folder: Path, key: Path | None) -> Recorded:
     Place.of(existing_folder(next(path for path in (root, *root.parents) if path.exists())))  # before making folders
     with files.disk_errors():
         root.mkdir(parents=True, exist_ok=True)
-    place = Place.of(root)
+    return _start(Place.of(root), key, {})
+
+
+def init_apart(folder: Path, key: Path | None, branch: str) -> Recorded:
+    """Start a ledger on a new branch, or take up the one that the branch holds already, as in a fresh clone."""
+    code = Place.of(Place.of(existing_folder(folder)).top, fetching=True)
+    if code.git.attempt("check-ref-format", f"refs/heads/{branch}")[0] or branch == "HEAD" or branch[0] == "-":
+        raise UsageError("usage", f'--branch: "{branch}" is not a name that git allows for a branch.')
+    if holds_ledger(code.root):
+        raise UsageError("ledger.exists", f"There is a ledger in {code.root} already.")
+    known = apart.branches(code)
+    current = code.git.attempt("symbolic-ref", "--quiet", "HEAD")[1].strip() == os.fsencode(f"refs/heads/{branch}")
+    if branch not in known and (current or apart.exists(code, branch)):
+        raise UsageError("ledger.occupied", f"The branch {branch} is in use. Give the ledger a new one.")
+    if known and branch not in known:
+        raise UsageError("ledger.exists", f"This repository has a ledger on the branch {known[0]} already.")
+    place = apart.attach(code, branch)
+    if (head := place.head()) is None:
+        return _start(place, key, {apart.MARKER: apart.marker(branch)})
+    ledger = RecordStore(place.root).keys.ledger
+    return Recorded(ledger, first_record(ledger), head)
+
+
+def _start(place: Place, key: Path | None, more: dict[str, bytes]) -> Recorded:
     journal = Journal(place)
     with journal.locked():
         place.require_idle(UsageError)
@@ -33,7 +57,7 @@ def init(folder: Path, key: Path | None) -> Recorded:
         genesis = make(
             signer, Genesis, ledger=None, parents=[], nonce=os.urandom(32).hex(), root_keys=own, run_keys=own
         )
-        journal.add(genesis.sha256, Change("Start an evidence ledger", _starter_files(place) | genesis.files))
+        journal.add(genesis.sha256, Change("Start an evidence ledger", _starter_files(place) | more | genesis.files))
         commit = journal.flush(genesis.sha256)[-1][1]
     return Recorded(genesis.sha256, genesis.path, str(commit))
 
@@ -72,7 +96,7 @@ def _require_vacant(place: Place) -> None:
 
 def _signer(place: Place, key: Path | None) -> keys.Signer:
     path = keys.locate(key)
-    inside = path.resolve().is_relative_to(place.top)
+    inside = path.resolve().is_relative_to(place.code.top)
     if path != keys.default_path() or path.exists():
         signer = keys.load(key)
         if inside and path.suffix != ".pub":

@@ -11,13 +11,13 @@ from pydantic_core import ErrorDetails
 
 from ledger.core.format import limits, strictjson
 from ledger.core.format.errors import UsageError, suggestion
+from ledger.core.format.text import decode
 from ledger.core.rules.wording import described, inert, shown
 
 M = TypeVar("M", bound=BaseModel)
 Place = Sequence[str | int]
 
 _REPORTED = 10
-_MARKS = ((b"\xff\xfe\0\0", "utf-32"), (b"\0\0\xfe\xff", "utf-32"), (b"\xff\xfe", "utf-16"), (b"\xfe\xff", "utf-16"))
 
 
 def load(data: bytes, filename: str, family: str, most: int = limits.DRAFT_BYTES) -> dict[str, Any]:
@@ -43,14 +43,11 @@ def load(data: bytes, filename: str, family: str, most: int = limits.DRAFT_BYTES
 
 
 def _decode(data: bytes, filename: str, family: str) -> str:
-    codec = next((codec for mark, codec in _MARKS if data.startswith(mark)), "utf-8")
-    if codec == "utf-8" and data[:2].count(0) == 1:
-        codec = "utf-16-le" if data[0] else "utf-16-be"
     try:
-        text = data.decode(codec)
+        text = decode(data, "strict")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        message = f"{filename}, line {line}, is not {codec.upper()} text. Save the file as UTF-8."
+        line = error.object.count(b"\n", 0, error.start) + 1
+        message = f"{filename}, line {line}, is not {error.encoding.upper()} text. Save the file as UTF-8."
         raise UsageError(f"{family}.encoding", message) from None
     return re.sub("\r\r?\n|\r", "\n", text.lstrip("\ufeff"))
 

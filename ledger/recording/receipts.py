@@ -13,6 +13,7 @@ from ledger.core.format.frozen import Frozen, Unavailable
 from ledger.core.format.prior import CorpusFile
 from ledger.core.format.receipt import Execution, Failure, Finding, NotRetained, Session, Violation
 from ledger.core.format.records import Prior, Start
+from ledger.core.format.text import decode
 from ledger.redaction.masking import Masker
 from ledger.storage.spool import TAIL, Spool
 from ledger.storage.withheld import Material
@@ -171,7 +172,7 @@ def session(id: str, source: Any, masker: Masker) -> Session:
 
 def _sessions(start: Start, spool: Spool, masker: Masker) -> list[Session]:
     given = [(id, source) for source in ("flag", "api") for id in (spool.load(f"{source}.json") or {}).get("ids", ())]
-    written = (spool.read("sessions") or b"")[: limits.MIB].decode("utf-8-sig", "replace").splitlines()
+    written = decode((spool.read("sessions") or b"")[: limits.MIB]).splitlines()
     found = list(start.sessions)
     for id, source in [*given, *((line, "session_file") for line in list(dict.fromkeys(written))[:10_000])]:
         if len(found) < _SESSIONS and id.strip():

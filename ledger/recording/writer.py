@@ -137,7 +137,7 @@ class Writer:
         if committed and (absent := [id for id in new.whole.names() if not committed.holds(id)]):
             raise heads.lacking(f"The record {absent[0][:12]} is in the work tree, and not committed.")
         if new.sealed_files:
-            self.store.vault.keep(new.sealed_files, self.place.top)
+            self.store.vault.keep(new.sealed_files, self.place.code.top)
         return new
 
     def commit(self, change: Change) -> str:
@@ -179,6 +179,6 @@ class Writer:
             where = (corpus_location.folder_of(self.place, prior), prior.frozen.files) if prior else corpus
             return tracked.is_object_id(code, text) or tracked.holds(code, *where, text)
 
-        known = {self.place.top: "<repository>", self.place.root: "<ledger>", **(folders or {})}
+        known = {self.place.code.top: "<repository>", self.place.root: "<ledger>", **(folders or {})}
         labels = {str(path): label for path, label in known.items()}
         return Masker(os.environ, labels, remembered=remembered, public=prior.prompt if prior else b"", in_git=in_git)

@@ -17,6 +17,7 @@ from nacl.bindings import crypto_sign, crypto_sign_seed_keypair
 
 from ledger.core.format import sshkeys, sshsig
 from ledger.core.format.errors import RecordingError, UsageError
+from ledger.core.format.text import decode
 
 KEY_VARIABLE = "LEDGER_KEY"
 PASSPHRASE_VARIABLE = "LEDGER_KEY_PASSPHRASE"
@@ -173,9 +174,7 @@ def _read(path: Path) -> bytes:
                 "`ledger key show --create` makes a new key.",
             ) from None
         raise UsageError("key.unreadable", f"Cannot read the key at {shown}: {error.strerror}.") from None
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return data.decode("utf-16", "replace").encode()
-    return data
+    return decode(data).encode()
 
 
 def _near(path: Path) -> bool:
@@ -345,7 +344,7 @@ def _public_in(data: bytes, path: Path) -> str:
         raise UsageError(
             "key.unsupported", f"The key at {path} is in PuTTY's format. `puttygen -O private-openssh-new` converts it."
         )
-    found = re.match(r"\s*((?:ssh|ecdsa|sk)-[a-z0-9@.-]{1,60})\s+(\S+)", data.decode("utf-8-sig", "replace"))
+    found = re.match(r"\s*((?:ssh|ecdsa|sk)-[a-z0-9@.-]{1,60})\s+(\S+)", data.decode())
     if not found:
         what = "is not an SSH key" if data.strip() else "is empty"
         raise UsageError("key.malformed", f"The file at {path} {what}. {_MAKE_ONE}")

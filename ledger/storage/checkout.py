@@ -13,6 +13,7 @@ from ledger.core.format.errors import UsageError
 from ledger.core.format.prior import Manifest, Settings, Source
 from ledger.core.format.sources import Unreadable
 from ledger.core.verifier.source import Commits, altered, left_out
+from ledger.storage import history
 from ledger.storage.git import Git, GitError, decode, encode
 
 # A few trees can nest each other into billions of paths.
@@ -86,7 +87,7 @@ def commits(*repositories: Git) -> Commits:
         prefix = "" if folder == "." else f"{folder}/"
         for holder in repositories:
             with suppress(GitError):
-                found = islice(holder.files(commit, folder).items(), _MOST_PATHS + 1)
+                found = islice(history.files(holder, commit, folder), _MOST_PATHS + 1)
                 if len(listed := {path.removeprefix(prefix): id for path, id in found}) <= _MOST_PATHS:
                     return listed
         raise Unreadable(commit)

@@ -58,6 +58,13 @@ class Committer:
                 "Mend git's signing key, or turn commit.gpgsign off.",
             ) from None
 
+    def merge(self, ours: str, theirs: str, edits: Edits, message: str) -> str:
+        """Return an unsigned commit with two parents: `ours` with these edits."""
+        tree = self._tree(ours, {self.place.prefix + path: id for path, id in edits.items()}) or f"{ours}^{{tree}}"
+        identity = [f"{name}={value}" for name, value in _FALLBACK_IDENTITY.items()]
+        arguments = ("--no-gpg-sign", "-p", ours, "-p", theirs, "-m", message, tree)
+        return self.git.text("commit-tree", *arguments, config=[*identity, *DURABLE])
+
     def _tree(self, parent: str | None, edits: Mapping[str, str | None]) -> str | None:
         """Write only the folders on the way to each edit, so that the cost does not grow with the ledger."""
         folders = {""}

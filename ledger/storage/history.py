@@ -51,14 +51,26 @@ def commits(git: Git, *revisions: str, endings: tuple[str, ...] = ("",)) -> Iter
                 drain.text()
 
 
+def files(git: Git, commit: str, folder: str) -> Iterator[tuple[str, str]]:
+    """Yield the path and blob id of each regular file below a folder of a commit."""
+    for word in _listing(git, "--full-tree", commit, "--", folder):
+        meta, _, path = word.partition("\t")
+        if meta.startswith("100"):
+            yield path, meta.rpartition(" ")[2]
+
+
 def sizes(git: Git, commit: str) -> Iterator[int]:
     """Yield the size of each file in a commit, without holding them all."""
-    with git.spawn("ls-tree", "-r", "-t", "-l", "-z", commit) as process:
+    for word in _listing(git, "-t", "-l", commit):
+        size = word.split(maxsplit=4)[3]
+        yield int(size) if size.isdigit() else 0
+
+
+def _listing(git: Git, *arguments: str) -> Iterator[str]:
+    with git.spawn("ls-tree", "-r", "-z", *arguments) as process:
         errors = Drain(process)
         try:
-            for word in _words(process):
-                size = word.split(maxsplit=4)[3]
-                yield int(size) if size.isdigit() else 0
+            yield from _words(process)
             if process.wait():
                 raise GitError("ls-tree", errors.text())
         finally:

@@ -139,6 +139,8 @@ class Journal:
                 self._inside(path).unlink(missing_ok=True)
             self._stage(edits)
             if commit == head or self._advance(head, str(commit), note["message"]):
+                if place.checkout and commit and place.checked_out == head:
+                    place.note_checked_out(commit)
                 return commit
         raise RecordingError("git.busy", "HEAD keeps moving. Wait until other git commands have ended.")
 

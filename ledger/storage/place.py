@@ -10,6 +10,9 @@ from ledger.core.format.errors import LedgerError, UsageError
 from ledger.storage import files
 from ledger.storage.git import Git, decode
 
+# In the git directory of a ledger that has a branch of its own: the way to the code's checkout.
+CHECKOUT = "evidence-ledger/checkout"
+
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -25,14 +28,25 @@ def existing_folder(path: str | os.PathLike[str]) -> Path:
     return Path(path).resolve()
 
 
-def find_root(start: Path) -> Path | None:
-    """Walk up to the nearest ledger, but not out of a repository."""
+def find_root(start: Path, *, fetching: bool = False) -> Path | None:
+    """Walk up to the nearest ledger, but not out of a repository. At its top, look for one on a branch of its own."""
     for folder in (start, *start.parents):
-        if os.path.lexists(folder / layout.KEYS) or all(os.path.lexists(folder / name) for name in layout.FOLDERS):
+        if (checkout := _checkout_of(folder)) is None and holds_ledger(folder):
             return folder
         if os.path.lexists(folder / ".git"):
-            break
+            from ledger.storage import apart
+
+            return apart.find(checkout or folder, fetching=fetching)
     return None
+
+
+def holds_ledger(folder: Path) -> bool:
+    return os.path.lexists(folder / layout.KEYS) or all(os.path.lexists(folder / name) for name in layout.FOLDERS)
+
+
+def _checkout_of(root: Path) -> Path | None:
+    way = files.read_or_none(root / ".git" / CHECKOUT)
+    return None if way is None else Path(os.path.realpath(root / os.fsdecode(way.replace(b"\0", b""))))
 
 
 def first_record(ledger: str) -> str:
@@ -75,9 +89,10 @@ class Place:
                 f"{root} is not in a git work tree. Run `git init` there, or use a clone. {err}".strip(),
             )
         _, shallow, algorithm, git_dir, top, prefix, _ = answers
-        return cls(
-            root, Path(top), prefix, Path(git_dir), algorithm, shallow == "true", Git(Path(top), fetching=fetching)
-        )
+        code = _checkout_of(root)
+        checkout = cls.of(code, fetching=fetching) if code and not _checkout_of(code) else None
+        git = Git(Path(top), fetching=fetching)
+        return cls(root, Path(top), prefix, Path(git_dir), algorithm, shallow == "true", git, checkout)
 
     @property
     def code(self) -> "Place":
@@ -88,6 +103,14 @@ class Place:
     def state(self) -> Path:
         """This work tree's private folder: the lock, what is in flight, and caches."""
         return self.git_dir / "evidence-ledger"
+
+    @property
+    def checked_out(self) -> str | None:
+        """For a ledger on a branch of its own: the commit whose files its work tree was last given."""
+        return (files.read_or_none(self.state / "checked-out") or b"").decode(errors="replace") or None
+
+    def note_checked_out(self, commit: str) -> None:
+        files.replace(self.state / "checked-out", commit.encode())
 
     @property
     def folders(self) -> list[str]:

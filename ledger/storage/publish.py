@@ -88,7 +88,8 @@ def _commits(steps: list[_Step]) -> str:
 
 class _Publisher:
     def __init__(self, place: Place, remote: Remote, head: str, quiet: bool) -> None:
-        self.place, self.git, self.remote, self.head = place, place.git, remote, head
+        # A remote's address may be a path from the code's checkout.
+        self.place, self.git, self.remote, self.head = place, place.code.git, remote, head
         self.committer = Committer(place)
         self.said: set[str] = {_LEAVING} if quiet else set()
 
@@ -137,7 +138,8 @@ class _Publisher:
         head = self.head
         base = tip or self._fork_point(head)
         ahead = self._ahead(base)
-        foreign = [commit for commit in ahead if not self._is_ours(commit)]
+        # All that is on a ledger's own branch is the ledger's.
+        foreign = [commit for commit in ahead if not (self.place.checkout or self._is_ours(commit))]
         forward = base is None or not self.git.attempt("merge-base", "--is-ancestor", base, head)[0]
         if forward and (not foreign or self.remote.everything):
             self._tell(foreign, "Also pushing {} of your own")

@@ -41,7 +41,7 @@ class Withheld:
         kept: Mapping[str, bytes] = material.files | {_VARIABLES: names}
         own, spare = self.folders
         try:
-            self._vault.keep({f"{self._name}/{name}": data for name, data in kept.items()}, self._place.top)
+            self._vault.keep({f"{self._name}/{name}": data for name, data in kept.items()}, self._place.code.top)
         except LedgerError as error:  # the receipt must still be written, and this is the only copy
             log.warning(
                 "What was withheld is kept in the git directory, since %s cannot take it (%s).", own, error.code

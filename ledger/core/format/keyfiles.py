@@ -3,12 +3,12 @@
 A line whose restriction cannot be honoured is left out, so reading a file never trusts more than the file does.
 """
 
-import codecs
 import re
 from fnmatch import fnmatchcase
 
 from ledger.core.format import sshkeys, sshsig, strictjson
 from ledger.core.format.errors import UsageError
+from ledger.core.format.text import decode
 
 _FIELD = re.compile(r'(?:[^\s"]|"(?:\\.|[^"\\])*+"?)++')
 _KEY_TYPE = re.compile(r"(?:ssh|ecdsa|sk)-[a-z0-9@.-]{1,60}")
@@ -23,8 +23,7 @@ class _Unusable(ValueError):
 
 def read_public_keys(data: bytes, filename: str) -> list[str]:
     """Return the keys that may sign records, spelled as records spell them, in order and once each."""
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's `>` writes it
-    text = data.decode("utf-16" if utf16 else "utf-8-sig", "replace")
+    text = decode(data)
     if "PRIVATE KEY-----" in text or text.startswith("PuTTY-User-Key-File"):
         raise UsageError(
             "key.not_public",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ledger.core.format import codes, sshsig
@@ -63,6 +63,8 @@ class Verification(Result):
     problems: list[Problem]
     notices: list[Notice]
     not_established: list[Gap]
+    # The hashes of the priors whose corpus was found to be that of their "commit", and of the reader's "checkout".
+    compared: dict[str, list[str]] = field(default_factory=lambda: {"commit": [], "checkout": []}, kw_only=True)
 
     def __bool__(self) -> bool:
         """Only `verified` is true, so that `assert ledger.verify()` cannot pass on a ledger that does not."""

@@ -1,0 +1,110 @@
+"""A ledger on a branch of its own adds nothing to the code's branch, and works from the code's checkout."""
+
+import shutil
+
+import pytest
+
+from ledger import Ledger
+from tests.project import BAD, DRAFT, GOOD, Project
+
+OWN = ".git/evidence-ledger/branch"
+
+
+@pytest.fixture
+def code(repo):
+    repo.ok("init", "--branch", "ledger")
+    repo.ok("freeze", "review.toml")
+    return repo
+
+
+def runs(project):
+    found = project.verify()
+    assert (found["result"], found["problems"]) == ("verified", [])
+    return sum(found["runs"].values())
+
+
+def test_the_code_is_left_as_it_was(repo):
+    repo.write("receipts/lunch.txt", "The code has a folder of this name.\n")
+    repo.commit()
+    before = repo.git("rev-parse", "HEAD")
+    assert f"{OWN}/priors/example.toml" in repo.cli("init", "--branch", "audit/ledger").out
+    assert repo.ok("freeze", "priors/example.toml")["files"] == 3
+    prior = repo.ok("freeze", "review.toml")
+    inner = Project(repo.path / "src")
+    run = inner.run()
+    assert inner.ok("show", "latest")["run"]["run"] == run["run"]
+    assert inner.cli("check", inner.says()[1], "--prior", "../review.toml").status == 0
+    inner.ok("review", "latest", "F1", "--verdict", "upheld", "--because", "It is so.")
+    assert inner.ok("recover")["restored"] == []
+    assert prior["sha256"] in inner.verify()["compared"]["commit"]
+    assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain", "--ignored")) == (before, "")
+    assert set(repo.git("ls-tree", "--name-only", "audit/ledger").split()) == {"priors", "receipts"}
+    assert runs(repo.clone("alone", "--branch", "audit/ledger", "--single-branch")) == 1
+    assert repo.verify(repo.path.as_uri())["result"] == "verified"
+
+
+def test_clones_find_the_branch_and_take_in_each_others_runs(code):
+    bare = code.clone("remote.git", "--bare")
+    first, second = bare.clone("first"), bare.clone("second")
+    second.git("remote", "set-url", "origin", "../remote.git")
+    main = bare.git("rev-parse", "main")
+    second.run(BAD)
+    assert first.run(GOOD, "--publish", "origin")["published"]
+    assert second.run(GOOD, "--publish", "origin")["published"]
+    assert runs(second) == 3
+    reply = second.cli("run", "review", "--publish", "origin", "--", *second.says())
+    assert (reply.status, reply.err) == (0, "")
+    first.git("fetch", "-q")
+    assert runs(first) == 4 and bare.git("rev-parse", "main") == main
+    assert bare.clone("third").ok("init", "--branch", "ledger")["sha256"] == code.verify()["ledger"]
+
+
+def test_the_branch_can_be_checked_out_and_changed_elsewhere(code):
+    code.run()
+    code.write(f"{OWN}/priors/example.toml", "# mine\n")
+    code.git("worktree", "add", "-q", "../beside", "ledger")
+    beside = Project(code.path.parent / "beside")
+    beside.write("priors/other.toml", DRAFT)
+    beside.write("priors/example.toml", "# theirs\n")
+    beside.commit()
+    assert code.ok("freeze", "priors/other.toml")["created"]
+    assert (code.path / OWN / "priors/example.toml").read_text() == "# mine\n"
+    beside.git("reset", "-q", "--hard")
+    beside.git("rm", "-rq", next(beside.path.glob("receipts/2*")))
+    beside.commit()
+    assert "history.record_missing" in code.codes()
+    code.ok("recover")
+    assert runs(code) == 1
+
+
+def test_every_work_tree_has_the_ledger_and_its_own_code(code):
+    code.git("worktree", "add", "-q", "../second")
+    second = Project(code.path.parent / "second")
+    ledger = Ledger.open(code.path)
+    second.run()
+    second.write("src/till.py", "changed = True\n")
+    assert second.run()["outcome"] == "refused"
+    with ledger.run("review") as run:
+        assert run.answer(GOOD)
+    moved = Project(shutil.move(code.path, code.path.with_name("moved")))
+    assert moved.run()["outcome"] == "admitted" and runs(moved) == 4
+
+
+def test_wrong_branches_are_refused(code):
+    code.git("branch", "copy", "ledger")
+    refused = {
+        name: code.json("init", "--branch", name)["error"]["code"] for name in ("main", "copy", "new", "a..b", "")
+    }
+    occupied = dict.fromkeys(["main", "copy"], "ledger.occupied")
+    assert refused == occupied | {"new": "ledger.exists", "a..b": "usage", "": "usage"}
+    assert code.json("init")["error"]["code"] == "ledger.exists"
+
+
+def test_reading_a_strangers_repository_runs_nothing_of_its(code):
+    code.run()
+    stranger = code.clone()
+    trap = stranger.write(".git/hooks/reference-transaction", f"#!/bin/sh\ntouch {code.path}/ran\n")
+    trap.chmod(0o755)
+    stranger.write(".git/info/attributes", "* filter=trap\n")
+    stranger.git("config", "filter.trap.smudge", trap)
+    assert runs(stranger) == 1 and not (code.path / "ran").exists()
