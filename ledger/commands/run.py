@@ -1,18 +1,20 @@
 """Running an agent under a frozen prior."""
 
+import logging
 import math
 import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from ledger import runtimes
-from ledger.core import decoders
+from ledger.core import decoders, rules
 from ledger.core.conclusion import has_trace
-from ledger.core.format import limits
+from ledger.core.format import layout, limits
 from ledger.core.format.errors import UsageError
-from ledger.core.format.receipt import Failure, Session
+from ledger.core.format.receipt import Corrected, Failure, Session
 from ledger.core.format.runtime import AgentPlan, AgentSpec
 from ledger.recording import agent_inputs, lineage, receipts
 from ledger.recording.agent_inputs import AgentInputs
@@ -26,6 +28,8 @@ from ledger.storage import corpus_location, files, git
 from ledger.storage.record_store import OpenPrior
 from ledger.storage.spool import Overflow
 from ledger.storage.vault import Vault
+
+log = logging.getLogger("ledger")
 
 _NEVER_LAUNCHED = ("agent.not_found", "agent.not_started", "agent.prompt_too_long", "sandbox.unavailable")
 
@@ -44,7 +48,10 @@ class Request:
 
 
 def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool) -> RunResult:
-    """`redeliver` passes a signal on to the calling program once the receipt is committed."""
+    """`redeliver` passes a signal on to the calling program once the receipt is committed.
+
+    Where the prior allows corrections, there may be several runs, and the result is the last one's.
+    """
     prior = lineage.open_for_run(writer, reference)
     settings = prior.frozen.settings
     if any("\0" in word for word in request.command):
@@ -53,6 +60,10 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
     runtime, masker = runtimes.of(spec), writer.masker(prior=prior)
     if request.isolate and not runtime.local:
         raise UsageError("agent.unsupported_setting", f"--isolate confines a program, and {spec.kind} is a server.")
+    if prior.frozen.rules < runtime.oldest_rules:
+        needed = f"rules = {runtime.oldest_rules}"
+        message = f"--agent {spec.kind} needs later rules than this prior has. Freeze its draft with {needed}."
+        raise UsageError("agent.unsupported_setting", message)
     plan = AgentPlan(
         spec=_public(spec, settings.agent, masker) if runtime.model_may_be_path else spec,
         decoder=decoders.DECODER,
@@ -62,30 +73,51 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
     )
     timeout = _timeout(request.timeout, settings.limits.timeout)
     sessions = named_sessions(request.sessions, "flag", masker)
+    request = replace(request, agent=spec)
+    opened = partial(Attempt.open, writer, prior, request.witnesses, timeout=timeout, sessions=sessions, agent=plan)
     with Interrupts(redeliver=redeliver) as interrupts, files.disk_errors():
-        attempt = Attempt.open(writer, prior, request.witnesses, timeout=timeout, sessions=sessions, agent=plan)
-        began = None
-        try:
-            with interrupts.allowed():
-                inputs = prepare(attempt, prior, request.corpus)
-                if isinstance(inputs, Failure):
-                    ending = runtimes.Ending(stop=inputs)
-                else:
-                    began = time.monotonic()
-                    ending = _launch(attempt, plan, replace(request, agent=spec), inputs, timeout)
-        except Interrupted as interruption:
-            ending = runtimes.Ending(stop=interruption.failure)
-        except Exception as error:
-            ending = runtimes.Ending(stop=own_failure(error))
-        milliseconds = None if began is None else round((time.monotonic() - began) * 1000)
-        return attempt.end(
-            ending.stop,
-            exit_code=ending.exit_code,
-            signal=ending.signal,
-            milliseconds=milliseconds,
-            version=ending.version,
-            isolated=ending.isolated,
-        )
+        attempt = opened()
+        result = _carry_out(attempt, plan, request, prior.prompt, timeout, interrupts)
+        for _ in range(settings.limits.corrections if runtime.reads_prompt else 0):
+            if result.outcome != "rejected" or result.published is False or interrupts.received:
+                break
+            # An answer that held a secret was not kept, and is not sent anywhere either.
+            if (answer := attempt.closed_with["evidence"].get(layout.RESPONSE)) is None:
+                break
+            log.warning("Run %s was rejected, so its answer goes back for a correction.", result.run)
+            prompt = rules.build_correction(prior.prompt, answer, attempt.closed_with["violations"], settings)
+            attempt = opened(corrects=Corrected(run=result.run, receipt=result.sha256))
+            result = _carry_out(attempt, plan, request, prompt, timeout, interrupts)
+        return result
+
+
+def _carry_out(
+    attempt: Attempt, plan: AgentPlan, request: Request, prompt: bytes, timeout: float, interrupts: Interrupts
+) -> RunResult:
+    began = None
+    try:
+        with interrupts.allowed():
+            inputs = prepare(attempt, attempt.prior, request.corpus)
+            if isinstance(inputs, Failure):
+                ending = runtimes.Ending(stop=inputs)
+            else:
+                if attempt.start.corrects:
+                    inputs.prompt_file.write_bytes(prompt)
+                began = time.monotonic()
+                ending = _launch(attempt, plan, request, inputs, prompt, timeout)
+    except Interrupted as interruption:
+        ending = runtimes.Ending(stop=interruption.failure)
+    except Exception as error:
+        ending = runtimes.Ending(stop=own_failure(error))
+    milliseconds = None if began is None else round((time.monotonic() - began) * 1000)
+    return attempt.end(
+        ending.stop,
+        exit_code=ending.exit_code,
+        signal=ending.signal,
+        milliseconds=milliseconds,
+        version=ending.version,
+        isolated=ending.isolated,
+    )
 
 
 def _public(spec: AgentSpec, frozen: AgentSpec | None, masker: Masker) -> AgentSpec:
@@ -139,7 +171,7 @@ def _isolation(writer: Writer, inputs: AgentInputs) -> runtimes.Isolation:
 
 
 def _launch(
-    attempt: Attempt, plan: AgentPlan, request: Request, inputs: AgentInputs, timeout: float
+    attempt: Attempt, plan: AgentPlan, request: Request, inputs: AgentInputs, prompt: bytes, timeout: float
 ) -> runtimes.Ending:
     env = {
         name: value for name, value in os.environ.items() if name not in (keys.KEY_VARIABLE, keys.PASSPHRASE_VARIABLE)
@@ -163,7 +195,7 @@ def _launch(
                 spec=request.agent,
                 command=request.command,
                 base_url=request.base_url,
-                prompt=attempt.prior.prompt,
+                prompt=prompt,
                 schema=inputs.schema,
                 schema_file=inputs.schema_file,
                 cwd=inputs.corpus_dir if plan.in_corpus else Path.cwd(),

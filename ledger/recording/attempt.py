@@ -13,7 +13,7 @@ from typing import Any
 from ledger.core.format import layout
 from ledger.core.format.errors import LedgerError, RecordingError, UsageError
 from ledger.core.format.frozen import Frozen
-from ledger.core.format.receipt import Execution, Failure, Session
+from ledger.core.format.receipt import Corrected, Execution, Failure, Session
 from ledger.core.format.records import FORMAT, Kind, Receipt, Start
 from ledger.core.format.runtime import AgentPlan
 from ledger.core.format.trial import TrialPlan
@@ -51,7 +51,8 @@ class Witnesses:
 class Attempt:
     """`start` is the whole start, and `start_sha256` the hash of the one published.
 
-    If `refusal` is set, nothing may be launched: pass it to `end`.
+    If `refusal` is set, nothing may be launched: pass it to `end`. `closed_with` are the fields of the receipt,
+    unsealed, once it is signed.
     """
 
     def __init__(self, writer: Writer, prior: OpenPrior, start: Start, start_sha256: str, witnesses: Witnesses) -> None:
@@ -62,6 +63,7 @@ class Attempt:
         self.witnesses = witnesses
         self.spool = Spool(writer.place, start.run)
         self.refusal: Failure | None = None
+        self.closed_with: dict[str, Any] = {}
         self._unpublished = False
         self._signed = False
 
@@ -79,6 +81,7 @@ class Attempt:
         model: str | None = None,
         trial: TrialPlan | None = None,
         evidence: Mapping[str, bytes] | None = None,
+        corrects: Corrected | None = None,
     ) -> "Attempt":
         """Sign and commit a start."""
         place, item = writer.place, prior.signed
@@ -90,9 +93,10 @@ class Attempt:
             commit = lineage.commit_of(place, item, head)
             successors = [it for it in writer.store.priors(item.record.name) if item.sha256 in it.record.predecessors]
             run = f"{re.sub('[-:]', '', created[:19]).replace('T', '-')}-{os.urandom(5).hex()}"
+            after = [*([] if commit else [item.sha256]), *([corrects.receipt] if corrects else [])]
             new = writer.sign(
                 Start,
-                parents=writer.heads(head) if commit else sorted({*writer.heads(head), item.sha256}),
+                parents=sorted({*writer.heads(head), *after}),
                 created=created,
                 oldest_format=FORMAT,
                 sealed=prior.sealed,
@@ -107,6 +111,7 @@ class Attempt:
                 agent=agent,
                 named_model=model,
                 trial=trial,
+                corrects=corrects,
             )
             self = cls(writer, prior, new.whole, new.sha256, witnesses)
             # Even a refused run names its prior, so that must go along, or no clone would verify.
@@ -260,6 +265,7 @@ class Attempt:
             "corpus_sha256": self.prior.whole.corpus_sha256,
             "prompt_sha256": self.prior.whole.prompt_sha256,
             "sessions": start.sessions,
+            "corrects": start.corrects,
             **dict.fromkeys(("failure", "response_sha256", "runtime", "trial")),
             **{name: [] for name in ("unwrapped", "violations", "findings", "not_retained")},
         }
@@ -268,7 +274,7 @@ class Attempt:
             new = writer.sign(Receipt, parents=[self.start_sha256], sealed=self.prior.sealed, **defaults | fields)
             if aside.files:
                 self._set_aside(aside, new.sha256)
-            self._signed = True
+            self._signed, self.closed_with = True, fields
             try:
                 label = new.record.trial.result if new.record.trial else new.record.outcome
                 closes = None if keep_spool else start.run

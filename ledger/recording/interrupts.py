@@ -47,6 +47,10 @@ class Interrupts:
         if self._redeliver and self._received:
             signal.raise_signal(self._received)
 
+    @property
+    def received(self) -> bool:
+        return self._received is not None
+
     def _handle(self, number: int, _frame: object) -> None:
         self._received = number
         if self._allowed:

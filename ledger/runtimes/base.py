@@ -57,6 +57,7 @@ class Ending:
     signal: int | None = None
     stop: Failure | None = None
     version: str | None = None
+    isolated: bool = False
 
 
 def timed_out(seconds: float) -> Failure:
@@ -75,6 +76,10 @@ class Runtime(Protocol):
     local: bool = True
     # Whether `model` may be the path of a file, which a record must not show.
     model_may_be_path: bool = True
+    # Whether it reads the prompt, and so could be asked for a correction.
+    reads_prompt: bool = True
+    # The first version of the rules that can judge its answers.
+    oldest_rules: int = 1
 
     def can_read(self, spec: AgentSpec) -> bool:
         """Tell whether it can open the files of a workspace."""

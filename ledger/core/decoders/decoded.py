@@ -21,7 +21,8 @@ class Output:
 class Decoded:
     """What a trace says, audited against the frozen limits. `traced` is false if it cannot show tool use.
 
-    `gaps` are codes that the decoder adds to the end of the receipt's `not_established`.
+    `gaps` are codes that the decoder adds to the end of the receipt's `not_established`. `read` are the corpus
+    files that it read, which a verifier needs too.
     """
 
     answer: bytes | None
@@ -30,3 +31,4 @@ class Decoded:
     report: RuntimeReport | None = None
     traced: bool = False
     gaps: list[str] = field(default_factory=list)
+    read: list[str] = field(default_factory=list)

@@ -3,6 +3,7 @@
 from ledger.core.format.answer import answer_schema
 from ledger.core.rules.judgment import Judgment
 from ledger.core.rules.lineage import check_lineage, check_sites
+from ledger.core.rules.v2.correction import build as build_correction
 from ledger.core.rules.versions import (
     PROMPT_BUILDER,
     RULES,
@@ -19,6 +20,7 @@ __all__ = [
     "RULES",
     "Judgment",
     "answer_schema",
+    "build_correction",
     "build_prompt",
     "check_framing",
     "check_lineage",

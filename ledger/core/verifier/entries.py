@@ -63,6 +63,7 @@ class Run(NamedTuple):
     start: Entry
     superseded: bool
     receipts: tuple[Closing, ...] = ()
+    corrects: str | None = None  # the id of the run before, if this one is a correction
 
     @property
     def closings(self) -> list[Closing]:

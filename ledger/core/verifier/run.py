@@ -80,7 +80,15 @@ def assemble(tree: Tree, basis: Basis, closed: list[Closed]) -> Run:
         if item is not ended[0] and _begins_with(tree, ended[0], item.output):
             closings[number] = item.closing._replace(continued=True)
     start = basis.start
-    return Run(start.run, start.kind, basis.entry.names[0], basis.entry, bool(start.superseded_by), tuple(closings))
+    return Run(
+        start.run,
+        start.kind,
+        basis.entry.names[0],
+        basis.entry,
+        bool(start.superseded_by),
+        tuple(closings),
+        corrects=start.corrects.run if start.corrects else None,
+    )
 
 
 def _begins_with(tree: Tree, whole: Closed, part: Evidence | None) -> bool:
@@ -123,6 +131,8 @@ def _disagreement(start_entry: Entry, start: Start, entry: Entry, receipt: Recei
         start.prior_commit,
     ):
         return "It names another kind of run or another prior than its start does."
+    if receipt.corrects != start.corrects:
+        return "It does not name the same rejected run as its start does."
     if (entry.seal == "none") != (start_entry.seal == "none"):
         return "A receipt is sealed if and only if its start is."
     if entry.seal == start_entry.seal and any(session not in receipt.sessions for session in start.sessions):

@@ -6,7 +6,7 @@ from typing import Final
 
 from ledger.core.decoders.decoded import Decoded, Output
 from ledger.core.decoders.v1 import decoding as v1
-from ledger.core.decoders.v2 import claude, codex, gemini, openai
+from ledger.core.decoders.v2 import claude, codex, gemini, openai, sarif
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ KINDS: Final = {
     "codex": Kind(_AGENT, codex.decode),
     "gemini": Kind(_AGENT, gemini.decode),
     "openai": Kind(_SERVER, openai.decode),
+    "sarif": Kind(frozenset({"kind", "accept_exit"}), sarif.decode),
     "trueforge": Kind(_SERVER | {"allowed_settings"}, _as_version_1),
 }
 

@@ -15,7 +15,7 @@ from ledger.core.rules.v1.rules import Fault
 from ledger.core.rules.v1.unwrap import Unreadable
 from ledger.core.rules.v2 import prose, shape
 from ledger.core.rules.v2.unwrap import unwrap
-from ledger.core.rules.wording import described, shown
+from ledger.core.rules.wording import described, inert, shown
 
 if TYPE_CHECKING:
     from ledger.core.rules.hints import Hints
@@ -84,7 +84,12 @@ class _Judge:
             # A rule is applied wherever the fields that it needs are sound.
             sound = {key: value for key, value in claim.items() if key not in malformed}
             spans: list[Span] = []
-            line = self._locate("", sound, path, spans, faults)
+            if why := sound.get("unplaced"):
+                # A scanner's result that has no place: say that, and not that its quote is missing.
+                faults = [fault for fault in faults if fault[1] not in ("path", "exact_bytes")]
+                faults.append(("finding.unplaced", "unplaced", f"It could not be placed in the corpus. {inert(why)}"))
+            else:
+                line = self._locate("", sound, path, spans, faults)
             faults += v1._novelty(sound, self._frozen)
             faults += _reasons(sound)
             faults += v1._repair(sound, self._frozen.settings.limits.repair_bytes)

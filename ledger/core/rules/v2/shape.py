@@ -26,7 +26,7 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[Any], str | None]:
     return lambda value: None if value in choices else f" is {described(value)}, and must be {wanted} or null."
 
 
-def _rule(value: Any) -> str | None:
+def _words(value: Any) -> str | None:
     return None if _text(value) else f" is {described(value)}, and must be a string that is not blank, or null."
 
 
@@ -83,8 +83,9 @@ OPTIONAL: Final[dict[str, Callable[[Any], str | None]]] = {
     "severity": _one_of(SEVERITIES),
     "related": _related,
     "reproducer": _reproducer,
-    "rule": _rule,
+    "rule": _words,
     "level": _one_of(LEVELS),
+    "unplaced": _words,
 }
 
 
