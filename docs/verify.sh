@@ -16,8 +16,7 @@ describe() {
     case ${path##*/} in
       sealed.json) jq -cn "$file + {opened: input.record}" "$path" 2>/dev/null && continue ;;
       *.json)
-        [ -f "$path.sig" ] &&
-          ssh-keygen -Y verify -f /dev/fd/3 -I signer -n evidence-ledger -s "$path.sig" <"$path" >/dev/null 2>&1 3<<EOF &&
+        ssh-keygen -Y verify -f /dev/fd/3 -I signer -n evidence-ledger -s "$path.sig" <"$path" >/dev/null 2>&1 3<<EOF &&
 signer $(jq -r .signer "$path" 2>/dev/null)
 EOF
           jq -cn "$file + {record: input}" "$path" && continue ;;
