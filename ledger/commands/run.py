@@ -110,13 +110,14 @@ def _carry_out(
     except Exception as error:
         ending = runtimes.Ending(stop=own_failure(error))
     milliseconds = None if began is None else round((time.monotonic() - began) * 1000)
+    launched = began is not None and not (ending.stop and ending.stop.code in _NEVER_LAUNCHED)
     return attempt.end(
         ending.stop,
         exit_code=ending.exit_code,
         signal=ending.signal,
         milliseconds=milliseconds,
         version=ending.version,
-        isolated=ending.isolated,
+        isolated=request.isolate if launched and runtimes.of(request.agent).local else None,
     )
 
 

@@ -57,7 +57,6 @@ class Ending:
     signal: int | None = None
     stop: Failure | None = None
     version: str | None = None
-    isolated: bool = False
 
 
 def timed_out(seconds: float) -> Failure:

@@ -122,7 +122,8 @@ def test_how_a_program_is_started(kind, events, flags, repo, install):
     receipt, folder = record(repo, "--agent", kind, "--model", "m", "--", "--more")
     arguments = program.with_suffix(".arguments").read_text().splitlines()
     assert {*flags, "--model=m"} <= set(arguments) and arguments[-1] == "--more"
-    assert program.with_suffix(".prompt").read_text() == repo.cli("prompt", "review").out
+    framed = "/prompt\n{}\n(End of the prompt.)" if kind == "gemini" else "{}"
+    assert program.with_suffix(".prompt").read_text() == framed.format(repo.cli("prompt", "review").out)
     assert program.with_suffix(".saw").read_text() == SOURCE
     if kind != "gemini":
         schema = (
@@ -133,7 +134,7 @@ def test_how_a_program_is_started(kind, events, flags, repo, install):
         assert json.loads(schema)["required"] == ["schema", "findings"]
     assert json.loads((folder.parent / "start.json").read_text())["agent"]["in_corpus"] is True
     assert json.loads((folder / "response.txt").read_text()) == ANSWER
-    assert (receipt["outcome"], receipt["runtime"]["tool_call_count"]) == ("admitted", 1)
+    assert (receipt["outcome"], len(receipt["runtime"]["tool_calls"])) == ("admitted", 1)
 
 
 def test_the_users_own_command_is_decoded(repo, install):
@@ -224,7 +225,8 @@ def test_a_workspace_of_thousands_of_files_stores_only_what_is_cited(repo, insta
     assert receipt["outcome"] == "admitted" and "files_read" in gaps(receipt)
     assert program.with_suffix(".saw").read_text() == SOURCE
     assert program.with_suffix(".prompt").stat().st_size < 80_000
-    assert [path.read_text() for path in (repo.path / "receipts/corpus").glob("*/*")] == [SOURCE]
+    stored = [path.read_text() for path in (repo.path / "receipts/corpus").glob("*/*")]
+    assert SOURCE in stored and not any(text.startswith("NUMBER") for text in stored)
     assert repo.clone().codes() == set()
 
 

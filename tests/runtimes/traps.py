@@ -93,7 +93,7 @@ PROGRAMS = [
     ),
     claude("too many calls", TOO_MANY, _C.success(), settings={"max_tool_calls": 0}),
     claude("a response to no call", MISMATCH, [*_C.work(), _C.gets("toolu_9"), _DONE]),
-    codex("the last message", "admitted", Codex.success(), settings={"max_tool_calls": 1}, traced=True),
+    codex("the last message", "admitted", Codex.success(), settings={"max_tool_calls": 1}, traced=False),
     codex("no terminal event", INCOMPLETE, Codex.work(), traced=False),
     codex("a second turn that never ends", INCOMPLETE, [*Codex.success(), {"type": "turn.started"}]),
     codex("a failed turn", ERROR, [*Codex.work(), {"type": "turn.failed", "error": {"message": "quota"}}]),

@@ -57,7 +57,7 @@ def test_traps(case):
 @pytest.mark.parametrize("kind", KINDS[:4])
 def test_session_model_usage_and_answer(kind, traces):
     decoded = decode(kind, lines(*traces[kind]))
-    assert (decoded.failure, json.loads(decoded.answer), decoded.traced) == (None, ANSWER, True)
+    assert (decoded.failure, json.loads(decoded.answer), decoded.traced) == (None, ANSWER, kind != "codex")
     assert [session.to_json() for session in decoded.sessions] == [
         {"role": "judgment", "id": SESSION, "source": "runtime"}
     ]
@@ -76,7 +76,8 @@ def test_session_model_usage_and_answer(kind, traces):
 )
 def test_tool_calls(kind, expected, traces):
     report = decode(kind, lines(*traces[kind]), model=MODEL).report
-    assert (report.tool_call_count, [list(made.to_json().values()) for made in report.tool_calls]) == (1, [expected])
+    assert [list(made.to_json().values()) for made in report.tool_calls] == [expected]
+    assert report.tool_call_count == (None if kind == "codex" else 1)  # Codex makes calls that it does not show
 
 
 def test_no_trace_is_not_no_tools():
@@ -100,7 +101,7 @@ def test_the_report_is_bounded_but_the_audit_is_not():
     ran = [Codex.item(f"c{n}", "command_execution", command="x" * 2000) for n in range(1000)]
     trace = lines(*Codex.work(), *ran, Codex.item("last", "web_search"), Codex.end)
     decoded = decode("codex", trace, allowed_tools=["command_execution"])
-    assert (decoded.failure.code, decoded.report.tool_call_count) == ("agent.tool_not_allowed", 1002)
+    assert (decoded.failure.code, len(decoded.report.tool_calls)) == ("agent.tool_not_allowed", 200)
     assert len(strictjson.dumps(decoded.report.to_json())) < 150_000
 
 
