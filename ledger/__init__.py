@@ -21,8 +21,11 @@ if TYPE_CHECKING:
     from ledger.commands.export import Exported as Exported
     from ledger.commands.keys import KeyListing as KeyListing
     from ledger.commands.keys import KeysChanged as KeysChanged
+    from ledger.commands.learn import Learned as Learned
     from ledger.commands.report_folder import Reported as Reported
     from ledger.commands.reveal import Revealed as Revealed
+    from ledger.commands.scan import Scanned as Scanned
+    from ledger.commands.triage import Triaged as Triaged
     from ledger.commands.trial_run import TrialResult as TrialResult
     from ledger.commands.verify import is_url as is_url
     from ledger.commands.verify import verify as verify
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
     from ledger.core.verifier.problems import Problem as Problem
     from ledger.core.verifier.summary import Verification as Verification
     from ledger.demo.tour import tour as tour
+    from ledger.query.case_rows import Findings as Findings
+    from ledger.query.case_rows import ShownCase as ShownCase
     from ledger.query.details import Shown as Shown
     from ledger.query.filters import OUTCOMES as OUTCOMES
     from ledger.query.rows import Log as Log
@@ -60,8 +65,11 @@ _HOMES = {
     "ledger.commands.dry_run": "DryRun",
     "ledger.commands.export": "Exported",
     "ledger.commands.keys": "KeyListing KeysChanged",
+    "ledger.commands.learn": "Learned",
     "ledger.commands.report_folder": "Reported",
     "ledger.commands.reveal": "Revealed",
+    "ledger.commands.scan": "Scanned",
+    "ledger.commands.triage": "Triaged",
     "ledger.commands.trial_run": "TrialResult",
     "ledger.commands.verify": "is_url verify",
     "ledger.core.format.errors": "LedgerError RecordingError UsageError",
@@ -70,6 +78,7 @@ _HOMES = {
     "ledger.core.verifier.problems": "Problem",
     "ledger.core.verifier.summary": "Verification",
     "ledger.demo.tour": "tour",
+    "ledger.query.case_rows": "Findings ShownCase",
     "ledger.query.details": "Shown",
     "ledger.query.filters": "OUTCOMES",
     "ledger.query.rows": "Log",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ledger.api import functions
+from ledger.api.cases import Cases
 from ledger.api.keys import Keys
 from ledger.api.names import Names
 from ledger.api.priors import Priors
@@ -15,7 +16,7 @@ from ledger.arguments import StrPath
 from ledger.storage.place import existing_folder, find_root, no_ledger
 
 
-class Ledger(Priors, Runs, Verifying, Reading, Upkeep, Trials, Keys, Names):
+class Ledger(Cases, Priors, Runs, Verifying, Reading, Upkeep, Trials, Keys, Names):
     """A ledger's folder, and the key to sign with: `key`, else `LEDGER_KEY`, else the one in the user's config folder.
 
     A wrong call raises `UsageError`, and trouble with the machine raises `RecordingError`. A run that fails raises

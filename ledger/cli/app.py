@@ -16,7 +16,8 @@ from ledger.cli.options import Directory, Json
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
 COMMANDS = {
-    "Record": {"init": "init", "priors": "freeze prompt check", "runs": "run begin finish", "mcp": "mcp"},
+    "Find and follow": {"init": "init", "scan": "scan", "cases": "findings triage learn"},
+    "Record step by step": {"priors": "freeze prompt check", "runs": "run begin finish", "mcp": "mcp"},
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
     "Test a finding": {"trials": "trial review approve apply"},
     "Maintain": {"upkeep": "recover publish reveal withdraw", "disclose": "disclose", "keys": "key stamp"},
@@ -71,7 +72,7 @@ def _named(arguments: Sequence[str]) -> str | None:
 
 def _wrong_call(message: str, named: str | None, arguments: Sequence[str]) -> UsageError:
     message += "" if message.endswith((".", "?")) else "."
-    if named == "run" and "--" not in arguments and message.startswith("No such option"):
+    if named in ("run", "scan") and "--" not in arguments and message.startswith("No such option"):
         message += " If it is the agent's, put `--` before the agent's command."
     known = any(named in names.split() for modules in COMMANDS.values() for names in modules.values())
     return UsageError("usage", f"{message} See `ledger {f'{named} ' if known else ''}--help`.")

@@ -56,8 +56,8 @@ def log(
             progress=progress,
             **o.trust(pins, signers, reviewers, timestamp_roots),
         )
-    _print(found, as_json, lines(found, _screen()))
-    return _status(found.result, found.problems)
+    print_view(found, as_json, lines(found, screen()))
+    return exit_status(found.result, found.problems)
 
 
 def show(
@@ -65,8 +65,8 @@ def show(
     run: Annotated[
         str,
         typer.Argument(
-            metavar="RUN",
-            help="A run's id, the start of its last part, a receipt's hash, or `latest`.",
+            metavar="RUN|CASE",
+            help="A run's id, the start of its last part, a receipt's hash, `latest`, or a case's id.",
             autocompletion=complete.runs,
         ),
     ] = "latest",
@@ -79,14 +79,20 @@ def show(
     directory: o.Directory = None,
     as_json: o.Json = False,
 ) -> int:
-    """Show a run: each claim beside its code and its limits, its trials and reviews, and its records."""
+    """Show a run, with each claim beside its code and its limits, or tell the story of a case."""
+    from ledger.render.terminal.cases import story
     from ledger.render.terminal.show import lines
 
     trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress:
-        found = o.read_ledger(context, directory).show(run, finding, context=around, progress=progress, **trust)
-    _print(found, as_json, lines(found, _screen()))
-    return _status(found.result, found.problems)
+        ledger = o.read_ledger(context, directory)
+        if run.strip().lower().startswith("c-") and finding is None:
+            case = ledger.case(run, context=around, progress=progress, **trust)
+            print_view(case, as_json, story(case, screen()))
+            return exit_status(case.result, case.problems)
+        found = ledger.show(run, finding, context=around, progress=progress, **trust)
+    print_view(found, as_json, lines(found, screen()))
+    return exit_status(found.result, found.problems)
 
 
 def report(
@@ -107,10 +113,10 @@ def report(
     with output.progress() as progress, output.progress("Writing the report's pages") as writing:
         found = o.read_ledger(context, directory).report(out, title=title, progress=progress, writing=writing, **trust)
     output.result(found, as_json, [f"Wrote a report of {count(found.runs, 'run')}. Open {found.index}"])
-    return _status(found.result, found.problems)
+    return exit_status(found.result, found.problems)
 
 
-def _screen() -> "Screen":
+def screen() -> "Screen":
     import shutil
 
     from ledger.render.terminal.screen import Screen
@@ -121,7 +127,7 @@ def _screen() -> "Screen":
     return Screen(colour, min(shutil.get_terminal_size().columns, 120) if terminal else None)
 
 
-def _print(value: Any, as_json: bool, lines: Iterable[str]) -> None:
+def print_view(value: Any, as_json: bool, lines: Iterable[str]) -> None:
     """`Screen` has made these lines inert, and `output.say` would spell out their colours."""
     from ledger.render.terminal.screen import joined
 
@@ -133,7 +139,7 @@ def _print(value: Any, as_json: bool, lines: Iterable[str]) -> None:
         output.raw(joined(batch).encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
 
 
-def _status(result: str, problems: "list[Problem]") -> int:
+def exit_status(result: str, problems: "list[Problem]") -> int:
     """Say it again on stderr, where neither a pipe nor a long listing can hide it."""
     from ledger.render.words import banner
 

@@ -68,50 +68,44 @@ def run(
     as_json: o.Json = False,
 ) -> int:
     """Run an agent under a frozen prior. Whatever happens, it ends in a signed receipt."""
+    options = execute_options(context, "run PRIOR", command or [], locals())
+    ledger = o.open_ledger(context, directory, key)
+    # If no trial could follow, say so before the agent is paid for.
+    trying = trial and ledger.trial_options(
+        prior, agent=options["agent"], base_url=base_url, sandbox=sandbox, toolchain=toolchain or ()
+    )
+    result = ledger.execute(prior, command or (), **options)
+    if trying:
+        from ledger.cli.trials import try_after
+
+        shared = {name: options[name] for name in ("corpus", "publish", "timestamp")}
+        return try_after(ledger, result, trying | shared, as_json)
+    return print_run(result, as_json)
+
+
+def execute_options(context: typer.Context, usage: str, command: list[str], given: dict[str, Any]) -> dict[str, Any]:
+    """Turn the values of `run`'s options, which `scan` has too, into the arguments of `Ledger.execute`."""
     if command and context.obj[-len(command) :] != command:
         # Either reading could be meant, and a run that was started by mistake stays in the ledger.
         raise UsageError(
             "usage",
             f'It is not clear whether "{command[0]}" starts the agent\'s command, and whose options follow it. '
-            "Write: ledger run PRIOR [OPTIONS] -- COMMAND...",
+            f"Write: ledger {usage} [OPTIONS] -- COMMAND...",
         )
-    o.only_with(context, "--trial", trial, "sandbox", "toolchain")
+    o.only_with(context, "--trial", given["trial"], "sandbox", "toolchain")
     spec = _spec(
-        kind=agent,
-        model=model,
-        allowed_tools=allow_tool or None,
-        max_tool_calls=max_tool_calls,
-        max_turns=max_turns,
-        max_tokens=max_tokens,
-        accept_exit=accept_exit or None,
+        kind=given["agent"],
+        allowed_tools=given["allow_tool"] or None,
+        accept_exit=given["accept_exit"] or None,
+        **{name: given[name] for name in ("model", "max_tool_calls", "max_turns", "max_tokens")},
     )
-    remote = o.remote(publish, publish_branch, publish_all)
-    ledger = o.open_ledger(context, directory, key)
-    shared: dict[str, Any] = {
-        "corpus": o.located(context, directory, corpus),
-        "publish": remote,
-        "timestamp": timestamp,
+    return {
+        "agent": spec,
+        "sessions": given["sessions"] or (),
+        "corpus": o.located(context, given["directory"], given["corpus"]),
+        "publish": o.remote(given["publish"], given["publish_branch"], given["publish_all"]),
+        **{name: given[name] for name in ("base_url", "timeout", "in_corpus", "isolate", "timestamp")},
     }
-    # If no trial could follow, say so before the agent is paid for.
-    trying = trial and ledger.trial_options(
-        prior, agent=spec, base_url=base_url, sandbox=sandbox, toolchain=toolchain or ()
-    )
-    result = ledger.execute(
-        prior,
-        command or (),
-        agent=spec,
-        base_url=base_url,
-        timeout=timeout,
-        sessions=sessions or (),
-        in_corpus=in_corpus,
-        isolate=isolate,
-        **shared,
-    )
-    if trying:
-        from ledger.cli.trials import try_after
-
-        return try_after(ledger, result, trying | shared, as_json)
-    return print_run(result, as_json)
 
 
 def _spec(**flags: Any) -> "AgentSpec":

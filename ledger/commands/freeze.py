@@ -47,7 +47,9 @@ def freeze(
     toolchain: Sequence[Path] = (),
     timestamp: str | None = None,
     base: str | None = None,
+    follow_cases: bool = False,
 ) -> FreezeResult:
+    """`follow_cases` has a workspace prior store the files that hold its cases, which takes a reading of the ledger."""
     place = writer.place
     name = prior_name(draft.stem)
     if not name.strip() or not name.isprintable():
@@ -104,6 +106,12 @@ def freeze(
             before = [] if prepared.base else tips
             content.update(_succession(writer, frozen, before, remap, sites=not prepared.base))
             content.update(name=name, source=_source(writer, prepared), manifest_parts=[*map(sha256, parts)])
+            if follow_cases and tips and not sealed and settings.presentation == "workspace":
+                from ledger.commands import followed_files
+
+                holds_secret = writer.masker().secret_names
+                followed = followed_files.choose(place.root, name, frozen)
+                stored.update((id, data) for id, data in followed.items() if not holds_secret(data))
             # A sealed prior may be revealed without its predecessors, so it brings all that it needs.
             kept = set() if sealed else _stored_by(writer, versions, before)
             fresh = {id: data for id, data in stored.items() if id not in kept}

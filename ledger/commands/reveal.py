@@ -6,7 +6,7 @@ from typing import Any
 
 from ledger.core.format import layout
 from ledger.core.format.errors import UsageError
-from ledger.core.format.records import Approval, Reveal, Start, Withdrawal
+from ledger.core.format.records import Approval, Reveal, Start, Triage, Withdrawal
 from ledger.core.format.result import Result
 from ledger.recording.writer import Writer
 from ledger.storage import disclosures
@@ -67,6 +67,7 @@ def _sealed_records(store: RecordStore, priors: list[Signed[Any]]) -> list[Signe
             found += [start, *store.receipts(run), *disclosures.of_run(store, run)]
     subjects = {item.sha256 for item in found}
     found += [item for item in store.dated(Approval) if item.record.subject in subjects]
+    found += [item for item in store.dated(Triage) if subjects.issuperset(it.subject for it in item.record.cited())]
     return [item for item in found if item.record.sealed]
 
 

@@ -26,7 +26,7 @@ def load(data: bytes, filename: str, family: str, most: int = limits.DRAFT_BYTES
         raise UsageError(
             f"{family}.too_large", f"{filename} is over the limit of {most:,} bytes. Is it the right file?"
         )
-    text = _decode(data, filename, family)
+    text = text_of(data, filename, family)
     if not text.strip():
         raise UsageError(f"{family}.empty", f"{filename} is empty. Was it saved?")
     is_json = text.lstrip().startswith("{") or filename.lower().endswith(".json")
@@ -42,7 +42,7 @@ def load(data: bytes, filename: str, family: str, most: int = limits.DRAFT_BYTES
     return value
 
 
-def _decode(data: bytes, filename: str, family: str) -> str:
+def text_of(data: bytes, filename: str, family: str) -> str:
     try:
         text = decode(data, "strict")
     except UnicodeDecodeError as error:

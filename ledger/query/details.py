@@ -75,7 +75,10 @@ class Overlap(Result):
 
 @dataclass(frozen=True, slots=True)
 class FindingDetail(Result):
-    """`claim` is the agent's own value, of any shape if it was rejected, and null if it is sealed."""
+    """`claim` is the agent's own value, of any shape if it was rejected, and null if it is sealed.
+
+    `status` is that of its `case` now, and `inherited` that of a decision which stood when it was reported.
+    """
 
     id: str
     admitted: bool
@@ -91,6 +94,9 @@ class FindingDetail(Result):
     overlaps: list[Overlap]
     trials: list["RunDetail"]
     reviews: list[ReviewDetail]
+    case: str | None
+    status: str | None
+    inherited: str | None
 
     @property
     def said(self) -> Claim:
@@ -205,7 +211,7 @@ def _receipt(receipt: ReceiptView, context: int, only: str | None) -> ReceiptDet
         execution=record.execution,
         runtime=record.runtime,
         # A trial has no findings. One that claims some could lead back to itself.
-        findings=[_finding(it, context) for it in receipt.findings if judgment and only in (None, it.id)],
+        findings=[finding_detail(it, context) for it in receipt.findings if judgment and only in (None, it.id)],
         trial=record.trial,
         approvals=[link(receipt.run.reading, entry) for entry in receipt.approvals],
         output=_output(receipt),
@@ -231,7 +237,7 @@ def _output(receipt: ReceiptView) -> list[Output]:
     return found
 
 
-def _finding(finding: FindingView, context: int) -> FindingDetail:
+def finding_detail(finding: FindingView, context: int) -> FindingDetail:
     place, repair, reading = finding.place, finding.claim.repair, finding.receipt.run.reading
     return FindingDetail(
         id=finding.id,
@@ -248,6 +254,9 @@ def _finding(finding: FindingView, context: int) -> FindingDetail:
         overlaps=[Overlap(it.condition, it.run, it.finding, it.text) for it in finding.overlaps],
         trials=[detail(trial) for trial in finding.trials],
         reviews=[_review(reading, item) for item in finding.reviews],
+        case=finding.case.id if finding.case else None,
+        status=finding.case.status if finding.case else None,
+        inherited=finding.inherited.status if finding.inherited else None,
     )
 
 

@@ -34,10 +34,10 @@ class Filter:
             (not self.priors or run.prior_sha256 in self.priors)
             and (self.since or created) <= created <= (self.until or created)
             and (not self.outcomes or not self.outcomes.isdisjoint(_outcomes(run)))
-            and (not self.paths or any(self._cites(it.path or it.claim.path) for it in _findings(run)))
+            and (not self.paths or any(self.cites(it.path or it.claim.path) for it in _findings(run)))
         )
 
-    def _cites(self, path: str) -> bool:
+    def cites(self, path: str) -> bool:
         path = plain_path(path)
         return bool(path) and any(
             wanted in (path, ".") or path.startswith(f"{wanted}/") or fnmatchcase(path, wanted) for wanted in self.paths

@@ -24,6 +24,8 @@ from ledger.core.verifier.problems import Problem, in_order
 from ledger.core.verifier.reviews import Reviewed
 from ledger.core.verifier.summary import Verification, summarise
 from ledger.query import rediscovery
+from ledger.query.casebook import Casebook, CaseView
+from ledger.query.cases.model import Decision, case_id
 from ledger.query.claims import Claim, Place, locate, read_claim
 from ledger.query.index import Index
 from ledger.query.rediscovery import Reference
@@ -129,16 +131,13 @@ class Reading:
         return found
 
     @cached_property
-    def _quotes(self) -> rediscovery.Quotes:
-        """The published judgments' quotes, ancestors first, and otherwise in the order that they claim."""
-        runs = (run for run in self.audit.counted_runs() if run.kind == "judgment" and not self.is_sealed(run.start))
-        receipts = {it.entry: run.id for run in runs for it in run.closings if not self.is_sealed(it.entry)}
-        quoted = self.remembered(
-            "quotes",
-            (entry.sha256 for entry in receipts),
-            lambda id: rediscovery.quotes_of(self.record(self.audit.entries[id], Receipt).findings),
-        )
-        return rediscovery.Quotes((it.sha256, receipts[it], quoted[it.sha256]) for it in self.in_order(list(receipts)))
+    def cases(self) -> Casebook:
+        return Casebook(self)
+
+    @cached_property
+    def _has_decisions(self) -> bool:
+        retests = (it.trial_result for run in self.audit.runs.values() if run.kind == "trial" for it in run.receipts)
+        return any(entry.type in ("Triage", "Review") for entry in self.audit.others) or "fixed" in retests
 
     @cached_property
     def _by_folder(self) -> dict[str, list[Problem]]:
@@ -375,5 +374,15 @@ class FindingView:
         prior = self.receipt.run.prior
         if not (self.admitted and self.claim.novelty == "NEW" and self.path and prior and prior.frozen):
             return []
-        earlier = self._reading._quotes.before(self.receipt.entry.sha256, self.path)
-        return rediscovery.references(self.record, prior.frozen, earlier)
+        earlier = rediscovery.earlier(self.case.occurrences, case_id(*self._key)) if self.case else []
+        return [*rediscovery.sites(self.path, self.claim.quote, prior.frozen), *earlier]
+
+    @property
+    def case(self) -> CaseView | None:
+        """None if it was rejected, or its run does not verify. The first call derives every case."""
+        return self._reading.cases.of(*self._key) if self.admitted else None
+
+    @property
+    def inherited(self) -> Decision | None:
+        """The decision on its case that stood when it was reported."""
+        return self.case.inherited.get(case_id(*self._key)) if self._reading._has_decisions and self.case else None

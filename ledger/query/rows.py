@@ -136,6 +136,8 @@ def later(finding: FindingView) -> list[str]:
     notes = [f"review: {item.review.verdict}" for item in finding.reviews if item.counts]
     notes += ["review that does not count" for item in finding.reviews if not item.counts]
     notes += ["reviews disagree"] if finding.disputed else []
+    if decision := finding.inherited:
+        notes.append(f"inherits {decision.status} from {decision.kind} {decision.record[:12]}")
     notes += [f"probe: {verdict}" for verdict in finding.probes]
     for trial in finding.trials:
         receipt = trial.receipts[0] if trial.outcome == "tried" else None

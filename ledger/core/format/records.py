@@ -29,6 +29,7 @@ from ledger.core.format.record_base import SEALED_TEXT
 from ledger.core.format.record_base import Evidence as Evidence
 from ledger.core.format.record_base import Record as Record
 from ledger.core.format.runtime import AgentPlan, RuntimeReport
+from ledger.core.format.triage import Cited, Triaged, TriageStatus
 from ledger.core.format.trial import TrialPlan, TrialReport
 
 R = TypeVar("R", bound=Record)
@@ -218,6 +219,27 @@ class Approval(Record):
         return [self.subject]
 
 
+class Triage(Record):
+    """The operator's word on cases: a `status`, that they are the `same_as` another, or that `split` is not of them."""
+
+    type: Literal["Triage"]
+    cases: Annotated[list[Triaged], Field(min_length=1)]
+    status: TriageStatus | None
+    because: str
+    same_as: Cited | None
+    split: Cited | None
+
+    def cited(self) -> list[Cited]:
+        return [*self.cases, *filter(None, (self.same_as, self.split))]
+
+    def names(self) -> list[str]:
+        priors = (id for case in self.cases for id in case.priors)
+        return list(dict.fromkeys([*(item.subject for item in self.cited()), *priors]))
+
+    def concealed_fields(self) -> dict[str, Any]:
+        return {"because": SEALED_TEXT}
+
+
 class Reveal(Record):
     """`records` are the sealed records whose material this publishes."""
 
@@ -283,6 +305,7 @@ TABLE: Final = {
         RecordType(Receipt, "below_run", "listed", sealable=True),
         RecordType(Review, "date", "anyone", sealable=False),
         RecordType(Approval, "date", "listed", sealable=True),
+        RecordType(Triage, "date", "listed", sealable=True, since=2),
         RecordType(Reveal, "date", "listed", sealable=False),
         RecordType(Withdrawal, "date", "listed", sealable=False),
         RecordType(Disclosure, "below_run", "listed", sealable=True, since=2),

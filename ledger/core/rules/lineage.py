@@ -90,11 +90,14 @@ def _places(sites: Iterable[Site]) -> set[tuple[str, str]]:
 
 
 def check_sites(frozen: Frozen, inherited: Iterable[Site]) -> None:
-    """Raise `UsageError` if a new site does not occur in the corpus. An inherited one may have been repaired since."""
+    """Raise `UsageError` if a new site does not occur in the corpus.
+
+    One that is inherited, or learnt from a case, may have been repaired since.
+    """
     known = _places(inherited)
     for condition in frozen.conditions:
         for site in condition.sites:
-            if (site.path, site.exact_bytes) in known:
+            if condition.case or (site.path, site.exact_bytes) in known:
                 continue
             what = f"A site of condition {shown(condition.id)}"
             file = frozen.files.get(site.path)

@@ -123,7 +123,7 @@ def _objection(prior: Prior, frozen: Frozen) -> tuple[str, str] | None:
         return "prior.mismatch", "Its corpus is empty."
     stored = frozen.manifest.files if frozen.settings.presentation == "inline" else []
     own, needed = set(prior.corpus_files), manifests.stored(prior, frozen)
-    if not (own <= needed if prior.format > 1 else own == needed):
+    if not (own <= needed | {file.sha256 for file in frozen.manifest.files} if prior.format > 1 else own == needed):
         return "prior.mismatch", "The corpus files that it stores are not those of its manifest."
     # One large file under many paths would otherwise make a prompt that fills the reader's memory.
     if sum(file.size for file in stored) > limits.FILE_BYTES:

@@ -22,7 +22,7 @@ _SGR: Final = {
     "@": "2",
 }
 _TONES: Final = {
-    "note": "admitted demonstrated upheld",
+    "note": "accepted admitted demonstrated upheld",
     "warn": "rejected open conflict blind no_effect not_fixed inconclusive reclassified incomplete",
     "bad": "failed refused abandoned breaks refuted",
     "alarm": "invalid",

@@ -26,11 +26,11 @@ def lines(shown: Shown, screen: Screen) -> Iterator[str]:
     yield ""
     prior = f"{run.prior or 'unknown'} {run.prior_sha256[:12]}{', already superseded' if run.superseded else ''}"
     tries = [("Tries", f"{run.subject.finding} of run {run.subject.run}")] if run.subject else []
-    yield from _table([("Prior", prior), *tries, *facts.about(run)], screen)
+    yield from table([("Prior", prior), *tries, *facts.about(run)], screen)
     for receipt in (*run.set_aside, *run.receipts):
         yield from _receipt(run, receipt, screen)
     if not run.receipts:
-        yield from _heading("Not established", screen)
+        yield from heading("Not established", screen)
         yield "  Anything about the code, or about how the run ended."
     yield from _chain(run, screen)
 
@@ -39,12 +39,12 @@ def _noun(run: RunDetail) -> str:
     return "Trial" if run.kind == "trial" else "Run"
 
 
-def _heading(text: str, screen: Screen, indent: int = 0, style: str = "bold") -> Iterator[str]:
+def heading(text: str, screen: Screen, indent: int = 0, style: str = "bold") -> Iterator[str]:
     yield ""
     yield " " * indent + screen.paint(text, style)
 
 
-def _table(rows: Iterable[tuple[str, str]], screen: Screen) -> Iterator[str]:
+def table(rows: Iterable[tuple[str, str]], screen: Screen) -> Iterator[str]:
     for name, text in rows:
         first, *rest = screen.prose(text, 13)
         yield f"  {screen.paint(name.ljust(11), 'dim')}{first[13:]}"
@@ -53,23 +53,23 @@ def _table(rows: Iterable[tuple[str, str]], screen: Screen) -> Iterator[str]:
 
 def _receipt(run: RunDetail, receipt: ReceiptDetail, screen: Screen) -> Iterator[str]:
     if run.label != receipt.label:
-        yield from _heading(f"Receipt {receipt.sha256[:12]} says: {receipt.label}", screen)
-    yield from _table([*facts.ending(receipt), ("Basis", words.BASIS_TEXT[receipt.basis])], screen)
+        yield from heading(f"Receipt {receipt.sha256[:12]} says: {receipt.label}", screen)
+    yield from table([*facts.ending(receipt), ("Basis", words.BASIS_TEXT[receipt.basis])], screen)
     if failure := receipt.failure:
-        yield from _heading(f"{failure.code} (party: {failure.party})", screen, style="bad")
+        yield from heading(f"{failure.code} (party: {failure.party})", screen, style="bad")
         yield from screen.quoted(failure.message, 2)
     for violation in receipt.violations:
-        yield from _heading(violation.code, screen, style="warn")
+        yield from heading(violation.code, screen, style="warn")
         yield from screen.quoted(violation.message, 2)
     if receipt.trial:
         yield ""
         yield from _trial(receipt, 2, screen)
     for output in receipt.output:
-        yield from _heading(f"{output.name}{', in part' if output.cut else ''}", screen)
+        yield from heading(f"{output.name}{', in part' if output.cut else ''}", screen)
         yield from screen.quoted(output.text, 2)
     for finding in receipt.findings:
-        yield from _finding(finding, run, screen)
-    yield from _heading(f"Not established by this {_noun(run).lower()}", screen, style="warn")
+        yield from finding_lines(finding, screen, sealed=run.sealed, invalid=run.outcome == "invalid")
+    yield from heading(f"Not established by this {_noun(run).lower()}", screen, style="warn")
     yield from _gaps(receipt.not_established, 2, screen)
 
 
@@ -78,21 +78,23 @@ def _gaps(gaps: list[Gap], indent: int, screen: Screen) -> Iterator[str]:
         yield from screen.prose(f"{gap.code}: {gap.text}", indent, hang=2)
 
 
-def _finding(finding: FindingDetail, run: RunDetail, screen: Screen) -> Iterator[str]:
-    state = "invalid" if run.outcome == "invalid" else "admitted" if finding.admitted else "rejected"
+def finding_lines(finding: FindingDetail, screen: Screen, *, sealed: bool, invalid: bool = False) -> Iterator[str]:
+    state = "invalid" if invalid else "admitted" if finding.admitted else "rejected"
     place = (finding.path or words.clip(finding.said.path, 200)) + (f":{finding.line}" if finding.line else "")
     yield ""
     yield screen.paint("-" * min(screen.width or 72, 72), "dim")
     yield f"{screen.paint(finding.id, 'bold')} {screen.label(state)}  {screen.paint(place, 'bold')}".rstrip()
+    if finding.case:
+        yield f"  case {finding.case}, which is now {screen.label(finding.status or '')}"
     if finding.later:
         yield from screen.prose(f"later: {'; '.join(finding.later)}", 2, "bold", hang=2)
     for violation in finding.violations:
         yield from screen.prose(f"{violation.code}: {violation.message}", 2, "warn", hang=2)
-    if run.sealed:
+    if sealed:
         yield from screen.prose(words.SEALED, 2)
     else:
         yield from _claim(finding, screen)
-    yield from _heading("Not established by this run", screen, 2, "warn")
+    yield from heading("Not established by this run", screen, 2, "warn")
     yield from _gaps(finding.not_established, 4, screen)
     yield from _later(finding, screen)
 
@@ -102,20 +104,20 @@ def _claim(finding: FindingDetail, screen: Screen) -> Iterator[str]:
 
     def said(title: str, *texts: str) -> Iterator[str]:
         if any(texts):
-            yield from _heading(title, screen, 2)
+            yield from heading(title, screen, 2)
             for text in texts:
                 yield from screen.quoted(f"- {text}" if len(texts) > 1 else text, 4)
 
     if finding.excerpt:
         yield ""
-        yield from _excerpt(finding.excerpt, screen)
+        yield from excerpt_lines(finding.excerpt, screen)
     else:
         yield from said("Quote, which could not be placed in a frozen file", claim.quote)
     yield from said("The agent claims", claim.condition)
     if claim.why_it_matters:
         yield from screen.quoted(claim.why_it_matters, 4)
     if claim.novelty:
-        yield from _heading(f"The agent files it as {facts.filing(finding)}", screen, 2)
+        yield from heading(f"The agent files it as {facts.filing(finding)}", screen, 2)
     if cited := finding.cited:
         yield from screen.quoted(f"{cited.id}: {cited.name}\n{cited.description}", 4)
         if cited.superseded_by:
@@ -130,7 +132,7 @@ def _claim(finding: FindingDetail, screen: Screen) -> Iterator[str]:
     yield from said("Extra", "" if claim.extra is None else facts.as_json(claim.extra))
     yield from said("The finding as it was given", facts.as_json(finding.claim) if facts.malformed(finding) else "")
     if finding.diff:
-        yield from _heading("Proposed repair", screen, 2)
+        yield from heading("Proposed repair", screen, 2)
     for change in finding.diff:
         gutter = "@" if change.sign == "@" else f"{change.sign} |"
         for number, piece in enumerate(screen.pieces(change.text, 6)):
@@ -138,7 +140,7 @@ def _claim(finding: FindingDetail, screen: Screen) -> Iterator[str]:
             yield f"  {screen.paint(text, change.sign)}".rstrip()
 
 
-def _excerpt(excerpt: list[Line], screen: Screen) -> Iterator[str]:
+def excerpt_lines(excerpt: list[Line], screen: Screen) -> Iterator[str]:
     digits = len(str(excerpt[-1].number))
     for line in excerpt:
         before, quoted, after = (inert(text).replace("\t", "    ") for text in (line.before, line.quoted, line.after))
@@ -190,13 +192,13 @@ def _trial(receipt: ReceiptDetail, indent: int, screen: Screen) -> Iterator[str]
 
 
 def _chain(run: RunDetail, screen: Screen) -> Iterator[str]:
-    yield from _heading("Chain of records", screen)
+    yield from heading("Chain of records", screen)
     standing = {receipt.sha256 for receipt in run.receipts}
     for link in run.chain:
         yield from _link(link, link.type == "Receipt" and link.sha256 not in standing, screen)
     yield from screen.prose(words.ORDER_TEXT[run.order], 2, "dim")
     if run.outcome != "invalid":
-        yield from _heading("To check this yourself", screen)
+        yield from heading("To check this yourself", screen)
         yield "  ledger verify" + "".join(f" --pin {id}" for id in sorted(standing) or [run.chain[-1].sha256])
 
 

@@ -1,0 +1,275 @@
+"""The cases of a ledger: what `query.cases` derives from its priors, receipts, triages, reviews and retests."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, cast
+
+from ledger.core.format import layout
+from ledger.core.format.errors import UsageError
+from ledger.core.format.records import Triage
+from ledger.core.format.triage import Cited
+from ledger.core.verifier import reviews
+from ledger.core.verifier.entries import Entry
+from ledger.query import code_versions
+from ledger.query.cases.matching import Group, match
+from ledger.query.cases.model import Correction, Decision, Occurrence, Status, case_id
+from ledger.query.cases.quotes import Quote, Text
+from ledger.query.cases.status import Cases, Standing
+from ledger.query.cases.versions import Location
+from ledger.query.claims import Place
+from ledger.query.code_versions import CodeVersion
+
+if TYPE_CHECKING:
+    from ledger.query.model import FindingView, PriorView, Reading
+
+SEVERITIES: Final = ("low", "medium", "high", "critical")
+
+# A finding's order is its receipt's times this, plus its own number.
+_PER_RECORD = 1_000_000
+_REVIEWED: Final[dict[str, Status]] = {"refuted": "dismissed", "upheld": "accepted"}
+_RETESTED: Final[dict[str, Status]] = {"fixed": "fixed", "still_fails": "open"}
+
+
+def rank(severity: str | None) -> int:
+    """A missing severity counts as the highest."""
+    return SEVERITIES.index(severity) if severity in SEVERITIES else len(SEVERITIES)
+
+
+class Said(NamedTuple):
+    """The little of an admitted finding that lists of cases need. `path` is the corpus's own."""
+
+    path: str | None
+    line: int | None
+    condition: str | None
+    severity: str | None
+    rule: str | None
+    cites: str | None
+
+
+class Casebook:
+    """Only admitted findings of runs that verify take part. Each sealed finding is a case until it is revealed."""
+
+    def __init__(self, reading: "Reading") -> None:
+        self.reading = reading
+        self.text = lru_cache(maxsize=128)(self._text)
+        audit = reading.audit
+        ordered = reading.in_order([it for it in audit.entries.values() if it.counted and it.type != "Review"])
+        self._order = {entry.sha256: at * _PER_RECORD for at, entry in enumerate(ordered)}
+        versions = code_versions.arrange(reading, ordered)
+        self.versions = {version.id: version for version in versions}
+        self.said: dict[str, Said] = {}
+        self.occurrences = {item.id: item for item in self._occurrences()}
+        self.triages = {entry.sha256: triage for entry, triage in self._triages(ordered)}
+        matching = match(versions, self.occurrences.values(), list(self._corrections()), self.text)
+        self.derived = Cases(versions, matching, [*self._triaged(), *self._reviewed(), *self._retested()])
+        self._views = {group: CaseView(self, group) for group in matching.groups}
+
+    def __iter__(self) -> Iterator["CaseView"]:
+        """Yield the cases in the order in which they were first reported."""
+        return iter(self._views.values())
+
+    def get(self, id: str) -> "CaseView | None":
+        """Take the id of any finding of the case."""
+        group = self.derived.by_id.get(id)
+        return self._views[group] if group else None
+
+    def of(self, receipt: str, finding: str) -> "CaseView | None":
+        return self.get(case_id(receipt, finding))
+
+    def find(self, reference: str) -> "CaseView":
+        """Take an id that a case has or ever had, or the start of one, with or without its `C-`."""
+        text = f"C-{reference.strip().lower().removeprefix('c-')}"
+        ids = [text] if text in self.occurrences else [id for id in self.occurrences if id.startswith(text)]
+        # A short start is first taken for that of an id that is shown, since every finding has an id too.
+        shown = [id for id in ids if self.derived.by_id[id].id == id]
+        found = list(dict.fromkeys(self._views[self.derived.by_id[id]] for id in shown or ids if len(text) >= 6))
+        if len(found) > 1:
+            listed = ", ".join(case.id for case in found[:5])
+            raise UsageError("case.ambiguous", f'"{reference}" could be any of {listed}. Give more of the id.')
+        if not found:
+            error = UsageError("case.unknown", f'There is no case "{reference}". `ledger findings --all` lists them.')
+            if self.reading.verification.result == "failed":
+                error = UsageError(error.code, f"{error.message} This ledger FAILS verification: see `ledger verify`.")
+                error.exit_code = 1
+            raise error
+        return found[0]
+
+    def order(self, record: str) -> int:
+        return self._order[record]
+
+    def finding(self, item: Occurrence) -> "FindingView":
+        return next(finding for finding in self._findings(item.run, item.receipt) if finding.id == item.finding)
+
+    def _text(self, id: str) -> Text | None:
+        data = self.reading.audit.file(layout.corpus_path(id), id)
+        try:
+            return None if data is None else Text(data.decode())
+        except UnicodeDecodeError:
+            return None
+
+    def _occurrences(self) -> Iterator[Occurrence]:
+        runs = (run for run in self.reading.runs() if run.prior_sha256 in self.versions)
+        receipts = {
+            receipt.entry.sha256: (run.id, basis)
+            for run in runs
+            for receipt in run.receipts
+            if receipt.outcome in ("admitted", "rejected") and (basis := receipt.basis) != "invalid"
+        }
+        # A receipt that was recomputed has its files at hand, so what is read from it follows from its hash alone.
+        whole = (id for id, (_, basis) in receipts.items() if basis == "recomputed")
+        known = self.reading.remembered("said", whole, lambda id: self._said(receipts[id][0], id))
+        for hash, (run, basis) in receipts.items():
+            version, order = self.versions[self.reading.audit.runs[run].prior], self._order[hash]
+            for finding, path, line, span, *words in known[hash] if basis == "recomputed" else self._said(run, hash):
+                said = self.said[id := case_id(hash, finding)] = Said(path, line, *words)
+                place = path and version.from_top(path), span and Quote(*span)
+                yield Occurrence(id, order + int(finding[1:]), run, hash, finding, version.id, *place, *said[-2:])
+
+    def _findings(self, run: str, receipt: str) -> list["FindingView"]:
+        view = self.reading.run(run)
+        return next(it.findings for it in (view.receipts if view else ()) if it.entry.sha256 == receipt)
+
+    def _said(self, run: str, receipt: str) -> list[Any]:
+        found = []
+        for finding in self._findings(run, receipt):
+            if finding.admitted:
+                claim, place, cited = finding.claim, finding.place, finding.cited
+                text = self.text(place.sha256) if place else None
+                quote = text.quote(place.start, place.end) if text and place else None
+                words = claim.condition[:200] or None, claim.severity or None, claim.rule or None, cited and cited.case
+                found.append([finding.id, finding.path, finding.line, quote, *words])
+        return found
+
+    def _triages(self, ordered: Iterable[Entry]) -> Iterator[tuple[Entry, Triage]]:
+        for entry in ordered:
+            if entry.type == "Triage" and all(it.state != "failed" for it in self.reading.audit.problems.of(entry)):
+                yield entry, self.reading.record(entry, Triage)
+
+    def _corrections(self) -> Iterator[Correction]:
+        for triage in self.triages.values():
+            for case in triage.cases:
+                if triage.split:
+                    yield Correction("split", _id(triage.split), _id(case))
+                if triage.same_as:
+                    yield Correction("same_as", _id(case), _id(triage.same_as))
+
+    def _triaged(self) -> Iterator[Decision]:
+        for id, triage in self.triages.items():
+            for case in triage.cases:
+                if status := triage.status:
+                    priors, replaces = tuple(case.priors), tuple(case.replaces)
+                    yield Decision(id, "triage", _id(case), priors, status, self._order[id], replaces)
+
+    def _reviewed(self) -> Iterator[Decision]:
+        for item in reviews.valid(self.reading.audit):
+            subject = self.occurrences.get(case_id(item.review.subject, item.review.finding))
+            if subject and subject.path and item.counts and (status := _REVIEWED.get(item.review.verdict)):
+                yield Decision(item.entry.sha256, "review", subject.id, (subject.version,), status, subject.order)
+
+    def _retested(self) -> Iterator[Decision]:
+        for run in self.reading.runs("trial"):
+            for receipt in run.receipts:
+                report, id = receipt.record.trial, receipt.entry.sha256
+                status = _RETESTED.get(report.result) if report else None
+                if status and receipt.basis == "recomputed" and (plan := run.start.trial):
+                    subject = case_id(plan.subject, plan.finding)
+                    yield Decision(id, "retest", subject, (run.prior_sha256,), status, self._order[id])
+
+
+def _id(cited: Cited) -> str:
+    return case_id(cited.subject, cited.finding)
+
+
+class CaseView:
+    """A case in the newest code of its project, or `at` one version."""
+
+    def __init__(self, book: Casebook, group: Group, at: CodeVersion | None = None) -> None:
+        self.book = book
+        self.group = group
+        self.id: str = group.id
+        self.occurrences: list[Occurrence] = group.occurrences
+        self._at = at
+
+    def at(self, version: CodeVersion) -> "CaseView":
+        return CaseView(self.book, self.group, version)
+
+    @cached_property
+    def standing(self) -> Standing:
+        return self.book.derived.standing(self.group, [self._at] if self._at else None)
+
+    @property
+    def status(self) -> Status:
+        return self.standing.status
+
+    @property
+    def location(self) -> Location | None:
+        return self.standing.location
+
+    @property
+    def latest(self) -> Occurrence:
+        return self.standing.occurrences[-1]
+
+    @property
+    def said(self) -> Said:
+        return self.book.said[self.latest.id]
+
+    @property
+    def pull_request(self) -> bool:
+        """Only pull requests have had it."""
+        return self.book.derived.in_pull_request(self.group)
+
+    @property
+    def sealed(self) -> bool:
+        return all(item.path is None for item in self.occurrences)
+
+    @cached_property
+    def severity(self) -> str | None:
+        """The highest that was given on the code last reported on, so that running again cannot lower it."""
+        book, last = self.book, self.book.versions[self.latest.version]
+        found = self.said.severity
+        for item in reversed(self.standing.occurrences):
+            given = book.said[item.id].severity
+            if rank(given) > rank(found) and last.same_code(book.versions[item.version]):
+                found = given
+        return found
+
+    @property
+    def repository_path(self) -> str | None:
+        return self.location.path if self.location else self.latest.path
+
+    @property
+    def path(self) -> str | None:
+        """Inside the corpus, as a finding gives it."""
+        if (location := self.location) is None:
+            return self.said.path
+        own = self.book.versions[self.latest.version].in_corpus(location.path)
+        return own or cast(CodeVersion, location.version).in_corpus(location.path)
+
+    @property
+    def line(self) -> int | None:
+        if self.location:
+            return self.location.quote.line
+        return None if self.latest.quote else self.said.line
+
+    @property
+    def place(self) -> Place | None:
+        """The quote in the text in which it was last seen."""
+        if (location := self.location) is None or (text := self.book.text(location.sha256)) is None:
+            return None
+        return Place(self.path or location.path, location.sha256, text.text, location.quote.start, location.quote.end)
+
+    @cached_property
+    def inherited(self) -> dict[str, Decision]:
+        """By the id of a finding: the decision that stood when it was reported."""
+        return self.book.derived.inherited(self.group)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the priors under which it was reported."""
+        return list(dict.fromkeys(self.book.versions[item.version].prior.name for item in self.occurrences))
+
+    @property
+    def priors(self) -> list["PriorView"]:
+        """The newest versions of those priors, newest first."""
+        found = (version.prior for version in reversed(self.book.versions.values()) if not version.pull_request)
+        return [prior for prior in found if prior.name in self.names and not prior.superseded]

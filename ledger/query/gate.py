@@ -1,0 +1,63 @@
+"""What a scan comes to: the cases as they stand in the code that it examined, and whether they pass the gate."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from ledger.core.format.result import Result
+from ledger.query import case_rows
+from ledger.query.casebook import Casebook, CaseView, rank
+from ledger.query.cases.model import UNRESOLVED
+from ledger.query.code_versions import CodeVersion
+
+GATES: Final = ("new", "open")
+
+
+@dataclass(frozen=True)
+class Tally(Result):
+    """Ids of cases. `open` are the unresolved ones that are not `new`, and `dismissed` takes in `wont_fix`.
+
+    `gone` are those that went with this code, and `reopened` those of `new` and `open` whose decision no longer holds.
+    """
+
+    new: list[str]
+    open: list[str]
+    reopened: list[str]
+    dismissed: list[str]
+    fixed: list[str]
+    gone: list[str]
+
+
+def concerned(book: Casebook, version: CodeVersion) -> list[CaseView]:
+    """Return, as they stand in this version, the cases in its files and those reported under its prior's name."""
+    found = []
+    for case in book:
+        if book.versions[case.occurrences[0].version].project == version.project:
+            view = case.at(version)
+            known = view.location or book.derived.reported_by(case.group, version)
+            if known and (version.prior.name in case.names or view.repository_path in version.files):
+                found.append(view)
+    return case_rows.by_urgency(found)
+
+
+def tally(book: Casebook, version: CodeVersion, cases: list[CaseView]) -> Tally:
+    unresolved = [case for case in cases if case.status in UNRESOLVED]
+    new = {case.id for case in unresolved if book.derived.is_new(case.group, version)}
+    undone = ("lapsed", "reopened", "opposed")
+    return Tally(
+        new=[case.id for case in unresolved if case.id in new],
+        open=[case.id for case in unresolved if case.id not in new],
+        reopened=[case.id for case in unresolved if any(it in undone for it in case.standing.effects.values())],
+        dismissed=[case.id for case in cases if case.status in ("dismissed", "wont_fix")],
+        fixed=[case.id for case in cases if case.status == "fixed"],
+        gone=[case.id for case in cases if case.status == "gone" and _went(book, case, version)],
+    )
+
+
+def _went(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
+    return any(book.derived.present(case.group, parent) for parent in version.parents)
+
+
+def failing(cases: list[CaseView], counted: Tally, fail_on: str | None, min_severity: str) -> list[str]:
+    """Return the ids of the cases that trip the gate."""
+    ids = {*counted.new, *(counted.open if fail_on == "open" else ())} if fail_on else set()
+    return [case.id for case in cases if case.id in ids and rank(case.severity) >= rank(min_severity)]
