@@ -201,7 +201,7 @@ def open_start(
     retest: str | None = None,
 ) -> Attempt:
     """Commit the start. A retest's reproducer has its files in the start of the trial that it repeats."""
-    receipt = writer.store.whole(subject)
+    receipt = whole_receipt(writer.store, subject)
     plan = TrialPlan(
         subject=subject.sha256,
         run=receipt.run,
