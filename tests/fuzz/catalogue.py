@@ -7,6 +7,7 @@ from pathlib import Path
 
 _MODULES = {
     "answers": ["answers"],
+    "rules_2": ["answers_2", "sarif"],
     "drafts": ["drafts", "manifests"],
     "keys": ["signatures", "key_lists", "private_keys"],
     "tokens": ["tokens"],
