@@ -23,6 +23,7 @@ class Verifying(Base):
         corpus: StrPath | None = None,
         base_url: str | None = None,
         model: str | None = None,
+        against: StrPath | None = None,
         progress: Progress | None = None,
         **trust: Unpack[Trust],
     ) -> Verification:
@@ -38,6 +39,7 @@ class Verifying(Base):
             corpus=corpus,
             base_url=base_url,
             model=model,
+            against=against,
             progress=progress,
             **trust,
         )

@@ -23,6 +23,9 @@ def verify(
         list[str] | None, typer.Option(metavar="CODE", help="Exit 0 if only such checks could not be made.")
     ] = None,
     timestamp_roots: o.TimestampRoots = None,
+    against: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Compare the frozen code with this checkout.")
+    ] = None,
     schemas: Annotated[bool, typer.Option("--schemas", help="Also hold each record to its JSON Schema.")] = False,
     replay: Annotated[bool, typer.Option("--replay", help="Run the recorded trials again, in your sandbox.")] = False,
     sandbox: o.Sandbox = "bubblewrap",
@@ -47,6 +50,7 @@ def verify(
             reviewers=reviewers or (),
             require=require or (),
             timestamp_roots=timestamp_roots,
+            against=against,
             schemas=schemas,
             replay=sandbox if replay else None,
             toolchain=toolchain or (),

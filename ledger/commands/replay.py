@@ -93,7 +93,7 @@ def _require_quotes(trial: Trial, frozen: Frozen) -> None:
 def _code(audit: Audit, id: str, root: Path, place: Place | None, given: Path | None) -> copies.Code:
     frozen, source = audit.frozen(id), audit.record(audit.entries[id], Prior).source
     assert frozen is not None
-    start, top = (place.root, place.top) if place else (root, root)
+    start, top = (place.code.root, place.code.top) if place else (root, root)
     written = frozen.settings.corpus
     code = copies.Code(frozen, (start / written).resolve() if written else None, source, place.git if place else None)
     if given:

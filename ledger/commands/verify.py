@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
 from ledger.arguments import StrPath, several
+from ledger.commands.compare import summarise_with_code
 from ledger.core.format import layout, limits
 from ledger.core.format.errors import LedgerError, UsageError, suggestion
 from ledger.core.format.sources import Unreadable
 from ledger.core.verifier import checks
 from ledger.core.verifier.audit import Audit, Policy, Requirement
-from ledger.core.verifier.summary import Verification, summarise
+from ledger.core.verifier.summary import Verification
 from ledger.query import examination
 from ledger.storage import files, history
 from ledger.storage.git import Git, GitError
@@ -43,15 +44,17 @@ def verify(
     corpus: StrPath | None = None,
     base_url: str | None = None,
     model: str | None = None,
+    against: StrPath | None = None,
     progress: checks.Progress | None = None,
 ) -> Verification:
     """Verify the ledger in a folder, or at a git URL. `folder` picks one of several ledgers below `source`.
 
     `signers` and `reviewers` are files of public keys that the reader trusts. `replay` names a sandbox in which to
     run the recorded trials again; without it, nothing is executed. `corpus` is a folder with their code, and
-    `base_url` and `model` are for the `trueforge` sandbox.
+    `base_url` and `model` are for the `trueforge` sandbox. `against` is a checkout that must hold the frozen code.
     """
     policy = read_policy(pins, signers, reviewers, require, timestamp_roots, schemas)
+    checkout = None if against is None else existing_folder(against)
     with located(source, folder) as root:
         audit = examine(root, policy, progress)
         if replay is not None:
@@ -60,7 +63,7 @@ def verify(
 
             setup = Setup(replay, [Path(it) for it in several(toolchain)], base_url=base_url, model=model)
             audit = audit.with_problems(replay_trials(audit, root, setup, None if corpus is None else Path(corpus)))
-        return summarise(audit)
+        return summarise_with_code(audit, root, checkout)
 
 
 def examine(

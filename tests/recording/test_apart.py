@@ -31,10 +31,10 @@ def test_the_code_is_left_as_it_was(repo):
     assert repo.ok("freeze", "priors/example.toml")["files"] == 3
     prior = repo.ok("freeze", "review.toml")
     inner = Project(repo.path / "src")
-    run = inner.run()
+    run = inner.ok("run", "review", "--", *repo.says())
     assert inner.ok("show", "latest")["run"]["run"] == run["run"]
-    assert inner.cli("check", inner.says()[1], "--prior", "../review.toml").status == 0
-    inner.ok("review", "latest", "F1", "--verdict", "upheld", "--because", "It is so.")
+    assert inner.cli("check", repo.says()[1], "--prior", "../review.toml").status == 0
+    inner.ok("review", "latest", "F1", "--verdict", "refuted", "--because", "It is so.")
     assert inner.ok("recover")["restored"] == []
     assert prior["sha256"] in inner.verify()["compared"]["commit"]
     assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain", "--ignored")) == (before, "")

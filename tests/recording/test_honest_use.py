@@ -152,7 +152,7 @@ def test_another_ledgers_records_are_no_part_of_a_corpus(project):
     project.ok("init", "src/audit")
     inner = Project(project.path / "src/audit")
     inner.ok("freeze", project.path / "review.toml", "--corpus", project.path / "src")
-    inner.run()
+    inner.ok("run", "review", "--", *project.says())
     assert project.run()["receipt"]["failure"] is None
     assert refusal(project, "freeze", "review.toml", "--corpus", "src/audit/receipts")["code"] == "corpus.in_ledger"
 
