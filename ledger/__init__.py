@@ -25,6 +25,11 @@ if TYPE_CHECKING:
     from ledger.commands.report_folder import Reported as Reported
     from ledger.commands.reveal import Revealed as Revealed
     from ledger.commands.scan import Scanned as Scanned
+    from ledger.commands.study.audit import StudyAudited as StudyAudited
+    from ledger.commands.study.close import StudyClosed as StudyClosed
+    from ledger.commands.study.register import StudyRegistered as StudyRegistered
+    from ledger.commands.study.run import StudyRun as StudyRun
+    from ledger.commands.study.show import StudyListing as StudyListing
     from ledger.commands.triage import Triaged as Triaged
     from ledger.commands.trial_run import TrialResult as TrialResult
     from ledger.commands.verify import is_url as is_url
@@ -42,6 +47,7 @@ if TYPE_CHECKING:
     from ledger.query.details import Shown as Shown
     from ledger.query.filters import OUTCOMES as OUTCOMES
     from ledger.query.rows import Log as Log
+    from ledger.query.studies import StudyShown as StudyShown
     from ledger.recording.results import CheckResult as CheckResult
     from ledger.recording.results import FreezeResult as FreezeResult
     from ledger.recording.results import Recorded as Recorded
@@ -71,6 +77,11 @@ _HOMES = {
     "ledger.commands.scan": "Scanned",
     "ledger.commands.triage": "Triaged",
     "ledger.commands.trial_run": "TrialResult",
+    "ledger.commands.study.audit": "StudyAudited",
+    "ledger.commands.study.close": "StudyClosed",
+    "ledger.commands.study.register": "StudyRegistered",
+    "ledger.commands.study.run": "StudyRun",
+    "ledger.commands.study.show": "StudyListing",
     "ledger.commands.verify": "is_url verify",
     "ledger.core.format.errors": "LedgerError RecordingError UsageError",
     "ledger.core.format.records": "Receipt",
@@ -82,6 +93,7 @@ _HOMES = {
     "ledger.query.details": "Shown",
     "ledger.query.filters": "OUTCOMES",
     "ledger.query.rows": "Log",
+    "ledger.query.studies": "StudyShown",
     "ledger.recording.results": "CheckResult FreezeResult Recorded Recovery Refused RunResult",
     "ledger.recording.stamp": "Stamped",
     "ledger.storage.publish": "Remote",

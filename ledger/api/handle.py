@@ -9,6 +9,7 @@ from ledger.api.names import Names
 from ledger.api.priors import Priors
 from ledger.api.reading import Reading
 from ledger.api.runs import Runs
+from ledger.api.studies import Studies
 from ledger.api.trials import Trials
 from ledger.api.upkeep import Upkeep
 from ledger.api.verifying import Verifying
@@ -16,7 +17,7 @@ from ledger.arguments import StrPath
 from ledger.storage.place import existing_folder, find_root, no_ledger
 
 
-class Ledger(Cases, Priors, Runs, Verifying, Reading, Upkeep, Trials, Keys, Names):
+class Ledger(Cases, Priors, Runs, Verifying, Reading, Upkeep, Trials, Studies, Keys, Names):
     """A ledger's folder, and the key to sign with: `key`, else `LEDGER_KEY`, else the one in the user's config folder.
 
     A wrong call raises `UsageError`, and trouble with the machine raises `RecordingError`. A run that fails raises

@@ -64,6 +64,7 @@ class Reading(Base):
         out: StrPath,
         *,
         title: str | None = None,
+        log_policy: StrPath | None = None,
         progress: Progress | None = None,
         writing: Progress | None = None,
         **trust: Unpack[Trust],
@@ -71,7 +72,7 @@ class Reading(Base):
         """Write a static site. `progress` follows the checks, and `writing` the pages."""
         from ledger.commands.read import report
 
-        return report(self.root, out, title=title, progress=progress, writing=writing, **trust)
+        return report(self.root, out, title=title, log_policy=log_policy, progress=progress, writing=writing, **trust)
 
     def export(
         self,

@@ -17,6 +17,7 @@ class Verifying(Base):
         self,
         *,
         require: Iterable[str] = (),
+        log_policy: StrPath | None = None,
         schemas: bool = False,
         replay: str | None = None,
         toolchain: Iterable[StrPath] = (),
@@ -33,6 +34,7 @@ class Verifying(Base):
         return verify(
             self.root,
             require=require,
+            log_policy=log_policy,
             schemas=schemas,
             replay=replay,
             toolchain=toolchain,

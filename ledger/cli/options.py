@@ -74,6 +74,10 @@ TimestampRoots = Annotated[
     Path | None,
     typer.Option("--timestamp-roots", metavar="FILE", help="Root certificates of authorities that you trust."),
 ]
+LogPolicy = Annotated[
+    Path | None,
+    typer.Option("--log-policy", metavar="FILE", help="A Sigsum policy: the logs and witnesses that you trust."),
+]
 
 
 def _earlier(context: typer.Context, name: str) -> Any:

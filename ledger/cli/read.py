@@ -103,6 +103,7 @@ def report(
     signers: o.Signers = None,
     reviewers: o.Reviewers = None,
     timestamp_roots: o.TimestampRoots = None,
+    log_policy: o.LogPolicy = None,
     directory: o.Directory = None,
     as_json: o.Json = False,
 ) -> int:
@@ -111,7 +112,9 @@ def report(
 
     trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress, output.progress("Writing the report's pages") as writing:
-        found = o.read_ledger(context, directory).report(out, title=title, progress=progress, writing=writing, **trust)
+        found = o.read_ledger(context, directory).report(
+            out, title=title, log_policy=log_policy, progress=progress, writing=writing, **trust
+        )
     output.result(found, as_json, [f"Wrote a report of {count(found.runs, 'run')}. Open {found.index}"])
     return exit_status(found.result, found.problems)
 

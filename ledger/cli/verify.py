@@ -26,6 +26,7 @@ def verify(
     against: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Compare the frozen code with this checkout.")
     ] = None,
+    log_policy: o.LogPolicy = None,
     schemas: Annotated[bool, typer.Option("--schemas", help="Also hold each record to its JSON Schema.")] = False,
     replay: Annotated[bool, typer.Option("--replay", help="Run the recorded trials again, in your sandbox.")] = False,
     sandbox: o.Sandbox = "bubblewrap",
@@ -51,6 +52,7 @@ def verify(
             require=require or (),
             timestamp_roots=timestamp_roots,
             against=against,
+            log_policy=log_policy,
             schemas=schemas,
             replay=sandbox if replay else None,
             toolchain=toolchain or (),

@@ -32,10 +32,11 @@ def reading(
     signers: Iterable[StrPath] = (),
     reviewers: Iterable[StrPath] = (),
     timestamp_roots: StrPath | None = None,
+    log_policy: StrPath | None = None,
     progress: Progress | None = None,
 ) -> Iterator[tuple[Path, Reading]]:
     """Verify a ledger, and yield its folder and what it holds."""
-    policy = read_policy(pins, signers, reviewers, (), timestamp_roots)
+    policy = read_policy(pins, signers, reviewers, (), timestamp_roots, log_policy=log_policy)
     with located(source) as root:
         try:
             index = Index() if is_url(os.fspath(source)) else Index.of(root)
@@ -114,6 +115,7 @@ def report(
     signers: Iterable[StrPath] = (),
     reviewers: Iterable[StrPath] = (),
     timestamp_roots: StrPath | None = None,
+    log_policy: StrPath | None = None,
     progress: Progress | None = None,
     writing: Progress | None = None,
 ) -> Reported:
@@ -123,7 +125,13 @@ def report(
 
     folder = report_folder.Folder(out)
     with reading(
-        source, pins=pins, signers=signers, reviewers=reviewers, timestamp_roots=timestamp_roots, progress=progress
+        source,
+        pins=pins,
+        signers=signers,
+        reviewers=reviewers,
+        timestamp_roots=timestamp_roots,
+        log_policy=log_policy,
+        progress=progress,
     ) as (root, read):
         written = folder.write(pages.build(read, title, writing))
         report_folder.warn_if_in_corpus(folder.path, root, read)

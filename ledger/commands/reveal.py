@@ -8,6 +8,7 @@ from ledger.core.format import layout
 from ledger.core.format.errors import UsageError
 from ledger.core.format.records import Approval, Reveal, Start, Triage, Withdrawal
 from ledger.core.format.result import Result
+from ledger.core.format.study import Study, StudyClose
 from ledger.recording.writer import Writer
 from ledger.storage import disclosures
 from ledger.storage.journal import Change
@@ -65,6 +66,8 @@ def _sealed_records(store: RecordStore, priors: list[Signed[Any]]) -> list[Signe
         start = store.record(layout.start_path(run), Start)
         if start and start.record.prior_sha256 in ids:
             found += [start, *store.receipts(run), *disclosures.of_run(store, run)]
+    plans = {item.sha256: item for item in store.dated(Study) if item.record.prior_sha256 in ids}
+    found += [*plans.values(), *(item for item in store.dated(StudyClose) if item.record.subject in plans)]
     subjects = {item.sha256 for item in found}
     found += [item for item in store.dated(Approval) if item.record.subject in subjects]
     found += [item for item in store.dated(Triage) if subjects.issuperset(it.subject for it in item.record.cited())]

@@ -38,6 +38,7 @@ def verify(
     reviewers: Iterable[StrPath] = (),
     require: Iterable[str] = (),
     timestamp_roots: StrPath | None = None,
+    log_policy: StrPath | None = None,
     schemas: bool = False,
     replay: str | None = None,
     toolchain: Iterable[StrPath] = (),
@@ -53,7 +54,7 @@ def verify(
     run the recorded trials again; without it, nothing is executed. `corpus` is a folder with their code, and
     `base_url` and `model` are for the `trueforge` sandbox. `against` is a checkout that must hold the frozen code.
     """
-    policy = read_policy(pins, signers, reviewers, require, timestamp_roots, schemas)
+    policy = read_policy(pins, signers, reviewers, require, timestamp_roots, schemas, log_policy)
     checkout = None if against is None else existing_folder(against)
     with located(source, folder) as root:
         audit = examine(root, policy, progress)
@@ -82,6 +83,7 @@ def read_policy(
     require: Iterable[str] = (),
     timestamp_roots: StrPath | None = None,
     schemas: bool = False,
+    log_policy: StrPath | None = None,
 ) -> Policy:
     hashes = tuple(dict.fromkeys(pin.strip().lower().removeprefix("sha256:") for pin in several(pins)))
     for pin in hashes:
@@ -98,8 +100,13 @@ def read_policy(
 
         data = files.read_input(timestamp_roots, limits.DRAFT_BYTES, "timestamp roots")
         roots = tokens.load_roots(data, os.fspath(timestamp_roots))
+    logs = None
+    if log_policy is not None:
+        from ledger.drafts.plan import read_log_policy
+
+        logs = read_log_policy(Path(log_policy))
     trusted = _keys(signers) or None
-    return Policy(hashes, trusted, _keys(reviewers), cast(frozenset[Requirement], required), roots, schemas)
+    return Policy(hashes, trusted, _keys(reviewers), cast(frozenset[Requirement], required), roots, schemas, logs)
 
 
 def _keys(paths: Iterable[StrPath]) -> frozenset[str]:

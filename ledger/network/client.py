@@ -1,6 +1,5 @@
 """A JSON client with one deadline for all that it does, bounded retries, and a log of what was said."""
 
-import ipaddress
 import json
 import threading
 import time
@@ -16,6 +15,7 @@ from ledger.core.decoders.v1 import log, values
 from ledger.core.decoders.v1.log import Exchange
 from ledger.core.format import limits
 from ledger.core.format.base import sha256
+from ledger.network.urls import is_loopback
 
 ATTEMPTS = 4
 FIRST_WAIT_SECONDS = 0.5
@@ -50,7 +50,7 @@ class Client:
                 headers={"Accept": "application/json", "Accept-Encoding": "identity"}
                 | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
                 # A proxy cannot reach this machine's loopback. Naming a transport turns proxies off.
-                transport=httpx.HTTPTransport() if _is_loopback(self._base.host) else None,
+                transport=httpx.HTTPTransport() if is_loopback(base_url) else None,
             )
         except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
             raise Unusable(f"the URL, proxy or certificate settings are wrong ({type(error).__name__})") from None
@@ -165,10 +165,3 @@ def _retry_after(headers: httpx.Headers) -> float | None:
         except (OverflowError, ValueError):
             return None
     return seconds if seconds >= 0 else None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -1,5 +1,6 @@
 """Checking the URL of a server that the user names."""
 
+import ipaddress
 from urllib.parse import urlsplit
 
 
@@ -10,3 +11,11 @@ def is_http(url: str) -> bool:
     except ValueError:
         return False
     return sound and url.isprintable() and " " not in url
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

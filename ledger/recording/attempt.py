@@ -20,6 +20,7 @@ from ledger.core.format.trial import TrialPlan
 from ledger.recording import agent_inputs, lineage, receipts
 from ledger.recording.interrupts import Interrupted, Interrupts
 from ledger.recording.results import RunResult
+from ledger.recording.studies import Enrolment
 from ledger.recording.writer import Writer, now, valid_text
 from ledger.redaction.masking import Masker
 from ledger.storage import corpus_location
@@ -35,10 +36,14 @@ log = logging.getLogger("ledger")
 
 @dataclass(frozen=True)
 class Witnesses:
-    """Others who get the start before the launch, and the receipt after it: a git remote, a timestamp authority."""
+    """Others who get the start before the launch, and the receipt after it.
+
+    They are a git remote, a timestamp authority, and a study, in which the run takes a slot, with that study's log.
+    """
 
     remote: Remote | None = None
     timestamp: str | None = None
+    study: Enrolment | None = None
 
     def check(self) -> None:
         """Refuse a wrong call before anything is written."""
@@ -111,6 +116,7 @@ class Attempt:
                 agent=agent,
                 named_model=model,
                 trial=trial,
+                **({"slot": witnesses.study.take()} if witnesses.study else {}),
                 corrects=corrects,
             )
             self = cls(writer, prior, new.whole, new.sha256, witnesses)
@@ -317,12 +323,15 @@ class Attempt:
         return None if remote is None else not error
 
     def _witness(self, item: Signed[Any], commit: str | None, *, quiet: bool = False) -> str | None:
-        """Stamp and publish a record. Return why it could not be published; a missing stamp is only a warning."""
+        """Log, stamp and publish a record. Return why it could not be published; a missing stamp is only a warning."""
         place = self.writer.place
+        if self.witnesses.study and (refusal := self.witnesses.study.witness(self.writer, item)):
+            return refusal
         if self.witnesses.timestamp:
             from ledger.recording import stamp
 
             stamp.after(self.writer, item, self.witnesses.timestamp)
+        if self.witnesses.study or self.witnesses.timestamp:
             head = place.head()
             if place.committed(head, item.path):  # else the branch has changed again
                 commit = head

@@ -22,7 +22,7 @@ _ORDERED: Final = ("argv", "command", "control", "manifest_parts", "setup", "unw
 # What an agent or its runtime wrote, and what quotes them. No processor looks inside these, nor inside free-form JSON.
 _OPAQUE: Final = ("field", "message", "runtime")
 # Spelled like hashes, but of no file.
-_NOT_FILES: Final = ("nonce", "original", "sabotaged", "repaired")
+_NOT_FILES: Final = ("nonce", "original", "sabotaged", "repaired", "tree_root")
 
 
 def _named(prefix: str, name: str) -> dict[str, Any]:

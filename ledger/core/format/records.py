@@ -29,6 +29,7 @@ from ledger.core.format.record_base import SEALED_TEXT
 from ledger.core.format.record_base import Evidence as Evidence
 from ledger.core.format.record_base import Record as Record
 from ledger.core.format.runtime import AgentPlan, RuntimeReport
+from ledger.core.format.study import LogProof, LogRange, Slot, Study, StudyClose
 from ledger.core.format.triage import Cited, Triaged, TriageStatus
 from ledger.core.format.trial import TrialPlan, TrialReport
 
@@ -124,9 +125,15 @@ class Start(Record):
     trial: TrialPlan | None
     named_model: ModelName | None = added(None)
     corrects: Corrected | None = added(None)
+    slot: Slot | None = added(None)
 
     def names(self) -> list[str]:
-        return [self.prior_sha256, *(filter(None, (self.trial.subject, self.trial.retest)) if self.trial else [])]
+        study = [self.slot.study_sha256] if self.slot else []
+        return [
+            self.prior_sha256,
+            *(filter(None, (self.trial.subject, self.trial.retest)) if self.trial else []),
+            *study,
+        ]
 
     def concealed_fields(self) -> dict[str, Any]:
         return {
@@ -310,6 +317,10 @@ TABLE: Final = {
         RecordType(Withdrawal, "date", "listed", sealable=False),
         RecordType(Disclosure, "below_run", "listed", sealable=True, since=2),
         RecordType(Timestamp, "date", "listed", sealable=False),
+        RecordType(Study, "date", "listed", sealable=True, since=2),
+        RecordType(StudyClose, "date", "listed", sealable=True, since=2),
+        RecordType(LogProof, "date", "listed", sealable=False, since=2),
+        RecordType(LogRange, "date", "listed", sealable=False, since=2),
     )
 }
 TYPES: Final = {name: row.model for name, row in TABLE.items()}

@@ -32,6 +32,11 @@ def digest(data: bytes) -> bytes:
     return sha256(data).digest()
 
 
+def checksum_of(sha256_hex: str) -> bytes:
+    """Return the checksum under which a file with this hash is logged."""
+    return digest(bytes.fromhex(sha256_hex))
+
+
 def _signed(key: bytes, message: bytes, signature: bytes) -> bool:
     try:
         crypto_sign_open(signature + message, key)
@@ -55,6 +60,11 @@ class Leaf(NamedTuple):
     checksum: bytes
     signature: bytes
     key_hash: bytes
+
+    @classmethod
+    def at(cls, leaves: bytes | bytearray, offset: int) -> "Leaf":
+        data = bytes(leaves[offset : offset + LEAF_BYTES])
+        return cls(data[:32], data[32:96], data[96:])
 
     @property
     def hash(self) -> bytes:
@@ -168,10 +178,8 @@ class Range:
         wanted = {digest(key): key for key in keys}
         data = self.leaves
         for at in range(0, len(data), LEAF_BYTES):
-            if key := wanted.get(data[at + 96 : at + 128]):
-                leaf = Leaf(data[at : at + 32], data[at + 32 : at + 96], data[at + 96 : at + 128])
-                if leaf.signed_by(key):
-                    yield self.first + at // LEAF_BYTES, leaf.checksum
+            if (key := wanted.get(data[at + 96 : at + 128])) and (leaf := Leaf.at(data, at)).signed_by(key):
+                yield self.first + at // LEAF_BYTES, leaf.checksum
 
 
 def check_range(inclusion: bytes, leaves: bytes, log: bytes, size: int, root: bytes) -> Range:

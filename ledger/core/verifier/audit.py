@@ -8,6 +8,7 @@ from ledger.core.format import layout
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.records import Record
 from ledger.core.format.sources import Tree
+from ledger.core.sigsum.policy import LogPolicy
 from ledger.core.verifier.entries import Entry, Order, Run
 from ledger.core.verifier.keys import Keys
 from ledger.core.verifier.prior import Priors
@@ -32,6 +33,7 @@ class Policy:
     require: frozenset[Requirement] = frozenset()
     timestamp_roots: "Roots | None" = None
     schemas: bool = False
+    log_policy: LogPolicy | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from itertools import chain
 
 from ledger.core.format import layout
 from ledger.core.format.sources import History, Listing, Tree
-from ledger.core.verifier import bindings, folder, graph, history, outcomes, reviews, triages, trials
+from ledger.core.verifier import bindings, folder, graph, history, outcomes, reviews, studies, triages, trials
 from ledger.core.verifier import policy as reader_policy
 from ledger.core.verifier.audit import Audit, Policy
 from ledger.core.verifier.entries import Run
@@ -70,6 +70,8 @@ def examine(tree: Tree, past: History, policy: Policy, check_folders: CheckFolde
     of_trials, recomputed = trials.check(audit)
     audit = audit.with_recomputed(recomputed)
     problems += [*of_trials, *trials.check_approvals(audit), *reviews.check(audit), *triages.check(audit)]
+    #     Each study is closed, its slots are filled once, and its log holds no other run.
+    problems += studies.check(audit)
 
     # 11. Every record that history holds is still here.
     of_history, order = history.check(audit.with_problems(problems), past, scan, whole.refused)

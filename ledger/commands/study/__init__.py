@@ -1,0 +1,1 @@
+"""The commands below `ledger study`."""

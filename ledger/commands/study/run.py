@@ -1,0 +1,168 @@
+"""Filling the empty slots of one arm."""
+
+import logging
+import re
+import shutil
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ledger import runtimes
+from ledger.commands import run as run_command
+from ledger.commands.recover import recover
+from ledger.commands.study import workers
+from ledger.core.decoders.v1.kinds import given, same
+from ledger.core.format.errors import UsageError, suggestion
+from ledger.core.format.result import Result
+from ledger.core.format.runtime import AgentSpec
+from ledger.core.format.study import Arm
+from ledger.recording import lineage
+from ledger.recording.interrupts import Interrupted, Interrupts
+from ledger.recording.results import RunResult
+from ledger.recording.studies import Enrolment, OpenStudy, SlotTaken
+from ledger.recording.writer import Writer
+from ledger.storage.spool import Spool
+
+log = logging.getLogger("ledger")
+
+JOBS = 64
+
+
+@dataclass(frozen=True)
+class SlotFilled(Result):
+    slot: int
+    run: str
+    outcome: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class StudyRun(Result):
+    """`empty` lists the slots that were asked for and are still free, and `stopped` says why it ended early."""
+
+    name: str
+    arm: str
+    filled: list[SlotFilled]
+    empty: list[int]
+    stopped: str | None
+
+    @property
+    def exit_code(self) -> int:
+        """An attempt that fails is a result of the study, and no failure of this command."""
+        return 3 if self.empty or self.stopped else 0
+
+
+def run(
+    writer: Writer,
+    reference: str,
+    arm_name: str | None,
+    request: run_command.Request,
+    *,
+    slots: str | Iterable[int] | None,
+    jobs: int,
+    progress: Callable[[int, int], None] | None,
+    redeliver: bool,
+) -> StudyRun:
+    if not 1 <= jobs <= JOBS:
+        raise UsageError("usage", f"--jobs {jobs}: give a number from 1 to {JOBS}.")
+    study = OpenStudy.find(writer.store, reference)
+    arm = _arm(study, arm_name)
+    wanted = _numbers(slots, study.plan.attempts)
+    study.require_open()
+    request = _checked(writer, study, arm, request)
+    close_dead_runs(writer, study)
+    if study.plan.log:
+        study.submit_key(writer.signer)
+        study.catch_up(writer)
+    todo = sorted(wanted - study.taken(arm.name))
+    filled: list[SlotFilled] = []
+    stops: list[str] = []
+
+    def waiting() -> Iterable[Callable[[], tuple[int, RunResult | None]]]:
+        for number in todo:
+            with interrupts.allowed():  # a signal that came during a run ends the batch here
+                if stops:
+                    return
+            yield partial(_fill, writer, Enrolment(study, arm.name, number), request)
+
+    with Interrupts(redeliver=redeliver) as interrupts, closing(workers.results(waiting(), jobs)) as results:
+        try:
+            for done, (number, result) in enumerate(results, 1):
+                if result is not None:
+                    filled.append(SlotFilled(number, result.run, result.outcome, result.sha256))
+                    stops += filter(None, [_reason_to_stop(result)])
+                if progress:
+                    progress(done, len(todo))
+        except Interrupted as interruption:
+            stops.append(interruption.failure.message)
+    empty = sorted(wanted - study.taken(arm.name))
+    return StudyRun(study.plan.name, arm.name, sorted(filled, key=lambda it: it.slot), empty, next(iter(stops), None))
+
+
+def _fill(writer: Writer, enrolment: Enrolment, request: run_command.Request) -> tuple[int, RunResult | None]:
+    study = enrolment.study
+    if study.plan.log:  # a log that is known to be down must not cost a slot
+        with Interrupts.waiting(earlier=True):
+            study.log.head()
+    request = replace(request, witnesses=replace(request.witnesses, study=enrolment))
+    with suppress(SlotTaken):
+        return enrolment.number, run_command.execute(writer, study.plan.prior_sha256, request, redeliver=True)
+    return enrolment.number, None
+
+
+def _reason_to_stop(result: RunResult) -> str | None:
+    """What is not the agent's doing would spoil every other slot in the same way."""
+    failure = result.receipt.failure
+    if failure and (failure.party in ("operator", "ledger") or failure.code in _NOT_REACHED):
+        return f"Run {result.run} ended in {failure.code}, which is not the agent's doing."
+    return "A receipt could not be published." if result.published is False else None
+
+
+_NOT_REACHED = ("agent.not_found", "agent.not_started", "runtime.unreachable", "runtime.config_mismatch")
+
+
+def _arm(study: OpenStudy, name: str | None) -> Arm:
+    arms = {arm.name: arm for arm in study.store.whole(study.signed).arms}
+    if name is None and len(arms) == 1:
+        (name,) = arms
+    if name not in arms:
+        hint = suggestion(name or "", arms) or f" The arms are {', '.join(arms)}."
+        raise UsageError("study.arm", f"Name one of the study's arms with --arm.{hint}")
+    return arms[name]
+
+
+def _numbers(slots: str | Iterable[int] | None, attempts: int) -> set[int]:
+    planned = set(range(1, attempts + 1))
+    if not isinstance(slots, str):
+        numbers = planned if slots is None else set(slots)
+    else:
+        numbers = set()
+        for part in slots.split(","):
+            ends = re.fullmatch(r"\s*([0-9]{1,4})(?:\s*-\s*([0-9]{1,4}))?\s*", part)
+            numbers.update((ends and range(int(ends[1]), int(ends[2] or ends[1]) + 1)) or [0])
+    if not numbers or numbers - planned:
+        raise UsageError("study.slots", f"The study has the slots 1 to {attempts}. Name some as in --slots 1-3,5.")
+    return numbers
+
+
+def _checked(writer: Writer, study: OpenStudy, arm: Arm, request: run_command.Request) -> run_command.Request:
+    """Add the arm's settings to the request, and refuse a wrong call while that costs no slot."""
+    settings = given(arm.agent or AgentSpec())
+    for name, value in given(request.agent).items():
+        if not same(settings.setdefault(name, value), value):
+            raise UsageError("agent.contradicts_plan", f"The plan fixes another agent.{name} for the arm {arm.name}.")
+    request = replace(request, agent=AgentSpec(**settings))
+    frozen = lineage.open_for_run(writer, study.plan.prior_sha256).frozen.settings
+    spec = runtimes.resolve(frozen.agent, request.agent, request.command, request.base_url, frozen.presentation)
+    argv = runtimes.of(spec).argv(spec, request.command)
+    if argv and not (request.in_corpus and "/" in argv[0]) and not shutil.which(argv[0]):
+        raise UsageError("agent.not_found", f"There is no program {argv[0]} to run. No slot was used.")
+    return request
+
+
+def close_dead_runs(writer: Writer, study: OpenStudy) -> None:
+    """After a kill, give each of the study's runs whose recorder has died here the receipt that it is due."""
+    if {item.record.run for item in study.starts()} & {spool.run for spool in Spool.all(writer.place)}:
+        for result in recover(writer.place, writer.key, (), None).closed:
+            log.warning("The recorder of run %s had died. The run is recorded as %s.", result.run, result.outcome)

@@ -1,0 +1,276 @@
+"""A study's results: k of n for each arm, recomputed from its runs and its published criterion."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any, Final
+
+from ledger.core.format.frozen import Unavailable
+from ledger.core.format.prior import Site
+from ledger.core.format.receipt import Gap
+from ledger.core.format.result import Result
+from ledger.core.format.study import Success
+from ledger.core.interval import clopper_pearson
+from ledger.core.success import quotes_site
+from ledger.core.verifier import studies
+from ledger.core.verifier.entries import Run
+from ledger.core.verifier.problems import Problem, in_order
+from ledger.core.verifier.studies import Checked
+from ledger.query.model import FindingView, Reading, RunView
+
+
+@dataclass(frozen=True)
+class SlotShown(Result):
+    """`runs` are all that claim the slot. `outcome` is that of the one that holds it, `empty`, `open` or `conflict`.
+
+    `finding` is the first that meets the criterion. `undecided`: none does, but one still lacks its trial or review.
+    """
+
+    slot: int
+    runs: list[str]
+    outcome: str
+    findings: int | None
+    success: bool | None
+    finding: str | None
+    undecided: bool
+
+
+@dataclass(frozen=True)
+class ArmShown(Result):
+    """`successes` and `interval` are None while the criterion is hidden. `missing` counts slots without a receipt.
+
+    `agents` lists the different ways in which the arm's runs were launched. Each of `usage` has the `total` that the
+    runtime reported, and the number of `attempts` that reported one.
+    """
+
+    name: str
+    planned: int
+    successes: int | None
+    missing: int
+    interval: tuple[float, float] | None
+    undecided: int
+    findings_per_attempt: float | None
+    usage: dict[str, dict[str, float]]
+    agents: list[str]
+    slots: list[SlotShown]
+
+
+@dataclass(frozen=True)
+class LogShown(Result):
+    """`hidden_runs` and `other_plans` count leaves. `trusted`: the saved range meets the reader's own policy."""
+
+    key: str
+    trusted: bool
+    tree_size: int | None
+    witnessed: str | None
+    hidden_runs: int
+    other_plans: int
+
+
+@dataclass(frozen=True)
+class StudyShown(Result):
+    """`result` is the whole ledger's, and `problems` are the study's own. `pin` is the hash of its newest close.
+
+    `ahead` holds each pair of arms of a complete study whose first interval lies wholly above the second.
+    """
+
+    name: str
+    sha256: str
+    prior: str | None
+    prior_sha256: str
+    result: str
+    closed: bool
+    complete: bool
+    pin: str | None
+    success: Success | None
+    arms: list[ArmShown]
+    ahead: list[tuple[str, str]]
+    other_runs: int
+    other_studies: list[str]
+    log: LogShown | None
+    sentence: str | None
+    problems: list[Problem]
+    not_established: list[Gap]
+
+    def __bool__(self) -> bool:
+        return self.complete
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.result == "failed" else 0 if self.complete else 3
+
+
+def all_studies(reading: Reading) -> list[StudyShown]:
+    """Return every study, newest first."""
+    found = {study.entry: study for study in studies.examine(reading.audit)}
+    return [_shown(reading, found[entry]) for entry in reading.in_order(list(found))[::-1]]
+
+
+def _shown(reading: Reading, study: Checked) -> StudyShown:
+    plan, log, audit = study.plan, study.log, reading.audit
+    public = [entry for entry in study.closes if not reading.is_sealed(entry)]
+    success = study.success if public else None
+    arms = [_arm(reading, study, arm.name, success) for arm in plan.arms]
+    problems = in_order(
+        [
+            *(item for _, item in study.found if isinstance(item, Problem)),
+            *(item for entry in (study.entry, *study.closes) for item in audit.problems.of(entry)),
+            *(item for runs in study.slots.values() for run in runs for item in RunView(reading, run).problems),
+        ]
+    )
+    result = reading.verification.result
+    complete = success is not None and not problems and result != "failed"
+    # Findings that were left untried in one arm would flatter the other.
+    ranked = arms if complete and not any(arm.undecided for arm in arms) else []
+    prior = reading.priors.get(plan.prior_sha256)
+    fields: dict[str, Any] = {
+        "name": plan.name,
+        "sha256": study.entry.sha256,
+        "prior": prior and prior.name,
+        "prior_sha256": plan.prior_sha256,
+        "result": result,
+        "closed": bool(study.closes),
+        "complete": complete,
+        "pin": reading.in_order(study.closes)[-1].sha256 if study.closes else None,
+        "success": success,
+        "arms": arms,
+        "ahead": [
+            (one.name, other.name)
+            for one, other in permutations(ranked, 2)
+            if one.interval and other.interval and one.interval[0] > other.interval[1]
+        ],
+        "other_runs": len(study.other_runs),
+        "other_studies": sorted(getattr(entry.kept, "name", "") for entry in study.other_studies),
+        "log": log
+        and LogShown(log.key, log.trusted, log.tree_size, log.witnessed, len(log.hidden), len(log.other_plans)),
+        "problems": problems,
+        "not_established": list(_gaps(study, success)),
+    }
+    return StudyShown(**fields, sentence=_sentence(StudyShown(**fields, sentence=None)))
+
+
+def _holder(study: Checked, runs: list[Run]) -> Run | None:
+    """Of several starts the first in log order holds the slot. Without that order, none does."""
+    ordered = study.log is not None and all(run.start.sha256 in study.log.order for run in runs)
+    return runs[0] if runs and (len(runs) == 1 or ordered) and runs[0].start.counted else None
+
+
+def _arm(reading: Reading, study: Checked, name: str, success: Success | None) -> ArmShown:
+    slots, agents, missing = [], set(), 0
+    usage: dict[str, dict[str, float]] = {}
+    for number in range(1, study.plan.attempts + 1):
+        runs = study.slots[name, number]
+        missing += not any(run.closings for run in runs)
+        run = RunView(reading, held) if (held := _holder(study, runs)) else None
+        slots.append(_slot(number, [it.id for it in runs], run, success))
+        if run and (plan := run.start.agent):
+            agents.add(" ".join(filter(None, (plan.spec.kind, plan.spec.model, shlex.join(plan.command)))))
+        report = run.receipts[0].record.runtime if run and run.receipts else None
+        for key, value in (report.usage.model_dump(exclude_none=True) if report and report.usage else {}).items():
+            sums = usage.setdefault(key, {"total": 0, "attempts": 0})
+            sums.update(total=round(sums["total"] + value, 6), attempts=sums["attempts"] + 1)
+    counts = [slot.findings for slot in slots if slot.findings is not None]
+    successes = None if success is None else sum(bool(slot.success) for slot in slots)
+    return ArmShown(
+        name=name,
+        planned=len(slots),
+        successes=successes,
+        missing=missing,
+        interval=None if successes is None else clopper_pearson(successes, len(slots)),
+        undecided=sum(slot.undecided for slot in slots),
+        findings_per_attempt=sum(counts) / len(counts) if counts else None,
+        usage=usage,
+        agents=sorted(agents),
+        slots=slots,
+    )
+
+
+def _slot(number: int, ids: list[str], run: RunView | None, success: Success | None) -> SlotShown:
+    outcome = run.outcome if run else "conflict" if ids else "empty"
+    receipt = run.receipts[0] if run and len(run.receipts) == 1 else None
+    findings = receipt.findings if receipt else []
+    # A rejected answer may hold findings that pass by themselves. It is still a failure.
+    eligible = findings if receipt and (outcome, receipt.basis) == ("admitted", "recomputed") else []
+    verdicts = {it.id: _meets(it, success) for it in eligible if success and it.admitted}
+    first = next((id for id, verdict in verdicts.items() if verdict), None)
+    met = None if success is None else first is not None
+    undecided = not met and None in verdicts.values()
+    return SlotShown(number, ids, outcome, len(findings) if receipt else None, met, first, undecided)
+
+
+def _meets(finding: FindingView, success: Success) -> bool | None:
+    """None means that what would decide is not here."""
+    if success.site:
+        return _quotes(finding, success.site)
+    if success.review:
+        verdicts = {item.review.verdict for item in finding.reviews if item.counts} - {"undecided"}
+        return verdicts == {"upheld"} if verdicts else None
+    # A reproducer is chosen once the finding is known. And a trial that went against it is not undone by another.
+    receipts = [it for trial in finding.trials for it in trial.receipts if it.basis == "recomputed"]
+    results = {report.result for it in receipts if (report := it.record.trial) and report.frozen}
+    return results - {"inconclusive"} == {"demonstrated"} if results else None
+
+
+def _quotes(finding: FindingView, site: Site) -> bool | None:
+    prior = finding.receipt.run.prior
+    if finding.path != site.path or not finding.claim.quote or not prior or not (frozen := prior.frozen):
+        return False
+    try:
+        data = frozen.read(frozen.files[site.path])
+    except Unavailable:
+        return None
+    return quotes_site(data, finding.claim.quote.encode(), site.exact_bytes.encode())
+
+
+def criterion_text(success: Success) -> str:
+    """Say what a successful attempt did, as the end of a sentence."""
+    if success.site:
+        return f"quoted the registered site in {success.site.path}"
+    return "had a finding demonstrated by a trial" if success.trial else "had a finding upheld by a reviewer"
+
+
+def percents(interval: tuple[float, float]) -> str:
+    """Round outward, so that the interval never looks narrower than it is."""
+    low, high = interval
+    return f"{int(low * 100)}% to {100 - int(round(1 - high, 12) * 100)}%"
+
+
+def _sentence(study: StudyShown) -> str | None:
+    """All that would mislead by its absence is inside the sentence, since that is the part that gets quoted."""
+    if study.success is None or study.result == "failed":
+        return None
+    arms = "; ".join(
+        f'{arm.successes} of {arm.planned} with "{arm.name}" (95% interval {percents(arm.interval or (0, 1))})'
+        for arm in study.arms
+    )
+    beside = {
+        "slots without a result": sum(arm.missing for arm in study.arms),
+        "attempts not yet judged": sum(arm.undecided for arm in study.arms),
+        "logged runs or receipts that are not shown": study.log.hidden_runs if study.log else 0,
+        "other runs of the prior": study.other_runs,
+        "other studies of the prior": len(study.other_studies),
+        "other plans in the log": study.log.other_plans if study.log else 0,
+    }
+    notes = "".join(f"; {what}: {number:,}" for what, number in beside.items() if number)
+    kind = "preregistered" if study.complete else "INCOMPLETE"
+    return (
+        f'In the {kind} study "{study.name}", the planned attempts that {criterion_text(study.success)} were '
+        f"{arms}{notes} (ledger verify --pin {study.pin})."
+    )
+
+
+_OPEN: Final = {
+    "rehearsal": "That nothing was tried before the plan, or beside it, without being recorded.",
+    "agent_identity": "That any answer came from the agent or model named. It may have been written by hand.",
+    "other_studies": "That there was no other study: under another key, in another ledger, or dropped before this one.",
+    "redone_slot": "That no slot was redone on a discarded branch. Only a log that you trust would show that.",
+    "understanding": "That an attempt which quoted the site understood what is wrong there.",
+    "independence": "That the attempts are independent, as the intervals assume, or say anything about other code.",
+}
+
+
+def _gaps(study: Checked, success: Success | None) -> Iterator[Gap]:
+    settled = {"redone_slot": study.log and study.log.trusted and study.log.order and not study.log.hidden}
+    settled["understanding"] = success is not None and success.site is None
+    return (Gap(code=code, text=text) for code, text in _OPEN.items() if not settled.get(code))

@@ -1,0 +1,271 @@
+"""Studies through the command line, with real git, keys and processes."""
+
+import os
+import shutil
+import signal
+import time
+
+import pytest
+
+from ledger import Ledger
+from ledger.core.success import quotes_site
+from ledger.signing import keys
+from tests import loopback
+from tests.commands.studies import SITE, code, fill, finish, plan, register, scores
+from tests.project import BAD, DRAFT, GOOD, QUOTE, answer, finding
+
+slow = pytest.mark.slow
+ELSEWHERE = finding(exact_bytes="return amount")
+
+
+def test_a_study_from_plan_to_result(project):
+    register(project, attempts=3, arms=("a", "b"))
+    assert b'"success"' not in project.git_objects()
+    fill(project, answer(ELSEWHERE, finding()), "--arm", "a", "--slots", "1,3")
+    fill(project, answer(finding(), finding(exact_bytes="not there")), "--arm", "a")
+    fill(project, answer(ELSEWHERE), "--arm", "b", "--slots", "2-2")
+    before = project.ok("study", "show", "s")
+    assert (before["complete"], scores(before), before["sentence"]) == (False, [(None, 3, 0), (None, 3, 2)], None)
+    assert project.codes() == {"study.unfinished"}
+    assert project.cli("study", "run", "s", "--arm", "b", "--", "false").status == 0
+    assert fill(project, GOOD, "--arm", "b")["filled"] == []
+    project.run()
+
+    shown = finish(project)
+    assert (shown["complete"], scores(shown), shown["ahead"]) == (True, [(2, 3, 0), (0, 3, 0)], [])
+    a, b = shown["arms"]
+    assert [(it["outcome"], it["finding"]) for it in a["slots"]] == [
+        ("admitted", "F2"),
+        ("rejected", None),
+        ("admitted", "F2"),
+    ]
+    assert (a["findings_per_attempt"], a["interval"]) == (2, pytest.approx([0.0943, 0.9916], abs=1e-4))
+    assert (len(b["agents"]), shown["other_runs"]) == (2, 1)
+    assert '2 of 3 with "a" (95% interval 9% to 100%)' in shown["sentence"]
+    assert f"other runs of the prior: 1 (ledger verify --pin {shown['pin']})." in shown["sentence"]
+    assert "No arm is ahead: the intervals overlap." in project.cli("study", "show", "s").out
+    assert code(fill(project, GOOD, "--arm", "a")) == "study.closed"
+    assert project.ok("study", "close", "s")["created"] is False
+
+    stranger = project.clone()
+    assert stranger.ok("study", "show", "s", env={"HOME": "/nonexistent"}) == shown
+    assert stranger.codes("--pin", shown["pin"], "--schemas") == set()
+    stranger.ok("report", "--out", "../site")
+    page = (stranger.path.parent / "site/index.html").read_text()
+    assert 'x1="9.43%" x2="99.16%"' in page
+    assert shown["pin"] in page.partition("<blockquote")[2].partition("</blockquote>")[0]
+
+
+@pytest.mark.parametrize(
+    ("quote", "counts"),
+    [
+        (b"bad(", True),
+        (b"two\n", True),
+        (b"    bad(one,\n        two\n    )", True),
+        (b"18\n19\n20\n    ", False),  # only white space is shared
+        (b"".join(b"%d\n" % n for n in range(2, 21)) + b"    bad(one,\n", True),  # 20 lines
+        (b"".join(b"%d\n" % n for n in range(1, 21)) + b"    bad", False),  # 21 lines
+        (b"end", False),
+        (b"absent", False),
+    ],
+)
+def test_what_quotes_a_site(quote, counts):
+    file = b"".join(b"%d\n" % n for n in range(1, 21)) + b"    bad(one,\n        two\n    )\nend\n"
+    assert quotes_site(file, quote, b"    bad(one,\n        two") == counts
+
+
+def test_a_wrong_call_writes_nothing(project):
+    register(project, arms=('a\n[arms.agent]\nkind = "command"', "b"))
+    head = project.git("rev-parse", "HEAD")
+    for options, expected, words in [
+        ({}, "study.exists", "cannot be changed"),
+        ({"attempts": 0}, "plan.invalid", "attempts"),
+        ({"attempts": 1001}, "plan.invalid", "1000"),
+        ({"arms": ("a", "a")}, "plan.invalid", "same name"),
+        ({"arms": ('a\n[agent]\nmodel = "m"',)}, "plan.unknown_key", "[arms.agent]"),
+        ({"arms": ('a\nagent = { kind = "cloud" }',)}, "agent.unknown_kind", "claude"),
+        ({"success": ""}, "plan.invalid", "exactly one"),
+        ({"success": f'{SITE}\nreview = "upheld"'}, "plan.invalid", "exactly one"),
+        ({"success": 'trial = "demonstrated"'}, "plan.invalid", "[verification]"),
+        ({"success": SITE.replace("till", "tills")}, "plan.invalid", '"till.py"'),
+        ({"success": SITE.replace("except ValueError", "amount")}, "plan.invalid", "more than once"),
+        ({"success": SITE.replace("ValueError", "KeyError")}, "plan.invalid", "does not occur"),
+        ({"success": SITE.replace("ValueError", "\\n" * 21)}, "plan.invalid", "20 lines"),
+    ]:
+        error = project.json("study", "register", plan(project, **options))["error"]
+        assert (error["code"], words in error["message"]) == (expected, True), error
+    for flags, expected in [
+        ((), "study.arm"),
+        (("--arm", "c"), "study.arm"),
+        (("--arm", "a", "--slots", "2-3"), "study.slots"),
+        (("--arm", "a", "--slots", "1,2-1"), "study.slots"),
+        (("--arm", "a", "--jobs", "0"), "usage"),
+        (("--arm", "a", "--agent", "openai"), "agent.contradicts_plan"),
+    ]:
+        assert code(fill(project, GOOD, *flags)) == expected
+    assert code(project.json("study", "run", "s", "--arm", "a", "--", "no-such-program")) == "agent.not_found"
+    assert code(project.json("study", "run", "s", "--arm", "a", "true")) == "usage"
+    assert code(fill(project, name="t")) == code(project.json("study", "show", "t")) == "study.unknown"
+    assert code(project.json("study", "audit", "s")) == "study.no_log"
+    assert code(project.json("study", "close", "s", env={"LEDGER_SEALED_DIR": "/nonexistent"})) == "study.no_criterion"
+    assert project.git("rev-parse", "HEAD") == head
+
+
+@slow
+def test_an_arm_is_ahead_only_when_the_study_is_complete(project):
+    register(project, attempts=6, arms=("a", "b"))
+    fill(project, GOOD, "--arm", "a", "--jobs", "3")
+    fill(project, BAD, "--arm", "b", "--slots", "1-5")
+    early = finish(project.clone())
+    assert (early["complete"], scores(early), early["ahead"]) == (False, [(6, 6, 0), (0, 6, 1)], [])
+    assert early["sentence"].startswith("In the INCOMPLETE study")
+    Ledger.open(project.path).run_study("s", project.says(BAD), arm="b", slots=[6])
+    assert finish(project)["ahead"] == [["a", "b"]]
+    shutil.rmtree(next(project.path.glob("receipts/*/*/*/*/start.json")).parent)
+    reply = project.cli("study", "show", "s")
+    assert (reply.status, " of 6  [" in reply.out, "To quote" in reply.out) == (1, False, False)
+
+
+@slow
+def test_machines_share_slots_and_a_slot_that_both_filled_counts_for_nothing(project):
+    register(project, attempts=3)
+    other = project.clone()
+    fill(project, GOOD, "--slots", "1-2")
+    fill(other, GOOD, "--slots", "2-3")
+    first = finish(project)
+    project.git("pull", "-q", "--no-rebase", "--no-edit", other.path)
+    shown = finish(project)
+    assert (shown["complete"], scores(shown), project.codes()) == (False, [(2, 3, 0)], {"study.slot_conflict"})
+    assert [len(slot["runs"]) for slot in shown["arms"][0]["slots"]] == [1, 2, 1]
+    assert shown["pin"] != first["pin"]
+
+
+@slow
+def test_two_commands_at_once_fill_each_slot_once(project):
+    register(project, attempts=5)
+    both = [project.spawn("study", "run", "s", "--jobs", "2", "--", *project.says()) for _ in range(2)]
+    assert [(process.communicate()[1], process.returncode) for process in both] == [(b"", 0)] * 2
+    assert (scores(finish(project)), project.codes()) == ([(5, 5, 0)], set())
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("number", "jobs", "outcome"),
+    [
+        (signal.SIGKILL, 1, "abandoned"),
+        (signal.SIGINT, 1, "failed"),
+        (signal.SIGTERM, 2, "failed"),
+        (signal.SIGKILL, 2, "failed"),
+    ],
+)
+def test_it_resumes_after_a_kill_and_the_killed_slots_stay_failures(project, tmp_path, number, jobs, outcome):
+    register(project, attempts=3)
+    agents = tmp_path / "agents"
+    agents.touch()
+    with project.spawn(
+        "study", "run", "s", "--jobs", jobs, "--", "sh", "-c", f"echo $$ >> {agents}; exec sleep 60"
+    ) as it:
+        wait_for(lambda: len(agents.read_text().split()) == jobs)
+        assert code(project.json("study", "close", "s")) == "study.running"
+        it.send_signal(number)
+        if outcome == "abandoned":
+            it.wait()
+            os.kill(int(agents.read_text()), signal.SIGKILL)
+        it.communicate(timeout=60)
+    assert it.returncode == (-number if number == signal.SIGKILL else 3)
+    fill(project)
+    shown = finish(project)
+    assert [slot["outcome"] for slot in shown["arms"][0]["slots"]] == [outcome] * jobs + ["admitted"] * (3 - jobs)
+    assert (shown["complete"], scores(shown)) == (True, [(3 - jobs, 3, 0)])
+
+
+class Model(loopback.Server):
+    """A stand-in for an OpenAI-compatible server."""
+
+    def handle(self, request):
+        choice = {"message": {"role": "assistant", "content": GOOD}, "finish_reason": "stop"}
+        return 200, {
+            "id": "c",
+            "model": "m",
+            "choices": [choice],
+            "usage": {"prompt_tokens": 7, "completion_tokens": 5},
+        }
+
+
+@slow
+def test_an_arm_keeps_its_agent_and_a_server_that_is_down_costs_one_slot(project):
+    register(project, attempts=3, arms=['a\n[arms.agent]\nkind = "openai"\nmodel = "m"\ntemperature = 0.5'])
+    with loopback.refusing() as url:
+        done = project.ok("study", "run", "s", "--base-url", url)
+    assert (done["empty"], "runtime.unreachable" in done["stopped"]) == ([2, 3], True)
+    with Model() as server:
+        project.ok("study", "run", "s", "--base-url", server.url)
+    assert [it.body["temperature"] for it in server.requests] == [0.5, 0.5]
+    (arm,) = finish(project)["arms"]
+    assert (arm["successes"], arm["usage"]["input_tokens"]) == (2, {"total": 14, "attempts": 2})
+    assert "14 input tokens in 2 attempts" in project.cli("study", "show", "s").out
+
+
+@slow
+def test_only_a_trial_of_the_frozen_command_makes_a_success(project):
+    project.write("review.toml", DRAFT + '[verification]\nargv = ["grep", "-q", "raise", "till.py"]\n')
+    project.ok("freeze", "review.toml")
+    register(project, attempts=3, success='trial = "demonstrated"')
+    for slot, word in enumerate(("raise", "continue", "continue"), 1):
+        repair = {"before_exact": QUOTE, "after_exact": QUOTE.replace("pass", word)}
+        (run,) = fill(project, answer(finding(repair=repair)), "--slots", slot)["filled"]
+        chosen = ("--reproducer", "grep -q continue till.py") if slot == 3 else ()
+        tried = project.ok("trial", run["run"], "F1", "--sandbox", "none", *chosen)
+        assert (tried["receipt"]["trial"]["result"] == "demonstrated") == (slot != 2)
+    (arm,) = finish(project)["arms"]
+    assert [(it["success"], it["undecided"]) for it in arm["slots"]] == [(True, False), (False, False), (False, True)]
+
+
+@slow
+def test_only_a_counting_review_that_nobody_disputes_makes_a_success(project, tmp_path):
+    named = keys.generate(tmp_path / "named").public_key
+    keys.generate(tmp_path / "stranger")
+    project.write("review.toml", f'reviewers = ["{named}"]\n{DRAFT}')
+    project.ok("freeze", "review.toml")
+    register(project, attempts=3, success='review = "upheld"')
+    runs = [it["run"] for it in fill(project)["filled"]]
+    for run, who in zip(runs, ("named", "stranger", "named"), strict=True):
+        project.ok("review", run, "F1", "--verdict", "upheld", "--because", "I ran it.", "--key", tmp_path / who)
+    project.ok("review", runs[2], "F1", "--verdict", "refuted", "--because", "It is meant so.")
+    assert scores(finish(project)) == [(1, 3, 0)]
+    assert scores(project.ok("study", "show", "s", "--reviewer", tmp_path / "stranger.pub")) == [(2, 3, 0)]
+
+
+@slow
+def test_a_sealed_study_shows_nothing_until_it_is_revealed(repo):
+    repo.ok("init")
+    repo.ok("freeze", "review.toml", "--sealed")
+    register(repo, arms=["a\nagent = { accept_exit = [77] }"])
+    fill(repo)
+    shown = finish(repo)
+    assert (shown["complete"], scores(shown), repo.codes()) == (False, [(None, 2, 0)], {"evidence.sealed"})
+    assert not any(text in repo.git_objects() for text in (b'"success"', b"accept_exit"))
+    repo.ok("reveal", "review")
+    shown = repo.clone().ok("study", "show", "s")
+    assert (shown["complete"], scores(shown), repo.codes()) == (True, [(2, 2, 0)], set())
+
+
+@slow
+def test_tries_under_an_earlier_version_of_the_prior_are_counted_beside_it(project):
+    project.run(BAD)
+    register(project, name="first", attempts=1)
+    project.write("review.toml", f'instructions = "Look again."\n{DRAFT}')
+    project.ok("freeze", "review.toml")
+    register(project, attempts=1)
+    fill(project)
+    shown = finish(project)
+    assert (shown["complete"], shown["other_runs"], shown["other_studies"]) == (True, 1, ["first"])
+    assert "other studies of the prior: 1" in shown["sentence"]
+    assert [it["name"] for it in project.ok("study", "list")["studies"]] == ["s", "first"]
