@@ -45,8 +45,8 @@ def disclose(writer: Writer, reference: str) -> Disclosed:
             if (data := kept.read(name, id)) is None:
                 raise UsageError(
                     "disclose.unavailable",
-                    f"{kept.folders[0] / name} is missing, or is not what was withheld. It is kept only on the "
-                    "machine that recorded the run: copy that folder from there, or set LEDGER_SEALED_DIR.",
+                    f"{kept.folders[0] / name} is missing, or is not what was withheld. Only the machine that "
+                    "recorded the run keeps it. Put a copy there, or set LEDGER_SEALED_DIR.",
                 )
             return data
 

@@ -17,7 +17,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # Clients cut or refuse a long result: Claude Code at 25,000 tokens.
-PAGE = 30_000
+_CHARACTERS = 30_000
+_CASES = 30
+_OCCURRENCES = 5
 
 _INSTRUCTIONS = """\
 This server records your findings about code in a public, signed ledger. Call `begin`, read the whole `prompt`, and do \
@@ -92,6 +94,25 @@ def build(ledger: Ledger, runs: OpenRuns) -> MCPServer:
         own = {name: whole[name] for name in ("run", "sha256", "path", "published", "withheld_for")}
         return own | _judgment(whole["receipt"]) | {"failure": whole["receipt"]["failure"]}
 
+    @tool()
+    def findings(
+        all: Annotated[bool, Field(description="Every case, and not only those that need attention.")] = False,
+        status: Annotated[tuple[str, ...], Field(description="Such as open, dismissed or fixed.")] = (),
+        path: Annotated[tuple[str, ...], Field(description="Files, folders or globs of the corpus.")] = (),
+        offset: Annotated[int, Field(ge=0, description="The `next_offset` of the call before.")] = 0,
+    ) -> dict[str, Any]:
+        """List the cases: findings followed across runs. Unless `result` is "verified", the list may be wrong."""
+        found = ledger.findings(all=all, status=status, path=path).to_json()
+        end = offset + _CASES
+        rest = end if end < len(found["cases"]) else None
+        return _short(found) | {"cases": [_case(it) for it in found["cases"][offset:end]], "next_offset": rest}
+
+    @tool()
+    def case(id: Annotated[str, Field(description="A case's id, from `findings`.")]) -> dict[str, Any]:
+        """Describe one case: its code, its latest claim, and what has been decided about it."""
+        found = ledger.case(id).to_json()
+        return _short(found) | {"case": _case(found["case"]), "story": found["story"][-_CASES:]}
+
     return server
 
 
@@ -109,7 +130,7 @@ def _explained(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def _page(text: str, offset: int) -> list[str]:
-    end = offset + PAGE
+    end = offset + _CHARACTERS
     if end >= len(text):
         return [text[offset:]]
     end = text.rfind("\n", offset, end) + 1 or end
@@ -117,6 +138,15 @@ def _page(text: str, offset: int) -> list[str]:
         text[offset:end],
         f"(That was not all: {len(text) - end:,} characters follow. Call again with offset={end}.)",
     ]
+
+
+def _short(found: dict[str, Any]) -> dict[str, Any]:
+    """A damaged ledger may have thousands of problems, so name each kind once."""
+    return found | {"problems": sorted({problem["code"] for problem in found["problems"]})}
+
+
+def _case(row: dict[str, Any]) -> dict[str, Any]:
+    return row | {"occurrences": row["occurrences"][-_OCCURRENCES:], "times_reported": len(row["occurrences"])}
 
 
 def _judgment(whole: dict[str, Any]) -> dict[str, Any]:

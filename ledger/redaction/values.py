@@ -29,7 +29,8 @@ _IDENTIFIERS = frozenset(
     "TAG UUID VERSION".split()
 )
 _WORK = frozenset({"BUILD", "JOB", "PIPELINE", "REQUEST", "RUN", "TRACE"})
-_RUN_ID = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}"
+# A run's id, an image's digest, and an SSH public key, which a draft may well name.
+_PUBLIC = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}|sha256:[0-9a-f]{64}|\b(?:ssh|ecdsa|sk)-[\w@.-]{3,40} AAAA[\w+/=]+"
 _PATH = r"(?<![^\s=,;:\"'])(?:file://)?((?:~|\.{1,2})?/(?!/)[^\s,;:\"']+)"
 
 # `key=value`, `"key": "value"`, `Key: value` and `--key value`. A lookahead, as one value may hold the next key.
@@ -111,7 +112,7 @@ def _by_looks(name: str, value: str) -> Iterator[str]:
     if os.path.lexists(value):
         return
     value = re.sub(_PATH, lambda found: " " if _starts_as_a_path(found[1]) else found[0], value)
-    value = re.sub(rf"{_RUN_ID}|sha256:[0-9a-f]{{64}}", " ", value)
+    value = re.sub(_PUBLIC, " ", value)
     for reading in dict.fromkeys((value, unquote(value))):
         yield from randomness.random_tokens(reading)
 

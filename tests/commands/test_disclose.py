@@ -137,3 +137,13 @@ def test_a_disclosed_finding_can_be_tried_approved_and_reviewed(repo, monkeypatc
     repo.ok("approve", run)
     repo.ok("review", run, "F1", "--verdict", "refuted", "--because", "It is checked before.")
     assert repo.codes() == set()
+
+
+@pytest.mark.slow
+def test_a_disclosed_finding_joins_its_case_although_the_index_has_seen_it_withheld(project):
+    first, second = project.run()["run"], project.run(HONEST, env=ENV)["run"]
+    assert project.ok("findings")["result"] == "incomplete"
+    project.ok("disclose", second)
+    for _ in range(2):
+        (case,) = project.ok("findings")["cases"]
+        assert [item["run"] for item in case["occurrences"]] == [first, second]

@@ -35,7 +35,7 @@ def drive(project, script, *flags):
 def test_a_whole_run(project):
     async def script(call, client):
         tools = {tool.name for tool in (await client.list_tools()).tools}
-        assert tools == {"priors", "begin", "prompt", "read", "check", "finish"}
+        assert tools == {"priors", "begin", "prompt", "read", "check", "finish", "findings", "case"}
         assert await call("priors") == {"priors": ["review"]}
         assert "prior.unknown" in (await call("begin", prior="absent"))["error"]
         run = (await call("begin", prior="review", model="small-1"))["run"]
@@ -47,6 +47,11 @@ def test_a_whole_run(project):
         assert "still open" in (await call("finish", run=run))["error"]
         done = await call("finish", run=run, answer=GOOD)
         assert "run.unknown" in (await call("finish", run=run, answer=GOOD))["error"]
+        listed = await call("findings", path=["till.py"])
+        (case,) = listed["cases"]
+        assert (listed["result"], case["status"], case["occurrences"][0]["run"]) == ("verified", "open", run)
+        assert (await call("findings", status=["fixed"]))["cases"] == []
+        assert (await call("case", id=case["id"]))["latest"]["claim"]["condition"] == "swallowed error"
         return done
 
     done = drive(project, script)

@@ -31,10 +31,12 @@ def claude(project):
 
 
 def test_claude_code_drives_a_whole_run(project, model):
-    model.script = [BEGIN, call("prompt"), call("check", answer=BAD), call("finish", answer=GOOD), Turn("Done.")]
+    steps = [BEGIN, call("prompt"), call("check", answer=BAD), call("finish", answer=GOOD)]
+    model.script = [*steps, Turn(tool="mcp__ledger__findings", arguments={"status": ["open"]}), Turn("Done.")]
     claude(project)
     assert model.saw(project.cli("prompt", "review").out.strip())
     assert model.saw("quote.absent")
+    assert model.saw(project.ok("findings")["cases"][0]["id"])
     (receipt,) = receipts(project)
     assert (receipt["outcome"], receipt["checks"]) == ("admitted", 1)
     assert (receipt["folder"] / "response.txt").read_text() == GOOD

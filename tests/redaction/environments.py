@@ -118,6 +118,7 @@ ImageVersion=20260223.1.0
 IMAGE=registry.example.org/shop:release@sha256:{"3fa9c07be15d2846" * 4}
 JAVA_HOME_17_X64=/usr/lib/jvm/temurin-17-jdk-amd64
 LD_LIBRARY_PATH=/opt/hostedtoolcache/Python/3.12.7/x64/lib:/nix/store/0c7c96gikmzv87i7lv3vq5s1cmfjd6zf-zlib/lib
+REVIEWER=ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIK2mXw9RtB4nLc8HyD3fJs6PZq7vK2mXw9RtB4nLc8Hy reviewer
 DEBIAN_FRONTEND=noninteractive
 DOTNET_SKIP_FIRST_TIME_EXPERIENCE=1
 ANTHROPIC_MODEL=claude-sonnet-4-5-20250929
