@@ -144,7 +144,11 @@ class Writer:
         """Journal a change, and commit it. If that fails, the next command does it."""
         with self.journal.locked():
             self.journal.add(self.ledger, change)
-            return str(self.journal.flush(self.ledger)[-1][1])
+            done = self.journal.flush(self.ledger)
+            commit = str(done[-1][1])
+            if parent := self.journal.parents.pop(commit, None):
+                heads.note_own(self.place, parent, commit, change.files, self.store.keys)
+            return commit
 
     def record(self, message: str, new: New[Any]) -> str:
         """Commit one record with its evidence."""

@@ -11,6 +11,7 @@ import subprocess
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -81,6 +82,14 @@ class Git:
     def held(self, handles: tuple[int, ...]) -> None:
         self._thread.held = handles
 
+    @cached_property
+    def _surroundings(self) -> tuple[str, dict[bytes, bytes]]:
+        """The program, and the environment of a local command."""
+        if (program := shutil.which("git")) is None:
+            raise RecordingError("git.missing", "git was not found. Install it, and put it on the PATH.")
+        kept = {name: value for name, value in os.environ.items() if name not in INHERITED} | _ENV | _OFFLINE
+        return os.path.abspath(program), {os.fsencode(name): os.fsencode(value) for name, value in kept.items()}
+
     @contextmanager
     def spawn(
         self,
@@ -98,22 +107,21 @@ class Git:
         """
         settings = [*_CONFIG, *config, *([] if network else [f"core.hooksPath={os.devnull}"])]
         command = ["git", *(word for setting in settings for word in ("-c", setting)), *args]
-        extra = {**_ENV, **({} if network else _OFFLINE), **(env or {})}
-        if shutil.which("git") is None:
-            raise RecordingError("git.missing", "git was not found. Install it, and put it on the PATH.")
+        program, inherited = self._surroundings
         if network:
             import git
 
             if unset := [word for name in INHERITED if name in os.environ for word in ("-u", name)]:
                 command = ["env", *unset, *command]
             runner: Any = git.Git(self.folder)
-            handle = runner.execute(command, as_process=True, istream=stdin, env=extra)
+            handle = runner.execute(command, as_process=True, istream=stdin, env={**_ENV, **(env or {})})
             process = handle.proc
         else:
             process = subprocess.Popen(
                 command,
                 cwd=self.folder,
-                env={name: value for name, value in os.environ.items() if name not in INHERITED} | extra,
+                executable=program,
+                env=inherited | {encode(name): encode(value) for name, value in (env or {}).items()},
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -4,8 +4,9 @@ A cache in the git directory describes one commit, and only what came since is r
 """
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from itertools import starmap
 from typing import NamedTuple
 
 from ledger.core.format import layout
@@ -13,6 +14,8 @@ from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.graph import ancestry
 from ledger.core.format.records import TABLE
+from ledger.core.verifier.entries import Loaded
+from ledger.core.verifier.keys import Keys
 from ledger.storage import files, reader
 from ledger.storage.git import GitError
 from ledger.storage.place import Place
@@ -43,9 +46,13 @@ _NOTHING = Committed("", [], "", [])
 
 def graph(place: Place, ledger: str, blobs: dict[str, str]) -> dict[str, Node]:
     """Read the links of this ledger's records among `blobs`. What anyone may sign is never a parent."""
+    return _nodes(ledger, reader.committed(place.git, blobs))
+
+
+def _nodes(ledger: str, records: Iterable[Loaded]) -> dict[str, Node]:
     return {
         entry.sha256: Node(entry.path, entry.signer, entry.parents)
-        for entry, fields in ((item.entry, item.fields) for item in reader.committed(place.git, blobs))
+        for entry, fields in ((item.entry, item.fields) for item in records)
         if ledger in (entry.sha256, fields.get("ledger")) and not _by_anyone(entry.path)
     }
 
@@ -74,7 +81,25 @@ def find(place: Place, commit: str, ledger: str, signers: Collection[str], key_t
     if before.commit == commit:
         return before
     _require_nothing_removed(place, commit, before.commit)
-    nodes = graph(place, ledger, blobs)
+    return cache.write(_extended(before, commit, graph(place, ledger, blobs), signers, key_tips))
+
+
+def note_own(place: Place, parent: str, commit: str, added: Mapping[str, bytes], keys: Keys) -> None:
+    """Bring the cache past a commit that only added these files, so that the next command need not ask git."""
+    cache = _Cache(place, keys.ledger, keys.current, keys.tips)
+    if (before := cache.read()).commit == parent:
+        signed = [
+            (path, added[path], added[path + layout.SIGNATURE]) for path in added if path + layout.SIGNATURE in added
+        ]
+        nodes = _nodes(keys.ledger, filter(None, starmap(reader.load, signed)))
+        with suppress(UsageError):  # the next command will say what is lacking
+            new = {id: node for id, node in nodes.items() if not before.holds(id)}
+            cache.write(_extended(before, commit, new, keys.current, keys.tips))
+
+
+def _extended(
+    before: Committed, commit: str, nodes: dict[str, Node], signers: Collection[str], key_tips: Collection[str]
+) -> Committed:
     trusted = [id for id, node in nodes.items() if node.signer in signers or id in key_tips]
     counted = below(nodes, trusted)
     parents = {parent for id in counted & nodes.keys() for parent in nodes[id].parents}
@@ -83,14 +108,12 @@ def find(place: Place, commit: str, ledger: str, signers: Collection[str], key_t
             child = next(node.path for node in nodes.values() if id in node.parents)
             cure = "Run `ledger recover`, with `--from BRANCH` if that record came from another branch."
             raise lacking(f"{child} follows the record {id[:12]}, which this branch lacks.", cure)
-    found = Committed(
+    return Committed(
         commit,
         sorted({*before.heads, *trusted} - parents),
         before.held + "".join(f" {id[:_DIGITS]}" for id in nodes),
         before.keys + [node.path for node in nodes.values() if node.path.startswith(layout.KEYS)],
     )
-    cache.write(found)
-    return found
 
 
 def _since(place: Place, commit: str, cached: Committed) -> tuple[Committed, dict[str, str]]:
@@ -142,7 +165,8 @@ class _Cache:
         cached = json.loads(data[64:]) if data[:64] == sha256(data[64:]).encode() else {}
         return Committed(*cached["committed"]) if cached.get("key") == self._key else _NOTHING
 
-    def write(self, committed: Committed) -> None:
+    def write(self, committed: Committed) -> Committed:
         with suppress(OSError):
             body = json.dumps({"key": self._key, "committed": committed}).encode()
             files.replace(self._path, sha256(body).encode() + body)
+        return committed

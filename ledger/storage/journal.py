@@ -50,6 +50,7 @@ class Journal:
         self._folder = place.state / "pending"
         self._committer = Committer(place)
         self.closed: dict[str, str] = {}  # the commit of each run whose receipt this journal has committed
+        self.parents: dict[str, str] = {}  # of each commit that it made of a change's own files alone
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -139,6 +140,8 @@ class Journal:
                 self._inside(path).unlink(missing_ok=True)
             self._stage(edits)
             if commit == head or self._advance(head, str(commit), note["message"]):
+                if head and commit and not carried and not note["removes"]:
+                    self.parents[commit] = head
                 if place.checkout and commit and place.checked_out == head:
                     place.note_checked_out(commit)
                 return commit

@@ -21,7 +21,7 @@ from ledger.core.format.errors import UsageError, suggestion
 from ledger.core.format.frozen import Frozen, Unavailable
 from ledger.core.format.prior import CorpusFile
 from ledger.core.format.records import Genesis, KeyChange, Prior, Receipt, Record, Start
-from ledger.core.verifier import entries, graph, keys
+from ledger.core.verifier import entries, keys
 from ledger.core.verifier.prior import open_prior
 from ledger.storage import files, reader
 from ledger.storage.vault import Vault
@@ -225,6 +225,8 @@ class RecordStore:
 
     def _latest(self) -> list[Signed[Start]]:
         """A clock may be wrong, so this is the last run in the order of the links, as every view has it."""
+        from ledger.core.verifier import graph
+
         paths = filter(layout.is_record, files.DiskTree(self.root).files)
         loaded = (reader.load(path, *reader.on_disk(self.root, path)) for path in paths)
         own = {it.entry.sha256: it.entry for it in loaded if it and it.fields.get("ledger") == self.keys.ledger}

@@ -20,10 +20,14 @@ def since(format: int, is_new: Callable[[Any], bool] = lambda value: True) -> Af
     return AfterValidator(check)
 
 
+def _nothing() -> list[Any]:
+    return []  # given `list` itself, pydantic inspects its signature, which slows every start
+
+
 def added(default: T, format: int = 2, **options: Any) -> T:
     """Declare a field that came with a later format. It is left out while it has its default, so old bytes stay."""
     # pydantic would deep-copy an empty list for every record that it reads.
-    given: dict[str, Any] = {"default_factory": list} if default == [] else {"default": default}
+    given: dict[str, Any] = {"default_factory": _nothing} if default == [] else {"default": default}
     field: Any = Field(**given, exclude_if=lambda value: value == default, **options)
     field.metadata.append(since(format))
     return field  # type: ignore[no-any-return]
