@@ -89,7 +89,8 @@ def _reported(output: Output, runs: list[Json], tools: list[Tool], gaps: set[str
     for run, tool in zip(runs, tools, strict=True):
         errors += (said := _errors(run))
         why = f" It says: {inert(said[0])}" if said else ""
-        if any(at(it, "executionSuccessful") not in (None, True) for it in items(run, "invocations")):
+        endings = [at(invocation, "executionSuccessful") for invocation in items(run, "invocations")]
+        if any(ending is not None and ending is not True for ending in endings):
             raise _Failed("scanner.failed", f"{inert(tool.name)} says that its run failed.{why}")
         if type(run.get("results")) is not list or at(run, "externalPropertyFileReferences", "results"):
             message = f"The log lacks the results of {inert(tool.name)}, which is not the same as having none.{why}"
