@@ -33,7 +33,9 @@ def run(
     agent: Annotated[
         str | None,
         typer.Option(
-            metavar="KIND", help="command, claude, codex, gemini, openai or trueforge.", rich_help_panel=_AGENT
+            metavar="KIND",
+            help="command, claude, codex, gemini, openai, trueforge, or sarif for a scanner.",
+            rich_help_panel=_AGENT,
         ),
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model.", rich_help_panel=_AGENT)] = None,

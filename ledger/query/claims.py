@@ -36,7 +36,8 @@ class Reproducer:
 class Claim:
     """The agent's own words, unescaped. A field that is absent or of the wrong type is empty.
 
-    `rule` and `level` are a scanner's. If it gave no severity, `severity` follows from its level.
+    `rule`, `level` and `region` are a scanner's: `quote[region[0]:region[1]]` is what it marked, which may be nothing.
+    If it gave no severity, `severity` follows from its level.
     """
 
     condition: str
@@ -55,6 +56,7 @@ class Claim:
     reproducer: Reproducer | None = None
     rule: str = ""
     level: str = ""
+    region: tuple[int, int] | None = None
 
 
 _SEVERITY_OF_LEVEL = {"error": "high", "warning": "medium", "note": "low", "none": "low"}
@@ -95,7 +97,12 @@ def read_claim(raw: Any) -> Claim:
         reproducer=_reproducer(fields["reproducer"]) if sound("reproducer") else None,
         rule=text("rule"),
         level=text("level"),
+        region=_within(text("exact_bytes"), *fields["region"]) if sound("region") else None,
     )
+
+
+def _within(quote: str, start: int, end: int) -> tuple[int, int]:
+    return min(start, len(quote)), min(end, len(quote))
 
 
 def _reproducer(fields: dict[str, Any]) -> Reproducer:

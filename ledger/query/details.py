@@ -145,6 +145,7 @@ class RunDetail(Result):
     order: Order
     agent: AgentPlan | None
     model: str | None
+    corrects: str | None
     problems: list[Problem]
     receipts: list[ReceiptDetail]
     chain: list[Link]
@@ -181,6 +182,7 @@ def detail(run: RunView, context: int = excerpts.CONTEXT, only: str | None = Non
         order=run.order,
         agent=None if run.sealed else run.start.agent,
         model=run.model,
+        corrects=run.corrects,
         problems=run.problems,
         receipts=[_receipt(receipt, context, only) for receipt in run.receipts],
         chain=[link(run.reading, entry, records.get(entry)) for entry in run.chain],

@@ -182,6 +182,7 @@ class RunView:
         self.prior_sha256: str = run.prior
         self.order: Order = reading.audit.order.get(run.id, "unknown")
         self.superseded: bool = run.superseded
+        self.corrects: str | None = run.corrects
         self.sealed: bool = reading.is_sealed(run.start)
 
     @property

@@ -46,7 +46,8 @@ class Subject(Result):
 class RunRow(Result):
     """`outcome` is the receipt's, or `open` or `conflict`, or `invalid` if a check of the run failed.
 
-    `set_aside` are receipts that gave the run up as abandoned, before the one that stands.
+    `set_aside` are receipts that gave the run up as abandoned, before the one that stands. `corrects` is
+    the rejected run before this one, if this one is a correction.
     """
 
     run: str
@@ -59,6 +60,7 @@ class RunRow(Result):
     receipts: list[ReceiptRow]
     set_aside: list[ReceiptRow]
     model: str | None
+    corrects: str | None
 
     @property
     def label(self) -> str:
@@ -71,6 +73,7 @@ class RunRow(Result):
     @property
     def summary(self) -> str:
         parts = [f"trial of {self.subject.finding} in {short(self.subject.run)}"] if self.subject else []
+        parts += [f"correction of {short(self.corrects)}"] if self.corrects else []
         if self.outcome in ("conflict", "invalid") and self.receipts:
             parts.append(f"says {' and '.join(receipt.trial or receipt.outcome for receipt in self.receipts)}")
         elif not self.receipts:
@@ -113,7 +116,19 @@ def row(run: RunView) -> RunRow:
     receipts = [_receipt(receipt) for receipt in run.receipts]
     aside = [_receipt(receipt) for receipt in run.set_aside]
     created, subject = run.entry.created, subject_of(run)
-    return RunRow(run.id, run.kind, created, name, run.prior_sha256, run.outcome, subject, receipts, aside, run.model)
+    return RunRow(
+        run.id,
+        run.kind,
+        created,
+        name,
+        run.prior_sha256,
+        run.outcome,
+        subject,
+        receipts,
+        aside,
+        run.model,
+        run.corrects,
+    )
 
 
 def _receipt(receipt: ReceiptView) -> ReceiptRow:

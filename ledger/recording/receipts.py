@@ -1,6 +1,7 @@
 """From a run's spool to the fields of its receipt, with nothing in them that must stay private."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -113,7 +114,7 @@ class _Kept:
         for name, data in ((layout.TRACE, output if traced else None), (layout.RESPONSE, found.decoded.answer)):
             if data is not None:
                 self._keep(self.evidence, name, name, data, alarms)
-        for file in cited_files(frozen, found.findings):
+        for file in cited_files(frozen, found.findings, found.decoded.read):
             name, data = layout.corpus_path(file.sha256), frozen.read(file)
             if self.withheld:
                 self.aside.files[name] = data
@@ -137,11 +138,12 @@ class _Kept:
         return [item.model_copy(update={"claim": None}) for item in found.findings] if self.withheld else found.findings
 
 
-def cited_files(frozen: Frozen, findings: list[Finding]) -> list[CorpusFile]:
+def cited_files(frozen: Frozen, findings: list[Finding], read: Sequence[str] = ()) -> list[CorpusFile]:
     """Return the files that a receipt must store. An inline corpus is stored whole with its prior."""
-    findings = findings if frozen.settings.presentation == "workspace" else []
+    if frozen.settings.presentation != "workspace":
+        return []
     cited = {path for item in findings for path in (item.path, *(place.path for place in item.related)) if path}
-    return [frozen.files[path] for path in sorted(cited)]
+    return [frozen.files[path] for path in sorted(cited.union(read))]
 
 
 def _gist(found: Conclusion) -> object:

@@ -26,6 +26,7 @@ def meaning(label: str) -> str:
 def about(run: RunDetail) -> list[tuple[str, str]]:
     """What the start says."""
     facts = [("Started", f"{words.when(run.created)} UTC, by the signer's clock")]
+    facts += [("Corrects", f"run {run.corrects}, whose rejected answer it was shown")] if run.corrects else []
     if plan := run.agent:
         named = ", ".join(filter(None, (plan.spec.kind, plan.spec.model)))
         facts.append(("Agent", f"{named}: {shlex.join(plan.command)}" if plan.command else named))
@@ -73,6 +74,23 @@ def filing(finding: FindingDetail) -> str:
     if claim.known_condition_id and not finding.cited:
         text += f', citing "{words.clip(claim.known_condition_id, 40)}", which the prior does not have'
     return text
+
+
+def further(finding: FindingDetail) -> list[tuple[str, str]]:
+    """The optional parts of a claim, each under a heading. The texts are the agent's."""
+    claim = finding.said
+    scanner = ", ".join(filter(None, (claim.rule, claim.level and f"level {claim.level}")))
+    parts = [
+        ("The scanner's rule", scanner),
+        ("Severity, on its own word", claim.severity and finding.claim.get("severity")),
+    ]
+    for place in claim.related:
+        parts.append((f"It also quotes {words.clip(place.path, 200)}", place.quote))
+        parts += [] if place.after is None else [("Its repair replaces that with", place.after or "(nothing)")]
+    if claim.reproducer:
+        parts.append(("Its reproducer, which only a trial runs", claim.reproducer.command))
+        parts += [(f"The reproducer's file {path}", text) for path, text in claim.reproducer.files.items()]
+    return [(heading, text) for heading, text in parts if isinstance(text, str) and text]
 
 
 def as_json(value: Any) -> str:

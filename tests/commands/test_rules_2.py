@@ -61,6 +61,7 @@ def test_a_directed_workspace_run_with_absolute_paths(project):
     result = project.ok("run", "review", "--", "sh", "-c", script, given)
     assert result["outcome"] == "admitted" and {"blind", "severity"} < open_points(result)
     assert result["receipt"]["findings"][0]["related"] == [{"path": "close.cmd", "line": 1}]
+    assert "It also quotes" in project.cli("show", "latest").out
     assert project.clone().verify()["result"] == "verified"
 
 
@@ -72,7 +73,10 @@ def test_a_rejected_answer_goes_back_until_it_passes(project):
     assert "answer.not_json" in prompts[1] and "answer.not_json" not in prompts[2]
     before = project.ok("show", result["receipt"]["corrects"]["run"])
     assert result["receipt"]["corrects"]["receipt"] in json.dumps(before)
-    assert project.verify()["result"] == "verified"
+    verified = project.verify()
+    assert (verified["result"], verified["corrections"]) == ("verified", {"admitted": 1, "rejected": 1})
+    assert "1 rejected, and 2 corrections" in project.cli("log").out
+    assert before["run"]["run"] in project.cli("show", result["run"]).out
 
 
 def test_corrections_end_at_the_limit_and_work_sealed(repo):

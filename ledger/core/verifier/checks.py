@@ -10,7 +10,18 @@ from itertools import chain
 
 from ledger.core.format import layout
 from ledger.core.format.sources import History, Listing, Tree
-from ledger.core.verifier import bindings, folder, graph, history, outcomes, reviews, studies, triages, trials
+from ledger.core.verifier import (
+    bindings,
+    corrections,
+    folder,
+    graph,
+    history,
+    outcomes,
+    reviews,
+    studies,
+    triages,
+    trials,
+)
 from ledger.core.verifier import policy as reader_policy
 from ledger.core.verifier.audit import Audit, Policy
 from ledger.core.verifier.entries import Run
@@ -63,8 +74,8 @@ def examine(tree: Tree, past: History, policy: Policy, check_folders: CheckFolde
     # 8. No bound file is missing, unless it is sealed or withdrawn, and no file is unbound.
     problems += bindings.check(audit, loose, whole.stored, whole.missing, whole.unbound)
 
-    # 9. Each run has one receipt.
-    problems += outcomes.check_closed(audit)
+    # 9. Each run has one receipt, and a correction follows a rejected run, as often as the prior allows.
+    problems += [*outcomes.check_closed(audit), *corrections.check(audit)]
 
     # 10. Each trial's result follows from its recorded exits, and reviews, approvals and triages name what exists.
     of_trials, recomputed = trials.check(audit)

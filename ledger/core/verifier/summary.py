@@ -63,6 +63,8 @@ class Verification(Result):
     problems: list[Problem]
     notices: list[Notice]
     not_established: list[Gap]
+    # Those of `runs` that are corrections of a rejected answer, and so no fresh attempts.
+    corrections: dict[str, int] = field(default_factory=dict, kw_only=True)
     # The hashes of the priors whose corpus was found to be that of their "commit", and of the reader's "checkout".
     compared: dict[str, list[str]] = field(default_factory=lambda: {"commit": [], "checkout": []}, kw_only=True)
 
@@ -97,6 +99,7 @@ def summarise(audit: Audit) -> Verification:
         records=counted,
         runs=_count(judgments),
         trials=dict(trials),
+        corrections={word: n for word, n in _count(run for run in judgments if run.corrects).items() if n},
         signers=_signers(audit),
         priors=_priors(audit, judgments),
         heads=graph.heads(audit),

@@ -56,7 +56,10 @@ def _finding(finding: FindingRow, invalid: bool, screen: Screen) -> Iterator[str
 def _footer(log: Log) -> str:
     if not log.total:
         return "The ledger holds no run. `ledger run` records one."
-    listed = tally(Counter(row.label for row in log.runs if row.kind != "trial"))
+    listed = tally(Counter(row.label for row in log.runs if row.kind != "trial" and not row.corrects))
+    if corrections := Counter(row.label for row in log.runs if row.corrects):
+        corrected = f"{count(corrections.total(), 'correction')} ({tally(corrections)})"
+        listed = corrected if corrections.total() == len(log.runs) else f"{listed}, and {corrected}"
     if trials := Counter(row.label for row in log.runs if row.kind == "trial"):
         # `verify` counts no trial among the agents' runs.
         tried = f"{count(trials.total(), 'trial')} ({tally(trials)})"

@@ -129,6 +129,8 @@ def _claim(finding: FindingDetail, screen: Screen) -> Iterator[str]:
     yield from said("The agent's evidence", *claim.evidence)
     yield from said("The agent's grounds for confidence", claim.confidence_basis)
     yield from said("What the agent leaves open", *claim.not_established)
+    for title, text in facts.further(finding):
+        yield from said(title, text)
     yield from said("Extra", "" if claim.extra is None else facts.as_json(claim.extra))
     yield from said("The finding as it was given", facts.as_json(finding.claim) if facts.malformed(finding) else "")
     if finding.diff:

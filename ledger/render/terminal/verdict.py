@@ -77,6 +77,8 @@ def _signers(found: Verification) -> Iterator[str]:
 
 def _runs(found: Verification) -> Iterator[str]:
     yield f"Runs: {tally(found.runs)}"
+    if found.corrections:
+        yield f"Of those, corrections and not fresh attempts: {tally(found.corrections)}"
     # Every lineage is listed, however many: otherwise failed attempts could be filed where nobody sees them.
     for name, versions in groupby(found.priors, lambda prior: prior.name):
         yield from _lineage(_short(name, 80), list(versions))

@@ -78,6 +78,11 @@ def test_the_quote_is_the_region_widened_until_it_occurs_once(path, region, kind
     assert (finding.admitted, finding.claim["exact_bytes"], finding.line) == (True, quote, line)
 
 
+def test_the_region_is_kept_inside_a_widened_quote():
+    claim = only(log(result("a.py", lines(3, 5, 3, 9)))).claim
+    assert claim["exact_bytes"][slice(*claim["region"])] == "eval"
+
+
 BASES = {"ROOT": {}, "DIR": {"uri": "my%20dir/", "uriBaseId": "ROOT"}, "FAR": {"uri": "file:///C:/work/"}}
 
 

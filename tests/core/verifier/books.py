@@ -236,7 +236,8 @@ class Book:
         settings = Settings.model_validate(settings or {})
         source = SOURCE.encode()
         manifest = manifest or Manifest(files=[CorpusFile(path="till.py", sha256=sha256(source), size=len(source))])
-        frozen = Frozen(list(conditions), settings, manifest, lambda file: source)
+        version = fields.get("prompt_builder", 1)
+        frozen = Frozen(list(conditions), settings, manifest, lambda file: source, version, version)
         listing, prompt = strictjson.dumps(manifest.to_json()), prompt or rules.build_prompt(frozen)
         defaults = {
             "evidence": {layout.MANIFEST: listing, layout.PROMPT: prompt} | fields.pop("also", {}),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ledger.core.conclusion import conclude
 from ledger.core.format import layout, records
 from ledger.core.format.base import sha256
-from ledger.core.format.receipt import Failure, NotRetained
+from ledger.core.format.receipt import Corrected, Failure, NotRetained
 from ledger.core.format.records import Genesis, Timestamp
 from ledger.core.format.runtime import AgentPlan, AgentSpec
 from ledger.recording.writer import make
@@ -345,6 +345,51 @@ def second_receipt(book):
     start = book.start(prior)
     book.finish(prior, start, BAD)
     book.finish(prior, start, GOOD)
+
+
+def correction(book, prior, before, text=BAD, **fields):
+    corrects = Corrected(run=before.whole.run, receipt=before.sha256)
+    start = book.start(prior, **{"corrects": corrects, "parents": [before.sha256]} | fields)
+    return book.finish(prior, start, text, corrects=start.whole.corrects)
+
+
+def correctable(book, text=BAD):
+    prior = book.freeze(settings={"limits": {"corrections": 1}}, rules=2, prompt_builder=2)
+    return prior, book.run(prior, text)
+
+
+@fails("Make more corrections than the prior allows", "run.correction")
+def correct_too_often(book):
+    prior, first = correctable(book)
+    correction(book, prior, correction(book, prior, first), GOOD)
+
+
+@fails("Correct one rejected run twice", "run.correction")
+def correct_twice(book):
+    prior, first = correctable(book)
+    correction(book, prior, first)
+    correction(book, prior, first, GOOD)
+
+
+@fails("Count a fresh attempt as a correction of a run that was not rejected", "run.correction")
+def correct_an_admitted_run(book):
+    correction(book, *correctable(book, GOOD))
+
+
+@fails("Have another agent make the correction", "run.correction")
+def correct_by_another_agent(book):
+    correction(book, *correctable(book), agent=AgentPlan(spec=AgentSpec(), command=["better"]))
+
+
+@fails("Leave out of a receipt that its run was a correction", "run.mismatch")
+def hide_a_correction(book):
+    prior, first = correctable(book)
+    book.finish(prior, book.start(prior, corrects=Corrected(run=first.whole.run, receipt=first.sha256)))
+
+
+@undetectable("Show the agent its violations, and record the next run as a fresh attempt")
+def correct_outside(book):
+    book.run(correctable(book)[0])
 
 
 @incomplete("Give an abandoned run a receipt with another answer than the one that it kept", "run.conflict")

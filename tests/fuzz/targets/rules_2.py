@@ -18,7 +18,7 @@ from tests.fuzz.targets import answers
 LENIENT = frozen()
 PRIORS = [LENIENT, frozen(wrapping="strict"), frozen(extra_schema=answers.EXTRA, extra_required=True)]
 SHAPE = Draft202012Validator(rules.answer_schema({}))
-ADDED = {"severity", "related", "reproducer", "rule", "level", "unplaced"}
+ADDED = {"severity", "related", "reproducer", "rule", "level", "region", "unplaced"}
 
 
 def check_quotes(item, files):
@@ -82,6 +82,7 @@ def check_log(status, raw):
     for item in found.findings:
         if item.admitted:
             check_quotes(item, sarif.FILES)
+            assert item.claim["region"][1] <= len(item.claim["exact_bytes"])
             assert item.path in found.decoded.read
     if found.outcome != "failed":
         document = next(answers._objects_in(raw[_opening(raw) :]))

@@ -30,6 +30,11 @@ def _words(value: Any) -> str | None:
     return None if _text(value) else f" is {described(value)}, and must be a string that is not blank, or null."
 
 
+def _region(value: Any) -> str | None:
+    fits = type(value) is list and list(map(type, value)) == [int, int] and 0 <= value[0] <= value[1]
+    return None if fits else f" is {described(value)}, and must be two offsets in order, or null."
+
+
 def _related(value: Any) -> str | None:
     if type(value) is not list or len(value) > RELATED:
         return f" is {described(value)}, and must be a list of at most {RELATED} places, or null."
@@ -85,6 +90,7 @@ OPTIONAL: Final[dict[str, Callable[[Any], str | None]]] = {
     "reproducer": _reproducer,
     "rule": _words,
     "level": _one_of(LEVELS),
+    "region": _region,
     "unplaced": _words,
 }
 

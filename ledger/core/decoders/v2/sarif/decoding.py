@@ -149,13 +149,13 @@ def _claims(frozen: Frozen, found: list[_Result]) -> list[Json]:
         file = Text(frozen.read(frozen.files[path])) if path else None
         for item, claim in pairs:
             try:
-                claim["exact_bytes"] = _quote(file, item, claim["not_established"])
+                claim["exact_bytes"], claim["region"] = _quote(file, item, claim["not_established"])
             except Unplaced as error:
                 claim["unplaced"] = error.args[0]
     return claims
 
 
-def _quote(file: Text | None, item: _Result, limits: list[str]) -> str:
+def _quote(file: Text | None, item: _Result, limits: list[str]) -> tuple[str, list[int]]:
     if file is None:
         raise Unplaced("The scanner's file is not in the corpus." if item.address else "The scanner named no file.")
     region = item.region

@@ -39,15 +39,17 @@ class Text:
         self._text = data.decode("utf-8-sig", "replace")
         self._starts = [0, *(found.end() for found in re.finditer("\n", self._text))]
 
-    def quote(self, region: Any, unit: Unit) -> str:
+    def quote(self, region: Any, unit: Unit) -> tuple[str, list[int]]:
+        """Return the quote, and where in it the region starts and ends."""
         snippet = text(region, "snippet", "text")
         if snippet and not _HIDDEN.search(snippet) and snippet.lstrip("\ufeff").translate(_NO_SPACE) not in self._dense:
             raise Unplaced("The scanner's snippet is not in the frozen file, so it read other code.")
         start, end = self._span(region, unit)
-        for since, to in self._widened(start, min(end, start + QUOTE_CHARACTERS)):
+        end = min(end, start + QUOTE_CHARACTERS)
+        for since, to in self._widened(start, end):
             quote = self._text[since:to]
             if not is_blank(quote) and self._text.find(quote) == since and self._text.find(quote, since + 1) < 0:
-                return quote
+                return quote, [start - since, end - since]
         raise Unplaced("The file has no text there that occurs just once, so nothing can be quoted.")
 
     @cached_property
