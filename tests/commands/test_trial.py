@@ -12,7 +12,8 @@ import pytest
 
 from ledger.api.handle import Ledger
 from ledger.commands import trial
-from ledger.core.trials.v1 import results as rules
+from ledger.core.trials.v1 import trial as v1
+from ledger.core.trials.v2 import trial as v2
 from ledger.recording.attempt import Attempt
 from ledger.sandboxes import local
 from ledger.signing import keys
@@ -121,9 +122,11 @@ def test_exit_statuses_and_the_terminal(repo):
     assert repo.git("rev-parse", "HEAD") == head and not repo.codes()
 
 
-def test_a_reproducer_is_marked_and_kept(repo):
-    gate.prepare(repo, gate.draft(None))
-    assert code(repo.json("run", "gate", "--trial", "--", "false")) == "trial.nothing_to_run"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_reproducer_is_marked_and_kept(repo, version):
+    gate.prepare(repo, gate.draft(None, top=f"rules = {version}"))
+    if version == 1:  # under rules 2, the answer may bring a command
+        assert code(repo.json("run", "gate", "--trial", "--", "false")) == "trial.nothing_to_run"
     run = gate.run(repo)["run"]
     assert code(tried(repo, run)[1]) == "trial.nothing_to_run"
     script = repo.write("../repro.sh", "pwd; ! sh gate.sh")
@@ -231,7 +234,7 @@ def test_only_a_replay_catches_invented_exits(repo, monkeypatch):
     gate.prepare(repo)
     run = gate.run(repo, claim(f"{gate.VERDICT}\n:"))["run"]
     with monkeypatch.context() as lying:
-        invented = iter([1, 0, 1, 0, 0])
+        invented = iter([1, 1, 0, 1, 0, 0, 0])
         lying.setattr(local, "execute", lambda *_, **__: local.exited(next(invented)))
         assert tried(repo, run)[0] == 0
         assert not repo.codes()  # and nothing was executed: there are no exits left to invent
@@ -279,7 +282,8 @@ def test_verify_recomputes_each_signed_label(repo, monkeypatch):
         ({"copies": None}, "trial.mismatch"),
         ({"finding": "F2"}, "trial.mismatch"),
         ({"reproducer": None, "frozen": True}, "trial.mismatch"),
-        ({"rules": 2}, "record.unknown_format"),
+        ({"rules": 1}, "trial.mismatch"),
+        ({"rules": 3}, "record.unknown_format"),
     ],
 )
 def test_verify_recomputes_the_plan(repo, monkeypatch, update, expected):
@@ -299,12 +303,13 @@ def test_a_toolchain_cannot_hold_the_key_that_a_flag_names(repo, tmp_path):
     assert code(repo.json("freeze", "gate.toml", *NONE, *flags)) == "toolchain.too_wide"
 
 
-def test_verify_holds_relayed_exits_to_the_events(repo, monkeypatch):
-    gate.prepare(repo)
+@pytest.mark.parametrize("rules", [v1.Trial, v2.Trial])
+def test_verify_holds_relayed_exits_to_the_events(repo, monkeypatch, rules):
+    gate.prepare(repo, gate.draft(top=f"rules = {rules.rules}"))
     run, honest = gate.run(repo, claim("exit 1"))["run"], rules.report
 
-    def forge(case, run, exits, isolation):
-        return honest(case, run, [*exits[:-1], local.exited(0)], isolation)
+    def forge(self, run, exits, isolation):
+        return honest(self, run, [*exits[:-1], local.exited(0)], isolation)
 
     with Simulator(relaying.script()) as server, monkeypatch.context() as lying:
         lying.setattr(rules, "report", forge)
