@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ledger.commands.keys import KeysChanged as KeysChanged
     from ledger.commands.learn import Learned as Learned
     from ledger.commands.report_folder import Reported as Reported
+    from ledger.commands.retest import Retested as Retested
     from ledger.commands.reveal import Revealed as Revealed
     from ledger.commands.scan import Scanned as Scanned
     from ledger.commands.study.audit import StudyAudited as StudyAudited
@@ -73,6 +74,7 @@ _HOMES = {
     "ledger.commands.keys": "KeyListing KeysChanged",
     "ledger.commands.learn": "Learned",
     "ledger.commands.report_folder": "Reported",
+    "ledger.commands.retest": "Retested",
     "ledger.commands.reveal": "Revealed",
     "ledger.commands.scan": "Scanned",
     "ledger.commands.triage": "Triaged",

@@ -13,6 +13,7 @@ from ledger.arguments import StrPath, several
 if TYPE_CHECKING:
     from ledger.commands.approve import Applied, Approved
     from ledger.commands.dry_run import DryRun
+    from ledger.commands.retest import Retested
     from ledger.commands.trial_run import TrialResult
     from ledger.core.format.runtime import AgentSpec
     from ledger.recording.results import Recorded
@@ -74,6 +75,28 @@ class Trials(Base):
 
         setup = Setup(sandbox, [Path(path) for path in several(toolchain)], image=image, base_url=base_url, model=model)
         return dry_run(self._place, os.fspath(prior), setup, self._input(corpus), self.key)
+
+    def retest(
+        self,
+        case: str,
+        *,
+        sandbox: str = "bubblewrap",
+        toolchain: Sequence[StrPath] = (),
+        corpus: StrPath | None = None,
+        image: str | None = None,
+        model: str | None = None,
+        base_url: str | None = None,
+        publish: str | Remote | None = None,
+        timestamp: str | None = None,
+    ) -> Retested:
+        """Run the command that demonstrated a case on the newest frozen code. If it passes, the case is `fixed`."""
+        from ledger.commands.retest import retest
+        from ledger.commands.trial import Request
+        from ledger.sandboxes.selection import Setup
+
+        setup = Setup(sandbox, [Path(path) for path in several(toolchain)], image=image, base_url=base_url, model=model)
+        request = Request(setup, corpus=self._input(corpus), witnesses=witnesses(publish, timestamp))
+        return retest(self._writer(), case, request, redeliver=self._pass_signals)
 
     def trial_options(
         self,

@@ -19,7 +19,7 @@ COMMANDS = {
     "Find and follow": {"init": "init", "scan": "scan", "cases": "findings triage learn"},
     "Record step by step": {"priors": "freeze prompt check", "runs": "run begin finish", "mcp": "mcp"},
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
-    "Test a finding": {"trials": "trial review approve apply"},
+    "Test a finding": {"trials": "trial retest review approve apply"},
     "Measure": {"study": "study"},
     "Maintain": {"upkeep": "recover publish reveal withdraw", "disclose": "disclose", "keys": "key stamp"},
 }

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 _REMOTE = "Remote sandboxes"
 
+Image = Annotated[str | None, typer.Option(metavar="NAME", help="For daytona.", rich_help_panel=_REMOTE)]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="For trueforge.", rich_help_panel=_REMOTE)]
+BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="For trueforge.", rich_help_panel=_REMOTE)]
 Proposed = Annotated[
     str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. Needed if the run has several proposals.")
 ]
@@ -42,9 +45,9 @@ def trial(
     frozen_only: Annotated[bool, typer.Option("--frozen-only", help="Leave the answer's reproducer aside.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Try a prior's set-up, and record nothing.")] = False,
     corpus: o.Corpus = None,
-    image: Annotated[str | None, typer.Option(metavar="NAME", help="For daytona.", rich_help_panel=_REMOTE)] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="For trueforge.", rich_help_panel=_REMOTE)] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="For trueforge.", rich_help_panel=_REMOTE)] = None,
+    image: Image = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
     publish: o.Publish = None,
     publish_branch: o.PublishBranch = None,
     publish_all: o.PublishAll = False,
@@ -89,6 +92,42 @@ def trial(
         each=None if as_json else _print_trial,
     )
     return _finish(max(results, key=lambda result: result.exit_code), results, as_json)
+
+
+def retest(
+    context: typer.Context,
+    case: Annotated[str, typer.Argument(metavar="CASE", help="A case that a trial has demonstrated.")],
+    sandbox: o.Sandbox = "bubblewrap",
+    toolchain: o.Toolchain = None,
+    corpus: o.Corpus = None,
+    image: Image = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    publish: o.Publish = None,
+    publish_branch: o.PublishBranch = None,
+    publish_all: o.PublishAll = False,
+    timestamp: o.Timestamp = None,
+    key: o.Key = None,
+    directory: o.Directory = None,
+    as_json: o.Json = False,
+) -> int:
+    """Run a demonstrated case's command on the newest frozen code. Only `fixed` exits 0."""
+    from ledger.render.terminal import trial_outcome
+
+    done = o.open_ledger(context, directory, key).retest(
+        case,
+        sandbox=sandbox,
+        toolchain=toolchain or (),
+        corpus=o.located(context, directory, corpus),
+        image=image,
+        model=model,
+        base_url=base_url,
+        publish=o.remote(publish, publish_branch, publish_all),
+        timestamp=timestamp,
+    )
+    lines = trial_outcome.lines(done.receipt, done.path, done.sha256, done.diagnosis, "Retest")
+    output.result(done, as_json, [*lines, *([f"Case {done.case.id} is {done.case.status}."] if done.case else [])])
+    return done.exit_code
 
 
 def try_after(ledger: "Ledger", judged: "RunResult", options: dict[str, Any], as_json: bool) -> int:

@@ -1,7 +1,9 @@
 """`ledger retest`: running a demonstrated case's command on the newest frozen code."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
+from ledger.commands import read, triage
 from ledger.commands.trial import Request, open_start
 from ledger.commands.trial_run import TrialResult, TrialRun
 from ledger.core import trials
@@ -10,6 +12,8 @@ from ledger.core.format.frozen import Unavailable
 from ledger.core.format.graph import ancestry
 from ledger.core.format.records import Receipt
 from ledger.core.trials.base import Mismatch
+from ledger.query import case_rows
+from ledger.query.case_rows import CaseRow
 from ledger.query.model import FindingView
 from ledger.recording import lineage, subjects
 from ledger.recording.interrupts import Interrupts
@@ -18,9 +22,25 @@ from ledger.storage import copies, files
 from ledger.storage.record_store import OpenPrior, Signed
 
 
-def retest(writer: Writer, occurrences: Collection[FindingView], request: Request, *, redeliver: bool) -> TrialResult:
-    place, store = writer.place, writer.store
-    shown = subjects.trial_of(store, _demonstration(writer, occurrences))
+@dataclass(frozen=True)
+class Retested(TrialResult):
+    """`case` is the case as it stands after the retest."""
+
+    case: CaseRow | None = None
+
+
+def retest(writer: Writer, case: str, request: Request, *, redeliver: bool) -> Retested:
+    with read.reading(writer.place.root) as (_, reading):
+        found = triage.find(reading.cases, case)
+        demonstration = _demonstration(writer, [reading.cases.finding(item) for item in found.occurrences])
+    result = _run(writer, demonstration, request, redeliver)
+    with read.reading(writer.place.root) as (_, reading):
+        return Retested(**vars(result), case=case_rows.row(reading.cases.find(found.id)))
+
+
+def _run(writer: Writer, demonstration: Signed[Receipt], request: Request, redeliver: bool) -> TrialResult:
+    place = writer.place
+    shown = subjects.trial_of(writer.store, demonstration)
     report = shown.receipt.trial
     assert report is not None
     prior = _newest(writer, shown.prior)

@@ -94,7 +94,12 @@ def test_copies_are_whole_and_the_ledger_holds_none_of_it(repo, sandbox):
     (repo.path / "src/link").symlink_to("blob.bin")
     repo.write(".gitignore", "version.txt\n")
     check = "test -L link && cat link latin.txt .env data/* ../lib/* version.txt >/dev/null && ! test -e id_rsa"
-    files = {**hidden, "src/sum.sh": SHOP["src/sum.sh"], "src/version.txt": "canary", "src/t.sh": f"{check} && ! sh sum.sh"}
+    files = {
+        **hidden,
+        "src/sum.sh": SHOP["src/sum.sh"],
+        "src/version.txt": "canary",
+        "src/t.sh": f"{check} && ! sh sum.sh",
+    }
     prepare(repo, 'argv = ["sh", "t.sh"]\nsupport = ["data/", "lib/", "src/version.txt"]\n', files)
     repo.write("src/id_rsa", "an untracked key")
     frozen = repo.ok("freeze", "priors/shop.toml")
@@ -110,7 +115,9 @@ def test_copies_are_whole_and_the_ledger_holds_none_of_it(repo, sandbox):
 
 def test_a_repair_cannot_pass_by_editing_tests_and_one_patch_covers_its_files(repo):
     old = '[ "$(sh src/sum.sh)" = 0 ]'
-    commands = 'argv = ["sh", "run.sh", "empty", "old"]\ncontrol = ["sh", "run.sh", "old", "two"]\nreport = "report.xml"'
+    commands = (
+        'argv = ["sh", "run.sh", "empty", "old"]\ncontrol = ["sh", "run.sh", "old", "two"]\nreport = "report.xml"'
+    )
     prepare(repo, commands, SHOP | {"tests/old.sh": f"{old}\n"}, 'corpus = "."')
     updated = [{"path": "tests/old.sh", "exact_bytes": old, "after_exact": '[ -z "$(sh src/sum.sh)" ]'}]
     emptied = [{"path": "tests/empty.sh", "exact_bytes": "! sh src/sum.sh", "after_exact": ":"}]
@@ -123,7 +130,7 @@ def test_a_repair_cannot_pass_by_editing_tests_and_one_patch_covers_its_files(re
     )
     assert [verdict(it) for it in found] == ["demonstrated", "breaks", "not_fixed", "not_fixed"]
     patch = repo.ok("approve", found[0]["run"])["patch"]
-    assert patch.count("\n+++ ") == 2 and patch in repo.cli("export", "markdown", found[0]["run"]).out
+    assert patch.count("\n+++ ") == 2 and patch in repo.cli("export", "--format", "markdown", found[0]["run"]).out
     repo.write("tests/old.sh", "edited")
     assert code(repo.json("apply", found[0]["run"])) == "proposal.target_changed"
     repo.git("checkout", "tests")
@@ -185,7 +192,11 @@ def test_a_dry_run_takes_a_draft(repo):
     prepare(repo)
     repo.write("priors/shop.toml", 'corpus = "src"\n[verification]\n' + SUITE.replace(', "never"', ""))
     found = repo.ok("trial", "--dry-run", "priors/shop.toml", *NONE)
-    assert (found["ready"], found["commands"][0]["failing"], found["commands"][0]["passing"]) == (True, ["shop::empty"], 1)
+    assert (found["ready"], found["commands"][0]["failing"], found["commands"][0]["passing"]) == (
+        True,
+        ["shop::empty"],
+        1,
+    )
     assert code(repo.json("trial", "--dry-run", "shop", "F1")) == "usage"
     repo.write("priors/shop.toml", f'corpus = "src"\nrules = 1\n[verification]\n{SUITE}')
     assert "report came with version 2" in repo.cli("freeze", "priors/shop.toml").err

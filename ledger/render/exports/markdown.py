@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from ledger.core.format import sshsig
 from ledger.core.format.receipt import Gap, Violation
 from ledger.core.format.trial import TrialReport
+from ledger.core.trials import of
 from ledger.core.trials import wording as trials
 from ledger.core.trials.v1 import patches
 from ledger.core.verifier import reviews
@@ -102,7 +103,11 @@ def _steps(trial: RunView, found: TrialReport) -> Iterator[str]:
         plan = trial.start.trial
         files = ", ".join(span(file.name) for file in plan.reproducer.files) if plan and plan.reproducer else ""
         beside = f", with {files} from beside {span(trial.entry.path)}" if files else ""
-        yield f"Each ran at the top of a copy of the corpus{beside}. Sandbox: {found.isolation.sandbox}."
+        layout = trial.prior.frozen.manifest.layout if trial.prior and trial.prior.frozen else None
+        where = (
+            f"in {span(layout.cwd or '.')} of a copy of the project" if layout else "at the top of a copy of the corpus"
+        )
+        yield f"Each ran {where}{beside}. Sandbox: {found.isolation.sandbox}."
 
 
 def _claim(selection: Selection, finding: FindingView) -> Iterator[str]:
@@ -129,7 +134,13 @@ def _claim(selection: Selection, finding: FindingView) -> Iterator[str]:
     if against:
         yield "**Against that filing**"
         yield _list(against)
-    if claim.repair and place and finding.admitted:
+    prior = finding.receipt.run.prior
+    if claim.related and finding.admitted and finding.receipt.basis == "recomputed" and prior and prior.frozen:
+        folder = path.removesuffix(str(finding.path)).rstrip("/")
+        if patch := of(prior.frozen.rules, prior.frozen, finding.record).patch(folder):
+            yield "**Proposed repair**"
+            yield block(patch.decode(), "diff")
+    elif claim.repair and place and finding.admitted:
         repaired = place.text[: place.start] + claim.repair.after + place.text[place.end :]
         yield "**Proposed repair**"
         yield block(patches.unified(path, place.text.encode(), repaired.encode()).decode(), "diff")

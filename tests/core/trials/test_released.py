@@ -34,4 +34,7 @@ def behaviour(version):
 
 
 def test_version_1():
-    assert sha256(json.dumps(list(behaviour(1))).encode()) == "50b90dc541b1f54591ea1de5e1d71d3c2ae0482525c54962a56af268fe3c1348"
+    assert (
+        sha256(json.dumps(list(behaviour(1))).encode())
+        == "50b90dc541b1f54591ea1de5e1d71d3c2ae0482525c54962a56af268fe3c1348"
+    )

@@ -52,7 +52,9 @@ def judged(before, after, control=None, *, sabotaged=1, tried=None, guard=None, 
     trial = on_trial(tried, control=bool(control), report=report, late=bool(guard))
     ends = {"control": control, "verification": guard, trial.deciding.command: (before, after, sabotaged)}
     picked = [ends[step.command][("original", "repaired", "sabotaged").index(step.on)] for step in trial.steps]
-    exits = [ending(it[step.round - 1] if type(it) is list else it) for it, step in zip(picked, trial.steps, strict=True)]
+    exits = [
+        ending(it[step.round - 1] if type(it) is list else it) for it, step in zip(picked, trial.steps, strict=True)
+    ]
     found = trial.report(RUN, exits, ISOLATED)
     return found, {gap.code for gap in trial.gaps(found)}
 
@@ -110,7 +112,9 @@ NO_IMPORT = exited(1, b"ModuleNotFoundError: No module named 'till'")
     ],
 )
 def test_the_result_table(before, after, control, expected):
-    report, _ = judged(before, after, control, report=any("+" in str(it) or isinstance(it, str) for it in (before, after)))
+    report, _ = judged(
+        before, after, control, report=any("+" in str(it) or isinstance(it, str) for it in (before, after))
+    )
     assert (report.reason or report.result) == expected
     assert (report.reason is not None) == (report.result == "inconclusive")
     assert (report.patch_sha256 is not None) == (expected == "demonstrated")
@@ -137,7 +141,9 @@ def test_the_frozen_tests_guard_a_reproducer():
 
 def test_only_the_control_sees_edits_to_tests():
     edited = claim(TEST_EDIT)
-    repaired = {(it.command, *sorted(it.task.overlay)) for it in on_trial(edited, control=True).steps if it.on == "repaired"}
+    repaired = {
+        (it.command, *sorted(it.task.overlay)) for it in on_trial(edited, control=True).steps if it.on == "repaired"
+    }
     assert repaired == {("verification", "a.txt"), ("control", "a.txt", "tests/t.txt")}
     ends = "1 new- old+", "1 new+ old-"
     report, gaps = judged(*ends, ("0 old+", "0 old+"), tried=edited)
@@ -147,7 +153,8 @@ def test_only_the_control_sees_edits_to_tests():
 
 
 @pytest.mark.parametrize(
-    ("path", "allowed"), [("new.sh", True), ("tests/t.txt", True), ("a.txt", False), ("a.txt/x", False), ("tests", False)]
+    ("path", "allowed"),
+    [("new.sh", True), ("tests/t.txt", True), ("a.txt", False), ("a.txt/x", False), ("tests", False)],
 )
 def test_a_reproducer_may_add_files_and_replace_tests(path, allowed):
     prior, tried = frozen(FILES), claim(reproducer={"command": "true", "files": [{"path": path, "text": "x"}]})
