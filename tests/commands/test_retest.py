@@ -75,7 +75,7 @@ def test_verify_refuses_a_retest_that_is_none(repo, monkeypatch, forgery):
     older = prepare(repo, files=SHOP | MENDED)["sha256"]
     repo.write("src/sum.sh", SHOP["src/sum.sh"])
     repo.ok("freeze", "priors/shop.toml")
-    (document,) = trials(repo)
+    trials(repo)
     if forgery == "older code":
         monkeypatch.setattr(
             retest, "_newest", lambda writer, _: writer.store.open_prior(writer.store.find_prior(older))
