@@ -54,6 +54,7 @@ def test_a_prior_names_its_commit_and_says_if_it_differs(repo, change):
     assert "source" not in record(repo, freeze(repo, "--sealed"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["edited", "left out"])
 def test_a_prior_that_lies_about_its_commit_fails(project, how):
     project.write("src/other.py", "x = 1\n")
@@ -114,6 +115,7 @@ def test_every_part_is_small_and_an_insertion_moves_no_distant_cut():
     assert 1 <= len(set(after) - set(before)) <= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("which", ["part", "file"])
 def test_a_file_that_a_successor_shares_is_its_problem_too(project, which):
     first = record(project, grown(project, 150, "inline"))
@@ -132,6 +134,7 @@ def test_a_file_that_a_successor_shares_is_its_problem_too(project, which):
     assert project.codes() == {"evidence.withdrawn"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lie", ["stores nothing", "parts out of order"])
 def test_a_prior_must_bring_its_manifest_whole(project, lie):
     from ledger.recording import writer
@@ -148,6 +151,7 @@ def test_a_prior_must_bring_its_manifest_whole(project, lie):
     assert project.codes() == {"evidence.missing" if lie == "stores nothing" else "record.malformed"}
 
 
+@pytest.mark.slow
 def test_a_sealed_prior_in_parts_is_revealed_whole(project):
     grown(project, 150, "workspace")
     project.write("src/more.py", "y = 1\n")
@@ -157,6 +161,7 @@ def test_a_sealed_prior_in_parts_is_revealed_whole(project):
     assert project.codes() == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "presentation"), [(10, "inline"), (9_000_000, "workspace")])
 @pytest.mark.parametrize("folder", [".", "docs/audit"])
 def test_the_first_draft_works_as_it_is(repo, size, presentation, folder):
@@ -209,6 +214,7 @@ def test_a_change_is_presented_with_its_files(branched):
     assert branched.run(prior=frozen["sha256"])["outcome"] == "admitted" and branched.codes() == set()
 
 
+@pytest.mark.slow
 def test_parallel_pull_requests_leave_the_name_unambiguous(branched):
     main = freeze(branched)["sha256"]
     for name in ("one", "two"):

@@ -43,6 +43,7 @@ def test_the_code_is_left_as_it_was(repo):
     assert repo.verify(repo.path.as_uri())["result"] == "verified"
 
 
+@pytest.mark.slow
 def test_clones_find_the_branch_and_take_in_each_others_runs(code):
     bare = code.clone("remote.git", "--bare")
     first, second = bare.clone("first"), bare.clone("second")
@@ -59,6 +60,7 @@ def test_clones_find_the_branch_and_take_in_each_others_runs(code):
     assert bare.clone("third").ok("init", "--branch", "ledger")["sha256"] == code.verify()["ledger"]
 
 
+@pytest.mark.slow
 def test_the_branch_can_be_checked_out_and_changed_elsewhere(code):
     code.run()
     code.write(f"{OWN}/priors/example.toml", "# mine\n")
@@ -77,6 +79,7 @@ def test_the_branch_can_be_checked_out_and_changed_elsewhere(code):
     assert runs(code) == 1
 
 
+@pytest.mark.slow
 def test_every_work_tree_has_the_ledger_and_its_own_code(code):
     code.git("worktree", "add", "-q", "../second")
     second = Project(code.path.parent / "second")
@@ -100,6 +103,7 @@ def test_wrong_branches_are_refused(code):
     assert code.json("init")["error"]["code"] == "ledger.exists"
 
 
+@pytest.mark.slow
 def test_reading_a_strangers_repository_runs_nothing_of_its(code):
     code.run()
     stranger = code.clone()

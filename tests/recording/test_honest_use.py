@@ -41,6 +41,7 @@ def test_nothing_is_signed_after_a_freeze_is_reverted(project, then_run, cached)
     assert_clone_verifies(project, 1 + then_run)
 
 
+@pytest.mark.slow
 def test_nothing_is_signed_after_a_run_is_picked_without_its_ancestors(project):
     project.git("switch", "-qc", "side")
     refreeze(project)
@@ -60,6 +61,7 @@ def test_a_successor_of_an_uncommitted_prior_is_not_signed(project):
     assert refusal(project, "freeze", "review.toml")["code"] == "ledger.records_missing"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("undo", ["revert --no-edit HEAD", "reset -q HEAD~", "rm"])
 def test_nothing_is_signed_while_a_key_change_is_undone(project, tmp_path, undo):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "second"], check=True)
@@ -74,6 +76,7 @@ def test_nothing_is_signed_while_a_key_change_is_undone(project, tmp_path, undo)
     assert_clone_verifies(project, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["--filter=blob:none", "--sparse"], ["--filter=tree:0"]], ids=["blobs", "trees"])
 def test_a_partial_clone_records(project, options):
     first = project.run()
@@ -103,6 +106,7 @@ def reftable(monkeypatch):
     return "--ref-format=reftable"
 
 
+@pytest.mark.slow
 def test_the_guards_hold_under_reftable(project, reftable):
     clone = project.clone("table", reftable)
     assert "detached" not in clone.cli("run", "review", "--", *clone.says()).err
@@ -122,6 +126,7 @@ def test_the_guards_hold_under_reftable(project, reftable):
     assert_whole(clone)
 
 
+@pytest.mark.slow
 def test_a_ledger_apart_works_under_reftable(tmp_path, reftable):
     code = Project.create(tmp_path / "table", reftable)
     code.ok("init", "--branch", "ledger")
@@ -157,6 +162,7 @@ def test_another_ledgers_records_are_no_part_of_a_corpus(project):
     assert refusal(project, "freeze", "review.toml", "--corpus", "src/audit/receipts")["code"] == "corpus.in_ledger"
 
 
+@pytest.mark.slow
 def test_latest_is_one_run_for_every_command_although_the_clock_went_back(project):
     if not (library := next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)):
         pytest.skip("needs faketime")
@@ -172,6 +178,7 @@ def test_latest_is_one_run_for_every_command_although_the_clock_went_back(projec
     )
 
 
+@pytest.mark.slow
 def test_recover_is_not_burdened_by_another_tools_signed_json(project):
     stream = f"reset refs/heads/main\nfrom {project.git('rev-parse', 'HEAD')}\n"
     for number in range(100):
@@ -196,6 +203,7 @@ def test_a_draft_in_priors_is_committed_and_published_with_its_freeze(project, r
     assert not remote.clone().ok("freeze", "priors/nightly.toml")["created"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("why", ["sealed", "ignored", "local"])
 def test_a_draft_that_is_not_public_is_not_committed(project, why):
     project.write(".gitignore", "mine.toml\n" * (why == "ignored"))

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
-from ledger.commands import verify
+from ledger.commands import compare, verify
 from ledger.core import decoders, gaps, rules
 from ledger.core.conclusion import conclude, has_trace
 from ledger.core.format import layout, records, strictjson
@@ -157,8 +157,11 @@ class Book:
         past = History(self.state, commits=lambda: self.commits, blobs=lambda ids: map(self.blobs.get, ids))
         return checks.examine(MemoryTree(self.files, self.irregular), past, verify.read_policy(**demands))
 
+    def summarise(self, audit):
+        return summary.summarise(audit)
+
     def verify(self, **demands):
-        found = summary.summarise(self.audit(**demands))
+        found = self.summarise(self.audit(**demands))
         assert all((item.code in UNCHECKED) == (item.state == "unchecked") for item in found.problems)
         assert all(item.code in NOTICES for item in found.notices)
         return found
@@ -365,3 +368,6 @@ class RealBook(Book):
     def audit(self, **demands):
         self.save()
         return verify.examine(self.root, verify.read_policy(**demands))
+
+    def summarise(self, audit):
+        return compare.summarise_with_code(audit, self.root, None)

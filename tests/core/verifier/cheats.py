@@ -607,6 +607,40 @@ def doctored_corpus(book):
     book.run(book.freeze(settings={"corpus": "src"}))
 
 
+def claim_commit(book, commit=None):
+    book.commit()
+    source = {"origin": None, "commit": commit or book.git("rev-parse", "HEAD"), "folder": "src", "differs": False}
+    book.run(book.freeze(source=source))
+
+
+@fails("Freeze doctored code, and say that it is a commit's", "source.mismatch", needs_git=True)
+def doctored_commit(book):
+    book.project.write("src/till.py", "the real code")
+    claim_commit(book)
+
+
+@fails("Leave a file out, and say that the corpus is a commit's", "source.mismatch", needs_git=True)
+def partial_commit(book):
+    book.project.write("src/shameful.py", "the real code")
+    claim_commit(book)
+
+
+@undetectable("Name a commit that nobody has", needs_git=True)
+def absent_commit(book):
+    claim_commit(book, "1" * 40)
+
+
+@fails("Supersede a prior from a pull request's prior", "prior.lineage")
+def pull_request_supersedes(book):
+    book.freeze("p", base="1" * 40, predecessors=[book.freeze("p").sha256])
+
+
+@undetectable("Drop a known condition in a pull request's prior")
+def pull_request_forgets(book):
+    book.freeze("p")
+    book.freeze("p", conditions=(), base="1" * 40)
+
+
 # Keys
 
 
