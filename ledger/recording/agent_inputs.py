@@ -54,8 +54,13 @@ def lay_out(place: Place, prior: OpenPrior, spool: Spool, folder: Path | None) -
                 corpus.write_copy(inputs.corpus_dir, file.path, data, file.executable)
                 snapshot.write(data)
 
-        refusal = _from_folder(place, prior, folder, keep) if folder else _from_ledger(frozen, keep)
+        refusal = compare(place, prior, folder, keep)
     return refusal or inputs
+
+
+def compare(place: Place, prior: OpenPrior, folder: Path | None, keep: corpus.Keep) -> Failure | None:
+    """Read the corpus into `keep`, and return why it is not the frozen one."""
+    return _from_folder(place, prior, folder, keep) if folder else _from_ledger(prior.frozen, keep)
 
 
 def _from_folder(place: Place, prior: OpenPrior, folder: Path, keep: corpus.Keep) -> Failure | None:

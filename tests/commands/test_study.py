@@ -108,6 +108,8 @@ def test_a_wrong_call_writes_nothing(project):
     assert code(fill(project, name="t")) == code(project.json("study", "show", "t")) == "study.unknown"
     assert code(project.json("study", "audit", "s")) == "study.no_log"
     assert code(project.json("study", "close", "s", env={"LEDGER_SEALED_DIR": "/nonexistent"})) == "study.no_criterion"
+    project.write("src/till.py", "changed = True\n")
+    assert code(fill(project, GOOD, "--arm", "a")) == "corpus.changed"
     assert project.git("rev-parse", "HEAD") == head
 
 

@@ -64,8 +64,8 @@ def test_a_log_that_is_down_costs_no_receipt_and_launches_no_agent(project, log,
     log.capacity, log.awake = None, 1
     assert code(fill(project, env={"LEDGER_LOG_SECONDS": "1"})) == "log.unavailable"
     log.capacity, log.awake = 2, 3  # the plan and one start
-    assert code(fill(project)) == "log.unavailable"
-    assert project.verify()["runs"]["admitted"] == 1
+    done = fill(project)
+    assert ([it["outcome"] for it in done["filled"]], done["empty"]) == (["admitted"], [2, 3])
     log.capacity = 3  # and its receipt
     done = project.ok("study", "run", "s", "--", "touch", tmp_path / "launched")
     assert ([it["outcome"] for it in done["filled"]], done["empty"]) == (["refused"], [3])

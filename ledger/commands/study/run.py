@@ -4,7 +4,7 @@ import logging
 import re
 import shutil
 from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,20 +13,22 @@ from ledger.commands import run as run_command
 from ledger.commands.recover import recover
 from ledger.commands.study import workers
 from ledger.core.decoders.v1.kinds import given, same
-from ledger.core.format.errors import UsageError, suggestion
+from ledger.core.format.errors import LedgerError, UsageError, suggestion
 from ledger.core.format.result import Result
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.study import Arm
-from ledger.recording import lineage
+from ledger.recording import agent_inputs, lineage
 from ledger.recording.interrupts import Interrupted, Interrupts
 from ledger.recording.results import RunResult
 from ledger.recording.studies import Enrolment, OpenStudy, SlotTaken
 from ledger.recording.writer import Writer
+from ledger.storage import corpus_location
 from ledger.storage.spool import Spool
 
 log = logging.getLogger("ledger")
 
 JOBS = 64
+_RUNTIME_TROUBLE = ("runtime.unreachable", "runtime.http_error", "runtime.error", "runtime.config_mismatch")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class StudyRun(Result):
     def exit_code(self) -> int:
         """An attempt that fails is a result of the study, and no failure of this command."""
         return 3 if self.empty or self.stopped else 0
+
+
+# The slot that a task filled, unless another process was quicker, and why no more should be begun.
+_Ended = tuple[SlotFilled | None, str | None]
 
 
 def run(
@@ -79,7 +85,7 @@ def run(
     filled: list[SlotFilled] = []
     stops: list[str] = []
 
-    def waiting() -> Iterable[Callable[[], tuple[int, RunResult | None]]]:
+    def waiting() -> Iterable[Callable[[], _Ended]]:
         for number in todo:
             with interrupts.allowed():  # a signal that came during a run ends the batch here
                 if stops:
@@ -88,38 +94,52 @@ def run(
 
     with Interrupts(redeliver=redeliver) as interrupts, closing(workers.results(waiting(), jobs)) as results:
         try:
-            for done, (number, result) in enumerate(results, 1):
-                if result is not None:
-                    filled.append(SlotFilled(number, result.run, result.outcome, result.sha256))
-                    stops += filter(None, [_reason_to_stop(result)])
+            for done, (slot, stop) in enumerate(results, 1):
+                filled += filter(None, [slot])
+                stops += filter(None, [stop])
                 if progress:
                     progress(done, len(todo))
         except Interrupted as interruption:
             stops.append(interruption.failure.message)
+        except LedgerError as error:
+            if not filled:
+                raise
+            stops.append(error.message)
     empty = sorted(wanted - study.taken(arm.name))
     return StudyRun(study.plan.name, arm.name, sorted(filled, key=lambda it: it.slot), empty, next(iter(stops), None))
 
 
-def _fill(writer: Writer, enrolment: Enrolment, request: run_command.Request) -> tuple[int, RunResult | None]:
+def _fill(writer: Writer, enrolment: Enrolment, request: run_command.Request) -> _Ended:
     study = enrolment.study
-    if study.plan.log:  # a log that is known to be down must not cost a slot
-        with Interrupts.waiting(earlier=True):
-            study.log.head()
+    with Interrupts.waiting(earlier=True):
+        _require_ready(writer, study, request)
     request = replace(request, witnesses=replace(request.witnesses, study=enrolment))
-    with suppress(SlotTaken):
-        return enrolment.number, run_command.execute(writer, study.plan.prior_sha256, request, redeliver=True)
-    return enrolment.number, None
+    try:
+        result = run_command.execute(writer, study.plan.prior_sha256, request, redeliver=True)
+    except SlotTaken:
+        return None, None
+    return SlotFilled(enrolment.number, result.run, result.outcome, result.sha256), _reason_to_stop(study, result)
 
 
-def _reason_to_stop(result: RunResult) -> str | None:
+def _require_ready(writer: Writer, study: OpenStudy, request: run_command.Request) -> None:
+    """A refusal that can be foreseen must not cost a slot."""
+    prior = lineage.open_for_run(writer, study.plan.prior_sha256)
+    folder = corpus_location.folder_of(writer.place, prior, request.corpus)
+    if refusal := agent_inputs.compare(writer.place, prior, folder, lambda entry, data: None):
+        why = refusal.message.rpartition(". ")[0]
+        raise UsageError(refusal.code, f"{why}. The study needs the frozen code: put it back, or give --corpus.")
+    if study.plan.log:
+        study.log.head()
+
+
+def _reason_to_stop(study: OpenStudy, result: RunResult) -> str | None:
     """What is not the agent's doing would spoil every other slot in the same way."""
     failure = result.receipt.failure
-    if failure and (failure.party in ("operator", "ledger") or failure.code in _NOT_REACHED):
-        return f"Run {result.run} ended in {failure.code}, which is not the agent's doing."
+    if failure and (failure.party in ("operator", "ledger") or failure.code in _RUNTIME_TROUBLE):
+        return f"Run {result.run} ended in {failure.code}, and more slots might be lost in the same way."
+    if any(item.sha256 == result.sha256 for item in study.unlogged()):
+        return "A receipt could not be logged."
     return "A receipt could not be published." if result.published is False else None
-
-
-_NOT_REACHED = ("agent.not_found", "agent.not_started", "runtime.unreachable", "runtime.config_mismatch")
 
 
 def _arm(study: OpenStudy, name: str | None) -> Arm:

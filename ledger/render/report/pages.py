@@ -18,7 +18,9 @@ from ledger.core.verifier.reviews import CAVEAT
 from ledger.query import details, rows
 from ledger.query.details import Link, RunDetail
 from ledger.query.model import PriorView, Reading, RunView
+from ledger.query.studies import all_studies, percents
 from ledger.render import facts, words
+from ledger.render import studies as study_words
 from ledger.render.report import changes, timeline
 from ledger.render.report.timeline import PAGE, Item
 from ledger.render.terminal import verdict
@@ -54,6 +56,8 @@ def _environment() -> Environment:
     environment.filters.update(short=rows.short, tally=verdict.tally, fingerprint=sshsig.fingerprint)
     environment.filters.update(run_page=timeline.run_page, prior_page=timeline.prior_page, number="{:,}".format)
     environment.globals.update(words=words, facts=facts, blocks=timeline.blocks, caveat=CAVEAT, version=__version__)
+    environment.filters.update(percents=percents)
+    environment.globals.update(study_words=study_words)
     return environment
 
 
@@ -118,6 +122,7 @@ class _Site:
             totals=sum(self._outcomes.values(), Counter[str]()),
             labels=self._labels,
             trials=self._trials,
+            studies=all_studies(self._reading),
             pins=dict.fromkeys([*audit.policy.pins, *(self._reading.verification.heads if sound else ())]),
             policy=audit.policy,
             problems=_some_of_each(self._reading.verification.problems),
