@@ -85,8 +85,8 @@ def _settings(job: Job) -> dict[str, Any]:
             settings = {name: settings[name] for name in _KEPT if name in settings}
             settings |= {"skills": {"enabled": False}, "hooksConfig": {"enabled": False}}
         if (allowed := allowed_tools(job.spec)) is not None:
-            # With no tool at all it would declare an empty list of functions.
-            settings["tools"] = settings.get("tools", {}) | {"core": [*allowed, TOPIC]}
+            # Its system prompt orders the one tool more, which it registers under the name of its class.
+            settings["tools"] = settings.get("tools", {}) | {"core": [*allowed, TOPIC, "UpdateTopicTool"]}
     except (OSError, TypeError, ValueError) as error:
         raise Obstacle(f"Gemini CLI's settings.json cannot be read: {error}.") from None
     return settings

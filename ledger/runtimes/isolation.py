@@ -13,7 +13,7 @@ from ledger.runtimes import process
 from ledger.runtimes.base import Ending, Isolation, Job
 
 # Each is replaced by an empty folder. A read-only mount would not do: one can still connect to a socket in it.
-_SHARED = ("/tmp", "/var/tmp", "/run")
+_SHARED = ("/tmp", "/run")
 _VARIABLES = ("SSH_AUTH_SOCK", "SSH_AGENT_PID", "DBUS_SESSION_BUS_ADDRESS")
 _NOT_FOUND = 127
 
@@ -41,11 +41,14 @@ def _arguments(job: Job, isolation: Isolation) -> list[str]:
     shared = [Path(name).resolve() for name in _SHARED if os.path.isdir(name)]
     hidden = _existing(*isolation.hidden, *_sockets())
     words = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent"]
+    if os.getuid() == 0:
+        words += ["--cap-add", "CAP_SETFCAP"]  # root needs it to start a sandbox of its own, as Codex does
     words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     mounts = dict.fromkeys(shared, "empty")
     for path in _existing(*_needed(job)):
-        if path not in shared and _within(path, shared) and not _within(path, hidden):
-            mounts[path] = "read"
+        if path not in shared and _within(path, shared) and not _within(path, hidden) and not path.is_socket():
+            # What is unpacked in a temporary folder, such as a program, needs its neighbours too.
+            mounts[Path(*path.parts[:3]) if path.is_relative_to("/tmp") else path] = "read"
     for path in _existing(job.scratch, *isolation.writable):
         mounts[path] = "write"
     mounts |= dict.fromkeys(_existing(*isolation.read_only), "read")
@@ -64,8 +67,7 @@ def _needed(job: Job) -> Iterator[Path]:
     yield from (job.cwd, Path(os.path.expanduser("~")), Path("/etc/resolv.conf"))
     yield from (job.cwd / folder for folder in os.get_exec_path(job.env))
     program = shutil.which(job.command[0], path=job.env.get("PATH"))
-    for path in _existing(*(job.cwd / word for word in [program or "", *job.command])):
-        yield from (path, path.parent) if os.path.isfile(path) else ()
+    yield from (job.cwd / word for word in [program or "", *job.command])
 
 
 def _sockets() -> Iterator[Path]:

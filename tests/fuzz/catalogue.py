@@ -12,7 +12,7 @@ _MODULES = {
     "keys": ["signatures", "key_lists", "private_keys"],
     "tokens": ["tokens"],
     "ledgers": ["records", "ledgers"],
-    "streams": ["claude", "codex", "gemini", "openai", "trueforge", "relay"],
+    "streams": ["claude", "codex", "gemini", "openai", "trueforge", "decoders_2", "relay"],
     "masking": ["masking"],
 }
 NAMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -43,5 +43,8 @@ if __name__ == "__main__":
     pytest = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-o", "testpaths=tests/real_agents", *options]
     pytest.append("--basetemp=/scratch/tests")  # Codex does not accept a home below /tmp
     env = {"PATH": "/programs", "HOME": "/tmp", "LANG": "C.UTF-8", "LEDGER_TEST_REAL_AGENTS": "1"}
+    if os.getuid() == 0:
+        # For root, bubblewrap covers parts of /proc, and the kernel then refuses `run --isolate` a /proc of its own.
+        pytest = [shutil.which("unshare"), "--mount-proc", *pytest]
     bwrap = shutil.which("bwrap")
     os.execve(bwrap, [bwrap, *sandbox(Path(folder).resolve()), "--", *pytest], env)

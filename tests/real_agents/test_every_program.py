@@ -87,7 +87,7 @@ READS = {
 def test_isolated_it_keeps_its_login_and_reads_a_workspace(kind, repo, model, isolated, monkeypatch):
     token = log_in(isolated, monkeypatch)
     receipt = run(repo, model, kind, READS[kind], ANSWERS[kind], head=WORKSPACE, flags=["--isolate"])
-    assert (verdict(receipt), receipt["execution"]["isolated"]) == ("admitted", True), receipt["failure"]
+    assert (verdict(receipt), receipt["execution"].get("isolated")) == ("admitted", True), receipt["failure"]
     assert any(token in value for value in model.requests[-1].headers.values())
     assert model.saw("yield int(row)") and len(receipt["runtime"]["tool_calls"]) == 1
 

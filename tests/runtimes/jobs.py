@@ -1,6 +1,7 @@
 """Launch and decode without a ledger."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from ledger import runtimes
@@ -11,6 +12,7 @@ from ledger.core.format.runtime import AgentPlan, AgentSpec
 from tests.loopback import Server
 
 FROZEN = Frozen([], Settings(), Manifest(files=[]), lambda file: b"")
+WORKSPACE = replace(FROZEN, settings=Settings(presentation="workspace"))
 SCHEMA = {"type": "object", "properties": {"findings": {"type": "array", "items": {"type": "string"}}}}
 
 

@@ -51,7 +51,41 @@ _C, _DONE = Claude, Claude.result(structured_output=ANSWER)
 _BASH = _C.use("toolu_9", "Bash", {"command": "ls"})
 _WHOLE = lines(*_C.success())
 
+OVERFLOW = "runtime.context_exceeded runtime"
+
+
+def _turn_failed(message):
+    return [*Codex.start, {"type": "turn.failed", "error": {"message": message}}]
+
+
+def _gemini_error(message):
+    return [*Gemini.work(), Gemini.event("error", severity="error", message=message), Gemini.result()]
+
+
+_TOPIC = Gemini.event("tool_use", tool_name="update_topic", tool_id="t", parameters={})
+
+# What decoder 1 got wrong.
+CORRECTED = [
+    claude("out of output tokens", TRUNCATED, [_C.result(is_error=True, api_error="max_output_tokens")], exit_code=1),
+    claude("a prompt too long", OVERFLOW, [_C.result(is_error=True, terminal_reason="prompt_too_long")], exit_code=1),
+    codex("a content filter", REFUSAL, _turn_failed("Incomplete response returned, reason: content_filter")),
+    codex("out of output tokens", TRUNCATED, _turn_failed("Incomplete response returned, reason: max_output_tokens")),
+    codex("a full context", OVERFLOW, _turn_failed("Codex ran out of room in the model's context window.")),
+    codex("a turn that never began", ERROR, Codex.start[:1], exit_code=1),
+    gemini("a prompt that was never sent", OVERFLOW, lines(*Gemini.work()[:2])[:-20]),
+    gemini("out of turns", "agent.turn_limit agent", _gemini_error("Maximum session turns exceeded")),
+    gemini("out of output tokens", TRUNCATED, _gemini_error("Model response was truncated because it exceeded")),
+    gemini("blocked", REFUSAL, _gemini_error("The model response was blocked due to safety settings.")),
+    gemini(
+        "the tool that its system prompt orders",
+        "admitted",
+        [Gemini.work()[0], _TOPIC, *Gemini.work()[1:], Gemini.result(tool_calls=2)],
+        settings={"allowed_tools": ["read_file"], "max_tool_calls": 1},
+    ),
+]
+
 PROGRAMS = [
+    *CORRECTED,
     claude(
         "within its limits",
         "admitted",

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+from dataclasses import replace
 from functools import partial
 
 from ledger.core import decoders
 from ledger.core.format import strictjson
 from ledger.core.format.base import sha256
+from ledger.core.format.prior import Settings
 from ledger.core.format.runtime import AgentPlan, AgentSpec
 from ledger.core.trials.task import File, Task
 from ledger.core.trials.v1 import relay
@@ -21,12 +23,13 @@ MODEL = "scripted/m1"
 LIMITS = [({}, 0), ({"max_tool_calls": 0}, 0), ({"allowed_tools": ["Read", "read_file"]}, 0), ({}, 1), ({}, None)]
 
 
-def check(kind, mode, output):
+def check(kind, mode, output, decoder=1, frozen=jobs.FROZEN):
     settings, exit_code = mode
-    plan = AgentPlan(spec=AgentSpec(kind=kind, model=MODEL, **settings))
-    decoded = decoders.decode(plan, output, exit_code, jobs.FROZEN)
-    assert decoded == decoders.decode(plan, output, exit_code, jobs.FROZEN)
+    plan = AgentPlan(spec=AgentSpec(kind=kind, model=MODEL, **settings), decoder=decoder)
+    decoded = decoders.decode(plan, output, exit_code, frozen)
+    assert decoded == decoders.decode(plan, output, exit_code, frozen)
     survives_a_record(decoded.failure, decoded.report, *decoded.sessions)
+    assert set(decoded.gaps) <= decoders.GAP_TEXT.keys()
     if decoded.failure:
         return "failed"
     assert decoded.answer and not exit_code
@@ -59,7 +62,7 @@ def _is_a_call(kind, event):
         case "codex", {"type": "item.started" | "item.completed", "item": {"type": "command_execution"}}:
             return True
         case "gemini", {"type": "tool_use"}:
-            return True
+            return event.get("tool_name") != "update_topic"
     return False
 
 
@@ -132,6 +135,36 @@ TARGETS = {
     )
     for kind in ("claude", "codex", "gemini", "openai", "trueforge")
 }
+CORRECTED = ("claude", "codex", "gemini", "openai")
+LONG = replace(jobs.FROZEN, settings=Settings(instructions="word " * 2000))
+MODES_2 = [(kind, limits, frozen) for kind in CORRECTED for frozen in (jobs.WORKSPACE, LONG) for limits in LIMITS]
+
+
+def check_version_2(mode, output):
+    kind, limits, frozen = mode
+    result = check(kind, limits, output, 2, frozen)
+    decoded = jobs.decode(kind, output, limits[1], decoder=1, model=MODEL, **limits[0])
+    # It passes nothing that version 1 failed, but for Gemini's own tool and Claude's own messages.
+    assert result == "failed" or not decoded.failure or decoded.failure.code in EXCUSED.get(kind, ())
+    return result
+
+
+EXCUSED = {"gemini": ("agent.tool_not_allowed", "agent.tool_limit"), "claude": ("agent.turn_limit",)}
+
+
+def seeds_2():
+    for number, kind in enumerate(CORRECTED):
+        for mode, data in seeds(kind):
+            yield from ((number * 2 * len(LIMITS) + mode + shift, data) for shift in (0, len(LIMITS)))
+
+
+TARGETS["decoders_2"] = Target(
+    check_version_2,
+    seeds_2,
+    MODES_2,
+    {"answered", "failed"},
+    [f"core/decoders/v{version}/{kind}.py" for version in (1, 2) for kind in CORRECTED],
+)
 TARGETS["relay"] = Target(
     check_relay, relay_seeds, ["log", "events"], {"reduced", "refused"}, ["core/trials/v1/relay.py"]
 )
