@@ -78,7 +78,8 @@ def execute(writer: Writer, reference: str, request: Request, *, redeliver: bool
     with Interrupts(redeliver=redeliver) as interrupts, files.disk_errors():
         attempt = opened()
         result = _carry_out(attempt, plan, request, prior.prompt, timeout, interrupts)
-        for _ in range(settings.limits.corrections if runtime.reads_prompt else 0):
+        # In a study, the first answer decides the slot.
+        for _ in range(settings.limits.corrections if runtime.reads_prompt and not request.witnesses.study else 0):
             if result.outcome != "rejected" or result.published is False or interrupts.received:
                 break
             # An answer that held a secret was not kept, and is not sent anywhere either.

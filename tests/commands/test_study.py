@@ -271,3 +271,12 @@ def test_tries_under_an_earlier_version_of_the_prior_are_counted_beside_it(proje
     assert (shown["complete"], shown["other_runs"], shown["other_studies"]) == (True, 1, ["first"])
     assert "other studies of the prior: 1" in shown["sentence"]
     assert [it["name"] for it in project.ok("study", "list")["studies"]] == ["s", "first"]
+
+
+@slow
+def test_a_rejected_answer_gets_no_correction(project):
+    project.write("review.toml", f"{DRAFT}[limits]\ncorrections = 2\n")
+    project.ok("freeze", "review.toml")
+    register(project, attempts=1)
+    assert [it["outcome"] for it in fill(project, BAD)["filled"]] == ["rejected"]
+    assert (scores(finish(project)), project.verify()["runs"]["rejected"]) == ([(0, 1, 0)], 1)

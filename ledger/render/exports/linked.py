@@ -21,6 +21,8 @@ KEY = "urn:evidence-ledger:key:"
 _BATCH = 64
 _BLANK = re.compile(r"^_:|(?<=> )_:(?=\w+ \.$)", re.MULTILINE)
 
+_LATER = ("Approval", "LogProof", "LogRange", "Reveal", "Study", "StudyClose", "Timestamp")
+
 
 def jsonld(selection: Selection) -> Iterator[str]:
     """The context is written out, so that no reader has to resolve its name."""
@@ -72,7 +74,7 @@ def _nodes(selection: Selection) -> Iterator[Node]:
             }
     for entry in sorted(reading.audit.entries.values(), key=lambda it: it.path):
         wanted = selection.priors is None or not shown.isdisjoint(entry.names)
-        later = wanted and entry.type in ("Approval", "Reveal", "Timestamp")
+        later = wanted and entry.type in _LATER
         if entry.counted and (later or entry.type in ("Genesis", "KeyChange", "Withdrawal")):
             yield _record(reading, entry)
     for key in sorted({entry.signer for entry in reading.audit.entries.values() if entry.counted}):
