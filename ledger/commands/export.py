@@ -122,7 +122,7 @@ def _select(reading: Reading, root: Path, run: str | None, finding: str | None, 
     if priors is not None and view.prior_sha256 not in priors:
         raise UsageError("usage", f"Run {view.id} is not a run of that prior. Leave out --prior, or the run.")
     only = None if finding is None else read.find_finding(view, finding)
-    return Selection(reading, [view.id], frozenset([view.prior_sha256]), only, prefix)
+    return Selection(reading, [view.id], frozenset([view.prior_sha256]), only, prefix, one_run=True)
 
 
 @contextmanager

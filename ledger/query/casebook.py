@@ -1,6 +1,7 @@
 """The cases of a ledger: what `query.cases` derives from its priors, receipts, triages, reviews and retests."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, cast
 
@@ -26,6 +27,8 @@ SEVERITIES: Final = ("low", "medium", "high", "critical")
 
 # A finding's order is its receipt's times this, plus its own number.
 _PER_RECORD = 1_000_000
+# The characters that may lie beside a scanner's region on its lines. A minified file is all one line.
+_LINES = 500
 _REVIEWED: Final[dict[str, Status]] = {"refuted": "dismissed", "upheld": "accepted"}
 _RETESTED: Final[dict[str, Status]] = {"fixed": "fixed", "still_fails": "open"}
 
@@ -135,7 +138,7 @@ class Casebook:
             if finding.admitted:
                 claim, place, cited = finding.claim, finding.place, finding.cited
                 text = self.text(place.sha256) if place else None
-                quote = text.quote(place.start, place.end) if text and place else None
+                quote = text.quote(*_span(place, claim.region)) if text and place else None
                 words = claim.condition[:200] or None, claim.severity or None, claim.rule or None, cited and cited.case
                 found.append([finding.id, finding.path, finding.line, quote, *words])
         return found
@@ -174,6 +177,17 @@ class Casebook:
                 if status and receipt.basis == "recomputed" and (plan := run.start.trial):
                     subject = case_id(plan.subject, plan.finding)
                     yield Decision(id, "retest", subject, (run.prior_sha256,), status, self._order[id])
+
+
+def _span(place: Place, region: tuple[int, int] | None) -> tuple[int, int]:
+    """A scanner's quote is widened until it is unique, and its region may be one word. Take the region's lines."""
+    if region is None:
+        return place.start, place.end
+    text, first, last = place.text, place.start + region[0], place.start + max(region[0], region[1] - 1)
+    start, end = text.rfind("\n", 0, first) + 1, text.find("\n", last) + 1 or len(text)
+    if end - start > _LINES + last - first:
+        return first, last + 1
+    return (start, end) if start < end else (place.start, place.end)
 
 
 def _id(cited: Cited) -> str:
@@ -257,6 +271,15 @@ class CaseView:
         if (location := self.location) is None or (text := self.book.text(location.sha256)) is None:
             return None
         return Place(self.path or location.path, location.sha256, text.text, location.quote.start, location.quote.end)
+
+    def quoted(self, text: str) -> tuple["PriorView", Place | None]:
+        """Return the prior in which the case was last seen, and its place there: that of `text`, if it is unchanged."""
+        version = self.book.versions[self.location.version.id if self.location else self.latest.version]
+        if (place := self.place) is None:
+            return version.prior, None
+        place = replace(place, path=version.in_corpus(self.repository_path or "") or place.path)
+        start = place.text.find(text, max(place.start - len(text) + 1, 0), place.end + len(text) - 1)
+        return version.prior, replace(place, start=start, end=start + len(text)) if start >= 0 else place
 
     @cached_property
     def inherited(self) -> dict[str, Decision]:

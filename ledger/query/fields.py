@@ -111,4 +111,9 @@ def of_finding(finding: FindingView) -> dict[str, Any]:
         "reviews": [item.review.verdict for item in finding.reviews if item.counts],
         "uncounted_reviews": [item.review.verdict for item in finding.reviews if not item.counts],
         "overlaps": [item.text for item in finding.overlaps],
+        "severity": claim.severity or None,
+        "rule": claim.rule or None,
+        "case": finding.case.id if finding.case else None,
+        "status": finding.case.status if finding.case else None,
+        "inherited": finding.inherited.status if finding.inherited else None,
     }

@@ -375,7 +375,7 @@ class FindingView:
         prior = self.receipt.run.prior
         if not (self.admitted and self.claim.novelty == "NEW" and self.path and prior and prior.frozen):
             return []
-        earlier = rediscovery.earlier(self.case.occurrences, case_id(*self._key)) if self.case else []
+        earlier = rediscovery.earlier(self._reading.cases.derived, case_id(*self._key))
         return [*rediscovery.sites(self.path, self.claim.quote, prior.frozen), *earlier]
 
     @property

@@ -1,15 +1,15 @@
 """Findings filed as new whose bytes were already known. Overlap only: similar wording proves nothing."""
 
-from collections.abc import Iterable
+import heapq
 from dataclasses import dataclass
 
 from ledger.core.format.frozen import Frozen, Unavailable
-from ledger.query.cases.model import Occurrence
+from ledger.query.cases.status import Cases
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A known condition with a site on the same bytes, or else an earlier finding of the same case."""
+    """A known condition with a site on the same bytes, or else an earlier finding on the same code."""
 
     condition: str | None = None
     run: str | None = None
@@ -25,10 +25,11 @@ class Reference:
         return {"condition": self.condition, "run": self.run, "finding": self.finding}
 
 
-def earlier(occurrences: Iterable[Occurrence], id: str) -> list[Reference]:
-    """Return those of a case's findings that came before the finding `id`: the first to quote each text."""
+def earlier(cases: Cases, id: str) -> list[Reference]:
+    """Return the findings before `id` of the cases that it overlaps, its own too: the first to quote each text."""
     found: dict[str, Reference] = {}
-    for item in occurrences:
+    groups = {cases.by_id[other] for other in (id, *cases.beside.get(id, ())) if other in cases.by_id}
+    for item in heapq.merge(*(group.occurrences for group in groups), key=lambda item: item.order):
         if item.id == id:
             break
         if item.quote:

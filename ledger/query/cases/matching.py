@@ -22,9 +22,13 @@ class Group:
 
 @dataclass(frozen=True)
 class Matching:
-    """`groups` are in the order of their first findings."""
+    """`groups` are in the order of their first findings.
+
+    `beside` gives, for a finding that overlaps several cases or was kept from one, a finding of each such case.
+    """
 
     groups: list[Group]
+    beside: dict[str, list[str]]
     tracker: Tracker
 
 
@@ -45,7 +49,7 @@ def match(
     groups = _joined([*matcher.groups, *unplaced], corrections)
     for group in groups:
         group.occurrences.sort(key=lambda item: item.order)
-    return Matching(sorted(groups, key=lambda group: group.occurrences[0].order), matcher.tracker)
+    return Matching(sorted(groups, key=lambda group: group.occurrences[0].order), matcher.beside, matcher.tracker)
 
 
 # By version, path and receipt.
@@ -56,6 +60,7 @@ class _Matcher:
     def __init__(self, read: Read, corrections: Sequence[Correction]) -> None:
         self.tracker = Tracker(read)
         self.groups: list[Group] = []
+        self.beside: dict[str, list[str]] = {}
         self._owner: dict[Track, Group] = {}
         self._split = {item.one for item in corrections if item.kind == "split"}
         self._apart: dict[str, set[str]] = {}
@@ -93,9 +98,9 @@ class _Matcher:
 
     def _choose(self, answer: list[Occurrence], known: "_Known") -> dict[str, Group]:
         """Pair findings with cases, closest first. A case takes one finding of an answer at most."""
-        pairs = []
+        pairs, overlapping = [], {item.id: known.overlapping(item.quote) for item in answer}
         for item in answer:
-            for group, share in known.overlapping(item.quote).items() if item.id not in self._split else ():
+            for group, share in overlapping[item.id].items() if item.id not in self._split else ():
                 first = group.occurrences[0]
                 if first.rule == item.rule and first.id not in self._apart.get(item.id, ()):
                     cited = item.cites is not None and item.cites in group.tracks
@@ -103,10 +108,13 @@ class _Matcher:
         chosen: dict[str, Group] = {}
         taken = set()
         for _, item, group in sorted(pairs, key=lambda pair: pair[0]):
-            # A run may report one case in two files only if the case lies in both, which a move can bring about.
+            # After a move a case can lie in two files, and this answer may have reported it in the other.
             if item.id not in chosen and group not in taken and group.occurrences[-1].receipt != item.receipt:
                 chosen[item.id] = group
                 taken.add(group)
+        for id, groups in overlapping.items():
+            if others := [group.id for group in groups if group is not chosen.get(id)]:
+                self.beside[id] = others
         return chosen
 
 

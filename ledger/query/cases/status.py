@@ -36,7 +36,7 @@ class Cases:
     """`versions` come parents first."""
 
     def __init__(self, versions: Sequence[Version], matching: Matching, decisions: Iterable[Decision]) -> None:
-        self.groups = matching.groups
+        self.groups, self.beside = matching.groups, matching.beside
         self.by_id = {item.id: group for group in self.groups for item in group.occurrences}
         self.versions = {version.id: version for version in versions}
         self._tracker = matching.tracker

@@ -1,4 +1,4 @@
-"""SARIF 2.1.0: an invocation for each run, and a result for each admitted finding.
+"""SARIF 2.1.0: an invocation for each run, and a result for each case.
 
 Consumers take a successful invocation without results to mean that old alerts are fixed. So an invocation is successful
 only if its run's whole answer was admitted, was recomputed, and is shown here.
@@ -12,12 +12,15 @@ import ledger
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import Condition
 from ledger.core.trials.wording import PROBE_TEXT
-from ledger.query import fields
+from ledger.query import case_rows, fields
+from ledger.query.casebook import CaseView
 from ledger.query.claims import Place
-from ledger.query.model import FindingView, ReceiptView, RunView
+from ledger.query.model import FindingView, PriorView, ReceiptView, RunView
+from ledger.query.phrases import clip
 from ledger.query.selection import Selection
 from ledger.render import words
 from ledger.render.exports import escape
+from ledger.render.text import inert
 
 Json = dict[str, Any]
 
@@ -32,12 +35,15 @@ _HELP: Final = (
     "An agent reported this, and the report passed the ledger's structural rules: the quote occurs once in the frozen "
     "file. That does not make it true, or rightly filed."
 )
+_LEVELS: Final[dict[str | None, str]] = {"critical": "error", "high": "error", "low": "note"}
 _OF_RUN: Final = ("run", "outcome", "basis", "problems", "prior_sha256", "receipt_sha256", "not_established")
 
 
 def log(selection: Selection) -> Iterator[str]:
+    cases = selection.cases()
+    rules = _rules(selection, (case for case, _ in cases))
     head = {
-        "tool": {"driver": {"name": "evidence-ledger", "version": ledger.__version__, "rules": _rules(selection)}},
+        "tool": {"driver": {"name": "evidence-ledger", "version": ledger.__version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
         "originalUriBaseIds": _BASES,
         "properties": {"verification": fields.verification(selection)},
@@ -45,13 +51,7 @@ def log(selection: Selection) -> Iterator[str]:
     yield f'{{"version":"2.1.0","$schema":"{SCHEMA}","runs":[\n{escape.json_line(head)[:-1]},\n"invocations":'
     yield from _array(_invocations(selection))
     yield ',\n"results":'
-    yield from _array(
-        _result(selection, finding)
-        for run in selection.runs()
-        for receipt in run.receipts
-        for finding in receipt.findings
-        if _is_result(finding)
-    )
+    yield from _array(_result(selection, case, case.book.finding(item)) for case, item in cases)
     yield "}]}\n"
 
 
@@ -73,20 +73,18 @@ def _rule_id(prior: str, condition: Condition | None) -> str:
     return f"{quote(prior, safe='')}/{kind}"
 
 
-def _rules(selection: Selection) -> list[Json]:
-    rules = {}
+def _rules(selection: Selection, cases: Iterable[CaseView]) -> list[Json]:
+    filings = [_filing(_first(case)) for case in cases]
     for prior in selection.prior_views():
-        for condition in [] if prior.sealed else [None, *prior.conditions]:
-            short = f"Filed under {_text(condition.name, 80)}" if condition else "Filed as new"
-            full = _text(condition.description, 800) if condition else "The agent cited no known condition."
-            if len(full) > 1024 and condition:  # code scanning's limit, which escapes can pass
-                full = _text(condition.description, 90)
-            rules[_rule_id(prior.name, condition)] = {
-                "shortDescription": {"text": short},
-                "fullDescription": {"text": full},
-                "help": {"text": _HELP},
-            }
-    return [{"id": id, **rule} for id, rule in rules.items()]
+        filings += [] if prior.sealed else [(prior.name, condition) for condition in (None, *prior.conditions)]
+    rules = {}
+    for id, condition in {_rule_id(name, condition): condition for name, condition in filings}.items():
+        short = f"Filed under {_text(condition.name, 80)}" if condition else "Filed as new"
+        full = _text(condition.description, 800) if condition else "The agent cited no known condition."
+        if len(full) > 1024 and condition:  # code scanning's limit, which escapes can pass
+            full = _text(condition.description, 90)
+        rules[id] = {"shortDescription": {"text": short}, "fullDescription": {"text": full}, "help": {"text": _HELP}}
+    return [{"id": id, **rules[id]} for id in sorted(rules)]
 
 
 def _notification(level: str, code: str, text: str) -> Json:
@@ -134,34 +132,54 @@ def _invocation(selection: Selection, run: RunView, receipt: ReceiptView | None)
     }
 
 
-def _is_result(finding: FindingView) -> bool:
-    run = finding.receipt.run
-    return finding.admitted and bool(finding.path and run.prior) and not finding.sealed and not run.invalid
+def _artifact(selection: Selection, prior: PriorView | None, path: str | None) -> Json:
+    inside = selection.from_top(prior, path)
+    return {"uri": quote(inside or str(path)), "uriBaseId": "%SRCROOT%" if inside else "CORPUS"}
 
 
-def _result(selection: Selection, finding: FindingView) -> Json:
-    run, claim, place = finding.receipt.run, finding.claim, finding.place
-    rule = _rule_id(run.prior.name if run.prior else "", finding.cited)
-    inside = selection.repository_path(finding)
-    artifact = {"uri": quote(inside or str(finding.path)), "uriBaseId": "%SRCROOT%" if inside else "CORPUS"}
+def _filing(finding: FindingView) -> tuple[str, Condition | None]:
+    prior = finding.receipt.run.prior
+    return prior.name if prior else "", finding.cited
+
+
+def _first(case: CaseView) -> FindingView:
+    """A consumer knows an alert by its rule and fingerprints, so those are the first finding's for good."""
+    return case.book.finding(next(item for item in case.occurrences if item.path))
+
+
+def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
+    claim, first = finding.claim, _first(case)
+    rule, born = _rule_id(*_filing(first)), _artifact(selection, first.receipt.run.prior, first.path)
+    prior, place = (finding.receipt.run.prior, finding.place) if selection.one_run else case.quoted(claim.quote)
+    artifact = _artifact(selection, prior, place.path if place else finding.path)
     region = _region(place) if place else {"startLine": max(finding.line or 1, 1)}
-    snippet = {} if escape.hides(claim.quote) else {"snippet": {"text": claim.quote}}
+    text = place.text[place.start : place.end] if place else claim.quote
+    snippet = {} if escape.hides(text) else {"snippet": {"text": text}}
     known = fields.of_finding(finding)
     result = {
         "ruleId": rule,
-        "level": "warning",
-        "message": {"text": " ".join(_sentences(selection, finding))},
+        "level": _LEVELS.get(case.severity, "warning"),
+        "message": {"text": " ".join(_sentences(selection, case, finding))},
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region | snippet}}],
-        "partialFingerprints": {FINGERPRINT: sha256("\0".join((rule, artifact["uri"], claim.quote)).encode())},
+        "partialFingerprints": {
+            "evidenceLedgerCase/v1": case.id,
+            FINGERPRINT: sha256("\0".join((rule, born["uri"], first.claim.quote)).encode()),
+            "primaryLocationLineHash": f"{case.id}:1",  # the only one that GitHub reads
+        },
+        "suppressions": list(_suppressions(case)),
         "properties": {
-            "run": run.id,
+            "case": case.id,
+            "status": case.status,
+            "severity": case.severity,
+            "occurrences": len(case.occurrences),
+            "run": finding.receipt.run.id,
             "receipt_sha256": finding.receipt.entry.sha256,
             "basis": finding.receipt.basis,
             "file_sha256": place.sha256 if place else None,
             **{name: known[name] for name in ("finding", "not_established", "trials", "probes", "reviews")},
         },
     }
-    if claim.repair and place and not escape.hides(claim.repair.after):
+    if claim.repair and place and text == claim.quote and not escape.hides(claim.repair.after):
         replacement = {"deletedRegion": region, "insertedContent": {"text": claim.repair.after}}
         result["fixes"] = [
             {
@@ -170,6 +188,14 @@ def _result(selection: Selection, finding: FindingView) -> Json:
             }
         ]
     return result
+
+
+def _suppressions(case: CaseView) -> Iterator[Json]:
+    for decision in case.standing.decisions if case.status in ("dismissed", "wont_fix") else ():
+        row = case_rows.decision_row(case.book, decision)
+        known = {"status": row.status, "kind": row.kind, "record_sha256": row.sha256, "signer": row.signer}
+        justification = inert(clip(row.because or row.status, 1000))
+        yield {"kind": "external", "status": "accepted", "justification": justification, "properties": known}
 
 
 def _region(place: Place) -> Json:
@@ -182,7 +208,7 @@ def _region(place: Place) -> Json:
     }
 
 
-def _sentences(selection: Selection, finding: FindingView) -> Iterator[str]:
+def _sentences(selection: Selection, case: CaseView, finding: FindingView) -> Iterator[str]:
     claim = finding.claim
     if selection.reading.verification.result == "failed":
         yield f"{words.RESULT_TITLE['failed']}."
@@ -196,5 +222,5 @@ def _sentences(selection: Selection, finding: FindingView) -> Iterator[str]:
         yield f"Reviews that count: {', '.join(verdicts)}."
     if claim.repair and escape.hides(claim.repair.after):
         yield "Its repair holds invisible characters, and is not offered as a fix."
-    yield f"This is {finding.id} of run {finding.receipt.run.id}."
+    yield f"This is {finding.id} of run {finding.receipt.run.id}, and case {case.id}, which is {case.status}."
     yield f"Not established: {' '.join(gap.text for gap in finding.gaps)}"

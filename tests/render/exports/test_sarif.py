@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import jsonschema
 import pytest
 
-from tests.project import DRAFT, GOOD, QUOTE, SOURCE
+from tests.project import DRAFT, GOOD, QUOTE, SOURCE, answer, finding
 from tests.render.exports import ledgers
 from tests.render.exports.ledgers import export
 
@@ -57,9 +57,13 @@ def test_regions_and_fixes_fit_the_files_of_the_repository(made):
             [replacement] = fix["artifactChanges"][0]["replacements"]
             start, end = span(text, replacement["deletedRegion"])
             fixed.append(text[:start] + replacement["insertedContent"]["text"] + text[end:])
-    assert len(run["results"]) == 4
-    assert len(fixed) == 3  # the hostile repair holds invisible characters
-    assert fixed[:2] == [SOURCE.replace(QUOTE, ledgers.REPAIRED), "\ufeffé = 1; fixed\r\nend\r\n"]
+    assert len(run["results"]) == 3
+    assert len(fixed) == 2  # the hostile repair, which is the latest of its case, holds invisible characters
+    assert fixed[0] == "\ufeffé = 1; fixed\r\nend\r\n"
+    [fix] = sarif(made.project, made.ids["admitted"])["results"][0]["fixes"]
+    [replacement] = fix["artifactChanges"][0]["replacements"]
+    assert SOURCE[slice(*span(SOURCE, replacement["deletedRegion"]))] == QUOTE
+    assert replacement["insertedContent"]["text"] == ledgers.REPAIRED
 
 
 def test_messages_hold_no_link_and_no_placeholder(made):
@@ -73,15 +77,35 @@ def test_messages_hold_no_link_and_no_placeholder(made):
         assert text.replace("\n", "").isprintable()
 
 
-def test_a_fingerprint_survives_a_new_prior_and_moved_lines(project):
+def line(result):
+    return result["locations"][0]["physicalLocation"]["region"]["startLine"]
+
+
+@pytest.mark.slow
+def test_a_case_stays_a_result_through_silence_and_is_suppressed_until_its_code_changes(project):
+    project.run(answer(finding(severity="high")))
+    [result] = sarif(project)["results"]
+    assert (result["level"], result["suppressions"]) == ("error", [])
+    project.ok("triage", result["properties"]["case"], "--as", "wont_fix", "--because", "Too rare.")
+    found = []
+    for text in (f"# moved\n{SOURCE}", SOURCE.replace("ValueError", "Exception"), "x = 1\n"):
+        project.write("src/till.py", text)
+        prior = project.ok("scan", "review.toml", "--", *project.says(answer()))["prior"]["sha256"]
+        results = sarif(project)["results"]
+        assert results == sarif(project, "--prior", prior)["results"] and sarif(project, "latest")["results"] == []
+        found += [(line(it), [why["justification"] for why in it["suppressions"]]) for it in results]
+    assert found == [(7, ["Too rare."]), (6, [])]
+
+
+def test_a_fingerprint_survives_moved_lines_another_quote_and_another_filing(project):
     assert sarif(project)["invocations"][0]["executionSuccessful"] is False  # no run is no clean bill
-    project.run(GOOD)
+    first = project.run(answer(finding(exact_bytes="except ValueError", novelty="NEW", known_condition_id=None)))
     project.write("src/till.py", f"# moved\n{SOURCE}")
     project.ok("freeze", "review.toml")
     project.run(GOOD.replace("A price", "Any price"))
-    old, new = sarif(project)["results"]
-    assert old["partialFingerprints"] == new["partialFingerprints"]
-    assert [it["locations"][0]["physicalLocation"]["region"]["startLine"] for it in (old, new)] == [6, 7]
+    [old], [new] = sarif(project, first["run"])["results"], sarif(project)["results"]
+    assert (old["ruleId"], old["partialFingerprints"]) == (new["ruleId"], new["partialFingerprints"])
+    assert (line(old), line(new)) == (6, 7)
 
     outside = project.path.parent / "elsewhere"
     outside.mkdir()
