@@ -122,7 +122,13 @@ def _discloses(verdict: Verdict) -> bool:
 def _encoded(verdict: Verdict) -> list[Any]:
     number = {entry.sha256: at for at, entry in enumerate(verdict.entries)}
     runs = [
-        [*run[:3], number[run.start.sha256], run.superseded, [[number[it[0].sha256], *it[1:]] for it in run.receipts]]
+        [
+            *run[:3],
+            number[run.start.sha256],
+            run.superseded,
+            [[number[it[0].sha256], *it[1:]] for it in run.receipts],
+            *run[6:],
+        ]
         for run in verdict.runs
     ]
     return [[[*it[:-2], it.kept is not None] for it in verdict.entries], runs, verdict.missing, verdict.stored]
@@ -134,8 +140,8 @@ def _decoded(tree: Tree, value: list[Any]) -> Verdict:
         entry = Entry(id, path, type, signer, created, tuple(parents), tuple(names), blob, seal)
         entries.append(entry._replace(kept=read_again(tree, entry)) if kept else entry)
     runs = [
-        Run(id, kind, prior, entries[start], old, tuple([Closing(entries[at], *rest) for at, *rest in receipts]))
-        for id, kind, prior, start, old, receipts in value[1]
+        Run(id, kind, prior, entries[start], old, tuple([Closing(entries[at], *rest) for at, *rest in receipts]), *more)
+        for id, kind, prior, start, old, receipts, *more in value[1]
     ]
     return Verdict(entries, runs, [], [Missing(*it) for it in value[2]], value[3], [], [])
 

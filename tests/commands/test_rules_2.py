@@ -59,7 +59,7 @@ def test_a_directed_workspace_run_with_absolute_paths(project):
     given = answer(finding(path="@/till.py", related=related, severity="low"))
     script = 'grep -q \'"close.cmd" CRLF\' && printf %s "$0" | sed "s|@|$LEDGER_CORPUS_DIR|g"'
     result = project.ok("run", "review", "--", "sh", "-c", script, given)
-    assert result["outcome"] == "admitted" and {"blind", "severity"} < open_points(result)
+    assert result["outcome"] == "admitted" and {"blind_run", "severity"} < open_points(result)
     assert result["receipt"]["findings"][0]["related"] == [{"path": "close.cmd", "line": 1}]
     assert "It also quotes" in project.cli("show", "latest").out
     assert project.clone().verify()["result"] == "verified"

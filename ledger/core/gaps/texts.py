@@ -30,6 +30,6 @@ TEXT: Final = {
     "severity": "That the finding is as severe as it says. That is the agent's word.",
     "reproducer": "That the reproducer shows what the finding says. The rules do not run it.",
     "first_try": "That the agent would answer so at once. It was shown its rejected answer and the violations.",
-    "blind": "That the agent would report this unprompted. The run was not blind: its prior directs the agent.",
+    "blind_run": "That the agent would report this unprompted. The run was not blind: its prior directs it.",
     **decoders.GAP_TEXT,
 }

@@ -28,7 +28,7 @@ def _of_claims(findings: list[Finding]) -> list[v1.Key]:
 
 def of_run(prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, sessions: bool) -> list[v1.Key]:
     applies = {
-        "blind": frozen.settings.framing == "directed",
+        "blind_run": frozen.settings.framing == "directed",
         "first_try": start.corrects is not None,
     }
     keys = v1.of_run(prior, frozen, start, found, sessions=sessions) + _of_claims(found.findings)

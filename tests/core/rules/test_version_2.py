@@ -1,6 +1,7 @@
 """What version 2 of the rules and of the prompt adds. The examples are model-written and model-labelled."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from ledger.core import gaps, rules
 from ledger.core.format.errors import UsageError
 from ledger.core.format.prior import Condition, Site
 from ledger.core.rules.v2 import correction, prose, words
+from ledger.core.rules.v2 import prompt as prompt_2
 from ledger.core.rules.versions import word_lists
 from tests.core.rules import answers, test_prose_rules, test_released
 from tests.core.rules.answers import FILES, answer, finding, judged
@@ -247,6 +249,15 @@ def test_a_correction_keeps_a_blind_run_blind():
     told = correction.build(b"PROMPT", raw, judged(raw, prior).violations, prior.settings)
     assert told.startswith(b"PROMPT\n# Correction") and raw in told
     assert b"quote.absent" in told and b"byte for byte" not in told and b"gives no reasons" in told
+
+
+def test_the_specification_has_the_prompts_own_words():
+    specified = (ROOT / "docs/spec/prompt-2.md").read_text()
+    for text in (prompt_2._STATUSES, prompt_2._CRLF, prompt_2._CHANGE, prompt_2._OPTIONAL, prompt_2.CORRECTION):
+        assert (
+            re.sub(r"\{(tag|cut|answer)\}", r"«\1»", text).replace("{violations}", "«VIOLATIONS»\n").strip()
+            in specified
+        )
 
 
 def test_the_word_lists_in_schemas_are_the_ones_that_judge():

@@ -6,27 +6,10 @@ from typing import Final
 from ledger.core.format.prior import Settings
 from ledger.core.format.receipt import Violation
 from ledger.core.rules.v1.prompt import _json
-from ledger.core.rules.v2.prompt import _tag, withheld
+from ledger.core.rules.v2.prompt import CORRECTION, _tag, withheld
 
 ANSWER_CHARACTERS: Final = 128 * 1024
 VIOLATIONS: Final = 100
-
-_TEXT: Final = """
-# Correction
-
-You have answered this before, and that answer was rejected. It lies between the BEGIN and END lines that carry the tag
-{tag}{cut}.
-
-=== BEGIN {tag}
-{answer}
-=== END {tag}
-
-It broke these rules, one JSON object a line. F1 is its first finding, F2 its second, and so on.
-
-{violations}
-Answer again in full, in the form above, and keep the findings that broke no rule. Leave a finding out only if you
-cannot tie it to exact text.
-"""
 
 
 def build(prompt: bytes, answer: bytes, violations: list[Violation], settings: Settings) -> bytes:
@@ -35,7 +18,7 @@ def build(prompt: bytes, answer: bytes, violations: list[Violation], settings: S
     lines = [_json(_told(violation, settings)) + "\n" for violation in violations[:VIOLATIONS]]
     tag = _tag(hashlib.sha256(answer).hexdigest(), [prompt, shown.encode()]).decode()
     cut = ", and is cut short here" if shown != text else ""
-    return prompt + _TEXT.format(tag=tag, cut=cut, answer=shown, violations="".join(lines)).encode()
+    return prompt + CORRECTION.format(tag=tag, cut=cut, answer=shown, violations="".join(lines)).encode()
 
 
 def _told(violation: Violation, settings: Settings) -> dict[str, str]:

@@ -54,6 +54,23 @@ Fill in every "..." above. A field that only repeats this page's words for it is
 """
 _EXTRA: Final = "- extra: {demand}. It holds at most 200 JSON values and fits this JSON Schema:\n  {schema}\n"
 
+CORRECTION: Final = """
+# Correction
+
+You have answered this before, and that answer was rejected. It lies between the BEGIN and END lines that carry the tag
+{tag}{cut}.
+
+=== BEGIN {tag}
+{answer}
+=== END {tag}
+
+It broke these rules, one JSON object a line. F1 is its first finding, F2 its second, and so on.
+
+{violations}
+Answer again in full, in the form above, and keep the findings that broke no rule. Leave a finding out only if you
+cannot tie it to exact text.
+"""
+
 
 def build(frozen: Frozen) -> bytes:
     corpus = _inline(frozen) if frozen.settings.presentation == "inline" else _workspace(frozen).encode()
@@ -157,15 +174,24 @@ def withheld(settings: Settings, text: str) -> str | None:
     return next((word for word in (*v1.WITHHELD, *settings.withheld_words) if v1._holds(text, word)), None)
 
 
+def _fixed_text(frozen: Frozen) -> str:
+    """Return all that the builder may say by itself under this prior, whatever the files hold."""
+    settings = frozen.settings
+    listing = v1._WORKSPACE.format(count="") + v1._ALL_LISTED + v1._SOME_LISTED
+    corpus = v1._INLINE.format(tag="") if settings.presentation == "inline" else listing
+    change = f"\n# Change\n\n{_CHANGE.format(tag='')}" if frozen.manifest.diff else ""
+    correction = CORRECTION.format(tag="", cut="", answer="", violations="") if settings.limits.corrections else ""
+    head = f"{_task(settings)}\n# Known conditions\n\n{_about(frozen.conditions)}\n# Corpus\n\n"
+    return f"{head}{corpus}{_CRLF}{change}\n# Answer\n\n{_answer(settings)}{correction}"
+
+
 def check_framing(frozen: Frozen) -> None:
     settings = frozen.settings
     directed = 'set framing = "directed" in the draft: receipts then say that the run was not blind.'
-    own = v1._INLINE if settings.presentation == "inline" else v1._WORKSPACE + v1._ALL_LISTED + v1._SOME_LISTED
-    fixed = f"{v1._TASK} Known conditions {_about(frozen.conditions)} {own} {_CRLF} {_answer(settings)}"
     for where, text, cure in (
         ("instructions", settings.instructions, "Reword the instructions"),
         ("extra_schema", "\n".join(v1._strings(settings.extra_schema)), "Reword the schema, which the prompt shows"),
-        ("the prompt's fixed text", fixed + _CHANGE * bool(frozen.manifest.diff), "Take it out of withheld_words"),
+        ("the prompt's fixed text", _fixed_text(frozen), "Take it out of withheld_words"),
     ):
         if word := withheld(settings, text):
             message = f"The word {shown(word)} is withheld from the agent, but occurs in {where}."
