@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from ledger.core import decoders
 from ledger.core.format.trial import Isolation, Step, TrialReport
 from ledger.core.trials.wording import PROBE_TEXT, REASON_TEXT, RESULT_TEXT
 from ledger.core.verifier.reviews import STANDING_TEXT
@@ -30,6 +31,8 @@ def about(run: RunDetail) -> list[tuple[str, str]]:
     if plan := run.agent:
         named = ", ".join(filter(None, (plan.spec.kind, plan.spec.model)))
         facts.append(("Agent", f"{named}: {shlex.join(plan.command)}" if plan.command else named))
+        if caveat := decoders.caveat(plan):
+            facts.append(("Caveat", caveat))
     elif run.kind == "judgment" and not run.sealed:
         facts.append(("Agent", "driven by the operator's own script"))
         facts += [("Model", f"{run.model}, on the operator's word")] if run.model else []

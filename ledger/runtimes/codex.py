@@ -102,6 +102,7 @@ def _configuration(job: Job) -> dict[str, Any]:
     # A $name anywhere in the prompt loads the skill of that name, unless that very skill is switched off.
     skills = [file for top in (Path.home(), job.cwd) for file in home.named(top / ".agents/skills", "SKILL.md")]
     return {name: own[name] for name in _KEPT if name in own} | {
+        "project_root_markers": [],  # the copy may lie below another project
         "features": dict.fromkeys(_FEATURES_OFF, False),
         "skills": {
             "include_instructions": False,

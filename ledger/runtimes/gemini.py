@@ -84,6 +84,7 @@ def _settings(job: Job) -> dict[str, Any]:
         if not job.spec.local_instructions:
             settings = {name: settings[name] for name in _KEPT if name in settings}
             settings |= {"skills": {"enabled": False}, "hooksConfig": {"enabled": False}}
+            settings["context"] = {"memoryBoundaryMarkers": []}  # the copy may lie below another project
         if (allowed := allowed_tools(job.spec)) is not None:
             # Its system prompt orders the one tool more, which it registers under the name of its class.
             settings["tools"] = settings.get("tools", {}) | {"core": [*allowed, TOPIC, "UpdateTopicTool"]}

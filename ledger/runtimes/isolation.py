@@ -52,7 +52,7 @@ def _arguments(job: Job, isolation: Isolation) -> list[str]:
     for path in _existing(job.scratch, *isolation.writable):
         mounts[path] = "write"
     mounts |= dict.fromkeys(_existing(*isolation.read_only), "read")
-    mounts |= {path: "empty" for path in hidden if not path.is_relative_to("/dev")}
+    mounts |= {path: "empty" for path in hidden if not _within(path, [Path("/dev"), Path("/proc")])}
     # A folder comes before what lies in it, so the most specific rule holds.
     for path, how in sorted(mounts.items()):
         if how != "empty":

@@ -1,10 +1,12 @@
 """What holds for all three programs. The request that reached the model is the source of truth."""
 
 import json
+import tempfile
 from pathlib import Path
 
 import pytest
 
+from tests.project import Project
 from tests.real_agents.model import Turn
 from tests.real_agents.support import ANSWERS, WORKSPACE, run, skill, write
 from tests.runtimes.recording import gaps, verdict
@@ -36,8 +38,13 @@ def furnish(home, kind):
 
 
 @every
-def test_the_model_gets_the_frozen_prompt_and_no_local_instructions(kind, repo, model, isolated):
+def test_the_model_gets_the_frozen_prompt_and_no_local_instructions(kind, repo, model, isolated, monkeypatch):
     made = furnish(isolated, kind)
+    # The copy of the corpus is made below another project.
+    outer = Project.create(isolated / "outer").path
+    write(outer, INSTRUCTIONS[kind], "FROM HOME: another project")
+    write(outer, ".agents/skills/theirs/SKILL.md", skill("theirs", "FROM HOME - another project"))
+    monkeypatch.setattr(tempfile, "tempdir", str(outer))
     repo.write("src/test_property.py", AWKWARD)
     repo.write(f"src/{INSTRUCTIONS[kind]}", "FROM THE CORPUS")
     repo.write("src/.agents/skills/theirs/SKILL.md", skill("theirs", "FROM THE CORPUS"))

@@ -237,3 +237,12 @@ def test_a_model_that_is_a_path_reaches_the_server_but_not_the_ledger(repo, isol
         receipt, _ = record(repo, "--agent", "openai", "--model", model, "--base-url", server.url)
     assert (verdict(receipt), server.requests[0].body["model"]) == ("admitted", model)
     assert str(isolated).encode() not in repo.git_objects()
+
+
+def test_a_run_of_decoder_1_is_shown_with_what_that_missed(repo, install, monkeypatch):
+    install("codex", lines(*Codex.success()))
+    freeze(repo, {"kind": "codex"})
+    for version, warned in ((2, False), (1, True)):
+        monkeypatch.setattr("ledger.core.decoders.DECODER", version)
+        receipt, _ = record(repo)
+        assert ("tools that are not counted" in " ".join(repo.cli("show", receipt["run"]).out.split())) is warned

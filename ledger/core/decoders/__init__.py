@@ -13,7 +13,7 @@ from ledger.core.decoders.v2.gaps import TEXT as GAP_TEXT
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.runtime import AgentPlan
 
-__all__ = ["DECODER", "GAP_TEXT", "KINDS", "Decoded", "agrees", "decode", "settings_of", "supports"]
+__all__ = ["DECODER", "GAP_TEXT", "KINDS", "Decoded", "agrees", "caveat", "decode", "settings_of", "supports"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,20 @@ _VERSIONS: Final = {
 # What new runs use.
 DECODER: Final = max(_VERSIONS)
 KINDS: Final = _VERSIONS[DECODER].kinds
+
+
+# What a receipt does not say, because its decoder did not know it.
+_CAVEATS: Final = {
+    (1, "claude"): "Local instructions, and files named with @, may have reached the model without a tool call.",
+    (1, "codex"): "Local instructions may have reached the model, and it may have used tools that are not counted.",
+    (1, "gemini"): "Local instructions may have reached the model, and Gemini CLI may have altered the prompt.",
+    (1, "openai"): "It was not checked whether the server cut the prompt.",
+}
+
+
+def caveat(plan: AgentPlan) -> str | None:
+    """Return a warning for views. No verdict depends on it."""
+    return _CAVEATS.get((plan.decoder, plan.kind))
 
 
 def supports(plan: AgentPlan) -> bool:
