@@ -1,0 +1,125 @@
+"""The README, the patch and the reproducer's files."""
+
+import re
+from typing import Final
+
+from ledger.core.bundles.index import PATCH, README
+from ledger.core.bundles.subject import Subject, joined
+from ledger.core.bundles.v1 import text
+from ledger.core.trials.task import Task
+
+_RESULTS: Final = {
+    "demonstrated": "The command fails on the original code, and passes with the repair.",
+    "no_effect": "The command passes with and without the repair.",
+    "blind": "The command passes even with the quoted code destroyed, so it says nothing about it.",
+    "not_fixed": "The command fails with and without the repair.",
+    "breaks": "The repair fails something that passed without it.",
+    "inconclusive": "It shows nothing either way.",
+}
+_BY_TESTS: Final = "The tests named above fail on the original code, and pass with the repair."
+_GAPS: Final = {
+    "frozen_command": "that the command is impartial, since it was chosen after the finding was known",
+    "control": "that the repair keeps what worked before",
+    "test_untouched": "that the repair mends the code and not a test",
+    "sabotage_noticed": "that the repair does more than remove the quoted code",
+    "blind": "that the agent would report this unprompted",
+}
+_VERDICTS: Final = ("upheld", "refuted", "reclassified", "undecided")
+_NAMED_TESTS: Final = 3
+
+
+def reproducer(subject: Subject) -> dict[str, bytes]:
+    files = subject.trial.reproducer_files if subject.report else {}
+    return {path: files[path].data for path in sorted(files)}
+
+
+def summary(subject: Subject) -> dict[str, bytes]:
+    patch = subject.trial.patch(subject.folder)
+    paragraphs = [
+        "# A finding that an agent reported",
+        text.block("text", _facts(subject)),
+        _trial(subject),
+        *_steps(subject, patched=bool(patch)),
+        _attempts(subject),
+        _not_established(subject),
+        "To check the signed records and this page, run `ledger verify finding.zip --against .`\n"
+        "with your own copy of evidence-ledger, or drop the file on your own copy of its checker page.",
+    ]
+    return {README: ("\n\n".join(paragraphs) + "\n").encode()} | ({PATCH: patch} if patch else {})
+
+
+def _fixed_tests(subject: Subject) -> list[str]:
+    report = subject.report
+    return report.tests.fixed if report and report.tests and report.result == "demonstrated" else []
+
+
+def _facts(subject: Subject) -> list[str]:
+    source, claim, fixed = subject.prior.source, subject.finding.claim, _fixed_tests(subject)
+    commit = "not recorded"
+    if source and source.commit:
+        commit = source.commit + " (the examined files differ from it)" * source.differs
+    more = f" and {len(fixed) - _NAMED_TESTS} more" * (len(fixed) > _NAMED_TESTS)
+    return [
+        *text.field("Project", (source and source.origin) or "not recorded"),
+        *text.field("Commit", commit),
+        *text.field("Place", f"{subject.path}, line {subject.finding.line}"),
+        *text.field("Claim", claim["condition"]),
+        *text.field("Effect", claim["why_it_matters"]),
+        *text.field("Unsure", " ".join(claim["not_established"])),
+        *(text.field("Tests", ", ".join(fixed[:_NAMED_TESTS]) + more) if fixed else ()),
+        "",
+        *text.quoted(claim["exact_bytes"]),
+    ]
+
+
+def _trial(subject: Subject) -> str:
+    if (report := subject.report) is None:
+        return "**No trial is included.** Nothing here shows that the claim is true, or that a repair works."
+    return f"**Trial: {report.result}.** {_BY_TESTS if _fixed_tests(subject) else _RESULTS[report.result]}"
+
+
+def _steps(subject: Subject, *, patched: bool) -> list[str]:
+    deciding = subject.trial.deciding if subject.report else None
+    if deciding is None and not patched:
+        return []
+    source, lines = subject.prior.source, []
+    if source and source.commit and not source.differs:
+        lines.append(f"git checkout {source.commit}")
+    if names := [re.sub(r"^-|[\[*?]", r"\\\g<0>", name) for name in reproducer(subject)]:
+        lines.append(text.command(["unzip", "-o", "finding.zip", *names, *(["-d", f"./{subject.top}"] * bool(subject.top))]))
+    run = [_run(deciding.task, subject.top)] if deciding else []
+    lines += [*run, f"unzip -p finding.zip {PATCH} | git apply", *run] if patched else run
+    advice = "Save this file as `finding.zip` at the top of a checkout. These steps bring in a stranger's code: read it first."
+    return [advice, text.block("sh", lines)]
+
+
+def _run(task: Task, top: str) -> str:
+    variables = ["env", *(f"{name}={task.env[name]}" for name in sorted(task.env))] if task.env else []
+    commands = [text.command([*variables, *argv]) for argv in (task.setup, task.argv) if argv]
+    if folder := joined(top, task.cwd):
+        return f"({' && '.join([text.command(['cd', f'./{folder}']), *commands])})"
+    return " && ".join(commands)
+
+
+def _attempts(subject: Subject) -> str:
+    counts = subject.index.attempts
+    lines = [
+        f"**Attempts, by the sender's count.** Runs on this code and prompt: {counts.runs}, of {counts.ledger_runs} in the ledger.",
+        f"Trials of this finding: {counts.trials}, of which demonstrated: {counts.demonstrated}.",
+    ]
+    if subject.receipt.outcome == "rejected":
+        lines.append("Another part of the agent's answer broke a rule, so its run was rejected.")
+    if given := [f"{subject.verdicts.count(word)} {word}" for word in _VERDICTS if word in subject.verdicts]:
+        lines.append(f"Reviews, which anyone can sign: {', '.join(given)}.")
+    return "\n".join(lines)
+
+
+def _not_established(subject: Subject) -> str:
+    gaps = [
+        "that the claim is true, or matters",
+        *(["that the trial ran as recorded, until you run it"] if subject.report else []),
+        *(_GAPS[code] for code in _GAPS if code in subject.gaps),
+        "who sent this",
+        "what other runs and later records say",
+    ]
+    return f"**Not established:** {'; '.join(gaps)}."
