@@ -1,0 +1,32 @@
+"""Reading the conformance vectors in `docs/spec/vectors/`. `python -m tests.vectors.generate` writes them."""
+
+import base64
+import gzip
+import json
+
+from ledger.core.bundles import archive
+from tests.project import ROOT
+
+FOLDER = ROOT / "docs" / "spec" / "vectors"
+
+
+def bundles(data=None):
+    """Return each vector with its ZIP file's bytes under `zip`."""
+    lines = gzip.decompress(data or (FOLDER / "bundles.jsonl.gz").read_bytes()).splitlines()
+    vectors, members = [json.loads(line) for line in lines], {None: {}}
+    for vector in vectors:
+        if "archive" in vector:
+            vector["zip"] = base64.b64decode(vector["archive"])
+        else:
+            given = members[vector["base"]] | vector["members"]
+            members[vector["name"]] = {name: text for name, text in given.items() if text is not None}
+            vector["zip"] = archive.write({name: text.encode() for name, text in members[vector["name"]].items()})
+    return vectors
+
+
+def answers(data=None):
+    """Return the prior that all share, and each vector with its raw answer's bytes under `raw`."""
+    prior, *vectors = map(json.loads, (data or (FOLDER / "answers.jsonl").read_bytes()).splitlines())
+    for vector in vectors:
+        vector["raw"] = base64.b64decode(vector["base64"]) if "base64" in vector else vector["answer"].encode()
+    return prior, vectors
