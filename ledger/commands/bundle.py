@@ -67,7 +67,13 @@ def bundle(
 
 
 def _choose(reading: Reading, reference: str, finding: str | None) -> tuple[FindingView, RunView | None]:
-    """Return the finding, and the trial that was named, or else its newest that demonstrated it, or else its newest."""
+    """Of a case's findings and a finding's trials, take the newest that was demonstrated, or else the newest."""
+    if reference.strip().lower().startswith("c-"):
+        if finding is not None:
+            raise UsageError("usage", f"A case needs no finding after it. Leave out {finding}, or name its run.")
+        views = [reading.cases.finding(item) for item in reading.cases.find(reference).occurrences]
+        view = max(reversed(views), key=lambda it: "demonstrated" in map(_result, _trials(it)))
+        reference, finding = view.receipt.run.id, view.id
     run, named = read.find_run(reading, reference), None
     if plan := run.start.trial:
         named, run, finding = run, read.find_run(reading, plan.run), finding or plan.finding

@@ -29,9 +29,8 @@ def verify(
     path: StrPath, policy: Policy, against: Path | None, setup: "Setup | None", corpus: Path | None
 ) -> BundleVerification:
     """A replay takes its code from `corpus`, or else from `against`, or else from the current folder."""
-    for flag, given in (("--against", against), ("--corpus", corpus)):
-        if given and not given.is_dir():
-            raise UsageError("folder.missing", f"{flag} {given} is not a folder. Give the top of your checkout.")
+    if corpus and not corpus.is_dir():
+        raise UsageError("corpus.missing", f"--corpus {corpus} is not a folder. Give the top of your checkout.")
     audit, found = load(path, policy)
     if found is None or any(problem.state == "failed" for problem in audit.problems.all()):
         return summary.summarise(verifier.Opened(audit, found))
