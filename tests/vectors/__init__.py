@@ -10,7 +10,7 @@ from tests.project import ROOT
 FOLDER = ROOT / "docs" / "spec" / "vectors"
 
 
-def bundles(data=None):
+def read_bundles(data=None):
     """Return each vector with its ZIP file's bytes under `zip`."""
     lines = gzip.decompress(data or (FOLDER / "bundles.jsonl.gz").read_bytes()).splitlines()
     vectors, members = [json.loads(line) for line in lines], {None: {}}
@@ -24,7 +24,7 @@ def bundles(data=None):
     return vectors
 
 
-def answers(data=None):
+def read_answers(data=None):
     """Return the prior that all share, and each vector with its raw answer's bytes under `raw`."""
     prior, *vectors = map(json.loads, (data or (FOLDER / "answers.jsonl").read_bytes()).splitlines())
     for vector in vectors:

@@ -15,8 +15,8 @@ from ledger.core.verifier.audit import Policy
 from tests import vectors
 from tests.vectors import answers, generate
 
-BUNDLES = vectors.bundles()
-PRIOR, ANSWERS = vectors.answers()
+BUNDLES = vectors.read_bundles()
+PRIOR, ANSWERS = vectors.read_answers()
 
 
 def check(vector):
@@ -62,7 +62,7 @@ def test_the_answers_are_those_of_the_generator():
 
 @pytest.mark.slow
 def test_the_generator_makes_the_same_vectors_with_new_keys(tmp_path):
-    fresh = vectors.bundles(generate.bundles(tmp_path))
+    fresh = vectors.read_bundles(generate.bundles(tmp_path))
     assert [(it["name"], it["code"]) for it in fresh] == [(it["name"], it["code"]) for it in BUNDLES]
     for vector in fresh:
         check(vector)
