@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ledger.api import functions
+from ledger.api.bundles import Bundles
 from ledger.api.cases import Cases
 from ledger.api.keys import Keys
 from ledger.api.names import Names
@@ -17,7 +18,7 @@ from ledger.arguments import StrPath
 from ledger.storage.place import existing_folder, find_root, no_ledger
 
 
-class Ledger(Cases, Priors, Runs, Verifying, Reading, Upkeep, Trials, Studies, Keys, Names):
+class Ledger(Cases, Priors, Runs, Verifying, Reading, Upkeep, Trials, Studies, Bundles, Keys, Names):
     """A ledger's folder, and the key to sign with: `key`, else `LEDGER_KEY`, else the one in the user's config folder.
 
     A wrong call raises `UsageError`, and trouble with the machine raises `RecordingError`. A run that fails raises

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import takewhile
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
@@ -21,6 +22,7 @@ COMMANDS = {
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
     "Test a finding": {"trials": "trial retest review approve apply"},
     "Measure": {"study": "study"},
+    "Send a finding": {"bundles": "bundle import"},
     "Maintain": {"upkeep": "recover publish reveal withdraw", "disclose": "disclose", "keys": "key stamp"},
 }
 
@@ -53,7 +55,7 @@ def build(only: str | None = None) -> typer.Typer:
         for name in names.split()
     ]
     for panel, module, name in [row for row in table if row[2] == only] or table:
-        command = getattr(import_module(f"ledger.cli.{module}"), name)
+        command = getattr(import_module(f"ledger.cli.{module}"), name + "_" * iskeyword(name))
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=panel)
         else:

@@ -46,8 +46,9 @@ def import_(
     """Add a maintainer's review of a bundle to the ledger. Needs no key."""
     ledger = o.open_ledger(context, directory)
     done = ledger.import_reply(o.located(context, directory, reply), reviewers=reviewers or ())
+    verb = "Imported" if done.commit else "The ledger already has"
     lines = [
-        f"{'Imported' if done.commit else 'The ledger already has'} a review of {done.finding} of run {done.run}: {done.verdict}.",
+        f"{verb} a review of {done.finding} of run {done.run}: {done.verdict}.",
         f"Because: {one_line(done.because[:500])}{'...' * (len(done.because) > 500)}",
         f"Key:     {done.fingerprint} ({done.standing})",
         f"Review:  {done.path}",

@@ -160,10 +160,15 @@ def _finish(first: "RunResult", trials: "list[TrialResult]", as_json: bool) -> i
 
 def review(
     context: typer.Context,
-    run: o.RunArgument,
-    finding: Annotated[str, typer.Argument(metavar="FINDING", help="Such as F1.")],
+    run: Annotated[
+        str, typer.Argument(metavar="RUN|BUNDLE", help="A run, or a bundle's file.", autocompletion=complete.runs)
+    ],
     verdict: Annotated[str, typer.Option(metavar="WORD", help="upheld, refuted, reclassified or undecided.")],
     because: Annotated[str, typer.Option(metavar="TEXT", help="Your reasons.")],
+    finding: Annotated[str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. A bundle has one.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For a bundle: the reply. Default: reply.json.")
+    ] = None,
     reclassified_as: Annotated[
         str | None, typer.Option("--as", metavar="ID", help="With reclassified: a known condition's id, or NEW.")
     ] = None,
@@ -172,6 +177,21 @@ def review(
     as_json: o.Json = False,
 ) -> None:
     """Sign a verdict on a finding, with your own key. The ledger's operator may refute, but never uphold."""
+    from ledger import is_bundle, review_bundle
+
+    if is_bundle(bundle := o.located(context, directory, Path(run))):
+        reply = review_bundle(
+            bundle, verdict, because, out or "reply.json", finding=finding, reclassified_as=reclassified_as, key=key
+        )
+        lines = [
+            f"Signed your review of {reply.finding} with {reply.fingerprint}: {verdict}.",
+            f"Send {reply.path} back. The bundle's sender adds it with `ledger import`.",
+        ]
+        output.result(reply, as_json, lines)
+        return
+    o.only_with(context, "a bundle", False, "out")
+    if finding is None:
+        raise UsageError("usage", "Name the finding after the run, such as F1. See `ledger review --help`.")
     ledger = o.open_ledger(context, directory, key)
     made = ledger.review(run, finding, verdict, because, reclassified_as=reclassified_as)
     lines = [f"Committed your review: {verdict}.", f"Review: {made.path}", f"Pin:    {made.sha256}"]

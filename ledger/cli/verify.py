@@ -1,18 +1,22 @@
 """`ledger verify`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from ledger.cli import options as o
 from ledger.cli import output
 
+if TYPE_CHECKING:
+    from ledger import BundleVerification
+
 
 def verify(
     context: typer.Context,
     source: Annotated[
-        str | None, typer.Argument(metavar="[DIR|URL]", help="A folder, or a repository to clone. Default: here.")
+        str | None,
+        typer.Argument(metavar="[DIR|URL|BUNDLE]", help="A folder, a repository to clone, or a bundle. Default: here."),
     ] = None,
     folder: Annotated[str | None, typer.Option(metavar="PATH", help="Which ledger, if it holds several.")] = None,
     pins: o.Pins = None,
@@ -38,13 +42,16 @@ def verify(
     as_json: o.Json = False,
 ) -> int:
     """Check signatures, links, evidence and history, and recompute every outcome. Needs no key."""
-    from ledger import is_url, verify
+    from ledger import is_bundle, is_url, verify
     from ledger.render.terminal import verdict
 
     o.only_with(context, "--replay", replay, "sandbox", "toolchain", "corpus", "base_url", "model")
+    target = source if source and is_url(source) else o.folder(context, directory) / (source or "")
+    if source and not is_url(source) and is_bundle(file := o.located(context, directory, Path(source))):
+        target = file
     with output.progress() as progress:
         found = verify(
-            source if source and is_url(source) else o.folder(context, directory) / (source or ""),
+            target,
             folder=folder,
             pins=pins or (),
             signers=signers or (),
@@ -61,5 +68,10 @@ def verify(
             model=model,
             progress=progress,
         )
-    output.result(found, as_json, verdict.lines(found, allow or ()))
+    lines = verdict.lines(found, allow or ())
+    if is_bundle(target):
+        from ledger.render.terminal import bundle
+
+        lines = bundle.verification(cast("BundleVerification", found), allow or ())
+    output.result(found, as_json, lines)
     return found.exit_code(allow or ())

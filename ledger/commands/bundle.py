@@ -2,9 +2,7 @@
 
 import os
 from collections import deque
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from ledger.arguments import StrPath
 from ledger.commands import read
@@ -12,19 +10,16 @@ from ledger.commands.export import destination
 from ledger.core.bundles import archive, subject, verifier
 from ledger.core.bundles.contents import Bundled, contents
 from ledger.core.bundles.index import FOLDER, VERSION, Attempts, Index
-from ledger.core.bundles.subject import Subject
 from ledger.core.bundles.v1 import top
 from ledger.core.format import layout, limits, records
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import LedgerError, UsageError
-from ledger.core.format.result import Result
 from ledger.core.verifier.audit import Audit, Policy
 from ledger.core.verifier.checks import Progress
 from ledger.core.verifier.entries import Entry
-from ledger.core.verifier.problems import Problem
+from ledger.core.verifier.graph import parents_of
 from ledger.query.model import FindingView, Reading, RunView
 from ledger.storage.record_store import RecordStore, Signed
-
 
 
 def bundle(
@@ -72,8 +67,8 @@ def _choose(reading: Reading, reference: str, finding: str | None) -> tuple[Find
         if finding is not None:
             raise UsageError("usage", f"A case needs no finding after it. Leave out {finding}, or name its run.")
         views = [reading.cases.finding(item) for item in reading.cases.find(reference).occurrences]
-        view = max(reversed(views), key=lambda it: "demonstrated" in map(_result, _trials(it)))
-        reference, finding = view.receipt.run.id, view.id
+        best = max(reversed(views), key=lambda it: "demonstrated" in map(_result, _trials(it)))
+        reference, finding = best.receipt.run.id, best.id
     run, named = read.find_run(reading, reference), None
     if plan := run.start.trial:
         named, run, finding = run, read.find_run(reading, plan.run), finding or plan.finding
@@ -145,12 +140,17 @@ def _links(audit: Audit, held: list[Entry]) -> set[Entry]:
         child: dict[str, str | None] = dict.fromkeys(heads)
         todo = deque(heads)
         while todo:
-            for parent in audit.entries[id].parents if (id := todo.popleft()) in audit.entries else ():
+            id = todo.popleft()
+            for parent in parents_of(audit, id):
                 if parent not in child:
                     child[parent] = id
                     todo.append(parent)
         for entry in held:
-            above = child.get(entry.sha256) if entry.signer == key and records.TABLE[entry.type].signers == "listed" else None
+            above = (
+                child.get(entry.sha256)
+                if entry.signer == key and records.TABLE[entry.type].signers == "listed"
+                else None
+            )
             while above:
                 found.add(audit.entries[above])
                 above = child[above]
@@ -187,5 +187,3 @@ def _unsound(why: str) -> LedgerError:
     error = LedgerError("bundle.unsound", f"{why} No bundle was written. See `ledger verify`.")
     error.exit_code = 1
     return error
-
-

@@ -88,7 +88,7 @@ def export(
         if signer:
             _require_fit_to_sign(reading, signer)
         selection = _select(reading, root, run, finding, prior)
-        with _destination(out, root) as stream:
+        with destination(out, root) as stream:
             signed = intoto.envelopes(selection, signer.public_key, signer.sign_raw) if signer else None
             for piece in signed or _UNSIGNED[format](selection):
                 stream.write(piece.encode())
@@ -126,13 +126,14 @@ def _select(reading: Reading, root: Path, run: str | None, finding: str | None, 
 
 
 @contextmanager
-def _destination(out: StrPath | BinaryIO, root: Path) -> Iterator[BinaryIO]:
+def destination(out: StrPath | BinaryIO, root: Path | None) -> Iterator[BinaryIO]:
+    """A file gets all that is written or none of it, and may not lie in the folders of the ledger at `root`."""
     if not isinstance(out, str | os.PathLike):
         yield out
         out.flush()
         return
     path = Path(os.path.realpath(out))
-    if any(_same(folder, root / name) for folder in (path, *path.parents) for name in layout.FOLDERS):
+    if root and any(_same(folder, root / name) for folder in (path, *path.parents) for name in layout.FOLDERS):
         raise UsageError("export.inside_ledger", f"--out {out}: that is in the ledger's own folders. Choose another.")
     if path.is_dir() or os.fspath(out).endswith(("/", os.sep)):
         raise UsageError("export.unwritable", f"--out {out}: that is a folder. Name a file.")

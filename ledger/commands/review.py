@@ -16,9 +16,7 @@ log = logging.getLogger("ledger")
 BECAUSE_CHARACTERS = 65_536
 
 
-def review(
-    writer: Writer, run: str, finding: str, verdict: str, because: str, reclassified_as: str | None = None
-) -> Recorded:
+def check_words(verdict: str, because: str) -> None:
     if verdict not in (verdicts := get_args(Verdict)):
         message = f"--verdict {verdict}: choose from {', '.join(verdicts)}.{suggestion(verdict, verdicts)}"
         raise UsageError("review.verdict", message)
@@ -26,6 +24,12 @@ def review(
         raise UsageError(
             "review.because", f"Give your reasons with --because, in up to {BECAUSE_CHARACTERS:,} characters."
         )
+
+
+def review(
+    writer: Writer, run: str, finding: str, verdict: str, because: str, reclassified_as: str | None = None
+) -> Recorded:
+    check_words(verdict, because)
     with writer.recording():
         subject = subjects.receipt_of(writer, run)
         fields = {

@@ -53,17 +53,28 @@ def verify(
     `signers` and `reviewers` are files of public keys that the reader trusts. `replay` names a sandbox in which to
     run the recorded trials again; without it, nothing is executed. `corpus` is a folder with their code, and
     `base_url` and `model` are for the `trueforge` sandbox. `against` is a checkout that must hold the frozen code.
+
+    If `source` is a bundle, the result is a `BundleVerification`, and only the cited file is compared with `against`.
     """
     policy = read_policy(pins, signers, reviewers, require, timestamp_roots, schemas, log_policy)
     checkout = None if against is None else existing_folder(against)
+    setup, code = None, None if corpus is None else Path(corpus)
+    if replay is not None:
+        from ledger.sandboxes.selection import Setup
+
+        setup = Setup(replay, [Path(it) for it in several(toolchain)], base_url=base_url, model=model)
+    if is_bundle(source):
+        from ledger.commands import verify_bundle
+
+        if folder or log_policy:
+            raise UsageError("usage", "--folder and --log-policy are for a whole ledger. Leave them out for a bundle.")
+        return verify_bundle.verify(source, policy, checkout, setup, code)
     with located(source, folder) as root:
         audit = examine(root, policy, progress)
-        if replay is not None:
+        if setup:
             from ledger.commands.replay import replay_trials
-            from ledger.sandboxes.selection import Setup
 
-            setup = Setup(replay, [Path(it) for it in several(toolchain)], base_url=base_url, model=model)
-            audit = audit.with_problems(replay_trials(audit, root, setup, None if corpus is None else Path(corpus)))
+            audit = audit.with_problems(replay_trials(audit, root, setup, code))
         return summarise_with_code(audit, root, checkout)
 
 
@@ -117,6 +128,14 @@ def _keys(paths: Iterable[StrPath]) -> frozenset[str]:
         for path in several(paths)
         for key in read_public_keys(files.read_input(path, limits.DRAFT_BYTES, "list of keys"), path)
     )
+
+
+def is_bundle(source: StrPath) -> bool:
+    """Tell whether a path is meant as a bundle: it is no folder, and is named as a ZIP file or begins as one."""
+    text = os.fspath(source)
+    if is_url(text) or os.path.isdir(text):
+        return False
+    return text.lower().endswith(".zip") or (os.path.isfile(text) and files.read_input(text, 3, "bundle") == b"PK\3\4")
 
 
 def is_url(source: str) -> bool:

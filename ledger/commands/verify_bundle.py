@@ -1,4 +1,4 @@
-"""`ledger verify BUNDLE`: reading the archive, and holding it against the reader's own checkout. Nothing is unpacked."""
+"""`ledger verify BUNDLE`: reading the archive, and holding it against the reader's own checkout. It writes no file."""
 
 import os
 from collections.abc import Iterator

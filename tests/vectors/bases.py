@@ -111,7 +111,21 @@ def ecdsa(project):
     _run(project, TWO)
 
 
-RECIPES = (plain, rules_1, tried, workspace, successor, rejected, markup, sealed, rotated, withdrawn, disclosed, traced, ecdsa)
+RECIPES = (
+    plain,
+    rules_1,
+    tried,
+    workspace,
+    successor,
+    rejected,
+    markup,
+    sealed,
+    rotated,
+    withdrawn,
+    disclosed,
+    traced,
+    ecdsa,
+)
 
 
 def record(recipe, folder):

@@ -1,3 +1,4 @@
+# fmt: off
 """One fault for each vector, with the code that the specification gives it. A code of None marks a sound bundle."""
 
 import hashlib
@@ -78,7 +79,12 @@ def index_and_top():
     yield "a judgment for a trial", "plain", "bundle.mismatch", lambda f: f.listed(trial=f.id("receipt"))
     yield "a trial of another finding", "rules_1", "bundle.mismatch", lambda f: f.listed(finding="F2")
     yield "no attempts", "plain", "bundle.mismatch", lambda f: f.listed(runs=0)
-    yield "the other finding, with its README", "plain", None, lambda f: (f.remove(PATCH), _refreshed(lambda f: f.listed(finding="F2"))(f))
+    yield (
+        "the other finding, with its README",
+        "plain",
+        None,
+        lambda f: (f.remove(PATCH), _refreshed(lambda f: f.listed(finding="F2"))(f)),
+    )
     yield "readme: another count", "plain", "bundle.mismatch", lambda f: f.listed(ledger_runs=9)
     yield "readme: edited", "plain", "bundle.mismatch", lambda f: f.replace(README, b"No trial is", b"A trial is")
     yield "readme: missing", "plain", "bundle.mismatch", lambda f: f.remove(README)
@@ -87,12 +93,27 @@ def index_and_top():
     yield "reproducer: edited", "rules_1", "bundle.mismatch", lambda f: f.replace("again.sh", b"grep", b"curl")
     yield "reproducer: missing", "tried", "bundle.mismatch", lambda f: f.remove("again.sh")
     yield "a file at the top", "plain", "file.unbound", lambda f: f.put("setup.py", b"")
-    yield "a file beside a record", "plain", "file.unbound", lambda f: f.put(layout.beside(f.path("receipt"), "a.txt"), b"")
+    yield (
+        "a file beside a record",
+        "plain",
+        "file.unbound",
+        lambda f: f.put(layout.beside(f.path("receipt"), "a.txt"), b""),
+    )
     yield "litter", "plain", "file.unbound", lambda f: f.put(f"{FOLDER}receipts/.DS_Store", b"")
     yield "a draft", "plain", "file.unbound", lambda f: f.put(f"{FOLDER}priors/review.toml", b"")
-    yield "a stray corpus file", "plain", "file.unbound", lambda f: f.put(FOLDER + layout.corpus_path(sha256(b"x")), b"x")
+    yield (
+        "a stray corpus file",
+        "plain",
+        "file.unbound",
+        lambda f: f.put(FOLDER + layout.corpus_path(sha256(b"x")), b"x"),
+    )
     yield "a trial that the index omits", "rules_1", "file.unbound", _refreshed(lambda f: f.listed(trial=None))
-    yield "a link to nothing", "plain", "file.unbound", lambda f: f.put(f"{LINKS}{f.id('start')}.json", f.members[f.path("start")])
+    yield (
+        "a link to nothing",
+        "plain",
+        "file.unbound",
+        lambda f: f.put(f"{LINKS}{f.id('start')}.json", f.members[f.path("start")]),
+    )
 
 
 def signatures(keys):
@@ -102,15 +123,30 @@ def signatures(keys):
         yield f"a changed {name}", "plain", invalid, lambda f, name=name: f.replace(name, b'"type"', b' "type"')
     yield "a changed receipt", "plain", invalid, lambda f: f.replace("receipt", b'"admitted"', b'"rejected"')
     yield "a changed ECDSA record", "ecdsa", invalid, lambda f: f.replace("start", b'"type"', b' "type"')
-    yield "another key's signature", "plain", invalid, lambda f: f.signature("start", lambda _, data: keys["other"].sign(data))
+    yield (
+        "another key's signature",
+        "plain",
+        invalid,
+        lambda f: f.signature("start", lambda _, data: keys["other"].sign(data)),
+    )
     yield "SHA-512, on one line", "plain", None, _signed(hash="sha512")
     yield "SHA-1", "plain", invalid, _signed(hash="sha1")
     yield "another namespace", "plain", invalid, _signed(namespace=b"git")
     yield "bytes after the signature", "plain", invalid, _signed(tail=b"\0")
-    yield "CR LF in the armour", "plain", invalid, lambda f: f.signature("start", lambda it, _: it.replace(b"\n", b"\r\n"))
+    yield (
+        "CR LF in the armour",
+        "plain",
+        invalid,
+        lambda f: f.signature("start", lambda it, _: it.replace(b"\n", b"\r\n")),
+    )
     yield "text after the armour", "plain", invalid, lambda f: f.signature("start", lambda it, _: it + b"\n")
     padded = b"-----\n" + b"\n" * 8192
-    yield "a signature over 8 KiB", "plain", "file.unreadable", lambda f: f.signature("start", lambda it, _: it.replace(b"-----\n", padded, 1))
+    yield (
+        "a signature over 8 KiB",
+        "plain",
+        "file.unreadable",
+        lambda f: f.signature("start", lambda it, _: it.replace(b"-----\n", padded, 1)),
+    )
     for kind, key in keys.items():
         yield f"a review by {kind}", "plain", None, lambda f, key=key: f.review(key)
         yield f"a false review by {kind}", "plain", "review.invalid", _tampered_review(key)
@@ -169,7 +205,12 @@ def signers(keys):
     yield "the operator upholds", "plain", "review.invalid", lambda f: f.review(None, verdict="upheld")
     yield "a review of no finding", "plain", "review.invalid", lambda f: f.review(other, finding="F9")
     yield "a review with a parent", "plain", "review.invalid", lambda f: f.review(other, parents=[NOWHERE])
-    yield "a review with no such class", "plain", "review.invalid", lambda f: f.review(other, verdict="reclassified", reclassified_as="K9")
+    yield (
+        "a review with no such class",
+        "plain",
+        "review.invalid",
+        lambda f: f.review(other, verdict="reclassified", reclassified_as="K9"),
+    )
     yield "a review of the other finding", "plain", "file.unbound", lambda f: f.review(other, finding="F2")
 
 
@@ -182,14 +223,24 @@ def evidence():
     yield "an inherited file missing", "successor", missing, lambda f: f.remove("cited")
     part = lambda f: FOLDER + layout.corpus_path(f.fields("prior")["manifest_parts"][0])  # noqa: E731
     yield "a manifest's part missing", "workspace", missing, lambda f: f.remove(part(f))
-    yield "a manifest's parts out of order", "workspace", "record.malformed", _edit("prior", manifest_parts=lambda it: it[::-1])
+    yield (
+        "a manifest's parts out of order",
+        "workspace",
+        "record.malformed",
+        _edit("prior", manifest_parts=lambda it: it[::-1]),
+    )
     yield "a withdrawal of other bytes", "withdrawn", missing, _edit("withdrawal", file_sha256=NOWHERE)
     yield "no opening", "sealed", "evidence.sealed", lambda f: f.remove(layout.beside(f.path("receipt"), "sealed.json"))
     yield "a changed opening", "sealed", "reveal.mismatch", lambda f: f.replace("sealed.json", b'"salt"', b' "salt"')
     yield "an opening that says otherwise", "sealed", "reveal.mismatch", _edit("trial", trial__result="not_fixed")
     yield "a sealed record that shows text", "sealed", "record.malformed", _edit("trial", trial__isolation__runtime="x")
     yield "no disclosure", "disclosed", "evidence.not_retained", lambda f: f.remove_record("disclosure")
-    yield "a disclosure of other bytes", "disclosed", "disclosure.mismatch", lambda f: f.evidence("disclosure", "response.txt", b"{}")
+    yield (
+        "a disclosure of other bytes",
+        "disclosed",
+        "disclosure.mismatch",
+        lambda f: f.evidence("disclosure", "response.txt", b"{}"),
+    )
 
 
 def runs():
@@ -197,9 +248,19 @@ def runs():
     yield "another manifest's hash", "plain", "prior.mismatch", lambda f: f.evidence("prior", "manifest.json", b"{}")
     yield "another draft", "plain", "prior.mismatch", _edit("prior", draft_sha256=NOWHERE)
     yield "a condition twice", "plain", "record.malformed", _edit("prior", known_conditions=lambda it: it * 2)
-    yield "prompt: other instructions", "plain", "prompt.mismatch", _edit("prior", settings__instructions="Look at line 6.")
+    yield (
+        "prompt: other instructions",
+        "plain",
+        "prompt.mismatch",
+        _edit("prior", settings__instructions="Look at line 6."),
+    )
     yield "prompt: another condition", "rules_1", "prompt.mismatch", _edit("prior", known_conditions__0__name="other")
-    yield "prompt: a withheld word", "plain", "prompt.withheld_word", _edit("prior", settings__withheld_words=["maintainer"])
+    yield (
+        "prompt: a withheld word",
+        "plain",
+        "prompt.withheld_word",
+        _edit("prior", settings__withheld_words=["maintainer"]),
+    )
     yield "no prior", "plain", "bundle.unchecked", lambda f: f.remove_record("prior")
     yield "no start", "plain", "run.no_start", lambda f: f.remove_record("start")
     yield "two receipts", "plain", "run.conflict", _second_receipt
@@ -212,10 +273,25 @@ def runs():
     yield "a false outcome", "rejected", wrong, _edit("receipt", outcome="admitted")
     yield "a false admission", "rejected", wrong, _edit("receipt", findings__1__admitted=True)
     yield "another violation", "rejected", wrong, _edit("receipt", violations__0__code="quote.absent")
-    yield "another message and field", "rejected", None, _edit("receipt", violations__0__message="", violations__0__field=None)
+    yield (
+        "another message and field",
+        "rejected",
+        None,
+        _edit("receipt", violations__0__message="", violations__0__field=None),
+    )
     yield "wrapping left out", "rejected", wrong, _edit("receipt", unwrapped=["fence"])
-    yield "a rejected answer that was masked", "rejected", None, _edit("receipt", not_retained=[{"name": "response.txt", "reason": "masked"}])
-    yield "an admitted answer that was masked", "plain", wrong, _edit("receipt", not_retained=[{"name": "response.txt", "reason": "masked"}])
+    yield (
+        "a rejected answer that was masked",
+        "rejected",
+        None,
+        _edit("receipt", not_retained=[{"name": "response.txt", "reason": "masked"}]),
+    )
+    yield (
+        "an admitted answer that was masked",
+        "plain",
+        wrong,
+        _edit("receipt", not_retained=[{"name": "response.txt", "reason": "masked"}]),
+    )
     yield "another line", "plain", wrong, _edit("receipt", findings__0__line=1)
     yield "another claim", "plain", wrong, _edit("receipt", findings__1__claim__condition="grave")
     yield "a finding left out", "plain", wrong, _edit("receipt", findings=lambda it: it[:1])
@@ -231,7 +307,13 @@ def runs():
     gaps = "receipt.not_established"
     yield "gaps out of order", "plain", gaps, _edit("receipt", not_established=lambda it: it[::-1])
     yield "another text for a gap", "plain", None, _edit("receipt", not_established__0__text="")
-    for base, code in (("plain", "tool_use"), ("plain", "repair_works"), ("workspace", "files_read"), ("tried", "severity"), ("tried", "blind")):
+    for base, code in (
+        ("plain", "tool_use"),
+        ("plain", "repair_works"),
+        ("workspace", "files_read"),
+        ("tried", "severity"),
+        ("tried", "blind_run"),
+    ):
         yield f"no gap {code}", base, gaps, _edit("receipt", not_established=_without(code))
 
 

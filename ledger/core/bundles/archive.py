@@ -55,7 +55,9 @@ def write(members: Mapping[str, bytes], executable: Collection[str] = ()) -> byt
         shared = (20, _UTF8, _DEFLATED, 0, _FIRST_DAY, zlib.crc32(data), len(packed), len(data), len(raw), 0)
         directory += _CENTRAL.pack(b"PK\1\2", _UNIX, *shared, 0, 0, 0, mode << 16, len(body)) + raw
         body += _LOCAL.pack(b"PK\3\4", *shared) + raw + packed
-    return bytes(body + directory + _END.pack(b"PK\5\6", 0, 0, len(members), len(members), len(directory), len(body), 0))
+    return bytes(
+        body + directory + _END.pack(b"PK\5\6", 0, 0, len(members), len(members), len(directory), len(body), 0)
+    )
 
 
 def read(data: bytes) -> dict[str, bytes]:
@@ -143,7 +145,7 @@ def _streams(data: bytes, members: list[_Member], directory: int) -> Iterator[tu
         if flags & _DESCRIPTOR:
             at += 4 * data.startswith(b"PK\7\x08", at)
             stated, at = struct.unpack_from("<III", data, at), at + 12
-        if mark != b"PK\3\4" or flags & _ENCRYPTED or (name, method, *stated, offset) != member:
+        if mark != b"PK\3\4" or flags & _ENCRYPTED or _Member(name, method, *stated, offset) != member:
             raise _malformed(f"{shown(member.name)} is not where and what its directory says")
         yield member, memoryview(data)[begin : begin + member.packed]
     if at != directory:

@@ -28,6 +28,7 @@ def added(default: T, format: int = 2, **options: Any) -> T:
     """Declare a field that came with a later format. It is left out while it has its default, so old bytes stay."""
     # pydantic would deep-copy an empty list for every record that it reads.
     given: dict[str, Any] = {"default_factory": _nothing} if default == [] else {"default": default}
+    options["json_schema_extra"] = {"default": default, "x-format": format}
     field: Any = Field(**given, exclude_if=lambda value: value == default, **options)
     field.metadata.append(since(format))
     return field  # type: ignore[no-any-return]

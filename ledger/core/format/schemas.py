@@ -7,6 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from ledger.core.format.answer import DIALECT, answer_schema, answer_schema_2
 from ledger.core.format.draft import DraftFile
+from ledger.core.format.prior import Manifest
 from ledger.core.format.records import TYPES
 
 
@@ -19,7 +20,7 @@ class _Untitled(GenerateJsonSchema):
 
 def generate() -> dict[str, dict[str, Any]]:
     """Map each file's name to its schema. Each is self-contained."""
-    models: dict[str, type[BaseModel]] = {"Draft": DraftFile, **TYPES}
+    models: dict[str, type[BaseModel]] = {"Draft": DraftFile, "Manifest": Manifest, **TYPES}
     schemas = {"answer.schema.json": answer_schema(), "answer-2.schema.json": answer_schema_2()}
     for name, model in models.items():
         schema = model.model_json_schema(schema_generator=_Untitled)

@@ -42,7 +42,15 @@ def in_turn(tree: Tree, folders: Sequence[str], shared: Shared) -> Iterator[Verd
         yield from folder.check(tree, [tree.listing(name) for name in folders[at : at + _AT_ONCE]], shared)
 
 
-def examine(tree: Tree, past: History, policy: Policy, check_folders: CheckFolders = in_turn) -> Audit:
+def examine(
+    tree: Tree,
+    past: History,
+    policy: Policy,
+    check_folders: CheckFolders = in_turn,
+    *,
+    absent: graph.Parents | None = None,
+) -> Audit:
+    """`absent` gives the parents of records that a bundle leaves out, as far as their bytes are known."""
     outline = tree.outline()
     loose, folders = frozenset(outline.files), sorted(outline.folders)
     keys = tree.listing(layout.KEYS) if layout.KEYS in outline.folders else Listing([], {}, [])
@@ -66,7 +74,7 @@ def examine(tree: Tree, past: History, policy: Policy, check_folders: CheckFolde
     whole = _joined(chain(verdicts, pending))
 
     # 6. A removed key's records count only as far as they were accepted.
-    audit = _counted(tree, policy, shared, whole, problems)
+    audit = _counted(tree, policy, shared, whole, problems, absent)
 
     # 7. Every link resolves, and each successor keeps what was known.
     problems = [*graph.check_links(audit), *graph.check_known_priors(audit), *graph.check_lineages(audit)]
@@ -106,10 +114,12 @@ def _joined(verdicts: Iterable[Verdict]) -> Verdict:
     return whole
 
 
-def _counted(tree: Tree, policy: Policy, shared: Shared, whole: Verdict, problems: list[Found]) -> Audit:
+def _counted(
+    tree: Tree, policy: Policy, shared: Shared, whole: Verdict, problems: list[Found], absent: graph.Parents | None
+) -> Audit:
     """Put the folders together. A record that is not counted says nothing, so it cannot fail the ledger either."""
     entries = {entry.sha256: entry for entry in whole.entries}
-    void = graph.discounted(entries, shared.context.keys)
+    void = graph.discounted(entries, shared.context.keys, absent)
     entries.update({id: entries[id]._replace(counted=False) for id in void})
 
     def counted(run: Run) -> Run:

@@ -13,6 +13,8 @@ from ledger.core.verifier.entries import Entry
 from ledger.core.verifier.keys import Keys
 from ledger.core.verifier.problems import Found, failed, unchecked
 
+Parents = Mapping[str, tuple[str, ...]]
+
 # Key records answer to the chain of roots, and a review to whoever trusts its key.
 _NEVER_DISCOUNTED = frozenset(name for name, row in TABLE.items() if row.signers != "listed")
 
@@ -35,11 +37,11 @@ def in_order(wanted: Iterable[Entry], entries: Mapping[str, Entry]) -> list[Entr
     return [by_hash[id] for id in order if id in by_hash]
 
 
-def discounted(entries: Mapping[str, Entry], keys: Keys | None) -> set[str]:
+def discounted(entries: Mapping[str, Entry], keys: Keys | None, absent: Parents | None = None) -> set[str]:
     """Return each record of a removed key that is not an ancestor of the heads accepted for that key."""
     found = set()
     for key, heads in (keys.removed if keys else {}).items():
-        accepted = ancestry(heads, lambda id: entries[id].parents if id in entries else ())
+        accepted = ancestry(heads, lambda id: entries[id].parents if id in entries else (absent or {}).get(id, ()))
         found |= {id for id, it in entries.items() if it.signer == key and it.type not in _NEVER_DISCOUNTED} - accepted
     return found
 

@@ -34,6 +34,7 @@ def check_accounted(audit: Audit) -> Iterator[Found]:
 
 
 def _excused(audit: Audit, run: Run, closing: Closing) -> bool:
-    named = [audit.entries[id] for id in run.start.names]  # the prior, and the receipt that a trial tries
+    # The prior, and the receipt that a trial tries. A bundle need not hold all that a start names.
+    named = [audit.entries[id] for id in run.start.names if id in audit.entries]
     inputs = (closing.entry, run.start, *named)
     return any(problem.code in _EXCUSES for entry in inputs for problem in audit.problems.of(entry))

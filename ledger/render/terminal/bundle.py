@@ -44,7 +44,8 @@ def _finding(found: BundleVerification) -> Iterator[str]:
         return
     yield f"Finding {it.finding} of run {it.run}: {verdict._short(it.condition, 200)}"
     yield f"  Place:    {verdict._short(it.path, 200)}, line {it.line}"
-    yield f"  Project:  {verdict._short(it.project or 'not recorded', 200)}{f', at {it.commit[:12]}' if it.commit else ''}"
+    commit = f", at {it.commit[:12]}" if it.commit else ""
+    yield f"  Project:  {verdict._short(it.project or 'not recorded', 200)}{commit}"
     yield f"  Trial:    {it.trial or 'none'}"
     if found.replay:
         yield f"  Replay:   {found.replay}, on your checkout"
@@ -59,7 +60,7 @@ def written(made: "Bundled") -> Iterator[str]:
     yield ""
     yield "Beside that finding, it discloses:"
     if more.other_findings:
-        yield f"  - {count(len(more.other_findings), 'other finding')} of the run, in full: {_some(more.other_findings)}"
+        yield f"  - {count(len(more.other_findings), 'other finding')} of the run: {_some(more.other_findings)}"
     yield f"  - the text of {count(len(more.files), 'file')} of the corpus: {_some(more.files)}"
     yield f"  - the names of {count(more.listed_files, 'file')}"
     yield f"  - the prior, with its instructions and {count(more.known_conditions, 'known condition')}"

@@ -20,7 +20,9 @@ def generated():
 def test_the_files_match_the_models(generated):
     written = {path.name: json.loads(path.read_bytes()) for path in FOLDER.glob("*.schema.json")}
     assert written == generated, "run python tests/write_schemas.py"
-    assert set(written) == {f"{name.lower()}.schema.json" for name in ("draft", "answer", "answer-2", *records.TYPES)}
+    assert set(written) == {
+        f"{name.lower()}.schema.json" for name in ("draft", "answer", "manifest", "answer-2", *records.TYPES)
+    }
 
 
 def test_each_is_a_valid_schema(generated):

@@ -17,12 +17,15 @@ _RESULTS: Final = {
     "inconclusive": "It shows nothing either way.",
 }
 _BY_TESTS: Final = "The tests named above fail on the original code, and pass with the repair."
+_ADVICE: Final = (
+    "Save this file as `finding.zip` at the top of a checkout. These steps bring in a stranger's code: read it first."
+)
 _GAPS: Final = {
     "frozen_command": "that the command is impartial, since it was chosen after the finding was known",
     "control": "that the repair keeps what worked before",
     "test_untouched": "that the repair mends the code and not a test",
     "sabotage_noticed": "that the repair does more than remove the quoted code",
-    "blind": "that the agent would report this unprompted",
+    "blind_run": "that the agent would report this unprompted",
 }
 _VERDICTS: Final = ("upheld", "refuted", "reclassified", "undecided")
 _NAMED_TESTS: Final = 3
@@ -86,11 +89,12 @@ def _steps(subject: Subject, *, patched: bool) -> list[str]:
     if source and source.commit and not source.differs:
         lines.append(f"git checkout {source.commit}")
     if names := [re.sub(r"^-|[\[*?]", r"\\\g<0>", name) for name in reproducer(subject)]:
-        lines.append(text.command(["unzip", "-o", "finding.zip", *names, *(["-d", f"./{subject.top}"] * bool(subject.top))]))
+        lines.append(
+            text.command(["unzip", "-o", "finding.zip", *names, *(["-d", f"./{subject.top}"] * bool(subject.top))])
+        )
     run = [_run(deciding.task, subject.top)] if deciding else []
     lines += [*run, f"unzip -p finding.zip {PATCH} | git apply", *run] if patched else run
-    advice = "Save this file as `finding.zip` at the top of a checkout. These steps bring in a stranger's code: read it first."
-    return [advice, text.block("sh", lines)]
+    return [_ADVICE, text.block("sh", lines)]
 
 
 def _run(task: Task, top: str) -> str:
@@ -104,7 +108,8 @@ def _run(task: Task, top: str) -> str:
 def _attempts(subject: Subject) -> str:
     counts = subject.index.attempts
     lines = [
-        f"**Attempts, by the sender's count.** Runs on this code and prompt: {counts.runs}, of {counts.ledger_runs} in the ledger.",
+        "**Attempts, by the sender's count.** "
+        f"Runs on this code and prompt: {counts.runs}, of {counts.ledger_runs} in the ledger.",
         f"Trials of this finding: {counts.trials}, of which demonstrated: {counts.demonstrated}.",
     ]
     if subject.receipt.outcome == "rejected":
