@@ -1,6 +1,6 @@
 """From what an agent wrote to an outcome. The recorder and the verifier both call this, so they cannot differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ledger.core import decoders, rules
 from ledger.core.format import codes
@@ -45,6 +45,8 @@ def conclude(
     if failure or decoded.answer is None:
         failure = failure or _NO_ANSWER
         return Conclusion(codes.outcome_of(failure), failure, decoded, [], [], [])
+    if decoded.limits:
+        frozen = replace(frozen, settings=frozen.settings.model_copy(update={"limits": decoded.limits}))
     judged = rules.judge(decoded.answer, frozen, explain=explain)
     return Conclusion(judged.outcome, None, decoded, judged.unwrapped, judged.violations, judged.findings)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ledger.core.format.frozen import Frozen
+from ledger.core.format.prior import Limits
 from ledger.core.format.receipt import Failure, Session
 from ledger.core.format.runtime import AgentPlan, RuntimeReport
 
@@ -22,7 +23,7 @@ class Decoded:
     """What a trace says, audited against the frozen limits. `traced` is false if it cannot show tool use.
 
     `gaps` are codes that the decoder adds to the end of the receipt's `not_established`. `read` are the corpus
-    files that it read, which a verifier needs too.
+    files that it read, which a verifier needs too. `limits` replace the prior's when the answer is judged.
     """
 
     answer: bytes | None
@@ -32,3 +33,4 @@ class Decoded:
     traced: bool = False
     gaps: list[str] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
+    limits: Limits | None = None

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, StringConstraints
 
 from ledger.core.format import limits
-from ledger.core.format.base import Count, GitId, Model, PublicKey, Seconds, Sha256, Text, added, since
+from ledger.core.format.base import Count, GitId, Model, PublicKey, Seconds, Sha256, Text, added
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.trial import Probe, Verification
 
@@ -56,9 +56,7 @@ class Remap(Model):
 class Limits(Model):
     timeout: Seconds | None = None
     answer_bytes: Annotated[int, Field(gt=0, le=limits.ANSWER_BYTES)] = limits.ANSWER_BYTES
-    findings: Annotated[int, Field(gt=0, le=limits.MOST_FINDINGS), since(2, lambda most: most > limits.FINDINGS)] = (
-        limits.FINDINGS
-    )
+    findings: Annotated[int, Field(gt=0, le=limits.FINDINGS)] = limits.FINDINGS
     repair_bytes: Annotated[int, Field(gt=0, le=limits.ANSWER_BYTES)] = limits.REPAIR_BYTES
     corrections: Annotated[int, Field(ge=0, le=10)] = added(0)
 

@@ -196,6 +196,12 @@ def test_a_scan_that_failed_is_never_no_findings(document, status, code):
     assert (found.outcome, found.failure.code) == ("failed", code)
 
 
+def test_a_scanner_may_find_more_than_an_agent():
+    found = read(log(*[result()] * 1001))
+    assert (found.outcome, len(found.findings)) == ("admitted", 1001)
+    assert read(log(*[{}] * 10_001)).failure.code == "scanner.too_many"
+
+
 def test_a_scan_that_did_not_fail():
     assert read(log(result()), 1).outcome == read(log(result()), 2, accept=[2]).outcome == "admitted"
     assert "scanner_errors" in read(log(result(), invocations=ERROR)).decoded.gaps

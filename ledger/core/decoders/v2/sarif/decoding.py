@@ -11,12 +11,15 @@ from ledger.core.decoders.v2.sarif.results import Tool
 from ledger.core.decoders.v2.sarif.values import Json, at, cut, items, nth, text
 from ledger.core.format import strictjson
 from ledger.core.format.frozen import Frozen
+from ledger.core.format.prior import Limits
 from ledger.core.format.receipt import Failure
 from ledger.core.format.runtime import RuntimeReport
 from ledger.core.rules.v2.prose import is_echo
 from ledger.core.rules.wording import inert
 
 DEPTH: Final = 64
+# A linter finds more than an agent does, so these limits are higher wherever a draft has not lowered them.
+_RAISED: Final = {"findings": (1000, 10_000), "answer_bytes": (8 << 20, 32 << 20)}
 _DESCRIPTION_CHARACTERS: Final = 500
 _TOOLS_NAMED: Final = 10
 
@@ -57,7 +60,13 @@ def decode(output: Output) -> Decoded:
     found = [item for row in zip(runs, tools, reported, strict=True) for item in _located(output.frozen, *row, gaps)]
     claims = _claims(output.frozen, found)
     answer = strictjson.dumps({"schema": "judgment_response/v1", "findings": claims})
-    return Decoded(answer, report=report, gaps=sorted(gaps), read=sorted({it.path for it in found if it.path}))
+    read = sorted({item.path for item in found if item.path})
+    return Decoded(answer, report=report, gaps=sorted(gaps), read=read, limits=_limits(output.frozen))
+
+
+def _limits(frozen: Frozen) -> Limits:
+    limits = frozen.settings.limits
+    return limits.model_copy(update={key: new for key, (old, new) in _RAISED.items() if getattr(limits, key) == old})
 
 
 def _runs(output: Output) -> list[Json]:
@@ -99,7 +108,7 @@ def _reported(output: Output, runs: list[Json], tools: list[Tool], gaps: set[str
         reported.append([result for result in current if not results.is_suppressed(result)])
         if len(reported[-1]) < len(current):
             gaps.add("scanner_suppressed")
-    count, most = sum(map(len, reported)), output.frozen.settings.limits.findings
+    count, most = sum(map(len, reported)), _limits(output.frozen).findings
     if errors and not count:
         raise _Failed("scanner.failed", f"The scanner has no results, and reports an error: {inert(errors[0])}")
     if errors:
@@ -109,8 +118,8 @@ def _reported(output: Output, runs: list[Json], tools: list[Tool], gaps: set[str
         cure = f"If that is no failure, run it with --accept-exit {output.exit_code}."
         raise _Failed("agent.exit", f"The scanner exited with status {output.exit_code} and {count:,} results. {cure}")
     if count > most:
-        message = f"The scanner has {count:,} results, and the limit is {most:,} (limits.findings)."
-        raise _Failed("scanner.too_many", f"{message} Raise it in the draft, or choose fewer rules or files.")
+        message = f"The scanner has {count:,} results, and the limit is {most:,}."
+        raise _Failed("scanner.too_many", f"{message} Choose fewer rules or files.")
     return reported
 
 
