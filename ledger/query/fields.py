@@ -64,6 +64,7 @@ def of_run(run: RunView, receipt: ReceiptView | None) -> dict[str, Any]:
         "signer": sshsig.fingerprint(entry.signer),
         "agent": plan.spec.kind if plan else None,
         "model": run.model,
+        "corrects": run.corrects,
         "receipt": receipt.entry.path if receipt else None,
         "receipt_sha256": receipt.entry.sha256 if receipt else None,
         "failure_code": failure.code if failure else None,

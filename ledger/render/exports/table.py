@@ -20,6 +20,7 @@ _NAMES: Final = """
     confidence_basis agent_not_established repair extra trials probes reviews uncounted_reviews overlaps prior
     prior_sha256 started signer agent model receipt receipt_sha256 ledger recorded_outcome set_aside
     severity rule case status inherited
+    corrects
 """
 COLUMNS: Final = tuple(_NAMES.split())
 _EMPTY: Final[dict[str, Any]] = dict.fromkeys(COLUMNS) | {name: [] for name in _LISTS.split()}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from ledger.core.conclusion import conclude
+from ledger.core.format.base import sha256
 from ledger.core.format.prior import Condition
 from ledger.core.format.runtime import AgentPlan, AgentSpec
 from tests.core.rules import answers
@@ -242,3 +243,13 @@ def test_real_logs(name, outcome, admitted, rejected):
     found = read(data, files=stand_ins(json.loads(data)))
     states = [item.admitted for item in found.findings]
     assert (found.outcome, states.count(True), states.count(False)) == (outcome, admitted, rejected)
+
+
+def test_what_decoder_2_makes_of_a_log_never_changes():
+    from tests.fuzz.targets.rules_2 import KNOWN, log_seeds
+
+    scans = [read(text.encode(), status, conditions=KNOWN, corpus="src") for status, text in log_seeds()]
+    rows = [
+        (it.outcome, it.failure and it.failure.code, it.decoded.gaps, sha256(it.decoded.answer or b"")) for it in scans
+    ]
+    assert sha256(json.dumps(rows).encode()) == "dc731fc1b37251c7880263fcb9e2ec551b8d6903c56b39dc93c49d064f931cd9"

@@ -15,7 +15,7 @@ import pytest
 from ledger.core import gaps, rules
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
-from ledger.core.format.prior import Uncovered
+from ledger.core.format.prior import Site, Uncovered
 from tests.core.rules.answers import ABSENT, CONDITIONS, FILES, answer, finding, frozen
 
 EXTRA = {"type": "object", "required": ["cwe"], "properties": {"cwe": {"type": "string", "pattern": r"^\d+$"}}}
@@ -93,10 +93,23 @@ def open_points(version):
     yield gaps.OF_FAILED_TRIAL
 
 
+def prompts_with_all_that_is_new(version):
+    sites = [Site(path="till.py", exact_bytes=str(number)) for number in range(12)]
+    decided = [CONDITIONS[1].model_copy(update={"status": "fixed", "because": "It is gone.", "sites": sites})]
+    many = {f"folder{number % 3}/{'n' * 60}{number}": b"" for number in range(1100)}
+    for files, presentation in ((FILES, "inline"), (FILES, "workspace"), (many, "workspace")):
+        prior = frozen(files, decided, presentation=presentation, extra_schema=EXTRA, extra_required=True)
+        manifest = prior.manifest.model_copy(update={"diff": "-a\n+b\n", "crlf": [*files][1:2]})
+        yield sha256(rules.build_prompt(replace(prior, manifest=manifest, prompt_builder=version)))
+
+
 RELEASED = [
     (judgments, 1, "f16e835eccb339b5e80f60c51769a8befd540726cbcf43aea1f5914cffaaacf8"),
     (prompts, 1, "306d484caefa5fd2c080a3ae81087c0e95032e31fa3e43706f0e1fcf240e3e77"),
     (open_points, 1, "4d836394e5ca531ebd9b24ed3648ec32b79ffec45b9caf84f544cc83d820f638"),
+    (judgments, 2, "037998fee77651950f46cb53144c6ac5f8b3024cb27f1622cd8b6d70b11618e7"),
+    (prompts, 2, "ad9997f57ad373196595e38285283217722612b3a49203e733b3b4decf2109bf"),
+    (prompts_with_all_that_is_new, 2, "ba599b4f8a3e3f864ccb2cc1e9507d77c441787b7f73c34598237693fda5048d"),
 ]
 
 
