@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.prior import Manifest, Settings, Source
 from ledger.core.format.sources import Unreadable
-from ledger.core.verifier.source import Commits, altered, left_out
+from ledger.core.verifier.source import Commits, altered, left_out, spellings
 from ledger.storage import history
 from ledger.storage.git import Git, GitError, decode, encode
 
@@ -79,7 +78,7 @@ class Checkout:
 
 def commits(*repositories: Git) -> Commits:
     """Read commits from the first repository that has them. Each blob is hashed once."""
-    known: dict[str, str] = {}
+    known: dict[str, tuple[str, ...]] = {}
     holder = repositories[0]
 
     def files(commit: str, folder: str) -> dict[str, str]:
@@ -92,10 +91,12 @@ def commits(*repositories: Git) -> Commits:
                     return listed
         raise Unreadable(commit)
 
-    def hashes(ids: list[str]) -> Iterator[str]:
+    def hashes(ids: list[str]) -> Iterator[tuple[str, ...]]:
         new = list(dict.fromkeys(id for id in ids if id not in known))
         try:
-            known.update((id, "" if it is None else sha256(it)) for id, it in zip(new, holder.blobs(new), strict=True))
+            known.update(
+                (id, () if it is None else spellings(it)) for id, it in zip(new, holder.blobs(new), strict=True)
+            )
         except GitError as error:
             raise Unreadable(error.stderr) from None
         return map(known.__getitem__, ids)

@@ -39,6 +39,8 @@ def test_an_origin_has_no_credentials_and_no_local_path(url, public):
 @pytest.mark.parametrize("change", [None, "edited", "new", "deleted"])
 def test_a_prior_names_its_commit_and_says_if_it_differs(repo, change):
     repo.write("src/other.py", "x = 1\n")
+    repo.write(".gitattributes", "*.bat text eol=crlf\n")
+    repo.write("src/make.bat", "echo one\r\necho two\r\n")
     repo.commit()
     repo.git("remote", "add", "origin", "https://me:hunter2@example.org/shop.git")
     repo.ok("init")

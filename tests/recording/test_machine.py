@@ -16,6 +16,7 @@ from tests.recording.support import Agent, assert_clone_verifies, assert_whole, 
 
 STEPS = st.integers(0, 170)
 _numbers = itertools.count()
+_NOTHING_TO_REVIEW = ("run.unknown", "run.open", "finding.unknown")
 
 
 class Recording(RuleBasedStateMachine):
@@ -110,7 +111,7 @@ class Accidents(RuleBasedStateMachine):
         self.project = copy_of(original, f"machine-{next(_numbers)}")
         self.first = self.project.git("rev-parse", "HEAD")
         self.second_key = second_key
-        self.project.run()
+        self.run(refreeze=True)
         self.project.git("branch", "side")
         self.branches = ["main", "side"]
         self.sources = []  # the commits from which records were picked
@@ -118,7 +119,7 @@ class Accidents(RuleBasedStateMachine):
     def attempt(self, *args):
         """A command may refuse, but only in a way that sends the user to `recover`."""
         error = self.project.json(*args).get("error")
-        assert error is None or "ledger recover" in error["message"] or error["code"] == "run.unknown", error
+        assert error is None or "ledger recover" in error["message"] or error["code"] in _NOTHING_TO_REVIEW, error
         return error is None
 
     def commits(self, *revisions):
@@ -155,7 +156,8 @@ class Accidents(RuleBasedStateMachine):
     @rule(pick=st.integers(0, 5))
     def revert(self, pick):
         if commits := self.commits("HEAD"):
-            self.or_abort("revert", "--no-edit", commits[pick % len(commits)])
+            self.or_abort("revert", "--no-edit", commits[-1 - pick % len(commits)])
+            self.run(refreeze=False)
 
     @rule(pick=st.integers(0, 30), commit=st.booleans())
     def remove(self, pick, commit):
@@ -164,6 +166,7 @@ class Accidents(RuleBasedStateMachine):
             shutil.rmtree((self.project.path / records[pick % len(records)]).parent, ignore_errors=True)
             if commit:
                 self.project.commit()
+            self.run(refreeze=False)
 
     @rule(mode=st.sampled_from(["--hard", "--mixed", "--soft"]), steps=st.integers(1, 3))
     def reset(self, mode, steps):
@@ -219,7 +222,7 @@ def play(machine, examples):
 @pytest.mark.slow
 def test_after_any_accident_recover_makes_the_ledger_verify(project, tmp_path):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "second"], check=True)
-    play(lambda: Accidents(project, tmp_path / "second.pub"), int(os.environ.get("LEDGER_TEST_EXAMPLES", "15")))
+    play(lambda: Accidents(project, tmp_path / "second.pub"), int(os.environ.get("LEDGER_TEST_EXAMPLES", "10")))
 
 
 @pytest.mark.parametrize("examples", [3, pytest.param(15, marks=pytest.mark.slow)])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.prior import Manifest, Settings
 from ledger.core.format.records import Prior
@@ -13,13 +14,18 @@ from ledger.core.verifier.problems import Found, failed, notice
 
 
 class Commits(NamedTuple):
-    """`files` maps the regular files below a folder of a commit to git's ids, and `hashes` gives those their SHA-256.
+    """`files` maps the regular files below a folder of a commit to git's ids, and `hashes` gives their `spellings`.
 
     Both raise `Unreadable` for what the repository lacks.
     """
 
     files: Callable[[str, str], Mapping[str, str]]
-    hashes: Callable[[list[str]], Iterable[str]]
+    hashes: Callable[[list[str]], Iterable[tuple[str, ...]]]
+
+
+def spellings(data: bytes) -> tuple[str, str]:
+    """Return the hashes of a committed file as git may check it out: as it is, and with CRLF line ends."""
+    return sha256(data), sha256(data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
 
 
 def altered(manifest: Manifest, committed: Mapping[str, str], commits: Commits) -> Iterator[str]:
@@ -27,7 +33,7 @@ def altered(manifest: Manifest, committed: Mapping[str, str], commits: Commits) 
     yield from (file.path for file in manifest.files if file.path not in committed)
     shared = [file for file in manifest.files if file.path in committed]
     hashes = commits.hashes([committed[file.path] for file in shared])
-    yield from (file.path for file, id in zip(shared, hashes, strict=True) if id != file.sha256)
+    yield from (file.path for file, ids in zip(shared, hashes, strict=True) if file.sha256 not in ids)
 
 
 def left_out(manifest: Manifest, settings: Settings, committed: Mapping[str, str]) -> list[str]:
