@@ -130,7 +130,7 @@ ONLY = {
     1: [
         ("severity is unknown", one(severity="high"), SHAPE),
         ("an absolute path", one(path=HANDED_OUT), ["path.not_in_corpus"]),
-        ("other thinking", f"[THINK]{answer()}[/THINK]{GOOD}", NOT_JSON),
+        ("other thinking", f"[THINK]{answer()}[/THINK]{GOOD}", ["answer.ambiguous"]),
         ("an echo", one(condition="..."), []),
         ("an excuse that concedes", limit("None: however, the callers were not checked."), EMPTY),
     ],
