@@ -101,7 +101,26 @@ def _reproduced_trial(project):
     _one_trial(project, "--sandbox", "none", "--reproducer", "sh again.sh", "--attach", script)
 
 
+def _retested(project):
+    _one_trial(project)
+    project.ok("retest", project.ok("findings")["cases"][0]["id"], "--sandbox", "none")
+
+
+def _forged_report(project):
+    """The test always fails. The repair writes a report in which it passes, and ends the process."""
+    report = "echo '<testsuite><testcase name=\"t\">{}</testcase></testsuite>' > r.xml"
+    project.write("src/code.sh", "true\n")
+    project.write("src/test.sh", f". ./code.sh; {report.format('<failure/>')}; false\n")
+    project.write("review.toml", DRAFT + '[verification]\nargv = ["sh", "test.sh"]\nreport = "r.xml"\n')
+    project.ok("freeze", "review.toml")
+    repair = {"before_exact": "true", "after_exact": f"{report.format('')}; exit 0"}
+    run = project.run(answer(finding(path="code.sh", exact_bytes="true", repair=repair)))["run"]
+    project.ok("trial", run, "--sandbox", "none")
+
+
 _RECIPES = {
+    "retest": _retested,
+    "forged_report": _forged_report,
     "runs": _four_runs,
     "trial": _one_trial,
     "relay": _relayed_trial,

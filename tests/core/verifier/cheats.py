@@ -500,6 +500,28 @@ def invent_exits(book):
     book.rewrite()
 
 
+@fails("Try a finding under older trial rules than its prior froze", "trial.mismatch", "run.open")
+def weaken_trial_rules(book):
+    book.become("trial")
+    book.delete(book.last("receipt"))
+    book.resign(book.last("start"), lambda fields: fields["trial"].update(rules=1))
+    book.rewrite()
+
+
+@fails("Re-sign a retest that still fails as `fixed`", "trial.mismatch")
+def forge_retest(book):
+    book.become("retest")
+    book.resign(book.last("receipt"), lambda fields: fields["trial"].update(result="fixed"))
+    book.rewrite()
+
+
+@undetectable("Write a repair that forges the test report")
+def forge_report(book):
+    book.become("forged_report")
+    assert book.fields(book.last("receipt"))["trial"]["result"] == "demonstrated"
+    book.rewrite()
+
+
 # Changing what was known
 
 
