@@ -16,7 +16,7 @@ def demo(
     directory: o.Directory = None,
     as_json: o.Json = False,
 ) -> None:
-    """Record, try, review and verify a few runs, offline and with throw-away keys."""
+    """Scan, triage, try, review and verify a small program, offline and with throw-away keys."""
     from ledger import tour
 
     folder = folder and o.folder(context, directory) / folder
@@ -27,7 +27,5 @@ def demo(
             output.say([f"{number}. {step.title}: {step.result}", *(f"   {line}" for line in step.details), ""])
     last = "To keep the repository and look around: ledger demo DIR"
     if folder:
-        last = (
-            f"Look around: cd {shlex.quote(str(folder))}, then `ledger log`, `ledger show latest` or `ledger verify`."
-        )
+        last = f"Look around: cd {shlex.quote(str(folder))}, then `ledger findings`, `ledger log` or `ledger verify`."
     output.result({"steps": steps}, as_json, [last])

@@ -1,4 +1,4 @@
-"""A rule-based agent, and not a model: agent.py RULE [--tidy-quotes] [--every-file]
+"""A rule-based agent, and not a model: agent.py RULE[,RULE...] [--tidy-quotes] [--every-file]
 
 It parses the Python files in LEDGER_CORPUS_DIR, and files what a rule matches under the known condition of the same
 name in its prompt. It has the faults of a real agent. The rule `guards` sees a test for emptiness without asking what
@@ -43,6 +43,21 @@ def guards(tree: ast.AST, source: str) -> Iterator[Match]:
             }
 
 
+def evals(tree: ast.AST, source: str) -> Iterator[Match]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "eval":
+            yield {
+                "condition": "text run as code",
+                "exact_bytes": _text(source, node),
+                "why_it_matters": "Whoever supplies the text decides what the program does.",
+                "evidence": [f"Line {node.lineno} calls `eval`."],
+                "repair": None,
+            }
+
+
+RULES = {"handlers": handlers, "guards": guards, "evals": evals}
+
+
 def _text(source: str, node: ast.AST) -> str:
     return ast.get_source_segment(source, node) or ""
 
@@ -52,13 +67,14 @@ def known_conditions(prompt: str) -> dict[str, str]:
     return {item["name"]: item["id"] for item in (json.loads(line) for line in lines if line.startswith('{"id"'))}
 
 
-def main(rule: str, *flags: str) -> None:
+def main(rules: str, *flags: str) -> None:
     known, corpus = known_conditions(sys.stdin.buffer.read().decode()), Path(os.environ["LEDGER_CORPUS_DIR"])
     Path(os.environ["LEDGER_SESSION_FILE"]).write_text(f"rule-based-not-a-model-{uuid.uuid4().hex[:12]}\n")
     findings = []
     for file in sorted(filter(Path.is_file, corpus.rglob("*" if "--every-file" in flags else "*.py"))):
         path, source = file.relative_to(corpus).as_posix(), file.read_bytes().decode()
-        for match in {"handlers": handlers, "guards": guards}[rule](ast.parse(source, path), source):
+        tree = ast.parse(source, path)
+        for match in (match for rule in rules.split(",") for match in RULES[rule](tree, source)):
             if "--tidy-quotes" in flags:
                 match.update(exact_bytes=" ".join(match["exact_bytes"].split()), repair=None)
             reference = known.get(match["condition"])

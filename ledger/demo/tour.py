@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ledger.api.handle import Ledger
+from ledger.commands.scan import Scanned
 from ledger.commands.verify import verify
 from ledger.core.format import layout
 from ledger.core.format.errors import LedgerError, UsageError
@@ -23,12 +24,15 @@ from ledger.storage.git import Git
 HERE = Path(__file__).parent
 PRIOR = "ferry"
 
+_AGENT = (sys.executable, "-I", str(HERE / "agent.py"))
+_DISMISSAL = "main([]) returns 2, so empty input fails."
+_DISCOUNTS = '"""Discounts, written as formulas."""\n\n\ndef discounted(fare, formula):\n    return eval(formula)\n'
 _REVIEW = "Scripted by the demo, not a person's verdict: main([]) returns 2, so empty input fails here."
 
 
 @dataclass(frozen=True)
 class Step(Result):
-    """`result` is an outcome, a trial's result, a verdict or what `verify` said."""
+    """`result` is an outcome, a status, a count of new cases, a trial's result, a verdict or what `verify` said."""
 
     name: str
     title: str
@@ -60,6 +64,7 @@ class _Tour:
             "The agent below is a few fixed rules over the syntax tree. It is not a model.",
         ]
         yield Step("freeze", "Freeze the prior", "frozen", details)
+        yield from self._loop()
         sound, misfiled = self._run("handlers"), self._run("guards")
         yield _of_run("admitted", "A finding that keeps every rule", sound, "admitted")
         wrong = (
@@ -78,6 +83,26 @@ class _Tour:
         review = Ledger(self.root, key=self.scratch / "reviewer").review(misfiled.run, "F1", "refuted", _REVIEW)
         yield Step("review", "A second key reviews the misfiled finding", "refuted", [_REVIEW, review.path])
         yield from self._verify(sound)
+
+    def _loop(self) -> Iterator[Step]:
+        first = self._scan()
+        yield _of_scan("scan", "Scan the code, and fail on new cases", first, "2 new")
+        wrong = next(case for case in first.cases if case.path == "boarding.py")
+        (case,) = self.ledger.triage(wrong.id, "dismissed", _DISMISSAL).cases
+        details = [f"ledger triage {case.id} --as dismissed --because '{_DISMISSAL}'"]
+        yield _expect(Step("dismiss", "Dismiss the one that is wrong", case.status, details), "dismissed")
+        (self.root / PRIOR / "discounts.py").write_text(_DISCOUNTS)
+        boarding = self.root / PRIOR / "boarding.py"
+        boarding.write_text(boarding.read_text().replace("\n\ndef main", "\nSEATS = 40\n\n\ndef main"))
+        Git(self.root).run("add", "--force", "--", PRIOR, config=["core.autocrlf=false"])
+        Git(self.root).run("commit", "--quiet", "-m", "Add discounts, and count the seats")
+        details = ["discounts.py is added, and new lines in boarding.py move the dismissed code down."]
+        yield Step("change", "Change the code", "committed", details)
+        second = self._scan()
+        yield _of_scan("scan_again", "Scan again: of three findings, only the new one trips the gate", second, "1 new")
+
+    def _scan(self) -> Scanned:
+        return self.ledger.scan(PRIOR, [*_AGENT, "handlers,guards,evals"], fail_on="new", toolchain=self.toolchain)
 
     def _set_up(self) -> str | None:
         """Make the repository and its ledger. Return why there is no sandbox, if there is none."""
@@ -100,7 +125,7 @@ class _Tour:
         return trouble
 
     def _run(self, *arguments: str) -> RunResult:
-        return self.ledger.execute(PRIOR, [sys.executable, "-I", HERE / "agent.py", *arguments], timeout=120)
+        return self.ledger.execute(PRIOR, [*_AGENT, *arguments], timeout=120)
 
     def _trial(self, name: str, title: str, run: RunResult, expected: str, reproducer: str | None = None) -> Step:
         (tried,) = self.ledger.trial(run.run, toolchain=self.toolchain, reproducer=reproducer)
@@ -122,6 +147,14 @@ class _Tour:
         answer.write_bytes(data)
         found = verify(copy)
         yield _expect(Step("tamper", "Alter one byte of an answer in a copy", found.result, _problems(found)), "failed")
+
+
+def _of_scan(name: str, title: str, done: Scanned, expected: str) -> Step:
+    details = [f"ledger scan --fail-on new exits {done.exit_code}."]
+    for case in done.cases:
+        state = "new, and trips the gate" if case.id in done.failing else case.status.replace("open", "still open")
+        details.append(f'{case.id}  {case.path}:{case.line}  "{case.condition}": {state}')
+    return _expect(Step(name, title, f"{len(done.failing)} new", details), expected)
 
 
 def _of_run(name: str, title: str, run: RunResult, expected: str, *remarks: str) -> Step:

@@ -79,11 +79,11 @@ def row(work, ours, theirs, must, aim, what="cpu"):
     print(f"| {work} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} | {must}: {verdict} | {aim} |", flush=True)
 
 
-def ledger_of(folder, runs):
-    path = folder / f"ledger-{runs}"
+def ledger_of(folder, runs, versions=1):
+    path = folder / (f"ledger-{runs}" + f"-{versions}" * (versions > 1))
     if not path.exists():
         # In a process of its own: a child's peak memory starts from its parent's.
-        subprocess.run([sys.executable, HERE / "make_ledger.py", path, str(runs)], check=True)
+        subprocess.run([sys.executable, HERE / "make_ledger.py", path, str(runs), str(versions)], check=True)
     return path
 
 
@@ -108,6 +108,14 @@ def bench_views(folder, runs):
     whole, *costs = compare(5, *(lambda it=it: measure([LEDGER, *it], path) for it in (["verify"], *views)))
     for view, cost in zip(views, costs, strict=True):
         row(f"`{' '.join(view)}` on {runs:,} runs, a second time / `verify`", cost, whole, 0.25, 0.1)
+    return []
+
+
+def bench_findings(folder, runs):
+    path, views = ledger_of(folder, runs, 200), (["findings"], ["findings", "--all", "--json"])
+    whole, *costs = compare(3, *(lambda it=it: measure([LEDGER, *it], path) for it in (["verify"], *views)))
+    for view, cost in zip(views, costs, strict=True):
+        row(f"`{' '.join(view)}` on {runs:,} runs over 200 versions, a second time / `verify`", cost, whole, 0.33, 0.2)
     return []
 
 

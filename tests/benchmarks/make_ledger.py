@@ -1,8 +1,11 @@
-"""Build a large, real ledger: make_ledger.py DIR RUNS
+"""Build a large, real ledger: make_ledger.py DIR RUNS [VERSIONS]
 
 Each run has a signed start and receipt in two commits, and a distinct answer of about 3 KB with one to three findings.
 One run in ten fails. Runs lie 53 minutes apart, so each has folders of its own. No agent is launched: the answers are
 generated, then judged and signed by the recorder's own code. The key is LEDGER_KEY, or the default one.
+
+The runs are spread evenly over the versions. Each later version puts a function into three files, and edits a third
+of the lines that no finding quotes in one of them.
 """
 
 import json
@@ -78,13 +81,15 @@ def git(folder, *args):
     return subprocess.run(["git", *identity, *args], cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
-def records(folder, frozen, runs):
+def records(folder, versions, runs):
     """Yield each record with its commit message and time."""
     shelf, signer, rng = RecordStore(folder), keys.load(None), random.Random(1)
-    prior = shelf.open_prior(shelf.find_prior(PRIOR))
     plan = AgentPlan(spec=AgentSpec(kind="command"), decoder=decoders.DECODER, command=["generated"])
-    head, first = frozen.sha256, datetime.now(UTC) - timedelta(minutes=53 * runs)
+    frozen, heads, first = None, [], datetime.now(UTC) - timedelta(minutes=53 * runs)
     for number in range(runs):
+        if (version := versions[number * len(versions) // runs]) is not frozen:
+            frozen, prior = version, shelf.open_prior(shelf.find_prior(version.sha256))
+            heads = sorted([*heads, frozen.sha256])
         at = first + timedelta(minutes=53 * number)
         run, failed = f"{at:%Y%m%d-%H%M%S}-{rng.randbytes(5).hex()}", number % 10 == 9
         common = {
@@ -97,7 +102,7 @@ def records(folder, frozen, runs):
             "sessions": [Session(role="judgment", id=rng.randbytes(16).hex(), source="flag")],
             "trial": None,
         }
-        start = make(signer, Start, parents=[head], superseded_by=[], timeout=3600.0, agent=plan, **common)
+        start = make(signer, Start, parents=heads, superseded_by=[], timeout=3600.0, agent=plan, **common)
         yield start, f"Start run {run}", at
         output = answer(rng)
         found = conclude(prior.frozen, plan, output, int(failed), None, explain=True)
@@ -121,11 +126,23 @@ def records(folder, frozen, runs):
             not_established=gaps.spell(open_points),
             **common,
         )
-        head = receipt.sha256
+        heads = [receipt.sha256]
         yield receipt, f"Record run {run}: {found.outcome}", at
 
 
-def build(folder, runs):
+def change(folder, version):
+    rng = random.Random(version)
+    for number, file in enumerate(rng.sample(range(FILES), 3)):
+        path = folder / "src" / f"module_{file}.py"
+        functions = path.read_text().split("\n\n\n")
+        functions.insert(rng.randrange(FUNCTIONS), f"def added_{version}(row):\n    return row.get({version})")
+        for at in range(0, len(functions), 3) if number == 0 else ():
+            functions[at] = functions[at].replace("(row", f"(row, v{version}", 1)
+        path.write_text("\n\n\n".join(functions))
+    git(folder, "commit", "-qam", f"Make version {version}")
+
+
+def build(folder, runs, versions=1):
     folder = Path(folder).resolve()
     (folder / "src").mkdir(parents=True)
     for file in range(FILES):
@@ -134,10 +151,14 @@ def build(folder, runs):
     git(folder, "init", "-q", "-b", "main")
     git(folder, "add", "-A")
     git(folder, "commit", "-q", "-m", "Add the code")
-    frozen = Ledger.init(folder).freeze(folder / f"{PRIOR}.toml")
+    ledger, frozen = Ledger.init(folder), []
+    for version in range(versions):
+        if version:
+            change(folder, version)
+        frozen.append(ledger.freeze(folder / f"{PRIOR}.toml"))
     with subprocess.Popen(["git", "fast-import", "--quiet"], cwd=folder, stdin=subprocess.PIPE) as importer:
         write = importer.stdin.write
-        write(f"reset refs/heads/main\nfrom {frozen.commit}\n".encode())
+        write(f"reset refs/heads/main\nfrom {frozen[-1].commit}\n".encode())
         for record, message, at in records(folder, frozen, runs):
             who = f"Benchmark <benchmark@example.invalid> {int(at.timestamp())} +0000"
             write(f"commit refs/heads/main\ncommitter {who}\ndata {len(message)}\n{message}\n".encode())
@@ -172,6 +193,6 @@ def add_other_work(folder, files, commits, lag=100):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3 or not sys.argv[2].isdigit():
+    if len(sys.argv) not in (3, 4) or not "".join(sys.argv[2:]).isdigit():
         raise SystemExit(__doc__)
-    build(sys.argv[1], int(sys.argv[2]))
+    build(sys.argv[1], *map(int, sys.argv[2:]))

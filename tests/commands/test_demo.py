@@ -12,6 +12,10 @@ from tests.project import ROOT, Project
 
 STEPS = {
     "freeze": "frozen",
+    "scan": "2 new",
+    "dismiss": "dismissed",
+    "change": "committed",
+    "scan_again": "1 new",
     "admitted": "admitted",
     "misfiled": "admitted",
     "rejected": "rejected",

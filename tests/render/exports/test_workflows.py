@@ -1,5 +1,6 @@
 """The workflows of docs/ci.md. A few lines here stand in for GitHub's runner; git, bash and `ledger` are real."""
 
+import json
 import os
 import re
 import shutil
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.project import DRAFT, GOOD, LEDGER, ROOT, Project
+from tests.project import DRAFT, GOOD, LEDGER, ROOT, SOURCE, Project, answer, finding
 
 WORKFLOWS = {
     name: text
@@ -27,7 +28,7 @@ def test_actionlint_accepts_them():
     def lint(text):
         return subprocess.run(["actionlint", "-"], input=text, capture_output=True, text=True)
 
-    assert set(WORKFLOWS) == {"ledger-record.yml", "ledger-verify.yml"}
+    assert set(WORKFLOWS) == {"ledger-scan.yml", "ledger-record.yml", "ledger-verify.yml"}
     for text in WORKFLOWS.values():
         done = lint(text)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -79,10 +80,12 @@ def test_a_matrix_records_and_a_pull_request_that_drops_a_run_fails(repo, tmp_pa
     frozen = pairs(temp / "OUTPUT")
     for model, status, outcome in (("small", 3, "failed"), ("large", 0, "admitted")):
         values |= {"needs.freeze.outputs.prior": frozen["prior"], "matrix.model": model}
+        values["needs.freeze.outputs.commit"] = frozen["commit"]
         statuses, temp = play("ledger-record.yml", "record", remote, model, values, frozen["commit"])
         assert statuses == [0, status, 0, 0]
         assert re.search(f"^## Run .*: {outcome}$", (temp / "STEP_SUMMARY").read_text(), re.MULTILINE)
         assert f'"executionSuccessful":{str(not status).lower()}' in (temp / "run.sarif").read_text()
+        assert Project(tmp_path / model).git("rev-parse", "HEAD") == frozen["commit"]
 
     base = {"github.event.pull_request.base.sha": remote.git("rev-parse", "main")}
     assert play("ledger-verify.yml", "verify", remote, "honest", base)[0] == [0]
@@ -93,3 +96,47 @@ def test_a_matrix_records_and_a_pull_request_that_drops_a_run_fails(repo, tmp_pa
     shutil.rmtree(failed.parents[1])
     fork.commit("Tidy up")
     assert play("ledger-verify.yml", "verify", fork, "dishonest", base)[0] == [1]
+
+
+@pytest.mark.slow
+@needs("bash")
+@needs("jq")
+def test_a_pull_request_is_red_until_its_new_case_is_dismissed(repo, tmp_path, monkeypatch):
+    key, agent = tmp_path / "ci-key", tmp_path / "bin" / "review-agent"
+    monkeypatch.setenv("PATH", f"{agent.parent}{os.pathsep}{os.environ['PATH']}")
+    agent.parent.mkdir()
+    remote = repo.clone("remote.git", "--bare")
+    repo.git("remote", "add", "origin", remote.path)
+    repo.ok("init", "--branch", "ledger")
+    repo.ok("key", "show", "--create", "--key", key)
+    repo.ok("key", "add", f"{key}.pub")
+    repo.ok("publish", "origin")
+    for branch, text in (("change", f"import os\n{SOURCE}print(eval(input()))\n"), ("binary", "\0")):
+        repo.git("checkout", "-q", "-b", branch, "main")
+        repo.write("src/till.py" if branch == "change" else "logo.bin", text)
+        repo.commit()
+    repo.git("push", "-q", "origin", "change", "binary")
+    code = remote.git("rev-parse", "main", "change")
+
+    def job(name, ref, *findings):
+        agent.write_text(f"#!/bin/sh\n{' '.join(repo.says(answer(*findings)))}\n")
+        agent.chmod(0o755)
+        base = "" if ref == "main" else remote.git("rev-parse", "main")
+        values = {"secrets.LEDGER_RUN_KEY": key.read_text(), "github.event.pull_request.base.sha": base}
+        statuses, temp = play("ledger-scan.yml", "scan", remote, name, values, ref)
+        written = pairs(temp / "OUTPUT") and json.loads((temp / "cases.sarif").read_text())["runs"][0]["results"]
+        return statuses, len(written), json.loads((temp / "scan.json").read_text())["new"]
+
+    old, new = (
+        finding(path="src/till.py", novelty="NEW", known_condition_id=None, **own)
+        for own in ({}, {"exact_bytes": "eval(input())"})
+    )
+    assert job("push", "main", old)[:2] == ([0, 0, 0, 0], 1)
+    statuses, results, (id,) = job("pull", "change", old, new)
+    assert (statuses, results) == ([0, 4, 0, 0], 2)
+    repo.git("fetch", "-q", "origin")
+    repo.ok("triage", id, "--as", "dismissed", "--because", "It is a calculator.")
+    repo.ok("publish", "origin")
+    assert job("again", "change", old, new) == ([0, 0, 0, 0], 1, [])
+    assert job("other", "binary") == ([0, 0, 0, 0], 0, [])
+    assert remote.git("rev-parse", "main", "change") == code
