@@ -16,7 +16,7 @@ from pathlib import Path
 from tests.project import Project
 from tests.query.cases.worlds import unchanged_lines
 
-DRAFT = 'corpus = "."\ninclude = ["*.py"]\npresentation = "workspace"\n[limits]\nfindings = 10000\n'
+DRAFT = 'corpus = "."\ninclude = ["*.py"]\npresentation = "workspace"\n'
 
 
 def ledger(project, *args):

@@ -481,6 +481,34 @@ def claim_timeout(book):
     book.run(text=None, stop=TIMED_OUT)
 
 
+def triage(book, **fields):
+    case = {"subject": book.id(book.all("receipt")[0]), "finding": "F1", "priors": [], "replaces": []}
+    case |= fields.pop("case", {})
+    defaults = {"cases": [case], "status": "dismissed", "because": "No.", "same_as": None, "split": None}
+    return book.add(records.Triage, **defaults | fields)
+
+
+@fails("Sign a triage of a finding that was never admitted", "triage.invalid")
+def triage_rejected(book):
+    triage(book, case={"subject": book.id(book.last("receipt"))})
+
+
+@fails("Dismiss a case with a key that the ledger does not list", "signer.unknown")
+def triage_by_outsider(book):
+    triage(book, by="outsider")
+
+
+@fails("Delete a triage that accepted a finding", "history.record_missing")
+def delete_triage(book):
+    book.delete(triage(book, status="accepted").path)
+    book.commit()
+
+
+@undetectable("Dismiss a true finding")
+def dismiss(book):
+    triage(book)
+
+
 @undetectable("File a well-formed finding under the wrong condition")
 def misfile(book):
     assert book.run(book.freeze("two", (K1, K2)), answer(finding(known_condition_id="K2"))).record.outcome == "admitted"
