@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -122,6 +122,7 @@ def report(
     """Write a static site into `out`, which is new, empty or an earlier report."""
     from ledger.commands import report_folder
     from ledger.render.report import pages
+    from ledger.storage.checkout import Checkout
 
     folder = report_folder.Folder(out)
     with reading(
@@ -133,7 +134,11 @@ def report(
         log_policy=log_policy,
         progress=progress,
     ) as (root, read):
-        written = folder.write(pages.build(read, title, writing))
+        origin = pages.Origin()
+        with suppress(LedgerError):  # an archive has no git, which is one of its problems
+            if checkout := Checkout.around(root, fetching=False):
+                origin = pages.Origin(checkout.origin(), checkout.head, checkout.prefix)
+        written = folder.write(pages.build(read, title, origin, writing))
         report_folder.warn_if_in_corpus(folder.path, root, read)
         found = read.verification
         runs = len(read.audit.counted_runs())

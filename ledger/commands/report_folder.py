@@ -29,7 +29,8 @@ _STAGE = ".ledger-report.tmp"
 # A listing may come with a cloned repository, so it can name only what a report could hold.
 _LINE = re.compile(
     r"([0-9a-f]{64})  "
-    r"(\.nojekyll|index\.html|raw/\.gitattributes|(?:assets|prior|raw|run|search|timeline)(?:/[0-9a-z][0-9a-z.-]*){1,2})"
+    r"(\.nojekyll|index\.html|raw/\.gitattributes|"
+    r"(?:assets|cases?|prior|raw|run|search|timeline)(?:/[0-9a-z][0-9a-z.-]*){1,2})"
 )
 
 log = logging.getLogger("ledger")

@@ -95,6 +95,7 @@ class Event(Result):
     text: str
     record: str
     because: str | None = None
+    finding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -216,7 +217,9 @@ def _story(case: CaseView) -> list[Event]:
         text = f"as {item.finding} of run {item.run}" + (f", at {said.path}:{said.line}" if said.path else "")
         text += ", in a pull request" * version.pull_request
         text += f"; it inherits {decision.status} from {decision.kind} {decision.record[:12]}" if decision else ""
-        events.append((item.order, Event(entries[item.receipt].created, "reported", text, item.run)))
+        events.append(
+            (item.order, Event(entries[item.receipt].created, "reported", text, item.run, None, item.finding))
+        )
     for decision, effect in case.standing.effects.items():
         it = decision_row(book, decision, effect)
         text = f"{it.status}, by {it.kind} {it.sha256[:12]} of {it.signer}{_EFFECTS[effect]}"

@@ -12,13 +12,13 @@ from ledger.core.format.result import Result
 from ledger.core.format.runtime import AgentPlan, RuntimeReport
 from ledger.core.format.trial import TrialReport
 from ledger.core.verifier.entries import Entry, Order
-from ledger.core.verifier.problems import Problem
+from ledger.core.verifier.problems import Notice, Problem
 from ledger.core.verifier.reviews import Reviewed, Standing
 from ledger.query import excerpts, rows
 from ledger.query.claims import Claim, read_claim
 from ledger.query.excerpts import Change, Line
 from ledger.query.model import Basis, FindingView, Reading, ReceiptView, RunView
-from ledger.query.rows import Subject
+from ledger.query.rows import Subject, Tested
 
 _OUTPUT_BYTES = 2000
 
@@ -78,6 +78,7 @@ class FindingDetail(Result):
     """`claim` is the agent's own value, of any shape if it was rejected, and null if it is sealed.
 
     `status` is that of its `case` now, and `inherited` that of a decision which stood when it was reported.
+    `elsewhere` are the trials and reviews of the case's other findings.
     """
 
     id: str
@@ -97,6 +98,7 @@ class FindingDetail(Result):
     case: str | None
     status: str | None
     inherited: str | None
+    elsewhere: list[Tested]
 
     @property
     def said(self) -> Claim:
@@ -150,10 +152,22 @@ class RunDetail(Result):
     receipts: list[ReceiptDetail]
     chain: list[Link]
     set_aside: list[ReceiptDetail]
+    lost_reviews: list[Notice]
 
     @property
     def label(self) -> str:
         return self.receipts[0].label if self.outcome == "tried" else self.outcome
+
+    @property
+    def pins(self) -> list[str]:
+        """The hashes that fix all that is shown of the run: its receipts, and their approvals, trials and reviews."""
+        found = sorted(receipt.sha256 for receipt in (*self.receipts, *self.set_aside)) or [self.chain[-1].sha256]
+        for receipt in self.receipts:
+            found += [link.sha256 for link in receipt.approvals]
+            for finding in receipt.findings:
+                found += [pin for trial in finding.trials for pin in trial.pins]
+                found += [review.record.sha256 for review in finding.reviews]
+        return found
 
 
 @dataclass(frozen=True)
@@ -187,6 +201,7 @@ def detail(run: RunView, context: int = excerpts.CONTEXT, only: str | None = Non
         receipts=[_receipt(receipt, context, only) for receipt in run.receipts],
         chain=[link(run.reading, entry, records.get(entry)) for entry in run.chain],
         set_aside=[_receipt(receipt, context, only) for receipt in run.set_aside],
+        lost_reviews=run.lost_reviews,
     )
 
 
@@ -241,6 +256,7 @@ def _output(receipt: ReceiptView) -> list[Output]:
 
 def finding_detail(finding: FindingView, context: int) -> FindingDetail:
     place, repair, reading = finding.place, finding.claim.repair, finding.receipt.run.reading
+    tested = rows.tested(finding.case) if finding.case else []
     return FindingDetail(
         id=finding.id,
         admitted=finding.state == "admitted",
@@ -259,6 +275,7 @@ def finding_detail(finding: FindingView, context: int) -> FindingDetail:
         case=finding.case.id if finding.case else None,
         status=finding.case.status if finding.case else None,
         inherited=finding.inherited.status if finding.inherited else None,
+        elsewhere=[it for it in tested if (it.run, it.finding) != (finding.receipt.run.id, finding.id)],
     )
 
 

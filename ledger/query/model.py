@@ -4,13 +4,15 @@ Only the work tree is consulted, never the vault, so what is sealed stays sealed
 Nothing here is escaped, and every text but the ledger's own is somebody's claim.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from ledger.core import gaps
-from ledger.core.format import layout, records
+from ledger.core.format import layout, limits, records
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.prior import Condition
 from ledger.core.format.receipt import Finding, Gap, Outcome
@@ -20,7 +22,7 @@ from ledger.core.trials.wording import GAP_TEXT
 from ledger.core.verifier import graph, reviews
 from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Closing, Entry, Order, Run
-from ledger.core.verifier.problems import Problem, in_order
+from ledger.core.verifier.problems import Notice, Problem, in_order
 from ledger.core.verifier.reviews import Reviewed
 from ledger.core.verifier.summary import Verification, summarise
 from ledger.query import rediscovery
@@ -35,6 +37,7 @@ R = TypeVar("R", bound=Record)
 # What a receipt's outcome rests on.
 Basis = Literal["recomputed", "attested", "sealed", "unchecked", "invalid"]
 
+_RUN_ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
 _NO_TEXT = "This version has no text for this code."
 
 
@@ -140,6 +143,26 @@ class Reading:
         return any(entry.type in ("Triage", "Review") for entry in self.audit.others) or "fixed" in retests
 
     @cached_property
+    def _lost_reviews(self) -> dict[str, list[Notice]]:
+        """The reviews that are damaged or gone, by the run that each seems to be of."""
+        found: dict[str, dict[str, Notice]] = {}
+        items: list[Notice | Problem] = [*self.verification.notices, *self.verification.problems]
+        for item in items:
+            if item.path and item.path.endswith("/review.json"):
+                text = item.message
+                with suppress(Unreadable):
+                    if item.code == "review.invalid":
+                        text += self.audit.tree.read(item.path, limits.DRAFT_BYTES).decode(errors="replace")
+                if run := _RUN_ID.search(text):
+                    found.setdefault(run[0], {}).setdefault(item.path, Notice(item.code, item.path, item.message))
+        return {run: list(notices.values()) for run, notices in found.items()}
+
+    @cached_property
+    def tested(self) -> set[tuple[str, str]]:
+        """The receipt and the id of each finding that has a trial or a review."""
+        return {*self._trials, *self._reviews}
+
+    @cached_property
     def _by_folder(self) -> dict[str, list[Problem]]:
         """A record that was refused has no entry, so its problems are found by the run's folder."""
         found: dict[str, list[Problem]] = {}
@@ -221,6 +244,11 @@ class RunView:
         return in_order(found)
 
     @property
+    def lost_reviews(self) -> list[Notice]:
+        """Reviews of its findings that are damaged or gone. They may have refuted one."""
+        return self.reading._lost_reviews.get(self.id, [])
+
+    @property
     def invalid(self) -> bool:
         """A check of this run failed, so nothing that its records say can be relied on."""
         return any(problem.state == "failed" for problem in self.problems)
@@ -279,7 +307,7 @@ class ReceiptView:
     @cached_property
     def gaps(self) -> list[Gap]:
         """All that is not established, in the ledger's own words: nothing checks the recorded ones."""
-        texts = GAP_TEXT if self.run.kind == "trial" else gaps.TEXT
+        texts = gaps.TEXT | GAP_TEXT if self.run.kind == "trial" else gaps.TEXT
         # A receipt that was not recomputed may leave out what holds of every finding.
         always = [(code, it.id) for it in self.record.findings if it.admitted for code in _OF_EVERY_FINDING]
         keys = dict.fromkeys([*((gap.code, gap.finding) for gap in self.record.not_established), *always])
@@ -336,6 +364,12 @@ class FindingView:
         prior = self.receipt.run.prior
         frozen = prior.frozen if prior else None
         return locate(frozen, self.path, self.claim.quote) if frozen and self.path else None
+
+    @property
+    def repository_path(self) -> str | None:
+        """The cited file's path from the top of its repository, as far as the ledger knows that."""
+        version = self._reading.cases.versions.get(self.receipt.run.prior_sha256)
+        return version.from_top(self.path) if version and self.path else None
 
     @property
     def cited(self) -> Condition | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ledger.core.format.result import Result
 from ledger.core.verifier.problems import Problem
+from ledger.query.casebook import CaseView
 from ledger.query.model import Basis, FindingView, ReceiptView, RunView
 from ledger.query.phrases import clip, count
 
@@ -40,6 +41,15 @@ class Subject(Result):
 
     run: str
     finding: str
+
+
+@dataclass(frozen=True, slots=True)
+class Tested(Result):
+    """A finding, and what its trials and reviews say, in words."""
+
+    run: str
+    finding: str
+    notes: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +154,16 @@ def _finding(finding: FindingView) -> FindingRow:
     condition = clip(finding.claim.condition, 200) or None
     gaps = [gap.code for gap in finding.gaps]
     return FindingRow(finding.id, finding.state == "admitted", path, finding.line, condition, later(finding), gaps)
+
+
+def tested(case: CaseView) -> list[Tested]:
+    """Return the findings of a case that have a trial or a review."""
+    book = case.book
+    if not book.reading.tested:
+        return []
+    items = (it for it in case.occurrences if (it.receipt, it.finding) in book.reading.tested)
+    notes = ((it, [text for text in later(book.finding(it)) if not text.startswith("inherits")]) for it in items)
+    return [Tested(item.run, item.finding, texts) for item, texts in notes if texts]
 
 
 def later(finding: FindingView) -> list[str]:

@@ -39,6 +39,12 @@ def about(run: RunDetail) -> list[tuple[str, str]]:
     return facts + [("Earlier", f"{words.SET_ASIDE} It is {item.sha256[:12]}.") for item in run.set_aside]
 
 
+def order(run: RunDetail) -> str:
+    if run.order == "separate" and not run.receipts:
+        return "The prior and the start were committed separately, in that order. There is no receipt."
+    return words.ORDER_TEXT[run.order]
+
+
 def ending(receipt: ReceiptDetail) -> list[tuple[str, str]]:
     """What a receipt says of how the run went."""
     ran, runtime = receipt.execution, receipt.runtime

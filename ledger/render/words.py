@@ -50,6 +50,16 @@ ORDER_TEXT: Final = {
     "out_of_order": "Git's history holds these records out of order.",
     "unknown": "Git's history does not show in which order these records were committed.",
 }
+STATUS_TEXT: Final = {
+    "open": "It was reported, and no decision settles it.",
+    "accepted": "The operator agrees that it is a fault, and it is not yet fixed.",
+    "dismissed": "The operator, or a review that counts, holds that it is no fault.",
+    "wont_fix": "The operator has decided to leave it as it is.",
+    "fixed": "The operator says that it is fixed, or its failing command now passes.",
+    "gone": "The quoted code is no longer there. That does not show that the fault was fixed.",
+}
+UNTESTED: Final = "No trial or review. It is only the agent's claim."
+LOST_REVIEW: Final = "A review of this run is damaged or gone, so its verdict is not shown. It may refute a finding."
 NOVELTY_TEXT: Final = {
     "NEW": "new: none of the known conditions",
     "CONFIRMS_KNOWN": "an instance of a known condition",

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from ledger import Ledger, LedgerError
 from ledger.core.format import layout
 from ledger.core.verifier import entries
-from ledger.query import examination, remembered
+from ledger.query import examination, parallel, remembered
 from ledger.query.index import Index
 from ledger.storage import history
 from tests.core.verifier.books import CORPUS_FILE, RealBook
@@ -149,7 +149,7 @@ def test_several_processes_reach_the_same_verdicts(book, monkeypatch):
     book.files[book.all("receipt")[1]] += b" "
     book.save()
     expected = Ledger(book.root).verify()
-    monkeypatch.setattr(examination, "PARALLEL_FROM", 2)
+    monkeypatch.setattr(parallel, "PARALLEL_FROM", 2)
     monkeypatch.setattr(examination, "_SHARE", 1)
     monkeypatch.setattr("threading.active_count", lambda: 1)
     assert Ledger(book.root).verify() == expected

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ledger.core.format import layout, records
 from ledger.core.format.graph import ancestry
-from ledger.core.format.records import Genesis, KeyChange
+from ledger.core.format.records import Genesis, KeyChange, Review
 from ledger.core.format.sources import History, Unreadable
 from ledger.core.verifier import entries
 from ledger.core.verifier.audit import Audit
@@ -148,12 +148,13 @@ def _judge(audit: Audit, history: History, found: Scan, gone: Iterable[Vanished]
     keys = audit.keys
     key_records = (entry.kept for entry in audit.others if isinstance(entry.kept, Genesis | KeyChange))
     roots = {key for record in key_records for key in record.root_keys}
-    versions = [(item.version, item.loaded.entry) for item in gone]
+    versions = [(item.version, item.loaded.entry._replace(kept=_review(item))) for item in gone]
     replaced = _replaced(audit, history, found, [it for it in versions if it[1].type == "Genesis"])
     # A record that lay at several paths is reported once, at the last.
     for version, entry in {entry.sha256: (version, entry) for version, entry in versions}.values():
         version = replaced.get(entry.sha256, version)
         here, where = version.path.removeprefix(history.prefix), f"Commit {found.commits[version.number][:12]} holds"
+        what = f"review of run {entry.kept.run}" if isinstance(entry.kept, Review) else "record"
         if entry.sha256 in replaced:
             message = f"{where} this first record, and it is gone: the ledger in this folder was replaced."
             yield failed(here, "history.ledger_replaced", message)
@@ -162,10 +163,14 @@ def _judge(audit: Audit, history: History, found: Scan, gone: Iterable[Vanished]
         elif entry.type == "KeyChange" and entry.signer not in roots:
             continue  # it never counted and fails while it is there, so removing it has to be the cure
         elif keys and keys.ever_listed(entry.signer):
-            message = f"{where} this signed record, and it is gone. If that was an accident, run `ledger recover`."
+            message = f"{where} this signed {what}, and it is gone. If that was an accident, run `ledger recover`."
             yield failed(here, "history.record_missing", message)
         elif entry.type == "Review" and not any(item.path == here for item in audit.problems.notices):
-            yield notice(here, "review.removed", f"{where} this review by an outsider, and it is gone.")
+            yield notice(here, "review.removed", f"{where} this {what} by an outsider, and it is gone.")
+
+
+def _review(item: Vanished) -> Review | None:
+    return item.loaded.record if isinstance(item.loaded.record, Review) else None
 
 
 def _replaced(audit: Audit, history: History, found: Scan, firsts: list[tuple[Version, Entry]]) -> dict[str, Version]:

@@ -9,6 +9,7 @@ from ledger.core.format.prior import Condition
 from ledger.query import excerpts
 from ledger.query.excerpts import Change
 from ledger.query.model import PriorView
+from ledger.render import codes
 from ledger.render.text import count
 
 _DIFFS = 20
@@ -16,7 +17,7 @@ _DIFFS = 20
 
 @dataclass(frozen=True)
 class Difference:
-    """`what` is added, removed, changed, superseded or renumbered."""
+    """`what` says in a word or two what became of it."""
 
     what: str
     name: str
@@ -103,18 +104,28 @@ def _compare(before: Any, after: Any) -> tuple[Change, ...]:
     return tuple(excerpts.diff(spell(before), spell(after), None))
 
 
+def _came_or_went(path: str, old: Frozen, new: Frozen) -> Difference:
+    added = path in new.files
+    reason = next((it.reason for it in (old if added else new).manifest.not_covered if it.path == path), None)
+    if reason is None:
+        return Difference("added" if added else "removed", path)
+    if added:
+        return Difference("now presented", path, f"It was there before, and not covered: {codes.plain(reason)}.")
+    return Difference("no longer presented", path, f"It is still there, and not covered: {codes.plain(reason)}.")
+
+
 def _files(old: Frozen, new: Frozen) -> list[Difference]:
     found: list[Difference] = []
     budget = _DIFFS
     for path in sorted(old.files.keys() | new.files.keys()):
         before, after = old.files.get(path), new.files.get(path)
         if not (before and after):
-            found.append(Difference("added" if after else "removed", path))
+            found.append(_came_or_went(path, old, new))
         elif before.sha256 == after.sha256:
             if before.executable != after.executable:
                 found.append(Difference("changed", path, "Only whether it is executable."))
         elif (budget := budget - 1) < 0:
-            found.append(Difference("changed", path))
+            found.append(Difference("changed", path, f"Only the first {_DIFFS} files have their diffs here."))
         else:
             try:
                 texts = [data.decode(errors="replace") for data in (old.read(before), new.read(after))]

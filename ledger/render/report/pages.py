@@ -1,10 +1,16 @@
 """The report's files, one at a time. The same ledger and options always give the same bytes."""
 
+import base64
 import json
+import shlex
+import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Sized
+from contextlib import ExitStack
+from functools import partial
 from importlib import resources
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -12,14 +18,17 @@ from markupsafe import Markup
 from ledger import __version__
 from ledger.core.format import layout, limits, sshsig
 from ledger.core.format.sources import Unreadable
+from ledger.core.verifier import reviews
 from ledger.core.verifier.checks import Progress
 from ledger.core.verifier.entries import Entry
 from ledger.core.verifier.reviews import CAVEAT
-from ledger.query import details, rows
+from ledger.query import case_rows, case_summary, details, parallel, rows
+from ledger.query.case_rows import Event
+from ledger.query.casebook import CaseView
 from ledger.query.details import Link, RunDetail
 from ledger.query.model import PriorView, Reading, RunView
 from ledger.query.studies import all_studies, percents
-from ledger.render import facts, words
+from ledger.render import codes, facts, words
 from ledger.render import studies as study_words
 from ledger.render.report import changes, timeline
 from ledger.render.report.timeline import PAGE, Item
@@ -29,17 +38,42 @@ from ledger.render.text import count, inert
 File = tuple[str, bytes]
 
 COPIED_BYTES = 1 * limits.MIB
+# So many of the newest entries always have whole pages, with their records copied.
+WHOLE = 400
 
-_SHARD = 2000
+_SHARD = 2 * PAGE
+_PLOTTED = 40
+_REPORTS = 20  # of a case's story, at each end
 
 
-def build(reading: Reading, title: str | None = None, progress: Progress | None = None) -> Iterator[File]:
+class Origin(NamedTuple):
+    """Where a reader gets the ledger. `url` is None if its repository has no public address."""
+
+    url: str | None = None
+    commit: str | None = None
+    folder: str = ""
+
+
+class _Shard(NamedTuple):
+    """`marks` are each item's outcome and name, for the chart. `newest` are the items of the first page."""
+
+    files: list[File]
+    marks: list[tuple[str, str]]
+    newest: list[Item]
+
+
+def build(reading: Reading, title: str | None, origin: Origin, progress: Progress | None = None) -> Iterator[File]:
     """Yield each file's path in the report, and its bytes."""
     yield ".nojekyll", b""
     yield "raw/.gitattributes", b"* -text -filter -ident -working-tree-encoding\n"
     for name in ("report.css", "report.js"):
         yield f"assets/{name}", (resources.files(__package__) / "assets" / name).read_bytes()
-    yield from _Site(reading, title).files(progress)
+    written = set()
+    with ExitStack() as stack:
+        for file in _Site(reading, title, origin).files(stack, progress):
+            if file[0] not in written:  # two workers may copy one record
+                written.add(file[0])
+                yield file
 
 
 def _environment() -> Environment:
@@ -58,6 +92,8 @@ def _environment() -> Environment:
     environment.globals.update(words=words, facts=facts, blocks=timeline.blocks, caveat=CAVEAT, version=__version__)
     environment.filters.update(percents=percents)
     environment.globals.update(study_words=study_words)
+    environment.filters.update(quoted=shlex.quote)
+    environment.filters.update(case_page=timeline.case_page, plain=codes.plain, note=codes.note, gaps=codes.gaps)
     return environment
 
 
@@ -67,16 +103,19 @@ def _visible(value: Any) -> Any:
 
 
 class _Site:
-    def __init__(self, reading: Reading, title: str | None) -> None:
+    def __init__(self, reading: Reading, title: str | None, origin: Origin) -> None:
         self._reading = reading
         self._copied: set[str] = set()
         self._runs = {run.start: run for run in reading.audit.counted_runs()}
         self._outcomes: dict[str, Counter[str]] = {}
-        self._labels: Counter[str] = Counter()
-        self._trials: Counter[str] = Counter()
+        for run in reading.runs():
+            self._outcomes.setdefault(run.prior_sha256, Counter())[run.outcome] += 1
+        self._cases = case_rows.by_urgency(reading.cases)
         self._environment = _environment()
         self._environment.globals.update(
             title=title or "Evidence ledger",
+            heading=title or "What AI agents reported about this code",
+            origin=origin,
             found=reading.verification,
             banner=words.banner(reading.verification.result, reading.verification.problems),
             priors=reading.priors,
@@ -89,47 +128,73 @@ class _Site:
         text = self._environment.get_template(template).render(root="../" * path.count("/"), **values)
         return path, text.encode()
 
-    def files(self, progress: Progress | None) -> Iterator[File]:
-        priors = self._reading.priors
-        entries = self._reading.in_order([*self._runs, *(prior.entry for prior in priors.values())])[::-1]
-        pages, shards = max(-(-len(entries) // PAGE), 1), -(-len(entries) // _SHARD)
-        chart = timeline.Chart(len(self._runs))
-        newest: list[Item] = []
-        for shard, begin in enumerate(range(0, len(entries), _SHARD)):
-            items: list[Item] = []
-            for entry in entries[begin : begin + _SHARD]:
-                yield from self._entry(entry, items)
-                chart.add(items[-1])
-                if progress:
-                    progress(begin + len(items), len(entries))
-            newest = newest or items[:PAGE]
-            yield f"search/{shard}.js", _script(shard, items)
-            for at in range(0 if begin else PAGE, len(items), PAGE):
-                page = (begin + at) // PAGE + 1
-                listed = items[at : at + PAGE]
-                yield self._page(f"timeline/{page}.html", "timeline.html", items=listed, page=page, pages=pages)
-        audit = self._reading.audit
-        sound = self._reading.verification.result != "failed"
+    def files(self, stack: ExitStack, progress: Progress | None) -> Iterator[File]:
+        reading = self._reading
+        entries = reading.in_order([*self._runs, *(prior.entry for prior in reading.priors.values())])[::-1]
+        pages = _pages(entries)
+        of_cases = parallel.spread(self._case_pages, list(enumerate(self._cases)), PAGE, stack)
+        yield from chain.from_iterable(of_cases)
+        stack.close()
+        chart, outcomes, newest = timeline.Chart(len(self._runs)), Counter[str](), list[Item]()
+        for shard in parallel.spread(partial(self._shard, pages), list(enumerate(entries)), _SHARD, stack):
+            yield from shard.files
+            newest = newest or shard.newest
+            for outcome, name in shard.marks:
+                chart.add(outcome, name)
+                outcomes[outcome] += 1
+            if progress:
+                progress(outcomes.total(), len(entries))
+        found, policy = reading.verification, reading.audit.policy
+        shown = [*found.heads, *(item.entry.sha256 for item in reviews.valid(reading.audit))]
         yield self._page(
             "index.html",
             "index.html",
             items=newest,
             page=1,
             pages=pages,
-            shards=shards,
+            shards=-(-len(entries) // _SHARD),
             chart=chart,
+            studies=all_studies(reading),
+            cases=[case_summary.summary(case) for case in self._cases[:PAGE]],
+            case_pages=_pages(self._cases),
+            statuses=Counter(case.status for case in self._cases),
+            undecided=sum(case_summary.summary(case).undecided for case in self._cases),
+            levels=list(case_summary.levels(reading.cases, _PLOTTED)),
             outcomes=self._outcomes,
             totals=sum(self._outcomes.values(), Counter[str]()),
-            labels=self._labels,
-            trials=self._trials,
-            studies=all_studies(self._reading),
-            pins=dict.fromkeys([*audit.policy.pins, *(self._reading.verification.heads if sound else ())]),
-            policy=audit.policy,
-            problems=_some_of_each(self._reading.verification.problems),
-            notices=_some_of_each(self._reading.verification.notices),
+            labels=outcomes,
+            trials=Counter({name[6:]: number for name, number in outcomes.items() if name.startswith("trial-")}),
+            pins=dict.fromkeys([*policy.pins, *(shown if found.result != "failed" else ())]),
+            policy=policy,
+            problems=_some_of_each(found.problems),
+            notices=_some_of_each(found.notices),
         )
 
-    def _entry(self, entry: Entry, items: list[Item]) -> Iterator[File]:
+    def _case_pages(self, numbered: Sequence[tuple[int, CaseView]]) -> list[File]:
+        """Make one page of the list of cases, and those cases' own pages."""
+        summaries, page, files = [case_summary.summary(case) for _, case in numbered], numbered[0][0] // PAGE + 1, []
+        if page > 1:
+            listed = {"cases": summaries, "page": page, "pages": _pages(self._cases)}
+            files.append(self._page(f"cases/{page}.html", "cases.html", **listed))
+        for summary in summaries:
+            case, shown = summary.case, case_rows.shown(summary.case)
+            run = self._reading.run(shown.latest_run)
+            values = {"shown": shown, "summary": summary, "tested": rows.tested(case), "story": _story(shown.story)}
+            files.append(self._page(timeline.case_page(case.id), "case.html", run=run, **values))
+        return files
+
+    def _shard(self, pages: int, numbered: Sequence[tuple[int, Entry]]) -> _Shard:
+        """Make the pages of some priors and runs, their part of the timeline and their data for the search."""
+        items: list[Item] = []
+        files = [file for number, entry in numbered for file in self._entry(entry, items, whole=number < WHOLE)]
+        begin = numbered[0][0]
+        files.append((f"search/{begin // _SHARD}.js", _script(begin // _SHARD, items)))
+        for at in range(0 if begin else PAGE, len(items), PAGE):
+            page, listed = (begin + at) // PAGE + 1, items[at : at + PAGE]
+            files.append(self._page(f"timeline/{page}.html", "timeline.html", items=listed, page=page, pages=pages))
+        return _Shard(files, [(item.outcome, item.name) for item in items], [] if begin else items[:PAGE])
+
+    def _entry(self, entry: Entry, items: list[Item], *, whole: bool) -> Iterator[File]:
         """Yield the page of a prior or a run, and add its item to `items`."""
         if entry not in self._runs:
             prior = self._reading.priors[entry.sha256]
@@ -138,19 +203,16 @@ class _Site:
             yield from self._prior(prior, changed)
             return
         run = RunView(self._reading, self._runs[entry])
-        items.append(timeline.of_run(run))
-        self._labels.update(items[-1].outcomes)
-        if run.kind == "judgment":
-            self._outcomes.setdefault(run.prior_sha256, Counter())[run.outcome] += 1
-        else:
-            self._trials[items[-1].label] += 1
+        items.append(item := timeline.of_run(run))
+        if not whole and _is_plain(run):
+            yield self._page(item.href, "brief.html", run=run, receipt=run.receipts[0], item=item)
+            return
         detail = details.detail(run)
         for link in _links(detail):
             yield from self._copy(link)
-        yield self._page(timeline.run_page(run.id), "run.html", run=detail)
+        yield self._page(item.href, "run.html", run=detail)
 
     def _prior(self, prior: PriorView, changed: list[changes.Changes]) -> Iterator[File]:
-        """A prior's runs descend from it, so newest first they have all been counted by now."""
         id = prior.entry.sha256
         yield from self._copy(link := details.link(self._reading, prior.entry))
         yield self._page(
@@ -183,6 +245,30 @@ class _Site:
                     yield name, data
 
 
+def _pages(items: Sized) -> int:
+    return max(-(-len(items) // PAGE), 1)
+
+
+def _is_plain(run: RunView) -> bool:
+    """Tell whether a brief page would hide no problem, no second receipt and no later record."""
+    if run.kind != "judgment" or run.problems or run.lost_reviews or run.set_aside or len(run.receipts) != 1:
+        return False
+    return not any(it.trials or it.reviews or it.inherited for it in run.receipts[0].findings)
+
+
+def _story(events: list[Event]) -> list[Event | int]:
+    """Put a count in place of each stretch of reports in the middle of a long story."""
+    story: list[Event | int] = []
+    for at, event in enumerate(events):
+        if event.kind != "reported" or not _REPORTS <= at < len(events) - _REPORTS:
+            story.append(event)
+        elif isinstance(last := story[-1], int):
+            story[-1] = last + 1
+        else:
+            story.append(1)
+    return story
+
+
 def _raw(sha256: str, suffix: str) -> str:
     """Name a copy by its hash. Evidence is always `.txt`: its own name could have a server send it as HTML."""
     return f"raw/{sha256[:2]}/{sha256}{suffix}"
@@ -198,9 +284,9 @@ def _links(run: RunDetail) -> Iterator[Link]:
 
 
 def _script(number: int, items: list[Item]) -> bytes:
-    """A page opened from a folder may not fetch, so the data is a script. Its one string holds only escaped ASCII."""
-    data = json.dumps(json.dumps(items, separators=(",", ":"), ensure_ascii=False)).replace("<", "\\u003c")
-    return f"ledgerShard({number}, JSON.parse({data}));\n".encode()
+    """A page opened from a folder may not fetch, so the data is a script: JSON, deflated, in base64."""
+    data = zlib.compress(json.dumps(items, separators=(",", ":"), ensure_ascii=False).encode(), 3)
+    return b'ledgerShard(%d, "%b");\n' % (number, base64.b64encode(data))
 
 
 def _some_of_each(items: list[Any], most: int = 10) -> list[tuple[list[Any], int]]:

@@ -1,21 +1,18 @@
 """The timeline: priors and runs as items of a list, and as the columns of a chart."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
 from ledger.query import rows
-from ledger.query.model import PriorView, RunView
-from ledger.render import words
+from ledger.query.model import FindingView, PriorView, RunView
+from ledger.render import codes, words
 from ledger.render.report.changes import Changes
-from ledger.render.text import count, one_line
+from ledger.render.text import count, inert, one_line
 
 PAGE: Final = 100
 COLUMNS: Final = 90
-
-_FINDINGS: Final = 3
-_SEARCHED: Final = 400  # characters of each long field
 
 # The order of a chart's layers, and the outcomes that share a colour.
 TONES: Final = {
@@ -33,20 +30,25 @@ _TONE: Final = {outcome: tone for tone, outcomes in TONES.items() for outcome in
 class Item(NamedTuple):
     """One entry of the list. `assets/report.js` reads these by position, and draws them as the template does.
 
-    Each of `findings` is its id, state, place, title, what came later, and what is not established.
+    Each of `findings` is its anchor, state, place, title, what came later, what is not established, and all its text.
+    `outcome` is the value of the filter that selects it, and `text` what search finds of the entry itself.
     """
 
     href: str
     label: str
+    shown: str
     name: str
     time: str
     prior: str
     prior_sha256: str
     summary: str
     findings: list[list[str]]
-    more: str
-    outcomes: list[str]
+    outcome: str
     text: str
+
+
+def case_page(id: str) -> str:
+    return f"case/{id.lower()}.html"
 
 
 def run_page(run: str) -> str:
@@ -66,53 +68,79 @@ def of_prior(prior: PriorView, changes: list[Changes]) -> Item:
     else:
         size = f", {count(len(frozen.files), 'file')}" if frozen else ""
         summary = count(len(prior.conditions), "known condition") + size
-    text = " ".join(f"{it.id} {it.name} {it.description[:_SEARCHED]}" for it in prior.conditions)
+    text = " ".join([entry.sha256, *(f"{it.id} {it.name} {it.description}" for it in prior.conditions)])
     name = f"{one_line(words.clip(prior.name, 60))} {entry.sha256[:6]}"
     summary = one_line(f"{'new version' if prior.record.predecessors else 'frozen'}: {words.clip(summary, 300)}")
-    when = words.when(entry.created)
-    return Item(prior_page(entry.sha256), "prior", name, when, "", entry.sha256, summary, [], "", ["prior"], text)
+    page, when = prior_page(entry.sha256), words.when(entry.created)
+    return Item(page, "prior", "prior", name, when, "", "", summary, [], "prior", inert(text))
+
+
+def outcome_of(run: RunView, label: str) -> str:
+    """Tallies and the filter count by this alike, so that a failed trial is not among the failed runs."""
+    return run.outcome if run.kind == "judgment" else f"trial-{label}"
+
+
+def anchor(finding: FindingView) -> str:
+    receipt = finding.receipt
+    return finding.id if receipt is receipt.run.receipts[0] else f"{receipt.entry.sha256[:12]}-{finding.id}"
 
 
 def of_run(run: RunView) -> Item:
     row = rows.row(run)
+    views = (finding for receipt in run.receipts for finding in receipt.findings)
     findings = [
         [
-            finding.id,
-            "invalid" if row.outcome == "invalid" else "admitted" if finding.admitted else "rejected",
+            anchor(view),
+            view.state,
             one_line((finding.path or "") + (f":{finding.line}" if finding.line else "")),
             one_line(finding.condition or ""),
-            "; ".join(finding.later),
-            ", ".join(finding.not_established),
+            codes.note("; ".join(finding.later)),
+            codes.gaps(finding.not_established),
+            _searched(_of_finding(view)),
         ]
-        for finding in row.findings[:_FINDINGS]
+        for view, finding in zip(views, row.findings, strict=True)
     ]
-    hidden = len(row.findings) - _FINDINGS
-    said = [] if run.invalid else [word for it in row.receipts for word in (it.outcome, it.trial) if word]
+    summary = row.summary
+    for code in (code for receipt in row.receipts for code in receipt.codes):
+        summary = summary.replace(code, codes.plain(code))
     return Item(
         href=run_page(run.id),
         label=row.label,
+        shown=codes.plain(row.label),
         name=rows.short(run.id),
         time=words.when(row.created),
         prior=f"{one_line(words.clip(row.prior or '?', 60))} {row.prior_sha256[:6]}",
-        prior_sha256=row.prior_sha256,
-        summary=row.summary,
+        prior_sha256=row.prior_sha256 if run.kind == "judgment" else "",
+        summary=codes.note(summary),
         findings=findings,
-        more=f"and {count(hidden, 'more finding')}" if hidden > 0 else "",
-        outcomes=list(dict.fromkeys([row.outcome, *said])),
-        text=_searchable(run, row),
+        outcome=outcome_of(run, row.label),
+        text=_searched(_of_run(run)),
     )
 
 
-def _searchable(run: RunView, row: rows.RunRow) -> str:
-    """Gather what search should find beyond what the item shows."""
-    texts = [text for finding in row.findings[_FINDINGS:] for text in (finding.condition, finding.path, *finding.later)]
-    for receipt, short in zip(run.receipts, row.receipts, strict=True):
+def _searched(texts: Iterable[str | None]) -> str:
+    return "\n".join(" ".join(inert(text).split()) for text in dict.fromkeys(texts) if text)
+
+
+def _of_run(run: RunView) -> Iterator[str | None]:
+    yield from (run.id, run.model)
+    for receipt in run.receipts:
         record = receipt.record
-        texts += [short.sha256[:12], *short.codes, record.failure.message if record.failure else None]
-        texts += [record.runtime.model if record.runtime else None, *(session.id for session in record.sessions)]
-        for claim in (finding.claim for finding in receipt.findings):
-            texts += [claim.known_condition_id, claim.novelty, claim.quote, claim.why_it_matters]
-    return " ".join(dict.fromkeys(word for text in texts if text for word in text[:_SEARCHED].lower().split()))
+        yield from (receipt.entry.sha256[:12], *(session.id for session in record.sessions))
+        yield from (record.failure.code, record.failure.message) if record.failure else ()
+        yield from (text for it in record.violations if it.finding is None for text in (it.code, it.message))
+
+
+def _of_finding(finding: FindingView) -> Iterator[str | None]:
+    values = [None if finding.sealed else finding.record.claim]
+    for value in values:  # a rejected claim may have any shape
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str):
+            yield value
+    yield from (finding.repository_path, finding.case.id if finding.case else None)
+    yield from (text for item in finding.record.violations for text in (item.code, item.message))
+    yield from (item.review.because for item in finding.reviews)
 
 
 class Block(NamedTuple):
@@ -150,11 +178,12 @@ class Chart:
         self.last = Column(Counter(), [])
         self._left = runs
 
-    def add(self, item: Item) -> None:
+    def add(self, outcome: str, name: str) -> None:
         """Take the items newest first. A prior belongs to the column of the run after it."""
-        if item.label == "prior":
-            self.last.priors.insert(0, item.name)
+        if outcome == "prior":
+            self.last.priors.insert(0, name)
         else:
             self._left -= 1
             self.last = self.columns[self._left // self.step]
-            self.last.outcomes[item.outcomes[0]] += 1
+            own = outcome.removeprefix("trial-")
+            self.last.outcomes[own if own in _TONE else "tried"] += 1

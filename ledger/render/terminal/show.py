@@ -23,6 +23,8 @@ def lines(shown: Shown, screen: Screen) -> Iterator[str]:
         failed = problem.state == "failed"
         text = f"{'Failed' if failed else 'Not checked'}: {problem.code}: {problem.message} ({problem.path})"
         yield from screen.prose(text, 2, "bad" if failed else "warn", hang=2)
+    for lost in run.lost_reviews:
+        yield from screen.prose(f"{words.LOST_REVIEW} ({lost.path})", 2, "warn", hang=2)
     yield ""
     prior = f"{run.prior or 'unknown'} {run.prior_sha256[:12]}{', already superseded' if run.superseded else ''}"
     tries = [("Tries", f"{run.subject.finding} of run {run.subject.run}")] if run.subject else []
@@ -156,6 +158,9 @@ def excerpt_lines(excerpt: list[Line], screen: Screen) -> Iterator[str]:
 
 
 def _later(finding: FindingDetail, screen: Screen) -> Iterator[str]:
+    for other in finding.elsewhere:
+        text = f"The same case, as {other.finding} of run {other.run}: {'; '.join(other.notes)}"
+        yield from screen.prose(text, 2, "bold", hang=2)
     for trial in finding.trials:
         yield ""
         yield f"  {screen.paint(f'Trial {trial.run}', 'bold')}  {screen.label(trial.label)}"
@@ -198,10 +203,10 @@ def _chain(run: RunDetail, screen: Screen) -> Iterator[str]:
     standing = {receipt.sha256 for receipt in run.receipts}
     for link in run.chain:
         yield from _link(link, link.type == "Receipt" and link.sha256 not in standing, screen)
-    yield from screen.prose(words.ORDER_TEXT[run.order], 2, "dim")
+    yield from screen.prose(facts.order(run), 2, "dim")
     if run.outcome != "invalid":
         yield from heading("To check this yourself", screen)
-        yield "  ledger verify" + "".join(f" --pin {id}" for id in sorted(standing) or [run.chain[-1].sha256])
+        yield "  ledger verify" + "".join(f" --pin {id}" for id in run.pins)
 
 
 def _link(link: Link, set_aside: bool, screen: Screen) -> Iterator[str]:

@@ -81,7 +81,7 @@ def test_open_filter_and_follow_a_link(page, sample):
     page.get_by_label("Outcome").select_option("rejected")
     expect(listed(page)).to_have_count(3)
     page.get_by_label("Search").fill("QUOTE.absent till")
-    expect(page.get_by_role("status")).to_have_text("1 of 15 entries match.")
+    expect(page.get_by_role("status")).to_have_text("1 finding matches.")
     listed(page).get_by_role("link").click()
     expect(page.locator("h1")).to_contain_text(sample.runs["rejected"]["run"])
     page.get_by_role("link", name="Raw receipt").click()
@@ -97,15 +97,15 @@ def test_open_filter_and_follow_a_link(page, sample):
 def test_search_draws_what_the_page_draws(page):
     shown = "items => items.map(item => item.outerHTML.replace(/>\\s+</g, '><'))"
     static = listed(page).evaluate_all(shown)
-    page.get_by_label("Search").fill("-")
-    expect(page.get_by_role("status")).to_have_text("15 of 15 entries match.")
+    page.get_by_label("Search").fill('""')
+    expect(page.get_by_role("status")).to_have_text("10 runs, 1 trial, and 4 priors match.")
     assert listed(page).evaluate_all(shown) == static
 
 
 def test_by_keyboard_alone_on_a_server(served, sample):
     served.keyboard.press("Tab")
     expect(served.get_by_role("link", name="Skip to the content")).to_be_focused()
-    for _ in range(40):
+    for _ in range(60):
         served.keyboard.press("Tab")
         if served.evaluate("document.activeElement.name") == "q":
             break
@@ -116,7 +116,7 @@ def test_by_keyboard_alone_on_a_server(served, sample):
     expect(served.locator("h1")).to_contain_text(sample.runs["again"]["run"])
     served.locator(".facts").get_by_role("link", name="review").click()
     served.get_by_role("link", name="List these runs").click()
-    expect(listed(served)).to_have_count(4)
+    expect(listed(served)).to_have_count(3)
 
 
 def test_agent_text_is_text_even_without_the_policy(browser, site, sample):
@@ -164,8 +164,8 @@ def test_a_long_timeline_pages_without_javascript_and_is_searched_whole(browser,
         page.get_by_role("link", name=sample.runs["tried"]["run"][16:]).click()
         expect(page.locator("mark")).to_contain_text("esac")
     for page in watched(browser, tmp_path.as_uri()):
-        page.get_by_label("Search").fill("refuted")
-        expect(page.get_by_role("status")).to_have_text("1 of 15 entries match.")
+        page.get_by_label("Search").fill("refuted callers")
+        expect(page.get_by_role("status")).to_have_text("1 finding matches.")
 
 
 @pytest.mark.slow

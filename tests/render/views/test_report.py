@@ -39,7 +39,7 @@ def pages(site):
 
 
 def test_every_link_stays_inside_and_leads_somewhere(site, pages):
-    assert len(pages) == 1 + 4 + 11
+    assert len([path for path in pages if path.parent.name != "case"]) == 1 + 4 + 11
     for path, page in pages.items():
         for link in map(urlsplit, set(page.values("href", "src")) - {"data:,"}):
             target = (path.parent / link.path).resolve() if link.path else path
@@ -68,7 +68,7 @@ def test_raw_files_are_the_ledgers_bytes_and_never_html(sample, site):
 def test_the_overview_gives_the_exact_command(sample, site, pages):
     command = shlex.split(re.search(r"ledger verify --pin.*", pages[site / "index.html"].text)[0])
     found = sample.project.json(*command[1:])
-    assert found["pins"]["given"] == found["heads"] and found["pins"]["uncovered"] == 2  # the reviews
+    assert set(found["heads"]) < set(found["pins"]["given"]) and found["pins"]["uncovered"] == 0
 
 
 def test_a_priors_page_shows_what_changed(sample, site, pages):

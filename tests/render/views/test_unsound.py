@@ -97,7 +97,7 @@ def test_a_signed_lie_is_shown_as_invalid(sample, tmp_path, lie):
 
 def render_all(path):
     with read.reading(path) as (_, reading):
-        assert len(list(pages.build(reading))) > 4
+        assert len(list(pages.build(reading, None, pages.Origin()))) > 4
         for run in reading.runs(None):
             shown = read.details.Shown("failed", [], read.details.detail(run))
             assert list(show.lines(shown, Screen(True, 80))) and shown.to_json()
@@ -138,7 +138,7 @@ def test_a_file_that_changes_while_it_is_read_is_a_clear_error(sample, tmp_path)
     project = sample.copy(tmp_path)
     with pytest.raises(LedgerError) as raised, read.reading(project.path) as (_, reading):
         (project.path / sample.runs["empty"]["path"]).write_text("{}")
-        list(pages.build(reading))
+        list(pages.build(reading, None, pages.Origin()))
     assert raised.value.code == "file.changed"
 
 
