@@ -173,6 +173,8 @@ def _source(writer: Writer, prepared: draft_content.Prepared) -> Source | None:
         return None
     frozen = prepared.frozen
     source = code.source(frozen.manifest, frozen.settings, whole=not (prepared.base or prepared.source_data))
+    if code.head == writer.place.head():
+        source = source.model_copy(update={"code_commit": code.before(writer.place.folders)})
     secret = source.origin and writer.masker().secret_names(source.origin.encode())
     return source.model_copy(update={"origin": None}) if secret else source
 

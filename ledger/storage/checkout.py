@@ -52,6 +52,13 @@ class Checkout:
             differs = True
         return Source(origin=self.origin(), commit=self.head, folder=self.prefix[:-1] or ".", differs=differs)
 
+    def before(self, folders: list[str]) -> str | None:
+        """Return the newest commit that changed anything outside these folders, unless that is the head itself."""
+        paths = [":(top)", *(f":(top,exclude,literal){folder}" for folder in folders)]
+        walk = ("rev-list", "-1", "--first-parent", self.head or "HEAD", "--", *paths)
+        commit = decode(self.git.attempt(*walk, env={"GIT_LITERAL_PATHSPECS": "0"})[1]).strip()
+        return commit if commit and commit != self.head else None
+
     def origin(self) -> str | None:
         _, out, _ = self.git.attempt("config", "-z", "--get-regexp", r"^remote\..*\.url$")
         urls = dict(line.partition("\n")[::2] for line in reversed(decode(out).split("\0")[:-1]))

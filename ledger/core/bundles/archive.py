@@ -99,7 +99,7 @@ def admit(listed: Iterable[tuple[str, int]]) -> None:
 def _directory(data: bytes) -> tuple[list[_Member], int]:
     """Return the members that the central directory lists, and where it begins."""
     end = len(data) - _END.size
-    mark, disk, first_disk, here, count, size, start, comment = _END.unpack_from(data, max(end, 0))
+    mark, disk, first_disk, here, count, size, start, comment = _END.unpack(data[-_END.size :].ljust(_END.size))
     if (mark, disk, first_disk, here, comment, start + size) != (b"PK\5\6", 0, 0, count, 0, end):
         raise _malformed("it is no ZIP file, is cut short, or has a comment or other data around it")
     if count > MEMBERS:

@@ -65,6 +65,11 @@ class Subject:
         return self.folder.removesuffix(f"/{given.corpus}") if self.folder.endswith(f"/{given.corpus}") else ""
 
     @property
+    def commit(self) -> str | None:
+        source = self.prior.source
+        return (source.code_commit or source.commit) if source else None
+
+    @property
     def path(self) -> str:
         """The cited file, from the top of the project."""
         return joined(self.folder, str(self.finding.path))

@@ -85,7 +85,7 @@ def _covered(found: Subject) -> Covered:
         finding=found.finding.id,
         receipt=found.index.receipt,
         project=source.origin if source else None,
-        commit=source.commit if source else None,
+        commit=found.commit,
         path=found.path,
         line=found.finding.line,
         condition=found.finding.claim["condition"],

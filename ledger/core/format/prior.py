@@ -92,12 +92,14 @@ class Source(Model):
     """Which code a corpus is. `folder` leads from the top of its repository, and is "." for the top itself.
 
     `differs` is false only if every frozen file has the bytes that it has in `commit`, and none was left out.
+    `code_commit` is the one before the ledger's own commits, which the project's maintainers do not have.
     """
 
     origin: Text | None
     commit: GitId | None
     folder: Literal["."] | CorpusPath
     differs: bool
+    code_commit: GitId | None = added(None)
 
     def path(self, path: str) -> str:
         """Return a corpus file's path from the top of the repository."""

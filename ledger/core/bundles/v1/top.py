@@ -59,8 +59,8 @@ def _fixed_tests(subject: Subject) -> list[str]:
 def _facts(subject: Subject) -> list[str]:
     source, claim, fixed = subject.prior.source, subject.finding.claim, _fixed_tests(subject)
     commit = "not recorded"
-    if source and source.commit:
-        commit = source.commit + " (the examined files differ from it)" * source.differs
+    if source and subject.commit:
+        commit = subject.commit + " (the examined files differ from it)" * source.differs
     more = f" and {len(fixed) - _NAMED_TESTS} more" * (len(fixed) > _NAMED_TESTS)
     return [
         *text.field("Project", (source and source.origin) or "not recorded"),
@@ -86,8 +86,8 @@ def _steps(subject: Subject, *, patched: bool) -> list[str]:
     if deciding is None and not patched:
         return []
     source, lines = subject.prior.source, []
-    if source and source.commit and not source.differs:
-        lines.append(f"git checkout {source.commit}")
+    if source and subject.commit and not source.differs:
+        lines.append(f"git checkout {subject.commit}")
     if names := [re.sub(r"^-|[\[*?]", r"\\\g<0>", name) for name in reproducer(subject)]:
         lines.append(
             text.command(["unzip", "-o", "finding.zip", *names, *(["-d", f"./{subject.top}"] * bool(subject.top))])
