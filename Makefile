@@ -15,7 +15,7 @@ test-all: .venv/.with-test
 	$(BIN)/python -m pytest -n auto
 
 test-agents: .venv/.with-test .venv/agents/package.json
-	$(BIN)/python -m tests.real_agents .venv/agents -n auto $(ARGS)
+	$(BIN)/python -m tests.real_agents .venv/agents $(ARGS)
 
 lint: .venv/.with-test .venv/.with-lint
 	$(BIN)/ruff check .
