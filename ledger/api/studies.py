@@ -42,6 +42,7 @@ class Studies(Base):
         timeout: float | None = None,
         corpus: StrPath | None = None,
         in_corpus: bool = False,
+        isolate: bool = False,
         publish: str | Remote | None = None,
         timestamp: str | None = None,
         progress: Progress | None = None,
@@ -60,6 +61,7 @@ class Studies(Base):
             timeout=timeout,
             corpus=self._input(corpus),
             in_corpus=in_corpus,
+            isolate=isolate,
             witnesses=witnesses(publish, timestamp),
         )
         writer = self._writer()
