@@ -37,7 +37,10 @@ NOWHERE = "0" * 64
 
 # Every other code is a failure.
 NOTICES = {"history.other_ledger", "review.invalid", "review.removed", "timestamp.unchecked"}
+NOTICES |= {"study.log_unchecked", "study.other_plans", "study.other_runs", "study.other_studies"}
 UNCHECKED = {
+    *("study.hidden_run", "study.log_untrusted", "study.no_log", "study.slot_conflict", "study.unaudited"),
+    *("study.unfinished", "study.unlogged"),
     *("evidence.not_retained", "evidence.sealed", "evidence.withdrawn", "ledger.no_runs", "record.unknown_format"),
     *("history.absent", "history.shallow", "history.uncommitted", "history.unreadable"),
     *("run.conflict", "run.open", "run.unchecked", "signer.removed", "timestamp.untrusted"),

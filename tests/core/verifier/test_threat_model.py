@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.core.verifier import study_cheats  # noqa: F401  (it adds its rows)
 from tests.core.verifier.books import Book, RealBook
 from tests.core.verifier.cheats import CHEATS
 from tests.project import ROOT
