@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.core.verifier import study_cheats  # noqa: F401  (it adds its rows)
+from tests.core.verifier import study_cheats
 from tests.core.verifier.books import Book, RealBook
 from tests.core.verifier.cheats import CHEATS
 from tests.project import ROOT
@@ -20,8 +20,17 @@ def play(cheat, book):
     assert found.result == cheat.result
 
 
-@each(CHEATS)
+STUDIES = [cheat for cheat in CHEATS if cheat.play.__module__ == study_cheats.__name__]
+
+
+@each([cheat for cheat in CHEATS if cheat not in STUDIES])
 def test_on_a_real_repository(cheat, tmp_path):
+    play(cheat, RealBook(tmp_path / "repo"))
+
+
+@pytest.mark.slow
+@each(STUDIES)
+def test_a_study_on_a_real_repository(cheat, tmp_path):
     play(cheat, RealBook(tmp_path / "repo"))
 
 
