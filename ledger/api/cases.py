@@ -43,14 +43,15 @@ class Cases(Runs, Trials):
         With `base`, a git reference, the agent is shown only what changed since then. `fail_on` is "new" or "open".
         """
         from ledger.commands.freeze import freeze
-        from ledger.commands.scan import Gate, Scanned, assess, find_draft
+        from ledger.commands.scan import Gate, Scanned, agent_of, assess, find_draft
 
         gate = Gate.of(fail_on, min_severity)
         path = find_draft(self.root, None if draft is None else os.fspath(draft))
         where: dict[str, Any] = {"sandbox": sandbox, "toolchain": [Path(folder) for folder in several(toolchain)]}
         corpus = self._input(options.get("corpus"))
+        spec = agent_of(path, options.get("agent"), several(command), options.get("base_url"))
         try:
-            prior = freeze(self._writer(), path, corpus=corpus, sealed=sealed, base=base, follow_cases=True, **where)
+            prior = freeze(self._writer(), path, corpus=corpus, sealed=sealed, base=base, scanning=spec, **where)
         except UsageError as error:
             # A change to nothing in the corpus can bring no new case. Whether one is open is another question.
             if error.code != "corpus.unchanged" or gate.fail_on == "open":

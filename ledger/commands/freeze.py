@@ -18,6 +18,7 @@ from ledger.core.format.frozen import Frozen
 from ledger.core.format.graph import ancestry
 from ledger.core.format.prior import Remap, Source
 from ledger.core.format.records import FORMAT, Prior
+from ledger.core.format.runtime import AgentSpec
 from ledger.drafts import content as draft_content
 from ledger.recording import lineage
 from ledger.recording.results import FreezeResult
@@ -47,9 +48,9 @@ def freeze(
     toolchain: Sequence[Path] = (),
     timestamp: str | None = None,
     base: str | None = None,
-    follow_cases: bool = False,
+    scanning: AgentSpec | None = None,
 ) -> FreezeResult:
-    """`follow_cases` has a workspace prior store the files that hold its cases, which takes a reading of the ledger."""
+    """`scanning` is the agent of a scan, for which a workspace prior also stores the files that hold its cases."""
     place = writer.place
     name = prior_name(draft.stem)
     if not name.strip() or not name.isprintable():
@@ -59,7 +60,9 @@ def freeze(
         from ledger.recording import stamp
 
         stamp.prepare(timestamp)
-    prepare = partial(draft_content.prepare, draft, corpus, manifest, root=place.code.root, top=place.code.top)
+    prepare = partial(
+        draft_content.prepare, draft, corpus, manifest, root=place.code.root, top=place.code.top, agent=scanning
+    )
     prepared = prepare(base=base)
     if base is None:
         prepared = _as_frozen_before(newest(writer.store.priors(name)), prepared, prepare, sealed)
@@ -106,7 +109,7 @@ def freeze(
             before = [] if prepared.base else tips
             content.update(_succession(writer, frozen, before, remap, sites=not prepared.base))
             content.update(name=name, source=_source(writer, prepared), manifest_parts=[*map(sha256, parts)])
-            if follow_cases and tips and not sealed and settings.presentation == "workspace":
+            if scanning and tips and not sealed and settings.presentation == "workspace":
                 from ledger.commands import followed_files
 
                 holds_secret = writer.masker().secret_names

@@ -5,16 +5,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ledger import runtimes
 from ledger.commands import read
-from ledger.core.format import layout
+from ledger.core.format import layout, limits
 from ledger.core.format.errors import UsageError
 from ledger.core.format.result import Result
+from ledger.core.format.runtime import AgentSpec
 from ledger.core.verifier.problems import Problem
+from ledger.drafts.draft import read_draft
 from ledger.query import case_rows, gate
 from ledger.query.case_rows import CaseRow
 from ledger.query.casebook import SEVERITIES
 from ledger.recording.results import FreezeResult, RunResult
-from ledger.storage import corpus_location, starter_files
+from ledger.storage import corpus_location, files, starter_files
 from ledger.storage.record_store import RecordStore
 
 GATE_EXIT = 4
@@ -91,6 +94,15 @@ def find_draft(root: Path, given: str | None) -> Path:
         why = f"There are several: {names}." if drafts else f"{layout.PRIORS}/ holds none of yours."
         raise UsageError("draft.unnamed", f"Name the draft. {why}")
     return drafts[0]
+
+
+def agent_of(draft: Path, agent: str | AgentSpec | None, command: list[str], base_url: str | None) -> AgentSpec | None:
+    """Return the run's agent, so that a wrong call is refused before anything is frozen."""
+    if not draft.is_file():  # the freeze says best what is wrong with it
+        return None
+    settings = read_draft(files.read_input(draft, limits.DRAFT_BYTES, "draft"), str(draft)).settings
+    flags = agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent)
+    return runtimes.resolve(settings.agent, flags, command, base_url)
 
 
 def assess(root: Path, prior: FreezeResult, result: RunResult, trials: Sequence[RunResult], limit: Gate) -> Scanned:

@@ -12,6 +12,7 @@ from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.prior import CorpusFile, Manifest, Settings, SourceManifest
+from ledger.core.format.runtime import AgentSpec
 from ledger.drafts.change import Change
 from ledger.drafts.draft import Draft, read_draft
 from ledger.drafts.source_manifest import read_source_manifest
@@ -44,10 +45,12 @@ def prepare(
     top: Path | None,
     base: str | None = None,
     version: int = rules.RULES,
+    agent: AgentSpec | None = None,
 ) -> Prepared:
     """`root` is the ledger's folder, if there is one; without it, `corpus` is taken from the draft's own folder.
 
-    `version` is that of the rules and of the prompt, unless the draft names one.
+    `version` is that of the rules and of the prompt, unless the draft names one. `agent` is one that is about to run,
+    to which a presentation of "auto" is fitted.
     """
     data = files.read_input(path, limits.DRAFT_BYTES, "draft")
     draft = read_draft(data, str(path))
@@ -97,7 +100,7 @@ def prepare(
             f"The corpus {folder} holds no text to present (files not covered: {len(found.not_covered):,}). "
             "Check the path, `include`, `exclude` and git's ignore rules.",
         )
-    settings = _presented(settings, found, auto=draft.auto)
+    settings = _presented(settings, found, agent or settings.agent, auto=draft.auto)
     if settings.presentation == "inline":
         inline.update((file.sha256, read(file)) for file in found.files)
     elif version > 1:
@@ -108,9 +111,9 @@ def prepare(
     return Prepared(data, draft, folder, frozen, inline, source, source_data, changed.base if changed else None)
 
 
-def _presented(settings: Settings, manifest: Manifest, *, auto: bool) -> Settings:
+def _presented(settings: Settings, manifest: Manifest, agent: AgentSpec | None, *, auto: bool) -> Settings:
     size = sum(file.size for file in manifest.files)
-    if auto and (size + len(manifest.diff) <= AUTO_INLINE_BYTES or not _can_read(settings)):
+    if auto and (size + len(manifest.diff) <= AUTO_INLINE_BYTES or not _can_read(agent)):
         settings = settings.model_copy(update={"presentation": "inline"})
     if settings.presentation == "inline" and size > limits.INLINE_CORPUS_BYTES:
         raise UsageError(
@@ -121,10 +124,10 @@ def _presented(settings: Settings, manifest: Manifest, *, auto: bool) -> Setting
     return settings
 
 
-def _can_read(settings: Settings) -> bool:
+def _can_read(agent: AgentSpec | None) -> bool:
     try:
-        if settings.agent:
-            runtimes.check_spec(settings.agent, "workspace")
+        if agent:
+            runtimes.check_spec(agent, "workspace")
     except UsageError:
         return False
     return True

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from ledger.core.format.errors import UsageError
@@ -15,6 +15,7 @@ from ledger.core.verifier.entries import Entry
 if TYPE_CHECKING:
     from ledger.query.model import PriorView, Reading
 
+_HELD = 16  # versions whose list of files is in memory
 _REMOVED = re.compile(r"^rename from (.+)$|^diff --git a/(.+) b/\2\ndeleted file ", re.MULTILINE)
 
 
@@ -97,7 +98,13 @@ class CodeVersion:
         if len(commits) == 1 and None not in commits:
             return True
         # Priors that select different files have the same code if no version from the one to the other differs.
-        return not (self.pull_request or other.pull_request) and (self._leads_to(other) or other._leads_to(self))
+        if self.pull_request or other.pull_request or self._scope == other._scope:
+            return False
+        return self._leads_to(other) or other._leads_to(self)
+
+    @property
+    def _scope(self) -> object:
+        return self._settings and (self.folder, self._settings.include, self._settings.exclude)
 
     def _leads_to(self, earlier: "CodeVersion") -> bool:
         todo, seen = list(self.parents), set()
@@ -126,9 +133,47 @@ class CodeVersion:
         return posixpath.normpath(self._settings.corpus + "/.." * self.folder.count("/"))
 
 
+class _Files:
+    """Each version's files. Parsing every manifest would take long, so the index holds what changed in each."""
+
+    def __init__(self) -> None:
+        self._held: dict[CodeVersion, dict[str, str]] = {}
+        self._steps: dict[CodeVersion, tuple[CodeVersion, Mapping[str, str | None]]] = {}
+
+    def remember(self, reading: "Reading", versions: list[CodeVersion]) -> None:
+        sound = {it.id: it for it in versions if not (it.prior.sealed or reading.audit.problems.of(it.prior.entry))}
+        pairs = {
+            f"{old.id}:{old.folder}:{new.id}:{new.folder}": (old, new)
+            for new in sound.values()
+            for old in filter(None, map(sound.get, new.prior.record.predecessors[:1]))
+        }
+        changes = reading.remembered("changed files", pairs, lambda key: self._difference(*pairs[key]))
+        self._steps = {new: (old, changes[key]) for key, (old, new) in pairs.items()}
+
+    def _difference(self, old: CodeVersion, new: CodeVersion) -> dict[str, str | None]:
+        before, after = self.of(old), self.of(new)
+        return dict.fromkeys(before.keys() - after.keys()) | dict(after.items() - before.items())
+
+    def of(self, version: CodeVersion) -> Mapping[str, str]:
+        if version not in self._held:
+            start, steps = version, []
+            while start not in self._held and start in self._steps:
+                start, step = self._steps[start]
+                steps.append(step)
+            files = dict(self._held.get(start) or ((start.from_top(it.path), it.sha256) for it in start.manifest.files))
+            for step in reversed(steps):
+                for path, id in step.items():
+                    files.pop(path, None)
+                    files.update({path: id} if id else {})
+            if len(self._held) >= _HELD:
+                del self._held[next(iter(self._held))]
+            self._held[version] = files
+        return self._held[version]
+
+
 def arrange(reading: "Reading", ordered: Iterable[Entry]) -> list[CodeVersion]:
     """Return the versions, parents first. `ordered` are the ledger's records, parents first."""
-    files = lru_cache(maxsize=16)(lambda it: {it.from_top(file.path): file.sha256 for file in it.manifest.files})
+    files = _Files()
     folders = _folders(reading.priors.values())
     versions: list[CodeVersion] = []
     # Sets of versions, as bits: those that a record knew of, those before a version, and those of a main line.
@@ -136,10 +181,11 @@ def arrange(reading: "Reading", ordered: Iterable[Entry]) -> list[CodeVersion]:
     before: list[int] = []
     main_lines: dict[str, int] = {}
     latest: dict[tuple[str, str | None, str | None], CodeVersion] = {}
+    at_commit: dict[tuple[str, str | None], CodeVersion] = {}
     for entry in ordered:
         mask = graph.merge(0, [known.get(id, 0) for id in entry.parents])
         if prior := reading.priors.get(entry.sha256):
-            version, bit = CodeVersion(prior, folders[entry.sha256], files), 1 << len(versions)
+            version, bit = CodeVersion(prior, folders[entry.sha256], files.of), 1 << len(versions)
             related = (it.project for it in reversed(latest.values()) if _related(it, version))
             version.project = next(related, version.id)
             latest.pop(key := (prior.name, version.origin, version.top), None)
@@ -148,13 +194,18 @@ def arrange(reading: "Reading", ordered: Iterable[Entry]) -> list[CodeVersion]:
             while rest:
                 parents.append(versions[newest := rest.bit_length() - 1])
                 rest &= ~before[newest] & ~(1 << newest)
-            version.parents = tuple(reversed(parents))
+            # A pull request also has what its base had, even if the main line has lost that since.
+            base = at_commit.get((version.project, prior.record.base))
+            version.parents = tuple(reversed([*parents, *([base] if base and base not in parents else [])]))
             if not version.pull_request:
                 main_lines[version.project] = main_lines.get(version.project, 0) | bit
+                if (source := prior.record.source) and source.commit and not source.differs:
+                    at_commit[version.project, source.commit] = version
             versions.append(version)
             before.append(mask)
             mask |= bit
         known[entry.sha256] = mask
+    files.remember(reading, versions)
     return versions
 
 

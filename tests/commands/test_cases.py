@@ -1,10 +1,12 @@
 """`scan`, `findings`, `show CASE` and `triage`, as a user drives them."""
 
+import json
 import random
 import shutil
 
 import pytest
 
+from tests import loopback
 from tests.project import BAD, DRAFT, GOOD, QUOTE, SOURCE, Project, answer, finding
 
 PARSE = "\n\ndef parse(text):\n    return eval(text, {})\n"
@@ -87,6 +89,7 @@ def test_the_gate_counts_severity_and_is_never_passed_by_a_run_that_did_not_succ
         (("scan", "review.toml", "--fail-on", "old", "--", "true"), "usage"),
         (("scan", "review.toml", "--min-severity", "high", "--", "true"), "usage"),
         (("scan", "review.toml", "true", "--timeout", "3"), "usage"),
+        (("scan", "review.toml"), "agent.incomplete"),
         (("findings", "--status", "closed"), "usage"),
         (("show", "C-0123"), "case.unknown"),
         (("triage", "C-0123", "--as", "gone", "--because", "x"), "usage"),
@@ -303,3 +306,32 @@ def test_a_ledger_that_fails_verification_never_passes_the_gate(project):
     project.commit()
     reply = project.cli("scan", "review.toml", "--fail-on", "open", "--", *project.says(NOTHING))
     assert reply.status == project.cli("findings").status == 1 and "is not passed" in reply.out
+
+
+@pytest.mark.slow
+def test_a_pull_request_is_not_blamed_for_what_the_main_line_has_fixed_since(project):
+    first = scan(project)
+    base = json.loads((project.path / first["prior"]["path"]).read_text())["source"]["commit"]
+    change(project, "x = 1\n")
+    assert scan(project, NOTHING)["gone"] == first["new"]
+    change(project, SOURCE + PARSE)
+    done = scan(project, GOOD, "--base", base, "--fail-on", "new")
+    assert (done["exit"], done["open"], statuses(project)) == (0, first["new"], ["gone"])
+
+
+class Unwilling(loopback.Server):
+    """Stands in for a model's server."""
+
+    def handle(self, request):
+        return 400, {}
+
+
+@pytest.mark.slow
+def test_auto_presents_a_large_corpus_as_the_agent_of_the_scan_can_take_it(project):
+    change(project, "x = 1\n" * 50_000, "src/large.py")
+    found = []
+    with Unwilling() as server:
+        for flags in (("--agent", "openai", "--model", "m", "--base-url", server.url), ("--", "true")):
+            path = project.json("scan", *flags)["prior"]["path"]
+            found.append(json.loads((project.path / path).read_text())["settings"]["presentation"])
+    assert found == ["inline", "workspace"]

@@ -21,7 +21,7 @@ KEY = "urn:evidence-ledger:key:"
 _BATCH = 64
 _BLANK = re.compile(r"^_:|(?<=> )_:(?=\w+ \.$)", re.MULTILINE)
 
-_LATER = ("Approval", "LogProof", "LogRange", "Reveal", "Study", "StudyClose", "Timestamp")
+_LATER = ("Approval", "LogProof", "LogRange", "Reveal", "Study", "StudyClose", "Timestamp", "Triage")
 
 
 def jsonld(selection: Selection) -> Iterator[str]:

@@ -10,7 +10,7 @@ from ledger.core.trials import of
 from ledger.core.trials import wording as trials
 from ledger.core.trials.v1 import patches
 from ledger.core.verifier import reviews
-from ledger.query import fields
+from ledger.query import case_rows, fields
 from ledger.query.model import FindingView, ReceiptView, RunView
 from ledger.query.selection import Selection
 from ledger.render import words
@@ -64,6 +64,7 @@ def _finding(selection: Selection, finding: FindingView) -> Iterator[str]:
     title = f": {span(finding.claim.condition, 120)}" if finding.claim.condition else ""
     yield f"### {finding.id} ({state}){title}"
     yield _violations(finding.record.violations, finding.sealed)
+    yield from _case(finding)
     if finding.sealed:
         yield words.SEALED
     elif finding.claim.quote or finding.claim.why_it_matters:
@@ -144,6 +145,13 @@ def _claim(selection: Selection, finding: FindingView) -> Iterator[str]:
         repaired = place.text[: place.start] + claim.repair.after + place.text[place.end :]
         yield "**Proposed repair**"
         yield block(patches.unified(path, place.text.encode(), repaired.encode()).decode(), "diff")
+
+
+def _case(finding: FindingView) -> Iterator[str]:
+    if case := finding.case:
+        rows = (case_rows.decision_row(case.book, decision) for decision in case.standing.decisions)
+        reasons = "".join(f" The {it.kind} says: {span(it.because)}" for it in rows if it.because)
+        yield f"Case `{case.id}` is `{case.status}`.{reasons}"
 
 
 def _reviews(finding: FindingView) -> Iterator[str]:

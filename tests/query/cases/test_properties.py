@@ -86,19 +86,19 @@ def test_a_finding_on_an_unchanged_line_keeps_its_case_and_one_run_never_has_a_c
     assert compared > 20
 
 
-@pytest.mark.parametrize("seed", SEEDS[:4] + SEEDS[12:40])
-def test_the_cases_of_a_merge_do_not_depend_on_the_order_in_which_records_are_read(seed):
+@pytest.mark.parametrize("seed", SEEDS[:4] + SEEDS[12:60])
+def test_the_cases_do_not_depend_on_the_order_of_merged_branches(seed):
     rng, world = random.Random(seed), World()
-    parts = [start(rng)[:25] for _ in range(3)]
+    parts = [[f"{line}  # {own}" if line else "" for line in start(rng)[:25]] for own in range(3)]
     changed = [edit(rng, part) for part in parts]
-    scan(world, base := world.version({"a.py": joined(sum(parts, []))}))  # noqa: RUF017
+    scan(world, base := world.version({"a.py": "".join(map(joined, parts))}))
     branches = []
     for own in range(3):
         text = "".join(joined((changed if at == own else parts)[at]) for at in range(3))
         branches.append(world.version({"a.py": text}, base))
         scan(world, branches[-1])
-    scan(world, world.version({"a.py": "".join(map(joined, changed))}, *branches))
+    scan(world, merged := world.version({"a.py": "".join(map(joined, changed))}, *branches))
     expected = world.partition()
-    for order in permutations(range(3)):
-        world.occurrences.sort(key=lambda item: (order[int(item.version[1:]) % 3], rng.random()))
-        assert world.partition() == expected
+    for order in permutations(branches):
+        merged.parents = order
+        assert world.partition(versions=[base, *order, merged]) == expected
