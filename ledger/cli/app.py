@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from ledger import LedgerError, UsageError, __version__
-from ledger.cli import output
+from ledger.cli import help, output
 from ledger.cli.options import Directory, Json
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
@@ -35,7 +35,14 @@ def _root(
 ) -> None:
     """Record what AI agents report about code, in signed receipts that a stranger can verify from a clone.
 
-    Exit status: 0 passed, 1 rejected or failed verification, 2 wrong call, 3 run failed or check incomplete.
+    To begin, run these in a git repository. Everything else can wait until you want it.
+
+    1. `ledger init` starts a ledger.
+    2. `ledger scan --agent KIND` records an agent's review of the code.
+    3. `ledger findings` lists what needs your attention.
+
+    Exit status: 0 passed, 1 rejected or failed verification, 2 wrong call, 3 run failed or check incomplete, 4 gate
+    tripped.
     """
     if version:
         output.result({"version": __version__}, as_json, [f"evidence-ledger {__version__}"])
@@ -46,7 +53,7 @@ def _root(
 
 def build(only: str | None = None) -> typer.Typer:
     """Build the application, or just one command of it, which starts faster."""
-    app = typer.Typer(name="ledger", pretty_exceptions_enable=False, rich_markup_mode="markdown")
+    app = typer.Typer(name="ledger", cls=help.Group, pretty_exceptions_enable=False, rich_markup_mode="markdown")
     app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})(_root)
     table = [
         (panel, module, name)
@@ -55,11 +62,7 @@ def build(only: str | None = None) -> typer.Typer:
         for name in names.split()
     ]
     for panel, module, name in [row for row in table if row[2] == only] or table:
-        command = getattr(import_module(f"ledger.cli.{module}"), name + "_" * iskeyword(name))
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=panel)
-        else:
-            app.command(name, rich_help_panel=panel)(command)
+        help.add(app, name, getattr(import_module(f"ledger.cli.{module}"), name + "_" * iskeyword(name)), panel)
     return app
 
 

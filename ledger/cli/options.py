@@ -24,7 +24,7 @@ Json = Annotated[
 ]
 Key = Annotated[
     Path | None,
-    typer.Option("--key", metavar="FILE", help="An Ed25519 OpenSSH key. Default: LEDGER_KEY, else your own."),
+    typer.Option("--key", metavar="FILE", help="An OpenSSH key. Default: LEDGER_KEY, else your own."),
 ]
 PriorArgument = Annotated[
     str,

@@ -13,3 +13,8 @@ def clip(text: str, limit: int) -> str:
 def abridged(text: str, limit: int = 8000) -> str:
     """Shorten what nobody would read to its end, and say so."""
     return text if len(text) <= limit else f"{text[:limit]} [{count(len(text) - limit, 'more character')} not shown]"
+
+
+def short(run: str) -> str:
+    """Return the random part of a run's id, which is enough to name it."""
+    return run[16:]

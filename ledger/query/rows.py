@@ -8,6 +8,7 @@ from ledger.core.verifier.problems import Problem
 from ledger.query.casebook import CaseView
 from ledger.query.model import Basis, FindingView, ReceiptView, RunView
 from ledger.query.phrases import clip, count
+from ledger.query.phrases import short as short
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,10 +111,6 @@ class Log(Result):
     total: int
     matched: int
     runs: list[RunRow]
-
-
-def short(run: str) -> str:
-    return run[16:]
 
 
 def subject_of(run: RunView) -> Subject | None:

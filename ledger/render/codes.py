@@ -6,7 +6,7 @@ from typing import Final
 # What is not established, to follow "Not established:". The most important come first.
 GAPS: Final = {
     "no_result": "anything about the code",
-    "consequence": "that it is true",
+    "consequence": "that the claim is true",
     "rejected_claims": "whether what was rejected is true",
     "absence_of_faults": "that the code has no faults",
     "classification": "that it is filed correctly",

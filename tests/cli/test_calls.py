@@ -137,3 +137,23 @@ def test_a_pipe_gives_a_prior_no_name(project):
 
 def test_init_in_another_folder_says_where_to_go_on(repo):
     assert "Next: in audit, edit" in repo.cli("init", "audit").out
+
+
+@pytest.mark.parametrize("command", [[], ["scan"], ["key"], ["key", "add"], ["study", "run"]])
+def test_help_shows_no_python_types(repo, command):
+    text = repo.cli(*command, "--help").out
+    assert "--help" in text and "<bool>" not in text and "<str>" not in text
+
+
+def test_help_leads_with_the_three_first_commands(repo):
+    text = repo.cli("--help").out
+    assert text.index("ledger init") < text.index("ledger scan") < text.index("ledger findings") < text.index("Options")
+
+
+def test_a_run_names_its_gaps_briefly_and_show_has_them_all(project):
+    out = project.cli("run", "review", "--", *project.says()).out
+    gaps = {gap["code"] for gap in project.run()["receipt"]["not_established"]}
+    (line,) = [line for line in out.splitlines() if line.startswith("Not established")]
+    assert line.endswith(f"that nothing was missed, and {len(gaps) - 3} more things.") and len(out.splitlines()) <= 6
+    shown = project.cli("show", "latest").out
+    assert all(code in shown for code in gaps)

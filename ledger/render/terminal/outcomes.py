@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from ledger.core import gaps
 from ledger.core.format.receipt import Finding, Gap, Outcome, Violation
 from ledger.core.format.records import Receipt
+from ledger.query.phrases import short
+from ledger.render import codes
 from ledger.render.text import count, one_line
 
 _SHOWN = 20
@@ -39,10 +40,10 @@ def _violation(item: Violation, indent: str) -> str:
     return f"{indent}{item.code}: {one_line(item.message)}"
 
 
-def not_established(found: list[Gap]) -> Iterator[str]:
-    yield "Not established:"
-    for code, text in {gap.code: gaps.TEXT.get(gap.code, gap.text) for gap in found}.items():
-        yield f"  {code}: {one_line(text)}"
+def not_established(found: list[Gap], run: str | None = None) -> Iterator[str]:
+    """Say it in two lines, since nobody reads eight after every run. `--json` and `show` have each in full."""
+    yield f"Not established: {codes.gaps((gap.code for gap in found), 3)}."
+    yield f"`ledger show {short(run)}` lists them." if run else "Nothing was signed or recorded. --json lists them."
 
 
 def receipt(record: Receipt, path: str, pin: str) -> Iterator[str]:
@@ -53,6 +54,6 @@ def receipt(record: Receipt, path: str, pin: str) -> Iterator[str]:
     for item in record.not_retained:
         if item.reason != "masked":
             yield f"  not retained: {item.name} ({item.reason})"
-    yield from not_established(record.not_established)
+    yield from not_established(record.not_established, record.run)
     yield f"Receipt: {path}"
     yield f"Pin:     {pin}"

@@ -62,7 +62,7 @@ def test_the_overview_leads_with_every_case(recurring):
 def test_a_brief_page_keeps_the_claim_and_its_limits(recurring):
     brief = min(recurring.glob("run/*.html"), key=lambda path: path.stat().st_size)
     text = Page(brief).text
-    for words in ("This page is brief", "would notice.", "Not established: that it is true", "FAILS verification"):
+    for words in ("This page is brief", "would notice.", "that the claim is true", "FAILS verification"):
         assert words in text
 
 

@@ -1,0 +1,33 @@
+"""`--help`, without the Python types that Typer prints beside flags and arguments."""
+
+from typing import Any
+
+import typer
+from typer.core import TyperArgument, TyperCommand, TyperGroup
+
+
+def _hide_types(command: TyperCommand | TyperGroup, context: Any) -> None:
+    for parameter in command.get_params(context):
+        if isinstance(parameter, TyperArgument) or getattr(parameter, "is_flag", False):
+            vars(parameter)["display_type_rich"] = lambda ctx: None
+
+
+class Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_types(self, ctx)
+        super().format_help(ctx, formatter)
+
+
+class Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_types(self, ctx)
+        super().format_help(ctx, formatter)
+
+
+def add(app: typer.Typer, name: str, command: Any, panel: str) -> None:
+    if isinstance(command, typer.Typer):
+        for own in command.registered_commands:
+            own.cls = Command
+        app.add_typer(command, name=name, cls=Group, rich_help_panel=panel)
+    else:
+        app.command(name, cls=Command, rich_help_panel=panel)(command)
