@@ -30,8 +30,8 @@ def copy_for(task: Task, files: Mapping[str, File], options: Options) -> Iterato
                 scratch.mkdir(mode=0o700, exist_ok=True)
             top = Path(tempfile.mkdtemp(prefix="ledger-trial-", dir=scratch)).resolve()
             _write(top / "corpus", task.cwd, {**checkout.tool_links(options, files), **files, **task.overlay})
-        except OSError as error:
-            message = f"The corpus could not be copied to the temporary folder: {error.strerror}."
+        except (OSError, ValueError) as error:  # a link's target may hold a NUL
+            message = f"The corpus could not be copied to the temporary folder: {getattr(error, 'strerror', error)}."
             raise SandboxError("sandbox.failed", message) from None
         yield top / "corpus"
     finally:

@@ -71,6 +71,7 @@ def test_a_sealed_retest_counts_once_it_is_revealed(repo):
 
 
 @pytest.mark.parametrize("forgery", ["older code", "no demonstration"])
+@pytest.mark.slow
 def test_verify_refuses_a_retest_that_is_none(repo, monkeypatch, forgery):
     older = prepare(repo, files=SHOP | MENDED)["sha256"]
     repo.write("src/sum.sh", SHOP["src/sum.sh"])

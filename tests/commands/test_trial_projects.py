@@ -140,6 +140,7 @@ def test_a_repair_cannot_pass_by_editing_tests_and_one_patch_covers_its_files(re
     assert not repo.git("status", "--porcelain") and not repo.codes()
 
 
+@pytest.mark.slow
 def test_a_patch_that_cannot_be_written_whole_is_undone(repo, monkeypatch):
     prepare(repo, files=SHOP | {"src/note.txt": "sums\n"})
     (document,) = trials(repo, claim(related=[{"path": "note.txt", "exact_bytes": "sums", "after_exact": "adds"}]))
@@ -156,6 +157,7 @@ def test_a_patch_that_cannot_be_written_whole_is_undone(repo, monkeypatch):
 
 
 @pytest.mark.parametrize("verification", [None, 'argv = ["sh", "run.sh", "two"]\nreport = "report.xml"'])
+@pytest.mark.slow
 def test_an_answer_brings_its_reproducer(repo, verification):
     prepare(repo, verification)
     brought = {"command": "sh probe/empty.sh", "files": [{"path": "probe/empty.sh", "text": "! sh sum.sh"}]}
@@ -178,6 +180,7 @@ def test_an_answer_brings_its_reproducer(repo, verification):
         ('argv = ["true"]\nreport = "report.xml"\ncwd = "."\nsupport = ["report.xml"]', "no_report", "--junitxml"),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_set_up_is_no_verdict(repo, verification, reason, shown):
     prepare(repo, verification, SHOP | {"report.xml": "<testsuite><testcase name='stale'/></testsuite>"})
     head = repo.git("rev-parse", "HEAD")
@@ -202,11 +205,13 @@ def test_a_dry_run_takes_a_draft(repo):
     assert "report came with version 2" in repo.cli("freeze", "priors/shop.toml").err
 
 
-def test_a_failure_that_comes_and_goes(repo, tmp_path):
+@pytest.mark.slow
+def test_a_failure_that_comes_and_goes(repo):
     prepare(repo, 'argv = ["sh", "-c", "mkdir $MARK || exit 0; exit 1"]\nenv = { MARK = "../../../mark" }')
     assert verdict(trials(repo)[0]) == "flaky"
 
 
+@pytest.mark.slow
 def test_a_report_is_not_read_through_a_link(repo):
     outside = repo.write("../outside.xml", "<testsuite><testcase name='private'/></testsuite>")
     repo.write("../tools/bin/t", f"#!/bin/sh\nln -s {outside.parent} out\n").chmod(0o755)
@@ -215,6 +220,7 @@ def test_a_report_is_not_read_through_a_link(repo):
     assert outside.exists()
 
 
+@pytest.mark.slow
 def test_a_pull_request_is_tried_with_the_files_that_it_left_alone(repo):
     prepare(repo, files=SHOP | {"src/sum.sh": ". src/other.sh\n", "src/other.sh": "true\n"})
     repo.git("switch", "-qc", "change")
@@ -224,6 +230,7 @@ def test_a_pull_request_is_tried_with_the_files_that_it_left_alone(repo):
     assert prior["files"] == 1 and tried(repo, repo.run(answer(claim()), prior=prior["sha256"])["run"])[0] == 0
 
 
+@pytest.mark.slow
 def test_a_replay_takes_the_code_from_another_checkout(repo, tmp_path):
     for name, data in SHOP.items():
         repo.write(name, data)
@@ -238,6 +245,7 @@ def test_a_replay_takes_the_code_from_another_checkout(repo, tmp_path):
     assert code(audit.json("verify", "--corpus", repo.path)) == "usage"
 
 
+@pytest.mark.slow
 def test_remote_sandboxes_take_a_whole_set_up(repo, tmp_path, monkeypatch):
     (repo.path / "tests").mkdir()
     (repo.path / "tests/linked.sh").symlink_to("two.sh")
