@@ -30,7 +30,8 @@ def test_the_runner_lists_tests_as_the_recorder_does_and_keeps_the_last_lines():
     with Simulator(relaying.script()) as server:
         first, second, cut = sandbox(server.url).run({"given.xml": File(REPORT)}, [TASK, TASK, long])
     assert first.tests == second.tests == junit.listing(REPORT)
-    assert cut.cut and cut.output.split() == [b"%d" % number for number in range(10001 - len(cut.output.split()), 10001)]
+    lines = [int(text) for text in cut.output.split()]
+    assert cut.cut and lines == list(range(10001 - len(lines), 10001))
 
 
 def test_the_servers_time_limit_is_a_timeout():
