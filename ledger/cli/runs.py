@@ -28,7 +28,7 @@ def run(
     corpus: o.Corpus = None,
     in_corpus: Annotated[bool, typer.Option("--in-corpus", help="Run it in a throw-away copy of the corpus.")] = False,
     isolate: Annotated[
-        bool, typer.Option("--isolate", help="Hide the key and ssh-agent from it, and let it change no file.")
+        bool, typer.Option("--isolate", help="Hide the key and ssh-agent, and make the repository read-only.")
     ] = False,
     agent: Annotated[
         str | None,

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ledger.core.format.errors import UsageError
 from ledger.core.format.receipt import Failure
 from ledger.runtimes import process
 from ledger.runtimes.base import Ending, Isolation, Job
@@ -16,12 +18,28 @@ from ledger.runtimes.base import Ending, Isolation, Job
 _SHARED = ("/tmp", "/run")
 _VARIABLES = ("SSH_AUTH_SOCK", "SSH_AGENT_PID", "DBUS_SESSION_BUS_ADDRESS")
 _NOT_FOUND = 127
+_NEEDS = "it needs Linux and bubblewrap (`apt install bubblewrap`)"
+_BASE = (
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+)
+
+
+def check() -> None:
+    """Raise `UsageError` if no program can be isolated here, for a caller that must not spend a run to learn it."""
+    bwrap = _bwrap()
+    words = [str(bwrap), *_BASE, "/bin/sh", "-c", ":"]
+    if bwrap is None or subprocess.run(words, capture_output=True, check=False).returncode:
+        raise UsageError("sandbox.unavailable", f"--isolate cannot be honoured: {_NEEDS}, with user namespaces.")
+
+
+def _bwrap() -> str | None:
+    return shutil.which("bwrap") if sys.platform == "linux" else None
 
 
 def run(job: Job, isolation: Isolation) -> Ending:
-    bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
-    if bwrap is None:
-        return _unavailable("it needs Linux and bubblewrap (`apt install bubblewrap`)")
+    if (bwrap := _bwrap()) is None:
+        return _unavailable(_NEEDS)
     words = [bwrap, *_arguments(job, isolation), "--"]
     job = replace(job, env={name: value for name, value in job.env.items() if name not in _VARIABLES})
     # bwrap exits 1 for its own errors, as an agent may. So the sandbox is tried first, with no agent in it.
@@ -40,10 +58,9 @@ def run(job: Job, isolation: Isolation) -> Ending:
 def _arguments(job: Job, isolation: Isolation) -> list[str]:
     shared = [Path(name).resolve() for name in _SHARED if os.path.isdir(name)]
     hidden = _existing(*isolation.hidden, *_sockets())
-    words = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent"]
+    words = list(_BASE)
     if os.getuid() == 0:
         words += ["--cap-add", "CAP_SETFCAP"]  # root needs it to start a sandbox of its own, as Codex does
-    words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     mounts = dict.fromkeys(shared, "empty")
     for path in _existing(*_needed(job)):
         if path not in shared and _within(path, shared) and not _within(path, hidden) and not path.is_socket():

@@ -10,6 +10,7 @@ import time
 import pytest
 
 from ledger.signing import keys
+from tests.commands.studies import register
 from tests.project import GOOD
 from tests.runtimes.jobs import Replies
 from tests.runtimes.recording import record, verdict
@@ -100,3 +101,14 @@ def test_a_server_cannot_be_isolated(project):
     with Replies((200, {})) as server:
         flags = ["--isolate", "--agent", "openai", "--model", "m", "--base-url", server.url]
         assert project.json("run", "review", *flags)["error"]["code"] == "agent.unsupported_setting"
+
+
+@needs_bubblewrap
+@pytest.mark.slow
+def test_a_study_is_isolated_or_spends_no_slot(project, tmp_path):
+    register(project, attempts=1, arms=("a",))
+    (tmp_path / "git").symlink_to(shutil.which("git"))
+    call = ["study", "run", "s", "--isolate", "--", *project.says()]
+    assert project.json(*call, env={"PATH": str(tmp_path)})["error"]["code"] == "sandbox.unavailable"
+    (filled,) = project.ok(*call)["filled"]
+    assert project.ok("show", filled["run"])["run"]["receipts"][0]["execution"]["isolated"] is True

@@ -22,6 +22,7 @@ from ledger.recording.interrupts import Interrupted, Interrupts
 from ledger.recording.results import RunResult
 from ledger.recording.studies import Enrolment, OpenStudy, SlotTaken
 from ledger.recording.writer import Writer
+from ledger.runtimes import isolation
 from ledger.storage import corpus_location
 from ledger.storage.spool import Spool
 
@@ -175,6 +176,8 @@ def _checked(writer: Writer, study: OpenStudy, arm: Arm, request: run_command.Re
     request = replace(request, agent=AgentSpec(**settings))
     frozen = lineage.open_for_run(writer, study.plan.prior_sha256).frozen.settings
     spec = runtimes.resolve(frozen.agent, request.agent, request.command, request.base_url, frozen.presentation)
+    if request.isolate:
+        isolation.check()
     argv = runtimes.of(spec).argv(spec, request.command)
     if argv and not (request.in_corpus and "/" in argv[0]) and not shutil.which(argv[0]):
         raise UsageError("agent.not_found", f"There is no program {argv[0]} to run. No slot was used.")
