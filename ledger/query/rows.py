@@ -42,6 +42,7 @@ class Subject(Result):
 
     run: str
     finding: str
+    retest: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +84,8 @@ class RunRow(Result):
 
     @property
     def summary(self) -> str:
-        parts = [f"trial of {self.subject.finding} in {short(self.subject.run)}"] if self.subject else []
+        kind = "retest" if self.subject and self.subject.retest else "trial"
+        parts = [f"{kind} of {self.subject.finding} in {short(self.subject.run)}"] if self.subject else []
         parts += [f"correction of {short(self.corrects)}"] if self.corrects else []
         if self.outcome in ("conflict", "invalid") and self.receipts:
             parts.append(f"says {' and '.join(receipt.trial or receipt.outcome for receipt in self.receipts)}")
@@ -115,7 +117,7 @@ class Log(Result):
 
 def subject_of(run: RunView) -> Subject | None:
     plan = run.start.trial if run.kind == "trial" else None
-    return Subject(plan.run, plan.finding) if plan else None
+    return Subject(plan.run, plan.finding, plan.retest is not None) if plan else None
 
 
 def row(run: RunView) -> RunRow:
@@ -172,11 +174,12 @@ def later(finding: FindingView) -> list[str]:
         notes.append(f"inherits {decision.status} from {decision.kind} {decision.record[:12]}")
     notes += [f"probe: {verdict}" for verdict in finding.probes]
     for trial in finding.trials:
+        kind = "retest" if (subject := subject_of(trial)) and subject.retest else "trial"
         receipt = trial.receipts[0] if trial.outcome == "tried" else None
         if receipt is None or (report := receipt.record.trial) is None:
-            notes.append(f"trial: {trial.outcome}")
+            notes.append(f"{kind}: {trial.outcome}")
             continue
         caveats: list[str] = [receipt.basis] if receipt.basis != "recomputed" else []
         caveats += [] if report.frozen else ["command chosen afterwards"]
-        notes.append(f"trial: {report.result}{''.join(f' ({caveat})' for caveat in caveats)}")
+        notes.append(f"{kind}: {report.result}{''.join(f' ({caveat})' for caveat in caveats)}")
     return [note if number == 1 else f"{note} x{number}" for note, number in Counter(notes).items()]

@@ -34,7 +34,7 @@ def test_evidence_decides_whether_a_case_is_fixed(repo):
     without_it = {"run.sh": "shift\n" + SHOP["run.sh"]}
     assert retested(repo, without_it)[:2] == (3, "test_missing") and only_case(repo)["status"] != "fixed"
     assert retested(repo, MENDED | {"run.sh": SHOP["run.sh"]}) == (0, "fixed", "fixed")
-    assert "retest" in repo.cli("show", only_case(repo)["id"]).out.lower()
+    assert "trial: demonstrated; retest: still_fails" in repo.cli("log").out
     assert repo.ok("approve", document["receipt"]["trial"]["run"])["trial"] == document["run"]
     assert not repo.clone().codes("--replay", *NONE)
 
