@@ -16,7 +16,7 @@ _GATE = "Pull requests"
 def scan(
     context: typer.Context,
     draft: Annotated[
-        str | None, typer.Argument(metavar="[DRAFT]", help="A draft's path or name. Default: the one in priors/.")
+        str | None, typer.Argument(metavar="DRAFT", help="A draft's path or name. Default: the one in priors/.")
     ] = None,
     base: Annotated[
         str | None, typer.Option(metavar="REF", help="Show the agent only what changed since.", rich_help_panel=_GATE)
