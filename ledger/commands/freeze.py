@@ -19,6 +19,7 @@ from ledger.core.format.graph import ancestry
 from ledger.core.format.prior import Remap, Source
 from ledger.core.format.records import FORMAT, Prior
 from ledger.core.format.runtime import AgentSpec
+from ledger.core.format.sources import blob_id
 from ledger.drafts import content as draft_content
 from ledger.recording import lineage
 from ledger.recording.results import FreezeResult
@@ -60,8 +61,14 @@ def freeze(
         from ledger.recording import stamp
 
         stamp.prepare(timestamp)
+    blobs: dict[str, tuple[str, ...]] = {}
+
+    def seen(entry: dict[str, Any], data: bytes) -> None:
+        blobs[blob_id(data, place.algorithm)] = (entry["sha256"],)
+
+    code = place.code
     prepare = partial(
-        draft_content.prepare, draft, corpus, manifest, root=place.code.root, top=place.code.top, agent=scanning
+        draft_content.prepare, draft, corpus, manifest, root=code.root, top=code.top, agent=scanning, seen=seen
     )
     prepared = prepare(base=base)
     if base is None:
@@ -108,7 +115,7 @@ def freeze(
             _require_revealed(writer, tips, sealed)
             before = [] if prepared.base else tips
             content.update(_succession(writer, frozen, before, remap, sites=not prepared.base))
-            content.update(name=name, source=_source(writer, prepared), manifest_parts=[*map(sha256, parts)])
+            content.update(name=name, source=_source(writer, prepared, blobs), manifest_parts=[*map(sha256, parts)])
             if scanning and tips and not sealed and settings.presentation == "workspace":
                 from ledger.commands import followed_files
 
@@ -171,11 +178,11 @@ def _succession(
     return {"predecessors": sorted(known), "remaps": remaps}
 
 
-def _source(writer: Writer, prepared: draft_content.Prepared) -> Source | None:
+def _source(writer: Writer, prepared: draft_content.Prepared, blobs: dict[str, tuple[str, ...]]) -> Source | None:
     if (code := Checkout.around(prepared.folder)) is None:
         return None
     frozen = prepared.frozen
-    source = code.source(frozen.manifest, frozen.settings, whole=not (prepared.base or prepared.source_data))
+    source = code.source(frozen.manifest, frozen.settings, blobs, whole=not (prepared.base or prepared.source_data))
     if code.head == writer.place.head():
         source = source.model_copy(update={"code_commit": code.before(writer.place.folders)})
     secret = source.origin and writer.masker().secret_names(source.origin.encode())

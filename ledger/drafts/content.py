@@ -46,11 +46,12 @@ def prepare(
     base: str | None = None,
     version: int = rules.RULES,
     agent: AgentSpec | None = None,
+    seen: corpus.Keep | None = None,
 ) -> Prepared:
     """`root` is the ledger's folder, if there is one; without it, `corpus` is taken from the draft's own folder.
 
     `version` is that of the rules and of the prompt, unless the draft names one. `agent` is one that is about to run,
-    to which a presentation of "auto" is fitted.
+    to which a presentation of "auto" is fitted. `seen` is shown each file as it is read.
     """
     data = files.read_input(path, limits.DRAFT_BYTES, "draft")
     draft = read_draft(data, str(path))
@@ -84,6 +85,8 @@ def prepare(
     def note(entry: dict[str, Any], content: bytes) -> None:
         if b"\r" in content and b"\r\n" in content:  # the first test only saves time
             crlf.add(entry["path"])
+        if seen:
+            seen(entry, content)
 
     crlf: set[str] = set()
     inline: dict[str, bytes] = {}

@@ -41,12 +41,17 @@ class Checkout:
         found = self.git.files(commit, self.prefix or ".")
         return {path.removeprefix(self.prefix): id for path, id in found.items()}
 
-    def source(self, manifest: Manifest, settings: Settings, *, whole: bool) -> Source:
-        """`whole` says that the corpus stands for the folder, so that a file which it lacks is a difference."""
+    def source(
+        self, manifest: Manifest, settings: Settings, blobs: dict[str, tuple[str, ...]], *, whole: bool
+    ) -> Source:
+        """`whole` says that the corpus stands for the folder, so that a file which it lacks is a difference.
+
+        `blobs` gives the hashes of files that were just read, by git's id, so that git need not unpack those.
+        """
         try:
             committed = self.files(self.head)
             differs = (whole and bool(left_out(manifest, settings, committed))) or any(
-                altered(manifest, committed, commits(self.git))
+                altered(manifest, committed, commits(self.git, hashed=blobs))
             )
         except (GitError, Unreadable):
             differs = True
@@ -83,9 +88,9 @@ class Checkout:
         return {path.rstrip("/") for path in f"{changed}{new}".split("\0")[:-1]}
 
 
-def commits(*repositories: Git) -> Commits:
+def commits(*repositories: Git, hashed: dict[str, tuple[str, ...]] | None = None) -> Commits:
     """Read commits from the first repository that has them. Each blob is hashed once."""
-    known: dict[str, tuple[str, ...]] = {}
+    known = dict(hashed or {})
     holder = repositories[0]
 
     def files(commit: str, folder: str) -> dict[str, str]:

@@ -1,8 +1,7 @@
 """From what a runtime printed to an answer or a failure, by the version of the decoders that the run's start names."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 from ledger.core.decoders.decoded import Decoded, Output
 from ledger.core.decoders.v1 import decoding as v1
@@ -16,8 +15,7 @@ from ledger.core.format.runtime import AgentPlan
 __all__ = ["DECODER", "GAP_TEXT", "KINDS", "Decoded", "agrees", "caveat", "decode", "settings_of", "supports"]
 
 
-@dataclass(frozen=True)
-class _Version:
+class _Version(NamedTuple):
     kinds: Mapping[str, v1_kinds.Kind | v2.Kind]
     decode: Callable[[Output], Decoded]
 

@@ -1,21 +1,9 @@
 """From what a runtime printed to an answer or a failure. What a released decoder version decides never changes."""
 
-from typing import Final
-
 from ledger.core.decoders.decoded import Decoded
-from ledger.core.decoders.v1 import claude, codex, gemini, openai, trace, trueforge
 from ledger.core.decoders.v1.kinds import KINDS
-from ledger.core.decoders.v1.reading import Reading
 from ledger.core.format.receipt import Failure
 from ledger.core.format.runtime import AgentPlan, AgentSpec
-
-_READERS: Final = {
-    "claude": claude.read,
-    "codex": codex.read,
-    "gemini": gemini.read,
-    "openai": openai.read,
-    "trueforge": trueforge.read,
-}
 
 
 def decode(plan: AgentPlan, output: bytes, exit_code: int | None) -> Decoded:
@@ -24,9 +12,19 @@ def decode(plan: AgentPlan, output: bytes, exit_code: int | None) -> Decoded:
     exited = _exit_failure(spec, exit_code)
     if kind == "command":
         return Decoded(output, exited)
+    # Most runs are plain commands, which should not pay for loading these.
+    from ledger.core.decoders.v1 import claude, codex, gemini, openai, trace, trueforge
+
+    readers = {
+        "claude": claude.read,
+        "codex": codex.read,
+        "gemini": gemini.read,
+        "openai": openai.read,
+        "trueforge": trueforge.read,
+    }
     if KINDS[kind].server and spec.allowed_tools is None:  # a server is offered no tools
         spec = spec.model_copy(update={"allowed_tools": []})
-    reading: Reading = _READERS[kind](output, spec)
+    reading = readers[kind](output, spec)
     # The runtime's own account says more than an exit status, unless it is only that there is no account.
     silent = reading.failure is not None and reading.failure.code == "runtime.incomplete"
     failure = (exited if silent else None) or reading.failure or exited or trace.audit(spec, reading)
