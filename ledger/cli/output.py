@@ -78,9 +78,9 @@ class Warnings(logging.Handler):
 
 
 @contextmanager
-def progress(what: str = "Checking records") -> "Iterator[Progress | None]":
-    """Yield a callback that draws a bar on a terminal, once the work has taken half a second."""
-    bar = _Bar(what)
+def progress(what: str = "Checking records", *, after: float = 0.5) -> "Iterator[Progress | None]":
+    """Yield a callback that draws a bar on a terminal, once the work has taken `after` seconds."""
+    bar = _Bar(what, after)
     try:
         yield bar.show if sys.stderr.isatty() else None
     finally:
@@ -90,9 +90,9 @@ def progress(what: str = "Checking records") -> "Iterator[Progress | None]":
 class _Bar:
     """It draws only when called, and starts no thread: the verifier forks."""
 
-    def __init__(self, what: str) -> None:
+    def __init__(self, what: str, after: float) -> None:
         self._what = what
-        self._due = time.monotonic() + 0.5
+        self._due = time.monotonic() + after
         self._drawn: RichProgress | None = None
 
     def show(self, done: int, total: int) -> None:
@@ -100,10 +100,10 @@ class _Bar:
             self.clear()
         elif time.monotonic() >= self._due:
             self._due = time.monotonic() + 0.1
-            self._drawn = self._drawn or self._start()
+            self._drawn = self._drawn or self._start(total)
             self._drawn.update(self._drawn.task_ids[0], completed=done, total=total, refresh=True)
 
-    def _start(self) -> "RichProgress":
+    def _start(self, total: int) -> "RichProgress":
         from rich import progress
         from rich.console import Console
 
@@ -117,7 +117,7 @@ class _Bar:
             transient=True,
             redirect_stdout=False,
         )
-        bar.add_task(self._what, total=None)
+        bar.add_task(self._what, total=total)
         bar.start()
         return bar
 

@@ -74,7 +74,7 @@ def run(
 
     if command and context.obj[-len(command) - 1 :] != ["--", *command]:
         raise UsageError("usage", "Write: ledger study run NAME --arm ARM [OPTIONS] -- COMMAND...")
-    with output.progress("Filling slots") as progress:
+    with output.progress("Filling slots", after=0) as progress:
         done = o.open_ledger(context, directory, key).run_study(
             name,
             command or (),

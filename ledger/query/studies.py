@@ -240,14 +240,16 @@ def _sentence(study: StudyShown) -> str | None:
     """All that would mislead by its absence is inside the sentence, since that is the part that gets quoted."""
     if study.success is None or study.result == "failed":
         return None
-    arms = "; ".join(
-        f'{arm.successes} of {arm.planned} with "{arm.name}" (95% interval {percents(arm.interval or (0, 1))})'
+    *others, last = (
+        f'{arm.successes} of {arm.planned} attempts by "{arm.name}" (95% interval {percents(arm.interval or (0, 1))})'
         for arm in study.arms
     )
+    arms = f"{', '.join(others)} and {last}" if others else last
     beside = {
         "slots without a result": sum(arm.missing for arm in study.arms),
         "attempts not yet judged": sum(arm.undecided for arm in study.arms),
         "logged runs or receipts that are not shown": study.log.hidden_runs if study.log else 0,
+        "arms whose agent changed between slots": sum(len(arm.agents) > 1 for arm in study.arms),
         "other runs of the prior": study.other_runs,
         "other studies of the prior": len(study.other_studies),
         "other plans in the log": study.log.other_plans if study.log else 0,
@@ -255,8 +257,8 @@ def _sentence(study: StudyShown) -> str | None:
     notes = "".join(f"; {what}: {number:,}" for what, number in beside.items() if number)
     kind = "preregistered" if study.complete else "INCOMPLETE"
     return (
-        f'In the {kind} study "{study.name}", the planned attempts that {criterion_text(study.success)} were '
-        f"{arms}{notes} (ledger verify --pin {study.pin})."
+        f'In the {kind} study "{study.name}", {arms} {criterion_text(study.success)}{notes} '
+        f"(ledger verify --pin {study.pin})."
     )
 
 

@@ -52,9 +52,8 @@ def remarks(study: StudyShown) -> Iterator[str]:
     if len(study.arms) > 1 and study.success and not study.ahead:
         settled = study.complete and not any(arm.undecided for arm in study.arms)
         yield f"No arm is ahead: {'the intervals overlap' if settled else 'the results are not all in'}."
-    others = f" ({', '.join(study.other_studies[:10])})" if study.other_studies else ""
-    beside = f"{count(study.other_runs, 'other run')} of this prior. Other studies of it: {len(study.other_studies)}"
-    yield f"Beside the study there {'is' if study.other_runs == 1 else 'are'} {beside}{others}."
+    others = ", ".join(study.other_studies[:10]) + (" and more" if len(study.other_studies) > 10 else "")
+    yield f"Other runs of this prior: {study.other_runs or 'none'}. Other studies of it: {others or 'none'}."
     if log := study.log:
         whose = "your policy" if log.trusted else "the operator's own policy"
         when = f", cosigned at {log.witnessed}" if log.witnessed else ""

@@ -41,7 +41,7 @@ def test_a_study_from_plan_to_result(project):
     ]
     assert (a["findings_per_attempt"], a["interval"]) == (2, pytest.approx([0.0943, 0.9916], abs=1e-4))
     assert (len(b["agents"]), shown["other_runs"]) == (2, 1)
-    assert '2 of 3 with "a" (95% interval 9% to 100%)' in shown["sentence"]
+    assert '2 of 3 attempts by "a" (95% interval 9% to 100%) and 0 of 3' in shown["sentence"]
     assert f"other runs of the prior: 1 (ledger verify --pin {shown['pin']})." in shown["sentence"]
     assert "No arm is ahead: the intervals overlap." in project.cli("study", "show", "s").out
     assert code(fill(project, GOOD, "--arm", "a")) == "study.closed"
@@ -280,3 +280,15 @@ def test_a_rejected_answer_gets_no_correction(project):
     register(project, attempts=1)
     assert [it["outcome"] for it in fill(project, BAD)["filled"]] == ["rejected"]
     assert (scores(finish(project)), project.verify()["runs"]["rejected"]) == ([(0, 1, 0)], 1)
+
+
+@slow
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_an_isolated_agent_cannot_read_the_criterion(project):
+    register(project)
+    peek = 'cat "$HOME"/.local/share/evidence-ledger/sealed/*/studies/*/criterion.txt >/dev/null'
+    ran = [
+        project.ok("study", "run", "s", *flags, "--", "sh", "-c", peek) for flags in (["--slots", "1"], ["--isolate"])
+    ]
+    receipts = [project.ok("show", it["filled"][0]["run"]) for it in ran]
+    assert ["agent.exit" in str(it) for it in receipts] == [False, True]

@@ -85,6 +85,8 @@ def run(
     todo = sorted(wanted - study.taken(arm.name))
     filled: list[SlotFilled] = []
     stops: list[str] = []
+    if progress:
+        progress(0, len(todo))
 
     def waiting() -> Iterable[Callable[[], _Ended]]:
         for number in todo:
