@@ -3,6 +3,8 @@
 import json
 import sys
 
+import pytest
+
 from tests.project import BAD, DRAFT, GOOD, answer, finding
 
 # Gives its answers in turn, by the number of prompts that it has been sent, and keeps each prompt.
@@ -79,6 +81,7 @@ def test_a_rejected_answer_goes_back_until_it_passes(project):
     assert before["run"]["run"] in project.cli("show", result["run"]).out
 
 
+@pytest.mark.slow
 def test_corrections_end_at_the_limit_and_work_sealed(repo):
     repo.ok("init")
     freeze(repo, "limits.corrections = 1", "--sealed")

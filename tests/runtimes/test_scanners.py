@@ -1,19 +1,14 @@
 """`--agent sarif`, with the real ruff and bandit, and with shell commands that stand in for other scanners."""
 
 import json
-import shutil
 import sys
-from pathlib import Path
+from importlib.util import find_spec
 
 import pytest
 
 from tests.core.decoders.test_sarif import log, result
 
-RISKY = 'import os\nimport pickle\n\nname = "é€"; eval(name)\npickle.loads(b"")\npickle.loads(b"")\n'
-
-
-def tool(name):
-    return shutil.which(name, path=f"{Path(sys.executable).parent}:{sys.base_prefix}/bin") or shutil.which(name)
+RISKY = 'import os\nimport pickle\n\nname = "é€"; eval(name)\npickle.loads(b"")\npickle.loads(b"")\nprint(name)\n'
 
 
 def frozen(project, settings=""):
@@ -31,11 +26,11 @@ def quotes(receipt):
     return sorted((it["claim"]["rule"], it["line"], it["claim"]["exact_bytes"]) for it in receipt["findings"])
 
 
-@pytest.mark.skipif(not tool("ruff"), reason="needs ruff")
+@pytest.mark.skipif(not find_spec("ruff"), reason="needs ruff")
 def test_ruff_on_standard_output_and_in_a_file(project):
     known = '[[known_conditions]]\nid = "K"\nname = "unused"\ndescription = "Never used."\nrules = ["F401"]'
     frozen(project, f'presentation = "workspace"\n{known}')
-    ruff = tool("ruff"), "check", "--isolated", "--select", "F401,S301,S307", "--output-format", "sarif"
+    ruff = sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F401,S301,S307", "--output-format", "sarif"
     printed, written = scan(project, *ruff)["receipt"], scan(project, *ruff, "--output-file=out/log.json")["receipt"]
     assert quotes(printed) == quotes(written)
     assert [row[:2] for row in quotes(printed)] == [("F401", 1), ("S301", 5), ("S301", 6), ("S307", 4)]
@@ -45,17 +40,18 @@ def test_ruff_on_standard_output_and_in_a_file(project):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not tool("bandit"), reason="needs bandit")
+@pytest.mark.skipif(not find_spec("bandit"), reason="needs bandit")
 def test_bandit(project):
     frozen(project)
-    receipt = scan(project, tool("bandit"), "-r", ".", "-f", "sarif", "-o", "bandit.sarif")["receipt"]
+    receipt = scan(project, sys.executable, "-m", "bandit", "-r", ".", "-f", "sarif", "-o", "bandit.sarif")["receipt"]
     assert receipt["outcome"] == "admitted" and ("B307", 4, "eval(name)") in quotes(receipt)
     assert {it["claim"]["severity"] for it in receipt["findings"]} == {"low", "medium"}
-    missing = scan(project, tool("bandit"), "-r", "nowhere", "-f", "sarif")["receipt"]
+    missing = scan(project, sys.executable, "-m", "bandit", "-r", "nowhere", "-f", "sarif")["receipt"]
     assert missing["failure"]["code"] == "scanner.failed"
     assert project.verify()["result"] == "verified"
 
 
+@pytest.mark.slow
 def test_only_a_file_that_this_run_wrote_is_its_log(project):
     frozen(project, 'presentation = "workspace"')
     old = project.write("../old.sarif", json.dumps(log(result("till.py"))))

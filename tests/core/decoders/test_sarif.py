@@ -117,6 +117,7 @@ def test_addresses(uri, base, path, elsewhere):
         result("a.py", base="LOOP"),
         result("empty.py"),
         result("a.py", lines(6)),
+        result("a.py", lines("2")),
         result("a.py", lines(2, None, 1)),
         result("a.py", {"byteOffset": 30, "byteLength": 30}),
         result("a.py", lines(1) | {"snippet": {"text": "import sys"}}),

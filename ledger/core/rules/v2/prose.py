@@ -19,7 +19,8 @@ _DENIAL_REACH: Final = 4
 
 
 def _spaced(text: str) -> str:
-    return " ".join(filter(None, fold(text[: v1.EXAMINED]).split(" ")))
+    folded = fold(text[: v1.EXAMINED])
+    return " ".join(folded.split() if folded.isascii() else filter(None, folded.split(" ")))
 
 
 def _any_of(phrases: list[str]) -> str:
@@ -33,10 +34,9 @@ class _Lists:
         self.turns = re.compile(f"(?<![^ ]){_any_of(words.TURNS.split() + words.TURN_PHRASES)}(?![^ ])")
         self.checked, self.negations = frozenset(words.CHECKED.split()), frozenset(words.NEGATIONS.split())
         self.checking = frozenset(words.CHECKING.split())
-        self.placeholders = v1._Vocabulary(
-            words_1.FILLER + words_1.PLACEHOLDERS + words.PLACEHOLDERS,
-            words_1.UNSPACED_FILLER + words_1.UNSPACED_PLACEHOLDERS,
-        )
+        listed = words_1.FILLER + words_1.PLACEHOLDERS + words.PLACEHOLDERS
+        self.placeholders = v1._Vocabulary(listed, words_1.UNSPACED_FILLER + words_1.UNSPACED_PLACEHOLDERS)
+        self.anything = v1._Vocabulary(" ".join([listed, words.CHECKED, *words.IDIOMS]), "")
 
 
 _lists = cache(_Lists)
@@ -61,6 +61,8 @@ def is_placeholder(text: str) -> bool:
         text = text[excuse.end() :]
         if not _concedes(_spaced(text)):
             return True
+    elif lists.anything.opens_with_more(text):  # only saves time
+        return False
     spaced = lists.idioms.sub("", v1._ASIDE.sub("this", _spaced(text)))
     found, letters = lists.placeholders.read(spaced)
     if lists.negations.isdisjoint(found):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Final
 
 from ledger.core.format.frozen import Frozen
@@ -53,7 +53,15 @@ class _Judge:
         self._frozen = frozen
         self._explain = explain
         self._paths = Paths(frozen)
-        self._file = lru_cache(_FILES_HELD)(lambda path: File(path, frozen.read(frozen.files[path])))
+        self._held: dict[str, File] = {}
+
+    def _file(self, path: str) -> File:
+        """Hold the few files that were used last."""
+        file = self._held.pop(path, None) or File(path, self._frozen.read(self._frozen.files[path]))
+        self._held[path] = file
+        if len(self._held) > _FILES_HELD:
+            del self._held[next(iter(self._held))]
+        return file
 
     @cached_property
     def _hints(self) -> "Hints":

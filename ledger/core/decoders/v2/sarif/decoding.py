@@ -6,7 +6,7 @@ from typing import Any, Final, NamedTuple
 
 from ledger.core.decoders.decoded import Decoded, Output
 from ledger.core.decoders.v2.sarif import paths, results
-from ledger.core.decoders.v2.sarif.regions import Text, Unit, Unplaced
+from ledger.core.decoders.v2.sarif.regions import Text, Unit, Unplaced, is_whole_file
 from ledger.core.decoders.v2.sarif.results import Tool
 from ledger.core.decoders.v2.sarif.values import Json, at, cut, items, nth, text
 from ledger.core.format import strictjson
@@ -171,7 +171,7 @@ def _quote(file: Text | None, item: _Result, limits: list[str]) -> tuple[str, li
     # Scanners number the lines of a notebook's cells, and not those of its JSON.
     if (item.path or "").endswith(".ipynb") and not text(region, "snippet", "text"):
         region = None
-    if type(region) is not dict:
+    if is_whole_file(region):
         limits.append(WHOLE_FILE)
     return file.quote(region, item.unit)
 

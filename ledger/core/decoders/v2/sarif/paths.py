@@ -11,6 +11,7 @@ from ledger.core.rules.v1.corpus import Paths
 from ledger.core.rules.v2.rules import HANDED_OUT
 
 _BASES: Final = 16
+_FOLDERS: Final = 64
 _CHARACTERS: Final = 4096
 # In a kept trace, the folder that holds the copy is masked.
 _COPY: Final = re.compile(f"{HANDED_OUT.pattern}|<scratch>/corpus/")
@@ -55,7 +56,7 @@ class Locator:
     """Places the addresses of one run of a log. `elsewhere` says that they lie in a folder other than the copy."""
 
     def __init__(self, frozen: Frozen, addresses: Iterable[str]) -> None:
-        self._paths = Paths(frozen)
+        self._paths, self._files = Paths(frozen), frozen.files
         self._folder = _without_dots(frozen.settings.corpus or "").rstrip("/")
         absolute = [uri for uri in dict.fromkeys(addresses) if _ABSOLUTE.match(uri)]
         self._root = None if any(map(_COPY.search, absolute)) else self._likeliest_root(absolute)
@@ -68,8 +69,8 @@ class Locator:
 
     def _roots(self, uri: str) -> Iterator[str]:
         for name in _spellings(uri):
-            for slash in re.finditer("/", name):
-                if self._paths.resolve(name[slash.end() :]):
+            for slash in [*re.finditer("/", name)][-_FOLDERS:]:
+                if name[slash.end() :] in self._files:
                     yield name[: slash.end()]
 
     def file(self, uri: str) -> str | None:

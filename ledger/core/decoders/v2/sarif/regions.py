@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Final, Literal
 
-from ledger.core.decoders.v2.sarif.values import number, text
+from ledger.core.decoders.v2.sarif.values import at, number, text
 from ledger.core.rules.v1.text import is_blank
 
 QUOTE_CHARACTERS: Final = 4096
@@ -15,6 +15,16 @@ REACH: Final = 2048  # characters that widening may add on either side
 Unit = Literal["utf-8", "utf-16-le", "utf-32-le"]
 
 _WIDTH: Final = {"utf-8": 1, "utf-16-le": 2, "utf-32-le": 4}
+_POSITIONS: Final = (
+    "startLine",
+    "startColumn",
+    "endLine",
+    "endColumn",
+    "charOffset",
+    "charLength",
+    "byteOffset",
+    "byteLength",
+)
 _NO_SPACE: Final = str.maketrans("", "", " \t\r\n")
 _HIDDEN: Final = re.compile(r"redacted|requires login|\*\*\*", re.ASCII | re.IGNORECASE)
 # Lines above and below. Below comes first, so that the quote starts on the line that the scanner named.
@@ -23,6 +33,10 @@ _STEPS: Final = (*((0, below) for below in (0, 1, 2, 4, 8)), *((1 << power, 1 <<
 
 class Unplaced(Exception):
     """The argument says why, as a sentence."""
+
+
+def is_whole_file(region: Any) -> bool:
+    return not number(region, "startLine") and all(number(region, key) is None for key in ("charOffset", "byteOffset"))
 
 
 def _characters(within: str, count: int, unit: Unit) -> int:
@@ -41,6 +55,8 @@ class Text:
 
     def quote(self, region: Any, unit: Unit) -> tuple[str, list[int]]:
         """Return the quote, and where in it the region starts and ends."""
+        if any(type(at(region, key)) not in (int, type(None)) for key in _POSITIONS):
+            raise Unplaced("The scanner's region has a position that is not an integer.")
         snippet = text(region, "snippet", "text")
         if snippet and not _HIDDEN.search(snippet) and snippet.lstrip("\ufeff").translate(_NO_SPACE) not in self._dense:
             raise Unplaced("The scanner's snippet is not in the frozen file, so it read other code.")
