@@ -14,6 +14,7 @@ _MODULES = {
     "ledgers": ["records", "ledgers"],
     "streams": ["claude", "codex", "gemini", "openai", "trueforge", "decoders_2", "relay"],
     "masking": ["masking"],
+    "bundles": ["archives"],
 }
 NAMES = {name: module for module, names in _MODULES.items() for name in names}
 REGRESSIONS = Path(__file__).with_name("regressions")

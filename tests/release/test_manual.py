@@ -9,7 +9,7 @@ import pytest
 
 from tests.project import LEDGER, ROOT, answer
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
@@ -54,4 +54,5 @@ def test_links_lead_somewhere(page):
         linked = page.parent / path if path else page
         assert linked.exists(), target
         assert not anchor or anchor in anchors(linked), target
-    assert page.name == "README.md" or f"docs/{page.name}" in (ROOT / "README.md").read_text()
+    contents = ROOT / ("docs/format.md" if "spec" in page.relative_to(ROOT).parts else "README.md")
+    assert page == contents or page.relative_to(contents.parent).as_posix() in contents.read_text()

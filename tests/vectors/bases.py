@@ -5,8 +5,9 @@ import os
 import subprocess
 from unittest import mock
 
+from ledger import Ledger
 from ledger.core.bundles import archive
-from tests.project import DRAFT, QUOTE, Project, answer, finding
+from tests.project import DRAFT, QUOTE, ROOT, Project, answer, finding
 
 REPAIR = {"before_exact": QUOTE, "after_exact": QUOTE.replace("pass", "raise")}
 CHECK = '[verification]\nargv = ["grep", "-q", "raise", "src/till.py"]\ncwd = "."\n'
@@ -126,6 +127,19 @@ RECIPES = (
     traced,
     ecdsa,
 )
+
+
+def released(folder):
+    """Yield a name and the members of some bundles of the ledger that release 1 recorded."""
+    Project(folder).git("clone", "-q", ROOT / "tests/release/format-1.bundle", "released")
+    ledger, out = Ledger(folder / "released"), folder / "released.zip"
+    for name, run in {
+        "format_1": "a7913977fb",
+        "format_1_tried": "b97ef73b58",
+        "format_1_sealed": "0a454f9a21",
+    }.items():
+        ledger.bundle(run, "F1", out=out)
+        yield name, archive.read(out.read_bytes())
 
 
 def record(recipe, folder):

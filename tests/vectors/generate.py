@@ -62,6 +62,7 @@ def bundles(folder):
             lines.append(_line(name, code, base=base, members=_difference(members, forger.members)))
         for name, code, data in archives.vectors(members) if recipe is bases.plain else ():
             lines.append(_line(f"archive: {name}", code, archive=base64.b64encode(data).decode()))
+    lines += [_line(name, None, base=None, members=_difference({}, it)) for name, it in bases.released(folder)]
     return gzip.compress("".join(json.dumps(line) + "\n" for line in lines).encode(), mtime=0)
 
 

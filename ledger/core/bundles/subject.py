@@ -53,7 +53,7 @@ class Subject:
         if self.frozen.manifest.layout:
             return self.frozen.manifest.layout.corpus
         written = (self.frozen.settings.corpus or "").removeprefix("./").removesuffix("/")
-        plain = not re.search(r"^~|[\\:]", written) and {"", ".", ".."}.isdisjoint(written.split("/"))
+        plain = not re.search(r"^~|[\\:\0]", written) and {"", ".", "..", ".git"}.isdisjoint(written.lower().split("/"))
         return written if plain else ""
 
     @cached_property
