@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ledger.commands.scan import Scanned
     from ledger.commands.triage import Triaged
     from ledger.query.case_rows import Findings, ShownCase
+    from ledger.recording.results import RunResult
 
 log = logging.getLogger("ledger")
 
@@ -61,10 +62,14 @@ class Cases(Runs, Trials):
         agent: dict[str, Any] = {name: options.get(name) for name in ("agent", "base_url")}
         trying = self.trial_options(prior.sha256, **agent, **where) if trial else None
         result = self.execute(prior.sha256, command, **options)
-        trials = []
+        trials: Sequence[RunResult] | None = ()
         if trying and any(finding.admitted for finding in result.receipt.findings):
             shared: dict[str, Any] = {name: options.get(name) for name in ("corpus", "publish", "timestamp")}
-            trials = self.trial(result.run, **trying, **shared)
+            try:
+                trials = self.trial(result.run, **trying, **shared)
+            except UsageError as error:  # the run is recorded, so this is no wrong call
+                log.warning("No trial was made. %s [%s]", error.message, error.code)
+                trials = None
         return assess(self.root, prior, result, trials, gate)
 
     def findings(

@@ -28,12 +28,13 @@ class Scanned(Result):
     """The lists hold ids of cases, as `gate.Tally` describes them, and `cases` the rows of all that they name.
 
     `failing` are those that trip the gate. `verification` and `problems` are those of `verify`. If a change touched
-    nothing in the corpus, there is no `prior` and no `result`.
+    nothing in the corpus, there is no `prior` and no `result`. `trials` is null if those that were asked for could
+    not be made.
     """
 
     prior: FreezeResult | None = None
     result: RunResult | None = None
-    trials: Sequence[RunResult] = ()
+    trials: Sequence[RunResult] | None = ()
     verification: str | None = None
     problems: list[Problem] = field(default_factory=list)
     fail_on: str | None = None
@@ -54,7 +55,7 @@ class Scanned(Result):
     def exit_code(self) -> int:
         """A run that did not succeed comes before the gate, which it can never pass."""
         ran = self.result.exit_code if self.result is not None else 0
-        tried = max((trial.exit_code for trial in self.trials), default=0)
+        tried = 3 if self.trials is None else max((trial.exit_code for trial in self.trials), default=0)
         return ran or int(self.verification == "failed") or (GATE_EXIT if self.failing else tried)
 
     def to_json(self) -> dict[str, Any]:
@@ -105,7 +106,9 @@ def agent_of(draft: Path, agent: str | AgentSpec | None, command: list[str], bas
     return runtimes.resolve(settings.agent, flags, command, base_url)
 
 
-def assess(root: Path, prior: FreezeResult, result: RunResult, trials: Sequence[RunResult], limit: Gate) -> Scanned:
+def assess(
+    root: Path, prior: FreezeResult, result: RunResult, trials: Sequence[RunResult] | None, limit: Gate
+) -> Scanned:
     with read.reading(root) as (_, reading):
         book, found = reading.cases, reading.verification
         run, version = reading.run(result.run), book.versions.get(prior.sha256)

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from tests import loopback
+from tests.commands import gate
 from tests.project import BAD, DRAFT, GOOD, QUOTE, SOURCE, Project, answer, finding
 
 PARSE = "\n\ndef parse(text):\n    return eval(text, {})\n"
@@ -75,12 +76,12 @@ def test_the_loop(project):
 
 
 def test_the_gate_counts_severity_and_is_never_passed_by_a_run_that_did_not_succeed(project):
-    gate = ("--fail-on", "open", "--min-severity", "high")
-    assert scan(project, BAD, *gate)["exit"] == 1
-    assert project.cli("scan", "review", *gate, "--", "false").status == 3
-    assert scan(project, answer(finding(severity="medium")), *gate)["exit"] == 0
-    assert scan(project, GOOD, *gate)["exit"] == 4
-    assert scan(project, answer(finding(severity="low")), *gate)["exit"] == 4
+    flags = ("--fail-on", "open", "--min-severity", "high")
+    assert scan(project, BAD, *flags)["exit"] == 1
+    assert project.cli("scan", "review", *flags, "--", "false").status == 3
+    assert scan(project, answer(finding(severity="medium")), *flags)["exit"] == 0
+    assert scan(project, GOOD, *flags)["exit"] == 4
+    assert scan(project, answer(finding(severity="low")), *flags)["exit"] == 4
 
 
 @pytest.mark.parametrize(
@@ -335,3 +336,10 @@ def test_auto_presents_a_large_corpus_as_the_agent_of_the_scan_can_take_it(proje
             path = project.json("scan", *flags)["prior"]["path"]
             found.append(json.loads((project.path / path).read_text())["settings"]["presentation"])
     assert found == ["inline", "workspace"]
+
+
+@pytest.mark.slow
+def test_a_scan_goes_on_to_its_trials(repo):
+    gate.prepare(repo)
+    done = scan(repo, answer(gate.claim()), "--trial", "--sandbox", "none", draft="gate.toml")
+    assert (done["exit"], [it["receipt"]["trial"]["result"] for it in done["trials"]]) == (0, ["demonstrated"])

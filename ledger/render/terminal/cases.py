@@ -127,7 +127,7 @@ def scanned(done: "Scanned", screen: Screen) -> Iterator[str]:
         yield f"Pin: {done.result.sha256}"
     else:
         yield from map(screen.paint, outcomes.receipt(receipt, done.result.path, done.result.sha256))
-    for trial in done.trials:
+    for trial in done.trials or ():
         yield from map(screen.paint, trial_outcome.lines(trial.receipt, trial.path, trial.sha256))
     yield ""
     rows = {case.id: case for case in done.cases}
