@@ -142,4 +142,5 @@ def test_a_toolchain_cannot_hold_the_home_folder_or_a_key(tmp_path, monkeypatch)
 @needs_bubblewrap
 def test_a_virtual_environment_brings_its_python():
     tools = toolchain.admit([Path(sys.prefix)], toolchain.private())
-    assert run("bubblewrap", [Path(sys.executable).name, "-c", "import jiter"], toolchain=tools)[0].code == 0
+    (end,) = run("bubblewrap", [Path(sys.executable).name, "-c", "import sys; print(sys.prefix)"], toolchain=tools)
+    assert end.output.decode().strip() == os.path.realpath(sys.prefix)

@@ -48,7 +48,7 @@ def test_runs_that_went_wrong_say_why(sample):
 
 def test_trials_approvals_and_reviews_follow_the_finding(sample):
     text = shown(sample, "tried")
-    assert "verification  original   exit 1  sh test_empty.sh" in text
+    assert "verification  original again  exit 1  sh test_empty.sh" in text
     assert "Its patch was approved by SHA256:" in text and "Not established by this trial" in text
     assert "upheld, not counted" in text and "A second key does not prove a second person" in text
     assert "reviews disagree" not in text
