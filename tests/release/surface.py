@@ -14,7 +14,7 @@ from ledger.cli import app
 from ledger.core import gaps
 from ledger.core.format import codes
 from ledger.core.format.trial import TRIAL_EXIT
-from ledger.core.trials.v1 import results
+from ledger.core.trials import wording
 from tests.project import ROOT
 
 PINNED = Path(__file__).with_name("surface.json")
@@ -96,7 +96,7 @@ def static():
     return {
         "python": set(python()),
         "commands": set(commands()),
-        "codes": source_codes() | gaps.TEXT.keys() | results.GAP_TEXT.keys(),
+        "codes": source_codes() | gaps.TEXT.keys() | wording.GAP_TEXT.keys(),
         "exits": {f"{name} {word} {status}" for name, table in tables.items() for word, status in table.items()},
     }
 
