@@ -21,13 +21,13 @@ PINNED = Path(__file__).with_name("surface.json")
 
 # Strings that are shaped like codes: file names, modules, git's settings and runtimes' own events.
 _NOT_CODES = re.compile(
-    r".*\.(json|txt|py|html|css|js|lock|ini|cfg|tsr|patch|tail|toml|zip|md)"
+    r".*\.(json|txt|py|html|css|js|lock|ini|cfg|tsr|patch|tail|toml|zip|md|bin)"
     r"|(item|model|thread|tool|turn|user|commit|config|core|remote)\..*"
-    r"|repair\.(before|after)_exact|sandbox\.created"
+    r"|repair\.(before|after)_exact|sandbox\.created|submit\.key"
 )
 # Codes that the source builds from parts.
 _PARTS = ("syntax", "encoding", "empty", "too_large", "unknown_key")
-_BUILT = {"runtime.config_changed", *(f"{kind}.{part}" for kind in ("draft", "manifest") for part in _PARTS)}
+_BUILT = {"runtime.config_changed", *(f"{kind}.{part}" for kind in ("draft", "manifest", "plan") for part in _PARTS)}
 
 
 def source_codes():
