@@ -14,7 +14,7 @@ from ledger.core.verifier.entries import Entry
 from ledger.query import code_versions
 from ledger.query.cases.matching import Group, match
 from ledger.query.cases.model import Correction, Decision, Occurrence, Status, case_id
-from ledger.query.cases.quotes import Quote, Text
+from ledger.query.cases.quotes import Quote, Text, code_of
 from ledger.query.cases.status import Cases, Standing
 from ledger.query.cases.versions import Location
 from ledger.query.claims import Place
@@ -47,6 +47,7 @@ class Said(NamedTuple):
     severity: str | None
     rule: str | None
     cites: str | None
+    code: str | None
 
 
 class Casebook:
@@ -126,7 +127,7 @@ class Casebook:
             for finding, path, line, span, *words in known[hash] if basis == "recomputed" else self._said(run, hash):
                 said = self.said[id := case_id(hash, finding)] = Said(path, line, *words)
                 place = path and version.from_top(path), span and Quote(*span)
-                yield Occurrence(id, order + int(finding[1:]), run, hash, finding, version.id, *place, *said[-2:])
+                yield Occurrence(id, order + int(finding[1:]), run, hash, finding, version.id, *place, *said[-3:])
 
     def _findings(self, run: str, receipt: str) -> list["FindingView"]:
         view = self.reading.run(run)
@@ -140,7 +141,8 @@ class Casebook:
                 text = self.text(place.sha256) if place else None
                 quote = text.quote(*_span(place, claim.region)) if text and place else None
                 words = claim.condition[:200] or None, claim.severity or None, claim.rule or None, cited and cited.case
-                found.append([finding.id, finding.path, finding.line, quote, *words])
+                code = code_of(claim.quote) if claim.quote and not quote else None
+                found.append([finding.id, finding.path, finding.line, quote, *words, code])
         return found
 
     def _triages(self, ordered: Iterable[Entry]) -> Iterator[tuple[Entry, Triage]]:

@@ -343,3 +343,17 @@ def test_a_scan_goes_on_to_its_trials(repo):
     gate.prepare(repo)
     done = scan(repo, answer(gate.claim()), "--trial", "--sandbox", "none", draft="gate.toml")
     assert (done["exit"], [it["receipt"]["trial"]["result"] for it in done["trials"]]) == (0, ["demonstrated"])
+
+
+@pytest.mark.slow
+def test_withdrawing_a_file_does_not_break_its_case_up(project):
+    (id,) = scan(project)["new"]
+    scan(project)
+    triage(project, id)
+    (stored,) = project.path.glob("receipts/corpus/*/*")
+    change(project, SOURCE + PARSE)
+    scan(project)
+    project.ok("withdraw", stored, "--because", "It held a password.")
+    assert [(it["id"], it["status"], len(it["occurrences"])) for it in cases(project).values()] == [
+        (id, "dismissed", 3)
+    ]

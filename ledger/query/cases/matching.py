@@ -33,7 +33,7 @@ class Matching:
 
 
 def match(
-    versions: Iterable[Version], occurrences: Iterable[Occurrence], corrections: Sequence[Correction], read: Read
+    versions: Sequence[Version], occurrences: Iterable[Occurrence], corrections: Sequence[Correction], read: Read
 ) -> Matching:
     """`versions` come parents first, and `corrections` in the ledger's order."""
     matcher, answers, unplaced = _Matcher(read, corrections), _Answers(), []
@@ -41,12 +41,13 @@ def match(
         if item.path and item.quote:
             answers.setdefault(item.version, {}).setdefault(item.path, {}).setdefault(item.receipt, []).append(item)
         else:
-            unplaced.append(Group([item]))
+            unplaced.append(item)
     for version in versions:
         matcher.tracker.enter(version)
         for path, by_receipt in answers.get(version.id, {}).items():
             matcher.assign(version, path, by_receipt.values())
-    groups = _joined([*matcher.groups, *unplaced], corrections)
+    matcher.assign_by_text(unplaced, {version.id: version.project for version in versions})
+    groups = _joined(matcher.groups, corrections)
     for group in groups:
         group.occurrences.sort(key=lambda item: item.order)
     return Matching(sorted(groups, key=lambda group: group.occurrences[0].order), matcher.beside, matcher.tracker)
@@ -95,6 +96,20 @@ class _Matcher:
         for track, (group, _, ids) in zip(tracks, fresh, strict=True):
             self._owner[track] = group
             group.tracks.update(dict.fromkeys(ids, track))
+
+    def assign_by_text(self, items: list[Occurrence], projects: dict[str, str]) -> None:
+        """A finding whose file was withdrawn has no place, but the same quote in the same path is the same case."""
+
+        def key(item: Occurrence) -> object:
+            return projects[item.version], item.path, item.rule, item.quote.code if item.quote else item.code or item.id
+
+        known = {key(it): group for group in reversed(self.groups if items else ()) for it in group.occurrences}
+        for item in items:
+            group = None if item.id in self._split else known.get(key(item))
+            if group is None or any(it.receipt == item.receipt for it in group.occurrences):
+                self.groups.append(group := Group())
+                known.setdefault(key(item), group)
+            group.occurrences.append(item)
 
     def _choose(self, answer: list[Occurrence], known: "_Known") -> dict[str, Group]:
         """Pair findings with cases, closest first. A case takes one finding of an answer at most."""

@@ -53,7 +53,8 @@ class Version(Protocol):
 class Occurrence(NamedTuple):
     """An admitted finding. `quote` is None if it is sealed or its file is not at hand, and `path` too if it is sealed.
 
-    `order` is its place in the ledger. `cites` is the case that the finding's known condition was learnt from.
+    `order` is its place in the ledger. `cites` is the case that the finding's known condition was learnt from. `code`
+    stands for the quoted text where there is no `quote`.
     """
 
     id: str
@@ -66,6 +67,7 @@ class Occurrence(NamedTuple):
     quote: Quote | None
     rule: str | None = None
     cites: str | None = None
+    code: str | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ledger.query.cases import diff
@@ -32,6 +32,14 @@ class Quote(NamedTuple):
     end: int
     line: int
     code: str
+
+
+def _normalised(text: str) -> str:
+    return " ".join(_TOKEN.findall(text.strip(_SPACE).removesuffix(","))).replace("'", '"')
+
+
+def code_of(text: str) -> str:
+    return hashlib.sha256(_normalised(text).encode()).hexdigest()[:16]
 
 
 class Text:
@@ -68,8 +76,7 @@ class Text:
         if bare := text.strip(_SPACE):
             start += len(text) - len(text.lstrip(_SPACE))
             end = start + len(bare)
-        code = " ".join(_TOKEN.findall(bare.removesuffix(","))).replace("'", '"')
-        return Quote(start, end, self.line_of(start) + 1, hashlib.sha256(code.encode()).hexdigest()[:16])
+        return Quote(start, end, self.line_of(start) + 1, code_of(bare))
 
     def line_of(self, offset: int) -> int:
         return bisect_right(self.starts, offset) - 1
@@ -126,6 +133,16 @@ class Change:
         self._kept = diff.common(old.lines, new.lines)
         self._origin = {after: before for before, after in self._kept.items()}
 
+    @cached_property
+    def _aligned(self) -> tuple[dict[int, int], dict[int, int]]:
+        """As `_kept` and `_origin`, with the lines between them that were only reformatted."""
+        pairs = dict(self._kept)
+        for (i, j), (m, n) in pairwise([(-1, -1), *self._kept.items(), (len(self.old.lines), len(self.new.lines))]):
+            if m - i > 1 and n - j > 1:
+                old, new = ([*map(_normalised, it)] for it in (self.old.lines[i + 1 : m], self.new.lines[j + 1 : n]))
+                pairs.update((i + 1 + a, j + 1 + b) for a, b in diff.common(old, new).items())
+        return pairs, {after: before for before, after in pairs.items()}
+
     def follow(self, quote: Quote) -> Quote | None:
         """Return the quote in the new text, edited or not. None if that code is no longer in this file."""
         return self._untouched(quote) or self._displaced(quote) or self._edited(quote)
@@ -176,10 +193,10 @@ class Change:
         """Find the lines that took the place of the quote's, and then its tokens among theirs."""
         old, new = self.old, self.new
         lines, inside = old.lines_of(quote), old.tokens_in(quote.start, quote.end)
-        if not inside or not (found := _counterpart(old, new, self._kept, lines)):
+        if not inside or not (found := _counterpart(old, new, self._aligned[0], lines)):
             return None
         # A deleted line must not take over what its neighbour became.
-        back = _counterpart(new, old, self._origin, found)
+        back = _counterpart(new, old, self._aligned[1], found)
         if not back or back.stop <= lines.start or lines.stop <= back.start:
             return None
         ours, theirs = old.tokens_on(lines), new.tokens_on(found)

@@ -80,7 +80,7 @@ class Cases:
         decisions = [it for it in self._decisions.get(group, ()) if before is None or it.order < before]
         effects = self._effects(group, decisions, {it.quote.code for it in found}, occurrences)
         # A quote that never had a place cannot be seen to go.
-        gone = not found and all(item.id in group.tracks for item in occurrences)
+        gone = not found and all(item.id in group.tracks for item in occurrences[-1:])
         current = location is not None and location.version.id in ids
         return Standing(_status(effects, gone), location, current, occurrences or group.occurrences, effects)
 
@@ -169,7 +169,7 @@ class Cases:
         before = [{it.quote.code for it in self._locations(group, known, [id])} for id in decision.versions]
         if any(before):
             return any(then and then <= codes for then in before)
-        return not codes or any(item.quote and item.quote.code in codes for item in known)
+        return not codes or any((item.quote.code if item.quote else item.code) in codes for item in known)
 
     def _on_later_code(self, item: Occurrence, decision: Decision) -> bool:
         version = self.versions[item.version]

@@ -104,3 +104,9 @@ def test_a_large_file_that_is_shuffled_or_on_one_line_takes_seconds():
     minified = "".join(lines).replace("\n", ";")
     assert follow(minified + "eval(x)", "start();" + minified + "eval(x);end()", "eval(x)") == ("eval(x)", 1, True)
     assert time.process_time() - began < 30
+
+
+def test_short_copies_are_told_apart_when_every_line_changes_and_others_are_put_in():
+    old = "".join(f"def f{n}():\n    assert ok\n" for n in range(6))
+    new = ("# note\n" * 7 + old).replace("\n", "\r\n")
+    assert [follow(old, new, "assert ok", nth)[1] for nth in range(6)] == [9, 11, 13, 15, 17, 19]
