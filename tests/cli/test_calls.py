@@ -136,7 +136,7 @@ def test_a_pipe_gives_a_prior_no_name(project):
 
 
 def test_init_in_another_folder_says_where_to_go_on(repo):
-    assert "Next: in audit, edit" in repo.cli("init", "audit").out
+    assert "Next: in audit, run" in repo.cli("init", "audit").out
 
 
 @pytest.mark.parametrize("command", [[], ["scan"], ["key"], ["key", "add"], ["study", "run"]])

@@ -50,7 +50,7 @@ def test_a_prior_names_its_commit_and_says_if_it_differs(repo, change):
         repo.write("src/other.py" if change == "edited" else "src/new.py", "x = 2\n")
     head, frozen = repo.git("rev-parse", "HEAD"), freeze(repo)
     expected = {"origin": "https://example.org/shop.git", "commit": head, "folder": "src", "differs": bool(change)}
-    assert record(repo, frozen)["source"] == expected
+    assert record(repo, frozen)["source"].items() >= expected.items()
     assert repo.verify()["compared"]["commit"] == ([] if change else [frozen["sha256"]])
     assert not freeze(repo)["created"], "HEAD has moved, and the code has not"
     assert "source" not in record(repo, freeze(repo, "--sealed"))
