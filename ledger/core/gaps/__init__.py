@@ -19,7 +19,7 @@ _VERSIONS: Final = {1: v1.of_run, 2: v2.of_run}
 def of_run(prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, sessions: bool) -> list[Key]:
     # No honest start is older than its prior or its decoder, and one that claims to be must not shed their codes.
     version = max(start.format, prior.format, frozen.rules, start.agent.decoder if start.agent else 1)
-    return _VERSIONS[version](prior, frozen, start, found, sessions=sessions)
+    return _VERSIONS[min(version, max(_VERSIONS))](prior, frozen, start, found, sessions=sessions)
 
 
 def spell(keys: list[Key]) -> list[Gap]:
