@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from ledger.commands.begin import Begun as Begun
     from ledger.commands.begin import Run as Run
     from ledger.commands.check import check as check
+    from ledger.commands.checker import CheckerWritten as CheckerWritten
+    from ledger.commands.checker import write_checker as write_checker
     from ledger.commands.diagnosis import Diagnosis as Diagnosis
     from ledger.commands.disclose import Disclosed as Disclosed
     from ledger.commands.dry_run import DryRun as DryRun
@@ -72,6 +74,7 @@ _HOMES = {
     "ledger.commands.approve": "Applied Approved",
     "ledger.commands.begin": "Begun Run",
     "ledger.commands.check": "check",
+    "ledger.commands.checker": "CheckerWritten write_checker",
     "ledger.commands.disclose": "Disclosed",
     "ledger.commands.diagnosis": "Diagnosis",
     "ledger.commands.dry_run": "DryRun",

@@ -22,7 +22,7 @@ COMMANDS = {
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
     "Test a finding": {"trials": "trial retest review approve apply"},
     "Measure": {"study": "study"},
-    "Send a finding": {"bundles": "bundle import"},
+    "Send a finding": {"bundles": "bundle import", "checker": "checker"},
     "Maintain": {"upkeep": "recover publish reveal withdraw", "disclose": "disclose", "keys": "key stamp"},
 }
 

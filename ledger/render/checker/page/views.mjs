@@ -1,0 +1,171 @@
+// What the page shows. Every string becomes a text node, so nothing in a bundle is ever read as markup.
+
+import { decodeLossy, firstCharacters, joinPaths, longerThan, nameOf } from "../core/bytes.mjs";
+import { isString } from "../core/json.mjs";
+import { attemptLines, commitText, fixedTests, notEstablished, stepsOf, trialSentence, visible } from "../core/readme.mjs";
+import { fingerprint } from "../core/signatures.mjs";
+
+const MOST_CHARACTERS = 20000;
+const MOST_ITEMS = 20;
+
+/** An element. `name` may have classes after dots. */
+export function element(name, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const made = document.createElement(tag);
+  made.classList.add(...classes);
+  made.append(...children.flat(Infinity).filter(Boolean).map((child) => (isString(child) ? shorten(child) : child)));
+  return made;
+}
+
+const shorten = (text) =>
+  visible(firstCharacters(text, MOST_CHARACTERS)) + (longerThan(text, MOST_CHARACTERS) ? " [cut short here]" : "");
+const code = (text) => element("code", text);
+const said = (text) => element("p.said", text);
+const muted = (...text) => element("p.muted", ...text);
+const section = (title, ...children) => element("section", element("h2", title), ...children);
+const folded = (title, ...children) => element("details", element("summary", title), ...children);
+const some = (items, show) => [
+  ...items.slice(0, MOST_ITEMS).map(show),
+  items.length > MOST_ITEMS && muted(`${items.length - MOST_ITEMS} more are not shown.`),
+];
+const facts = (rows) =>
+  element("dl", Object.entries(rows).flatMap(([term, value]) => (value ? [element("dt", term), element("dd", value)] : [])));
+const listing = (text) => element("pre", text.replaceAll("\r\n", "\n"));
+
+const VERDICTS = {
+  verified: [
+    "The records are intact",
+    "The README and the patch follow from signed records. That does not show that the claim is true, or who sent it.",
+  ],
+  incomplete: ["Not everything was checked", "No fault was found, but this is not a pass. These parts were not checked:"],
+  failed: ["This bundle fails its checks", "It is damaged, or was changed. Rely on nothing in it, and run none of it."],
+};
+
+export function verdictView(name, { result, problems }) {
+  const [title, text] = VERDICTS[result];
+  const item = ({ code: label, path, message }) =>
+    element("li", message, " ", element("span.muted", code(path ? `${label}, ${nameOf(path)}` : label)));
+  const shown = problems.filter(({ fails }) => fails || result !== "failed");
+  return element(
+    `section.banner.${result}`,
+    element("h2", title),
+    element("p", text),
+    shown.length && element("ul", some(shown, item)),
+    muted(
+      code(name),
+      result === "incomplete" && [": for a second opinion, run ", code("ledger verify"), " on it."],
+    ),
+  );
+}
+
+function findingView({ finding, folder, source }) {
+  const { claim } = finding;
+  const place = ({ path, line }) => [code(joinPaths(folder, path)), `, line ${line}`];
+  const quoted = (where, given) => [element("p", place(where)), listing(given.get("exact_bytes"))];
+  return section(
+    "What the agent claims",
+    facts({
+      Claim: element("p.said", element("strong", claim.get("condition"))),
+      Effect: said(claim.get("why_it_matters")),
+      Place: quoted(finding, claim),
+      "Also in": finding.related.length && finding.related.flatMap((one, index) => quoted(one, claim.get("related")[index])),
+      Unsure: some(claim.get("not_established"), said),
+      Project: code(source?.origin ?? "not recorded"),
+      Commit: code(commitText(source)),
+    }),
+    folded(
+      "The agent's reasons",
+      facts({
+        Evidence: some(claim.get("evidence"), said),
+        Reasons: said(claim.get("confidence_basis")),
+        Severity: claim.get("severity") && `${claim.get("severity")}, in the agent's view`,
+      }),
+    ),
+  );
+}
+
+export function comparisonView(name, { match, line }) {
+  const [tone, title, text] = {
+    same_file: ["verified", "Same file.", `is byte for byte the file that was examined. The quote is at line ${line}.`],
+    quote_present: ["verified", "The quote is there.", `differs from the examined file, but has the quote at line ${line}.`],
+    quote_absent: ["incomplete", "The quote is not there.", "does not hold it. The code has changed, or this is another file."],
+    unread: ["incomplete", "Not checked.", "could not be read, or has more than 64 MiB."],
+  }[match];
+  return element(`p.banner.${tone}`, element("strong", title), " ", code(name), ` ${text}`);
+}
+
+function ownFileView({ finding, folder }) {
+  const input = Object.assign(element("input"), { type: "file", id: "own" });
+  const answer = Object.assign(element("div", muted("Not checked: you have not given a file.")), { id: "comparison" });
+  answer.setAttribute("role", "status");
+  const ask = element("span", "Drop your own ", code(joinPaths(folder, finding.path)), " here, or choose it.");
+  return section("Is it in your code?", element("label.drop.own", ask, input), answer);
+}
+
+function patchView(patch) {
+  const text = decodeLossy(patch);
+  if (longerThan(text, MOST_CHARACTERS)) return listing(text);
+  const kind = (line) => ({ "+": "span.added", "-": "span.removed" })[line[0]] ?? "span";
+  return element("pre", text.split(/\r?\n/).slice(0, -1).map((line) => element(kind(line), line)));
+}
+
+function trialView(subject) {
+  const { trial, plan, patch } = subject;
+  const [steps, tests] = [stepsOf(subject), fixedTests(subject)];
+  return section(
+    trial ? `The sender's trial: ${trial.result.replace("_", " ")}` : "No trial is included",
+    tests && facts({ Tests: code(tests) }),
+    element("p", trial ? trialSentence(subject) : "Nothing here shows that the claim is true, or that a repair works."),
+    patch.length && [element("p", "The proposed repair, ", code("repair.patch"), ":"), patchView(patch)],
+    steps.length && [
+      element(
+        "p",
+        "To try it, save the bundle as ",
+        code("finding.zip"),
+        " at the top of a checkout. These steps bring in a stranger's code: read it first.",
+      ),
+      listing(steps.join("\n")),
+    ],
+    (plan?.files ?? []).map(([name, bytes]) => folded(["Read ", code(name)], listing(decodeLossy(bytes)))),
+  );
+}
+
+function limitsView(subject) {
+  const review = ({ verdict, because, key }) => [element("p", `A review says ${verdict}. Its key is `, code(key)), said(because)];
+  return section(
+    "What is not established",
+    element("ul", notEstablished(subject).map((gap) => element("li", `${gap[0].toUpperCase()}${gap.slice(1)}.`))),
+    element("p", element("strong", "Attempts, by the sender's count. "), attemptLines(subject).join(" ")),
+    some(subject.reviews, review),
+  );
+}
+
+function checksView({ subject, records, problems }, key) {
+  const { run, tried } = subject;
+  const has = (...codes) => problems.some((problem) => codes.includes(problem.code));
+  const rows = [
+    [!has("record.unknown_format", "signer.removed"), `The signatures of ${records.entries.length} records, and their keys`],
+    [!has("evidence.withdrawn", "evidence.sealed"), "The hash of each file that they list"],
+    [!has("run.open", "run.conflict"), "The links from the frozen question to the run and its receipt"],
+    [run.prior.prompt !== undefined, "The prompt, built again from the frozen question"],
+    [!run.leftOut.has("decoder"), "The answer, read again from the agent's raw output"],
+    [!run.leftOut.has("rules"), "The answer's rules, such as that the quote is in the examined file exactly once"],
+    tried && [!tried.leftOut.has("trial"), "The trial's result, derived again from its recorded steps"],
+    [true, "The README, the patch and the reproducer, byte for byte"],
+    records.ofType("Timestamp").length && [false, "The timestamps' tokens"],
+    [false, "That the examined files are those of the commit. Compare your own file above."],
+    [false, ["Whose key signed the run. Ask the sender by another channel whether it is ", code(key)]],
+  ];
+  const row = ([done, text]) =>
+    element("tr", element(done ? "th.verified" : "th.incomplete", done ? "Checked" : "Not checked"), element("td", text));
+  return section("What this page checked", element("table", element("tbody", rows.filter(Boolean).map(row))));
+}
+
+/** Nothing of a finding is shown unless it was recomputed. */
+export async function detailViews(checked) {
+  if (!checked.subject) return [muted("The finding is not shown, since this page could not confirm it.")];
+  const withKey = async (review) => ({ ...review, key: await fingerprint(review.signer) });
+  const subject = { ...checked.subject, reviews: await Promise.all(checked.subject.reviews.map(withKey)) };
+  const views = [findingView, ownFileView, trialView, limitsView].map((view) => view(subject));
+  return [...views, checksView(checked, await fingerprint(subject.run.signer))];
+}

@@ -1,0 +1,57 @@
+"""The checker's core in Node, on the conformance vectors and on damaged archives."""
+
+import json
+import random
+import zipfile
+
+import pytest
+
+from tests.render.checker.vectors import FOLDER, bundles, check, encoded, in_node, pack, with_a_changed_byte
+
+
+def test_every_bundle_vector_gives_its_result_and_its_code():
+    vectors = bundles().values()
+    wrong = {}
+    for vector, got in zip(vectors, check(vector["archive"] for vector in vectors), strict=True):
+        codes = [problem["code"] for problem in got["problems"]]
+        if got["result"] != vector["result"] or vector["code"] not in (codes or [None]) or "checker.stopped" in codes:
+            wrong[vector["name"]] = got
+    assert len(vectors) >= 100
+    assert not wrong, json.dumps(wrong, indent=1)
+
+
+def test_every_answer_vector_gives_its_outcome_and_its_codes():
+    corpus, *vectors = map(json.loads, (FOLDER / "answers.jsonl").read_bytes().splitlines())
+    cases = [(vector, rules) for vector in vectors for rules in vector["rules"]]
+    results = in_node(
+        {
+            **corpus,
+            "rules": rules,
+            "settings": json.dumps(vector["settings"]),
+            "answer": vector["base64"] if "base64" in vector else encoded(vector["answer"].encode()),
+        }
+        for vector, rules in cases
+    )
+    assert len(cases) >= 100
+    for (vector, rules), got in zip(cases, results, strict=True):
+        assert got == {key: vector[key] for key in ("outcome", "codes", "unwrapped")}, (vector["name"], rules)
+
+
+@pytest.mark.slow
+def test_a_changed_byte_in_any_member_is_never_verified():
+    changed = [
+        pair for name in ("tried", "sealed", "rotated") for pair in with_a_changed_byte(bundles()[name]["archive"])
+    ]
+    for (member, _), got in zip(changed, check(archive for _, archive in changed), strict=True):
+        assert got["result"] == ("incomplete" if "/links/" in member else "failed"), member
+
+
+def test_every_kind_of_deflate_block_is_unpacked():
+    """An added file is only called unbound once its size and its checksum have come out right."""
+    chance = random.Random(1)
+    words = [chance.randbytes(chance.randrange(1, 300)) for _ in range(200)]
+    samples = [b"", b"a", b"a" * 70_000, chance.randbytes(70_000), b"".join(chance.choices(words, k=2000))]
+    plain = bundles()["plain"]["members"]
+    archives = [pack(plain | {"x": data}, zipfile.ZIP_DEFLATED, level) for data in samples for level in (0, 1, 9)]
+    for got in check(archives):
+        assert [(problem["code"], problem["path"]) for problem in got["problems"]] == [("file.unbound", "x")]

@@ -1,0 +1,70 @@
+"""The conformance vectors, read as their README says, and the checker's core in Node."""
+
+import base64
+import gzip
+import io
+import json
+import shutil
+import subprocess
+import zipfile
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+FOLDER = Path(__file__).parents[3] / "docs/spec/vectors"
+
+
+def encoded(data):
+    return base64.b64encode(data).decode()
+
+
+def pack(members, method=zipfile.ZIP_DEFLATED, level=None):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", method, compresslevel=level) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+def unpack(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+@cache
+def bundles():
+    """Each vector by name, with its `archive` as bytes."""
+    vectors = {}
+    for vector in map(json.loads, gzip.decompress((FOLDER / "bundles.jsonl.gz").read_bytes()).splitlines()):
+        if "archive" in vector:
+            vector["archive"] = base64.b64decode(vector["archive"])
+        else:
+            members = (vectors[vector["base"]]["members"] if vector["base"] else {}) | vector["members"]
+            vector["members"] = {name: text for name, text in members.items() if text is not None}
+            vector["archive"] = pack(vector["members"])
+        vectors[vector["name"]] = vector
+    return vectors
+
+
+def with_a_changed_byte(archive):
+    """For each member that has bytes, the bundle packed again with one bit of that member changed."""
+    members = unpack(archive)
+    for name, data in members.items():
+        if data:
+            changed = bytearray(data)
+            changed[len(data) // 2] ^= 1
+            yield name, pack(members | {name: bytes(changed)})
+
+
+def in_node(jobs):
+    if not shutil.which("node"):
+        pytest.skip("needs node")
+    lines = "".join(json.dumps(job) + "\n" for job in jobs)
+    done = subprocess.run(["node", Path(__file__).with_name("run.mjs")], input=lines.encode(), capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def check(archives):
+    return in_node({"archive": encoded(archive)} for archive in archives)
