@@ -206,8 +206,8 @@ def test_a_dry_run_takes_a_draft(repo):
 
 
 @pytest.mark.slow
-def test_a_failure_that_comes_and_goes(repo):
-    prepare(repo, 'argv = ["sh", "-c", "mkdir $MARK || exit 0; exit 1"]\nenv = { MARK = "../../../mark" }')
+def test_a_failure_that_comes_and_goes(repo, tmp_path):
+    prepare(repo, f'argv = ["sh", "-c", "! mkdir {tmp_path}/mark"]')
     assert verdict(trials(repo)[0]) == "flaky"
 
 
