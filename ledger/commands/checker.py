@@ -5,7 +5,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledger import __version__
 from ledger.arguments import StrPath
 from ledger.commands.export import destination
 from ledger.core.format.result import Result
@@ -24,7 +23,7 @@ class CheckerWritten(Result):
 
 def write_checker(out: StrPath = "checker.html") -> CheckerWritten:
     """Write the page that checks a bundle in a browser. It needs no ledger and no key."""
-    page = checker.page(__version__)
+    page = checker.page()
     with destination(out, find_root(Path.cwd())) as stream:
         stream.write(page)
     return CheckerWritten(os.fspath(out), hashlib.sha256(page).hexdigest(), len(page))

@@ -10,13 +10,15 @@ import re
 from pathlib import Path
 from string import Template
 
+from ledger import __version__
+
 _HERE = Path(__file__).parent
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:const|function|class) (\w+))", re.MULTILINE)
 _DATA_MODULE = 'export const DATA = JSON.parse(document.getElementById("data").textContent);\n'
 
 
-def page(version: str) -> bytes:
+def page() -> bytes:
     """The same version always gives the same bytes."""
     modules: dict[str, str] = {}
     _link(_HERE / "page/main.mjs", modules)
@@ -27,7 +29,7 @@ def page(version: str) -> bytes:
         "form-action 'none'; require-trusted-types-for 'script'"
     )
     template = Template(_text(_HERE / "page/index.html"))
-    return template.substitute(policy=policy, style=style, script=script, data=_data(), version=version).encode()
+    return template.substitute(policy=policy, style=style, script=script, data=_data(), version=__version__).encode()
 
 
 def _link(path: Path, modules: dict[str, str]) -> str:
