@@ -58,7 +58,7 @@ class Limits(Model):
     answer_bytes: Annotated[int, Field(gt=0, le=limits.ANSWER_BYTES)] = limits.ANSWER_BYTES
     findings: Annotated[int, Field(gt=0, le=limits.FINDINGS)] = limits.FINDINGS
     repair_bytes: Annotated[int, Field(gt=0, le=limits.ANSWER_BYTES)] = limits.REPAIR_BYTES
-    corrections: Annotated[int, Field(ge=0, le=10)] = added(0)
+    corrections: int = added(0, ge=0, le=10)
 
 
 class Settings(Model):

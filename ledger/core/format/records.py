@@ -10,7 +10,7 @@ from typing import Annotated, Any, Final, Literal, NamedTuple, TypeVar
 from pydantic import Field
 
 from ledger.core.format import limits, strictjson
-from ledger.core.format.base import Count, FindingId, GitId, Model, PublicKey, RunId, Seconds, Sha256, Text, added
+from ledger.core.format.base import FindingId, GitId, Model, PublicKey, RunId, Seconds, Sha256, Text, added
 from ledger.core.format.prior import Condition, ConditionId, Remap, Settings, Source, SourceManifest
 from ledger.core.format.receipt import (
     Corrected,
@@ -170,7 +170,7 @@ class Receipt(Record):
     not_retained: list[NotRetained]
     not_established: Annotated[list[Gap], Field(min_length=1)]
     named_model: ModelName | None = added(None)
-    checks: Count = added(0)
+    checks: int = added(0, ge=0)
     corrects: Corrected | None = added(None)
 
     def names(self) -> list[str]:

@@ -180,7 +180,7 @@ class Step(Model):
     ended: Ended
     exit_code: int | None
     output: str | None
-    round: Annotated[int, Field(ge=1)] = added(1)
+    round: int = added(1, ge=1)
     in_setup: bool = added(False)
     tests: str | None = added(None)
 

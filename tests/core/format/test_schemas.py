@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -29,6 +30,7 @@ def test_each_is_a_valid_schema(generated):
     for schema in generated.values():
         assert schema["$schema"] == Draft202012Validator.META_SCHEMA["$id"]
         Draft202012Validator.check_schema(schema)
+        assert not re.search(r'"[gl][et]": ', json.dumps(schema)), "give `added` the bound, which it then translates"
 
 
 @pytest.mark.parametrize("record", [PRIOR, START, RECEIPT], ids=lambda record: record.type)
