@@ -41,7 +41,7 @@ def withdraw(writer: Writer, file: Path, because: str) -> Recorded:
     if path.endswith(layout.RESPONSE):
         log.warning("%s repeats the answer's findings, and a signed record cannot be withdrawn.", owner.path)
     elif path.startswith(layout.CORPUS):
-        log.warning("The prompt of an inline prior holds the same bytes. Withdraw its %s too.", layout.PROMPT)
+        log.warning("If an inline prior stores its %s, that holds the same bytes. Withdraw it too.", layout.PROMPT)
     return Recorded(new.sha256, new.path, commit)
 
 
