@@ -84,9 +84,9 @@ def test_the_gate_counts_severity_and_is_never_passed_by_a_run_that_did_not_succ
     assert scan(project, answer(finding(severity="low")), *flags)["exit"] == 4
 
 
-@pytest.mark.parametrize(
-    ("words", "code"),
-    [
+def test_a_wrong_call_records_nothing(project):
+    before = project.git("rev-parse", "HEAD")
+    for words, code in [
         (("scan", "review.toml", "--fail-on", "old", "--", "true"), "usage"),
         (("scan", "review.toml", "--min-severity", "high", "--", "true"), "usage"),
         (("scan", "review.toml", "true", "--timeout", "3"), "usage"),
@@ -97,12 +97,10 @@ def test_the_gate_counts_severity_and_is_never_passed_by_a_run_that_did_not_succ
         (("triage", "C-0123", "--as", "fixed"), "triage.because"),
         (("triage", "C-0123", "--because", "x"), "usage"),
         (("learn", "review.toml"), "prior.unknown"),
-    ],
-)
-def test_a_wrong_call_records_nothing(project, words, code):
-    before = project.git("rev-parse", "HEAD")
-    reply = project.cli(words[0], "--json", *words[1:])
-    assert (reply.status, reply.json["error"]["code"], project.git("rev-parse", "HEAD")) == (2, code, before)
+    ]:
+        reply = project.cli(words[0], "--json", *words[1:])
+        assert (reply.status, reply.json["error"]["code"]) == (2, code), words
+    assert project.git("rev-parse", "HEAD") == before
 
 
 @pytest.mark.slow

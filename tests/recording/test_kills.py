@@ -132,3 +132,14 @@ def test_a_killed_reveal_publishes_everything_or_nothing(project, stride):
         response = receipts(copy)[0]["folder"] / "response.txt"
         assert copy.codes() == (set() if response.exists() else {"evidence.sealed"})
         assert not response.exists() or response.read_text() == GOOD
+
+
+@slow
+@strides
+def test_a_killed_triage_is_recorded_whole_or_not_at_all(project, stride):
+    project.run()
+    for copy in sweep(project, "triage", "latest:F1", "--as", "dismissed", "--because", "No.", stride=stride):
+        copy.ok("recover")
+        (case,) = copy.ok("findings", "--all")["cases"]
+        assert (case["status"], len(case["decisions"])) in (("open", 0), ("dismissed", 1))
+        assert_whole(copy)
