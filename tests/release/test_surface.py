@@ -5,16 +5,23 @@ import re
 
 import pytest
 
-from tests.project import GOOD, QUOTE, ROOT, answer, finding
+from tests.project import DRAFT, GOOD, QUOTE, ROOT, answer, finding
 from tests.release import surface
+from tests.release.test_release_1 import PLAN
 from tests.tsa import Authority
 
 
 @pytest.mark.parametrize("section", ["python", "commands", "codes", "exits"])
 def test_the_surface_is_what_is_pinned(section):
     pinned, current = surface.pinned()[section], surface.static()[section]
-    assert pinned - current == set(), "These were released, and must keep working."
+    assert pinned - current - _lenient(current) == set(), "These were released, and must keep working."
     assert current - pinned == set(), "These are new: add them to surface.json."
+
+
+def _lenient(current):
+    """A command that has come to need fewer arguments still takes the calls that gave more."""
+    needs = (found for line in current if (found := re.fullmatch(r"(.* needs )(\d)", line)))
+    return {f"{found[1]}{number}" for found in needs for number in range(int(found[2]), 10)}
 
 
 def documents(repo, tsa):
@@ -38,6 +45,15 @@ def documents(repo, tsa):
     yield "finish", repo.ok("finish", begun["run"], "--failed", "no quota")
     yield "recover", repo.ok("recover", repo.ok("begin", "review")["run"])
     yield "approve", repo.ok("approve", run["run"])
+    yield "scan", repo.ok("scan", "review.toml", "--", *repo.says())
+    yield "findings", (cases := repo.ok("findings", "--all"))
+    yield "triage", repo.ok("triage", case := cases["cases"][0]["id"], "--as", "accepted", "--because", "It is so.")
+    yield "show case", repo.ok("show", case)
+    yield "learn", repo.ok("learn", repo.write("learned.toml", DRAFT))
+    yield "study register", repo.ok("study", "register", repo.write("../once.toml", PLAN))
+    yield "study run", repo.ok("study", "run", "once", "--arm", "only", "--", *repo.says())
+    yield "study close", repo.ok("study", "close", "once")
+    yield "study show", repo.ok("study", "show", "once")
     yield "stamp", repo.ok("stamp", tsa.url)
     other = repo.ok("key", "show", "--create", "--key", repo.path.parent / "other")["own"]["key"]
     yield "key add", repo.ok("key", "add", other)
