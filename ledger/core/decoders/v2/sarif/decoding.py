@@ -179,9 +179,10 @@ def _quote(file: Text | None, item: _Result, limits: list[str]) -> tuple[str, li
 def _claim(item: _Result, known: str | None) -> Json:
     said, name = item.said, item.tool.name
     summary = said.message.strip(" \t\r\n").partition("\n")[0].rstrip("\r") or "no message"
+    condition = cut(f"{said.rule or name}: {summary}", results.NAME_CHARACTERS)
     description = cut(said.description, _DESCRIPTION_CHARACTERS)
     return {
-        "condition": cut(f"{said.rule or name}: {summary}", results.NAME_CHARACTERS),
+        "condition": "A scanner's result" if is_echo(condition) else condition,
         "path": item.path or item.address or None,
         "exact_bytes": None,
         "why_it_matters": description if description and not is_echo(description) else NO_CONSEQUENCE,
