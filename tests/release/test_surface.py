@@ -49,7 +49,7 @@ def documents(repo, tsa):
     yield "findings", (cases := repo.ok("findings", "--all"))
     yield "triage", repo.ok("triage", case := cases["cases"][0]["id"], "--as", "accepted", "--because", "It is so.")
     yield "show case", repo.ok("show", case)
-    yield "learn", repo.ok("learn", repo.write("learned.toml", DRAFT))
+    yield "learn", repo.ok("learn", repo.write("../review.toml", DRAFT))
     yield "study register", repo.ok("study", "register", repo.write("../once.toml", PLAN))
     yield "study run", repo.ok("study", "run", "once", "--arm", "only", "--", *repo.says())
     yield "study close", repo.ok("study", "close", "once")
