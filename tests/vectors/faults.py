@@ -202,6 +202,7 @@ def signers(keys):
     yield "a removed key, accepted", "plain", None, removing(["receipt"])
     yield "a removed key, not accepted", "plain", "signer.removed", removing(["start"])
     yield "a missing link", "rotated", "signer.removed", lambda f: f.remove(*(it for it in f.members if LINKS in it))
+    yield "a changed link", "rotated", "evidence.altered", lambda f: f.replace(next(it for it in f.members if LINKS in it), b"{", b" {")
     yield "the operator upholds", "plain", "review.invalid", lambda f: f.review(None, verdict="upheld")
     yield "a review of no finding", "plain", "review.invalid", lambda f: f.review(other, finding="F9")
     yield "a review with a parent", "plain", "review.invalid", lambda f: f.review(other, parents=[NOWHERE])

@@ -65,8 +65,13 @@ def examine_members(members: Mapping[str, bytes], policy: Policy) -> Opened:
 def examine_records(members: Mapping[str, bytes], policy: Policy) -> Audit:
     folders = tuple(f"{FOLDER}{folder}/" for folder in layout.FOLDERS)
     tree = MemoryTree({name.removeprefix(FOLDER): data for name, data in members.items() if name.startswith(folders)})
-    whole = checks.examine(tree, History("absent"), policy, absent=_links(members))
+    links = _links(members)
+    whole = checks.examine(tree, History("absent"), policy, absent=links)
     found = [it for it in whole.problems.found if not it.item.code.startswith(_OF_A_WHOLE_LEDGER)]
+    for name in {name for name in members if name.startswith(LINKS)}.difference(map(link_name, links)):
+        found.append(
+            failed(name.removeprefix(FOLDER), "evidence.altered", "This is not the record that its name gives.")
+        )
     audit = replace(whole, problems=Problems(found))
     found += outcomes.check_accounted(audit)
     return replace(audit, problems=Problems(map(_in_bundle, found)))
