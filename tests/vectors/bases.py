@@ -53,6 +53,26 @@ def tried(project):
     _trial(project, _run(project, text, draft='framing = "directed"\n' + DRAFT + CHECK + 'env = { TZ = "UTC" }\n'))
 
 
+REPORTING = """\
+grep -q raise till.py && fault= || fault='<failure/>'
+echo "<testsuite><testcase name='raises'>$fault</testcase><testcase name='adds'/></testsuite>" > report.xml
+test -z "$fault"
+"""
+PROBE = """\
+[known_conditions.probe]
+argv = ["sh", "-c", "! grep -q except $0 || exit 10"]
+positive = "except"
+negative = "fine"
+"""
+
+
+def reported(project):
+    """A trial with a probe, which is judged by a report of tests."""
+    project.write("src/test.sh", REPORTING)
+    draft = DRAFT + PROBE + '[verification]\nargv = ["sh", "test.sh"]\nreport = "report.xml"\n'
+    _trial(project, _run(project, TWO, draft=draft, freeze=["--sandbox", "none"]))
+
+
 def workspace(project):
     for number in range(130):
         project.write(f"src/more/file-{number}.py", "")
@@ -116,6 +136,7 @@ RECIPES = (
     plain,
     rules_1,
     tried,
+    reported,
     workspace,
     successor,
     rejected,
@@ -137,6 +158,11 @@ def released(folder):
         "format_1": "a7913977fb",
         "format_1_tried": "b97ef73b58",
         "format_1_sealed": "0a454f9a21",
+        "decoder: codex": "69c53c0d57",
+        "decoder: gemini": "d2ba0ff86b",
+        "decoder: openai": "6f682b5f12",
+        "decoder: trueforge": "11ee1115ec",
+        "trial: through the relay": "0d25b44c9a",
     }.items():
         ledger.bundle(run, "F1", out=out)
         yield name, archive.read(out.read_bytes())

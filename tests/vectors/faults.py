@@ -1,4 +1,3 @@
-# fmt: off
 """One fault for each vector, with the code that the specification gives it. A code of None marks a sound bundle."""
 
 import hashlib
@@ -202,7 +201,12 @@ def signers(keys):
     yield "a removed key, accepted", "plain", None, removing(["receipt"])
     yield "a removed key, not accepted", "plain", "signer.removed", removing(["start"])
     yield "a missing link", "rotated", "signer.removed", lambda f: f.remove(*(it for it in f.members if LINKS in it))
-    yield "a changed link", "rotated", "evidence.altered", lambda f: f.replace(next(it for it in f.members if LINKS in it), b"{", b" {")
+    yield (
+        "a changed link",
+        "rotated",
+        "evidence.altered",
+        lambda f: f.replace(next(it for it in f.members if LINKS in it), b"{", b" {"),
+    )
     yield "the operator upholds", "plain", "review.invalid", lambda f: f.review(None, verdict="upheld")
     yield "a review of no finding", "plain", "review.invalid", lambda f: f.review(other, finding="F9")
     yield "a review with a parent", "plain", "review.invalid", lambda f: f.review(other, parents=[NOWHERE])
@@ -319,6 +323,20 @@ def runs():
 
 
 def trials():
+    yield "trial: another fixed test", "reported", "trial.mismatch", _edit("trial", trial__tests__fixed=["adds"])
+    yield "trial: another probe's answer", "reported", "trial.mismatch", _edit("trial", trial__probes__0__answer="no")
+    yield (
+        "trial: a second round that passes",
+        "reported",
+        "trial.mismatch",
+        _edit("trial", trial__steps__2__exit_code=0),
+    )
+    yield (
+        "trial: a list with no test",
+        "reported",
+        "trial.mismatch",
+        lambda f: f.evidence("trial", "verification-repaired-tests.txt", b""),
+    )
     for base in ("rules_1", "tried"):
         for name, change in {
             "a false result": _edit("trial", trial__result="not_fixed"),
