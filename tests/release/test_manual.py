@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 
@@ -39,8 +38,9 @@ def assert_prints(printed, shown):
         assert line in rest, printed
 
 
-@pytest.mark.skipif(not find_spec("ruff"), reason="needs ruff")
-def test_the_readme_prints_what_it_shows(repo):
+def test_the_readme_prints_what_it_shows(repo, monkeypatch):
+    ruff = pytest.importorskip("ruff", reason="needs ruff").find_ruff_bin()
+    monkeypatch.setenv("PATH", os.path.dirname(ruff), prepend=os.pathsep)
     (session,) = blocks("README.md", "console")
     # Stand-ins for the project's files, with the same unused imports.
     for path, module in re.findall(r"(\S+\.py):\d+  \"F401: `(\w+)`", session):
