@@ -38,12 +38,12 @@ def test_every_answer_vector_gives_its_outcome_and_its_codes():
 
 
 @pytest.mark.slow
-def test_a_changed_byte_in_any_member_is_never_verified():
+def test_a_changed_byte_in_any_member_fails():
     changed = [
         pair for name in ("tried", "sealed", "rotated") for pair in with_a_changed_byte(bundles()[name]["archive"])
     ]
     for (member, _), got in zip(changed, check(archive for _, archive in changed), strict=True):
-        assert got["result"] == ("incomplete" if "/links/" in member else "failed"), member
+        assert got["result"] == "failed", member
 
 
 def test_every_kind_of_deflate_block_is_unpacked():

@@ -118,7 +118,7 @@ def test_a_changed_byte_in_any_member_fails(page):
 
 
 def test_an_agents_text_stays_text(page, project, tmp_path):
-    texts = {"condition": MARKUP, "why_it_matters": "x" * 30_000, "evidence": [MARKUP], "not_established": [MARKUP]}
+    texts = {"condition": MARKUP, "why_it_matters": "x" * 110_000, "evidence": [MARKUP], "not_established": [MARKUP]}
     run = project.run(answer(finding(**texts)))
     project.ok("bundle", run["run"], "--out", tmp_path / "made.zip")
     [shown] = page.drop({"<b>finding.zip": (tmp_path / "made.zip").read_bytes()})

@@ -117,7 +117,7 @@ function checkMembers(members, subject, records) {
   const fail = (code, name, message) => records.problems.fail(code, name, message);
   for (const [name, bytes] of derived) {
     if (!members.has(name)) fail("bundle.mismatch", name, "This file is missing.");
-    else if (!sameBytes(members.get(name), bytes)) fail("bundle.mismatch", name, "The signed records give another text.");
+    else if (!sameBytes(members.get(name), bytes)) fail("bundle.mismatch", name, "It is not what the signed records give.");
   }
   const allowed = new Set([...derived.keys(), ...boundPaths(subject, records).map((path) => INSIDE + path)]);
   for (const name of members.keys()) {

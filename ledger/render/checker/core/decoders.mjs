@@ -19,7 +19,6 @@ const HONOURED = new Map([
 const READERS = { ...PROGRAMS, openai };
 
 export const kindOf = (agent) => agent.spec.kind ?? "command";
-export const hasDecoder = (agent) => !agent || kindOf(agent) === "command" || kindOf(agent) in READERS;
 export const isKnownAgent = (agent) =>
   HONOURED.has(kindOf(agent)) && (kindOf(agent) === "sarif" ? [2] : [1, 2]).includes(agent.decoder);
 export const honours = (kind, decoder, setting) =>
@@ -77,7 +76,7 @@ export function decodeOutput(output, agent, exit, prior) {
     const fails = exitIsBad && output.length <= settings.limits.answer_bytes;
     return { ...plain, failure: fails ? { code: "agent.exit", party: "agent" } : null };
   }
-  if (!hasDecoder(agent)) return null;
+  if (!(kindOf(agent) in READERS)) return null;
 
   const reading = new Reading();
   const isWorkspace = settings.presentation === "workspace";

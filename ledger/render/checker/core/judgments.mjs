@@ -1,7 +1,7 @@
 // Recomputing a judgment's receipt: "A receipt" in checks.md, and "Disclosures" in format.md.
 
 import { folderOf, sha256, storePath } from "./bytes.mjs";
-import { decodeOutput, hasDecoder, kindOf } from "./decoders.mjs";
+import { decodeOutput, kindOf } from "./decoders.mjs";
 import { equal, isNumber, isObject, isString, oneLineJson } from "./json.mjs";
 import { Absent } from "./priors.mjs";
 import { demand, LEFT_OUT, Problem } from "./problems.mjs";
@@ -109,8 +109,7 @@ async function compare(run, made, wasWithheld) {
   same(isKept || !["admitted", "no_findings"].includes(receipt.outcome), "answer, which was not kept");
   same(receipt.trial === null, "trial");
   compareExecution(receipt, run.start);
-  const gaps = expectedGaps(run, wasWithheld ? { ...made, traced: false } : made);
-  demand(equal(gapsOf(receipt), gaps), "receipt.not_established", "It misstates what is not established.");
+  demand(equal(gapsOf(receipt), expectedGaps(run, made)), "receipt.not_established", "It misstates what is not established.");
 }
 
 /** For a kind with no decoder here: the receipt's own word on what the output held. */
@@ -144,7 +143,7 @@ function recompute({ receipt, start, prior, evidence, leftOut }) {
     paths: prior.manifest.files.map(({ path }) => path),
     read: prior.read,
     onUnknownExtra(id) {
-      leftOut("rules", `This page cannot hold the field extra of ${id} to the prior's schema.`);
+      leftOut("rules", "This page cannot hold a finding's field extra to the prior's schema.");
       return !receipt.findings.find((one) => one.id === id)?.violations.some(({ field }) => field === "extra");
     },
   });
@@ -186,14 +185,12 @@ async function checkOnce(entry, start, prior, records, disclosure) {
     return bytes ?? null;
   }
   function leftOut(part, message) {
+    if (!entry.leftOut.has(part)) records.problems.unchecked(LEFT_OUT, entry.path, message);
     entry.leftOut.add(part);
-    records.problems.unchecked(LEFT_OUT, entry.path, message);
   }
   try {
     const run = { receipt, start, prior, evidence, leftOut };
-    if (isWithheld("response.txt") && !hasDecoder(start.agent)) throw notRetained;
     const made = recompute(run);
-    if (isWithheld("response.txt")) throw notRetained;
     await compare(run, made, isWithheld(outputName(start), entry.record));
     const stated = receipt.sessions.filter(({ source }) => source !== "runtime");
     entry.sessions = [...stated, ...made.sessions.map((id) => ({ role: "judgment", id, source: "runtime" }))];
@@ -209,7 +206,9 @@ async function checkOnce(entry, start, prior, records, disclosure) {
 
 /** A receipt that is recomputed gains its whole `findings` and `sessions`. */
 export async function checkJudgment(entry, start, prior, records) {
-  const disclosures = records.ofType("Disclosure").filter(({ record }) => record.subject === entry.id && !record.sealed);
+  const disclosures = [...records.present.values()].filter(
+    ({ record }) => record.type === "Disclosure" && record.subject === entry.id && !record.sealed,
+  );
   for (const disclosure of disclosures) await checkOnce(entry, start, prior, records, disclosure);
   if (!entry.findings) await checkOnce(entry, start, prior, records, null);
   entry.recomputed = Boolean(entry.findings);

@@ -4,7 +4,7 @@
 import { firstCharacters, folderOf, joinPaths, nameOf, storePath } from "./bytes.mjs";
 import { isInteger, isObject, isString, parse } from "./json.mjs";
 import { reachedFromAccepted, readKeys } from "./keys.mjs";
-import { demand, Problem } from "./problems.mjs";
+import { demand, Problem, Problems } from "./problems.mjs";
 import { judge } from "./rules.mjs";
 import { isConcealed, openSealed } from "./sealing.mjs";
 import { checkSignature } from "./signatures.mjs";
@@ -66,11 +66,12 @@ function checkSigner({ record, id, signer }, keys, keysAreUnknown) {
   }
 }
 
-function readLinks(files) {
+function readLinks(files, problems) {
   const links = new Map();
   for (const [path, { bytes, hash }] of files) {
     const value = path === `links/${hash}.json` && parse(bytes, 80);
     if (isObject(value) && isString(value.get("signer"))) links.set(hash, parentsIn(value));
+    else if (path.startsWith("links/")) problems.fail("evidence.altered", path, "This is not the record that it is named for.");
   }
   return links;
 }
@@ -85,8 +86,9 @@ export function boundFiles({ path, record, stores = [] }) {
 }
 
 export class Records {
-  /** Every valid record. `counted` has, by identity, those that are known and count. */
+  /** Every valid record. By identity, `present` has those that are known, and `counted` those that also count. */
   entries = [];
+  present = new Map();
   counted = new Map();
   linksReached = [];
   #reported = new Set();
@@ -140,7 +142,7 @@ export class Records {
     }
     this.hasUnknown = keysAreUnknown || this.entries.some(({ record }) => !record);
     this.#count();
-    for (const entry of this.counted.values()) await this.#open(entry);
+    for (const entry of this.present.values()) await this.#open(entry);
     for (const entry of this.counted.values()) {
       this.checkFiles(entry);
       this.#checkParents(entry);
@@ -159,11 +161,12 @@ export class Records {
   }
 
   #count() {
-    const links = readLinks(this.files);
+    const links = readLinks(this.files, this.problems);
     const parentsOf = new Map([...links, ...this.entries.map(({ id, parents }) => [id, parents])]);
     const reached = this.keys ? reachedFromAccepted(this.keys, parentsOf) : new Map();
     this.linksReached = [...links.keys()].filter((id) => [...reached.values()].some((ids) => ids.has(id)));
     for (const entry of this.entries) {
+      if (entry.record) this.present.set(entry.id, entry);
       const needsAccepting = reached.has(entry.signer) && ![...KEY_TYPES, "Review"].includes(entry.record?.type);
       if (needsAccepting && !reached.get(entry.signer).has(entry.id)) {
         this.problems.unchecked("signer.removed", entry.path, "Its key was removed, and it was not accepted.");
@@ -178,8 +181,10 @@ export class Records {
   async #open(entry) {
     if (!entry.wasSealed) return;
     const opening = this.files.get(`${folderOf(entry.path)}/sealed.json`);
-    if (!opening) this.problems.unchecked("evidence.sealed", entry.path, "It is sealed, and its opening is not here.");
-    else await this.problems.attempt(entry.path, async () => (entry.record = await openSealed(entry.record, opening)));
+    // A record that does not count has no other problem.
+    const problems = this.counted.has(entry.id) ? this.problems : new Problems();
+    if (!opening) problems.unchecked("evidence.sealed", entry.path, "It is sealed, and its opening is not here.");
+    else await problems.attempt(entry.path, async () => (entry.record = await openSealed(entry.record, opening)));
   }
 
   #checkParents({ record, path }) {
@@ -187,7 +192,7 @@ export class Records {
       record.type === "Genesis"
         ? !record.parents.length && record.ledger === null
         : record.type === "Review" ||
-          (record.parents.length && record.parents.every((id) => this.counted.get(id)?.record.type !== "Review"));
+          (record.parents.length && record.parents.every((id) => this.present.get(id)?.record.type !== "Review"));
     if (!isSound) this.problems.fail("link.invalid", path, "Its parents are not those that its type may have.");
   }
 }

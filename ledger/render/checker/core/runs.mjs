@@ -27,7 +27,7 @@ const checkModel = (named, frozen) =>
 
 function checkStart(entry, records) {
   const start = entry.record;
-  const prior = records.counted.get(start.prior_sha256);
+  const prior = records.present.get(start.prior_sha256);
   if (!prior) return;
   matches(prior.record.type === "Prior", "What it names as its prior is none.");
   matches(entry.wasSealed === prior.wasSealed, "Only one of it and its prior is sealed.");
@@ -47,13 +47,13 @@ function checkCorrection(entry, records) {
   const startOf = (run) => starts.find((other) => other.run === run);
   sound(starts.filter(({ corrects }) => corrects?.run === start.corrects.run).length === 1);
   sound(start.parents.includes(start.corrects.receipt));
-  const receipt = records.counted.get(start.corrects.receipt)?.record;
+  const receipt = records.present.get(start.corrects.receipt)?.record;
   if (!receipt) return;
   sound(receipt.type === "Receipt" && receipt.run === start.corrects.run && receipt.outcome === "rejected");
   sound(start.kind === "judgment" && receipt.prior_sha256 === start.prior_sha256);
   const before = startOf(receipt.run);
   sound(!before || before.sealed || start.sealed || equal(before.agent, start.agent));
-  const limit = records.counted.get(start.prior_sha256)?.record.settings?.limits.corrections;
+  const limit = records.present.get(start.prior_sha256)?.record.settings?.limits.corrections;
   for (let at = start, count = 1; limit !== undefined && at?.corrects; at = startOf(at.corrects.run)) sound(count++ <= limit);
 }
 
@@ -92,13 +92,13 @@ function checkReview({ record: review, signer }, records) {
   const hasFinding = receipt?.type === "Receipt" && receipt.findings.some(({ id }) => id === review.finding);
   sound(hasFinding && !receipt.sealed && receipt.run === review.run, "It is not about a finding that is here.");
   sound(review.verdict !== "upheld" || !records.keys?.ever.has(signer), "The ledger's own key upholds its finding.");
-  const conditions = records.counted.get(receipt.prior_sha256)?.record.known_conditions ?? [];
+  const conditions = records.present.get(receipt.prior_sha256)?.record.known_conditions ?? [];
   const isClass = ["NEW", ...conditions.map(({ id }) => id)].includes(review.reclassified_as);
   sound(review.reclassified_as === null || (review.verdict === "reclassified" && isClass), "It names no known class.");
 }
 
 function checkDisclosure({ record }, records) {
-  const subject = records.counted.get(record.subject)?.record;
+  const subject = records.present.get(record.subject)?.record;
   const isSound = !subject || (subject.type === "Receipt" && subject.kind === "judgment");
   demand(isSound, "disclosure.mismatch", "Its subject is not the receipt of a judgment.");
 }

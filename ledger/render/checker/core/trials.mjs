@@ -110,7 +110,7 @@ async function checkReport(entry, plan, finding, records) {
 
 export async function checkTrial(entry, records) {
   const [receipt, start] = [entry.record, entry.start.record];
-  const subject = records.counted.get(start.trial.subject);
+  const subject = records.present.get(start.trial.subject);
   if (!subject || start.trial.retest) return;
   const { type, kind, run, prior_sha256 } = subject.record;
   derives(type === "Receipt" && kind === "judgment" && run === start.trial.run, "subject");

@@ -40,8 +40,6 @@ const KEYWORDS = {
   maxItems: (value, bound) => value.length <= bound,
   minimum: (value, bound) => value >= bound,
   maximum: (value, bound) => value <= bound,
-  ge: (value, bound) => value >= bound,
-  le: (value, bound) => value <= bound,
   exclusiveMinimum: (value, bound) => value > bound,
 };
 
@@ -107,8 +105,7 @@ function hasValueOfFormat2(record, keys) {
     keys.some((key) => !key.startsWith("ssh-ed25519 ")) ||
     ["fixed", "still_fails"].includes(result) ||
     ["setup_failed", "not_collected", "no_report", "flaky", "test_missing"].includes(reason) ||
-    copies?.sabotaged === null ||
-    record.settings?.limits.findings > 1000
+    copies?.sabotaged === null
   );
 }
 

@@ -5,7 +5,7 @@ import { isString } from "../core/json.mjs";
 import { attemptLines, commitText, fixedTests, notEstablished, stepsOf, trialSentence, visible } from "../core/readme.mjs";
 import { fingerprint } from "../core/signatures.mjs";
 
-const MOST_CHARACTERS = 20000;
+const MOST_CHARACTERS = 100000;
 const MOST_ITEMS = 20;
 
 /** An element. `name` may have classes after dots. */
@@ -38,23 +38,20 @@ const VERDICTS = {
     "The README and the patch follow from signed records. That does not show that the claim is true, or who sent it.",
   ],
   incomplete: ["Not everything was checked", "No fault was found, but this is not a pass. These parts were not checked:"],
-  failed: ["This bundle fails its checks", "It is damaged, or was changed. Rely on nothing in it, and run none of it."],
+  failed: ["This file fails its checks", "Rely on nothing in it, and run none of it."],
 };
 
 export function verdictView(name, { result, problems }) {
   const [title, text] = VERDICTS[result];
   const item = ({ code: label, path, message }) =>
-    element("li", message, " ", element("span.muted", code(path ? `${label}, ${nameOf(path)}` : label)));
+    element("li", path && [code(nameOf(path)), ": "], message, " ", element("span.muted", code(`(${label})`)));
   const shown = problems.filter(({ fails }) => fails || result !== "failed");
   return element(
     `section.banner.${result}`,
     element("h2", title),
     element("p", text),
     shown.length && element("ul", some(shown, item)),
-    muted(
-      code(name),
-      result === "incomplete" && [": for a second opinion, run ", code("ledger verify"), " on it."],
-    ),
+    muted("File: ", code(name), result === "incomplete" && [". ", code("ledger verify"), " may be able to check more."]),
   );
 }
 
@@ -67,11 +64,11 @@ function findingView({ finding, folder, source }) {
     facts({
       Claim: element("p.said", element("strong", claim.get("condition"))),
       Effect: said(claim.get("why_it_matters")),
+      Project: code(source?.origin ?? "not recorded"),
+      Commit: code(commitText(source)),
       Place: quoted(finding, claim),
       "Also in": finding.related.length && finding.related.flatMap((one, index) => quoted(one, claim.get("related")[index])),
       Unsure: some(claim.get("not_established"), said),
-      Project: code(source?.origin ?? "not recorded"),
-      Commit: code(commitText(source)),
     }),
     folded(
       "The agent's reasons",
@@ -98,8 +95,8 @@ function ownFileView({ finding, folder }) {
   const input = Object.assign(element("input"), { type: "file", id: "own" });
   const answer = Object.assign(element("div", muted("Not checked: you have not given a file.")), { id: "comparison" });
   answer.setAttribute("role", "status");
-  const ask = element("span", "Drop your own ", code(joinPaths(folder, finding.path)), " here, or choose it.");
-  return section("Is it in your code?", element("label.drop.own", ask, input), answer);
+  const ask = element("span", "Drop your own ", code(joinPaths(folder, finding.path)), " here.");
+  return section("Is it in your code?", element("label.drop.own", ask, element("span.button", "Choose a file"), input), answer);
 }
 
 function patchView(patch) {
@@ -146,8 +143,8 @@ function checksView({ subject, records, problems }, key) {
   const rows = [
     [!has("record.unknown_format", "signer.removed"), `The signatures of ${records.entries.length} records, and their keys`],
     [!has("evidence.withdrawn", "evidence.sealed"), "The hash of each file that they list"],
-    [!has("run.open", "run.conflict"), "The links from the frozen question to the run and its receipt"],
-    [run.prior.prompt !== undefined, "The prompt, built again from the frozen question"],
+    [!has("run.open", "run.conflict"), "The links from the prior, which froze the code and the question, to the run's receipt"],
+    [run.prior.prompt !== undefined, "The prompt, built again from the prior"],
     [!run.leftOut.has("decoder"), "The answer, read again from the agent's raw output"],
     [!run.leftOut.has("rules"), "The answer's rules, such as that the quote is in the examined file exactly once"],
     tried && [!tried.leftOut.has("trial"), "The trial's result, derived again from its recorded steps"],
