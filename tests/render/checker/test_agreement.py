@@ -70,7 +70,8 @@ def test_random_answers_get_the_same_codes(repo, rules):
         *("```json\n", "\n```", "~~~", "Here:", " so ", "\n", "\ufeff", '"', "`", "\\", "[", "]", "{", "}", ","),
         *('{"a": 1}', '{"a": 1, "a": 2}', '{"findings": []}', "{findings:", GOOD[:90]),
     ]
-    words = "none|N/A|None.|-|not|was|checked|run|but|high|90%|this time|to date|callers|...|text|here|なし|高い|呼び出し|**"
+    words = "none|N/A|None.|-|not|was|checked|run|but|high|90%|this time|to date|callers|...|text|here"
+    words += "|なし|高い|呼び出し|**"
 
     def text():
         return " ".join(chance.choices(words.split("|"), k=chance.randint(1, 4)))

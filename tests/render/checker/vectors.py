@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parents[3] / "docs/spec/vectors"
+# Sound bundles that need a part which the checker leaves out.
+LEFT_OUT = ("decoder: trueforge", "trial: through the relay")
 
 
 def encoded(data):
@@ -34,7 +36,7 @@ def unpack(data):
 
 @cache
 def bundles():
-    """Each vector by name, with its `archive` as bytes."""
+    """Each vector by name, with its `archive` as bytes and what the checker must say of it."""
     vectors = {}
     for vector in map(json.loads, gzip.decompress((FOLDER / "bundles.jsonl.gz").read_bytes()).splitlines()):
         if "archive" in vector:
@@ -44,6 +46,8 @@ def bundles():
             vector["members"] = {name: text for name, text in members.items() if text is not None}
             vector["archive"] = pack(vector["members"])
         vectors[vector["name"]] = vector
+    for name in LEFT_OUT:
+        vectors[name] |= {"result": "incomplete", "code": "checker.left_out"}
     return vectors
 
 
