@@ -21,7 +21,7 @@ from ledger.query.claims import Place
 from ledger.query.code_versions import CodeVersion
 
 if TYPE_CHECKING:
-    from ledger.query.model import FindingView, PriorView, Reading
+    from ledger.query.model import FindingView, PriorView, Reading, RunView
 
 SEVERITIES: Final = ("low", "medium", "high", "critical")
 
@@ -64,7 +64,9 @@ class Casebook:
         self.said: dict[str, Said] = {}
         self.occurrences = {item.id: item for item in self._occurrences()}
         self.triages = {entry.sha256: triage for entry, triage in self._triages(ordered)}
-        matching = match(versions, self.occurrences.values(), list(self._corrections()), self.text)
+        diffs = dict(known := reading.index.table("diffs"))
+        matching = match(versions, self.occurrences.values(), list(self._corrections()), self.text, diffs)
+        reading.index.update("diffs", {key: diffs[key] for key in diffs.keys() - known.keys()})
         self.derived = Cases(versions, matching, [*self._triaged(), *self._reviewed(), *self._retested()])
         self._views = {group: CaseView(self, group) for group in matching.groups}
 
@@ -88,7 +90,7 @@ class Casebook:
         shown = [id for id in ids if self.derived.by_id[id].id == id]
         found = list(dict.fromkeys(self._views[self.derived.by_id[id]] for id in shown or ids if len(text) >= 6))
         if len(found) > 1:
-            listed = ", ".join(case.id for case in found[:5])
+            listed = ", ".join(sorted(case.id for case in found)[:5])
             raise UsageError("case.ambiguous", f'"{reference}" could be any of {listed}. Give more of the id.')
         if not found:
             error = UsageError("case.unknown", f'There is no case "{reference}". `ledger findings --all` lists them.')
@@ -111,8 +113,12 @@ class Casebook:
         except UnicodeDecodeError:
             return None
 
+    def _runs(self, kind: str) -> Iterator["RunView"]:
+        """In no order, which saves sorting the ledger twice."""
+        return filter(None, (self.reading.run(run.id) for run in self.reading.audit.runs.values() if run.kind == kind))
+
     def _occurrences(self) -> Iterator[Occurrence]:
-        runs = (run for run in self.reading.runs() if run.prior_sha256 in self.versions)
+        runs = (run for run in self._runs("judgment") if run.prior_sha256 in self.versions)
         receipts = {
             receipt.entry.sha256: (run.id, basis)
             for run in runs
@@ -172,7 +178,7 @@ class Casebook:
                 yield Decision(item.entry.sha256, "review", subject.id, (subject.version,), status, subject.order)
 
     def _retested(self) -> Iterator[Decision]:
-        for run in self.reading.runs("trial"):
+        for run in self._runs("trial"):
             for receipt in run.receipts:
                 report, id = receipt.record.trial, receipt.entry.sha256
                 status = _RETESTED.get(report.result) if report else None

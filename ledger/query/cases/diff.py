@@ -24,6 +24,17 @@ def common(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
     return dict(zip(_unchanged(removed), _unchanged(added), strict=True))
 
 
+def blocks(old: Sequence[str], new: Sequence[str]) -> list[list[int]]:
+    """The same in short: for each stretch of unchanged items, where it starts in `old` and in `new`, and its length."""
+    found: list[list[int]] = []
+    for i, j in common(old, new).items():
+        if found and i - found[-1][0] == j - found[-1][1] == found[-1][2]:
+            found[-1][2] += 1
+        else:
+            found.append([i, j, 1])
+    return found
+
+
 def _unchanged(changed: list[bool]) -> list[int]:
     return [at for at, flag in enumerate(changed) if not flag]
 

@@ -1,9 +1,10 @@
 """Which findings are one case: those whose quotes overlap, once the earlier one is followed to the later one's code."""
 
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ledger.query.cases.model import Correction, Occurrence, Read, Version
+from ledger.query.cases.model import Correction, Diffs, Occurrence, Read, Version
 from ledger.query.cases.quotes import Quote
 from ledger.query.cases.versions import Track, Tracker
 
@@ -33,10 +34,14 @@ class Matching:
 
 
 def match(
-    versions: Sequence[Version], occurrences: Iterable[Occurrence], corrections: Sequence[Correction], read: Read
+    versions: Sequence[Version],
+    occurrences: Iterable[Occurrence],
+    corrections: Sequence[Correction],
+    read: Read,
+    diffs: Diffs,
 ) -> Matching:
     """`versions` come parents first, and `corrections` in the ledger's order."""
-    matcher, answers, unplaced = _Matcher(read, corrections), _Answers(), []
+    matcher, answers, unplaced = _Matcher(Tracker(read, diffs), corrections), _Answers(), []
     for item in sorted(occurrences, key=lambda item: item.order):
         if item.path and item.quote:
             answers.setdefault(item.version, {}).setdefault(item.path, {}).setdefault(item.receipt, []).append(item)
@@ -58,8 +63,8 @@ _Answers = dict[str, dict[str, dict[str, list[Occurrence]]]]
 
 
 class _Matcher:
-    def __init__(self, read: Read, corrections: Sequence[Correction]) -> None:
-        self.tracker = Tracker(read)
+    def __init__(self, tracker: Tracker, corrections: Sequence[Correction]) -> None:
+        self.tracker = tracker
         self.groups: list[Group] = []
         self.beside: dict[str, list[str]] = {}
         self._owner: dict[Track, Group] = {}
@@ -71,9 +76,8 @@ class _Matcher:
 
     def assign(self, version: Version, path: str, answers: Iterable[list[Occurrence]]) -> None:
         """Put each answer's findings in one file into cases."""
-        file, known = self.tracker.file(version, path), _Known()
-        for track, quote in file.quotes.items() if file else ():
-            known.add(self._owner[track], quote, track)
+        file = self.tracker.file(version, path)
+        known = _Known({(self._owner[track], quote): track for track, quote in file.quotes.items()} if file else {})
         for track, start in file.beginnings.items() if file else ():
             known.beginnings.setdefault(start, []).append(self._owner[track])
         fresh: list[tuple[Group, Quote, list[str]]] = []
@@ -136,31 +140,32 @@ class _Matcher:
 class _Known:
     """The quotes in one text, with the track of each, or the findings that wait for one."""
 
-    _BLOCK = 256
-
-    def __init__(self) -> None:
-        self.tracks: dict[tuple[Group, Quote], Track | list[str]] = {}
+    def __init__(self, tracks: dict[tuple[Group, Quote], Track | list[str]]) -> None:
+        self.tracks = tracks
         self.beginnings: dict[int, list[Group]] = {}
-        self._blocks: dict[int, list[tuple[Group, Quote]]] = {}
+        self._by_start = sorted(tracks, key=_start)
+        self._longest = max((quote.end - quote.start for _, quote in tracks), default=0)
 
-    def add(self, group: Group, quote: Quote, track: Track | list[str]) -> None:
-        self.tracks[group, quote] = track
-        for block in self._touched(quote):
-            self._blocks.setdefault(block, []).append((group, quote))
+    def add(self, group: Group, quote: Quote, waiting: list[str]) -> None:
+        self.tracks[group, quote] = waiting
+        insort(self._by_start, (group, quote), key=_start)
+        self._longest = max(self._longest, quote.end - quote.start)
 
     def overlapping(self, quote: Quote | None) -> dict[Group, float]:
         """Return the cases that overlap a quote, each with the share that the two have in common."""
         assert quote
         found = dict.fromkeys(self.beginnings.get(quote.start, ()), 0.0)
-        for block in self._touched(quote):
-            for group, other in self._blocks.get(block, ()):
-                if (common := min(quote.end, other.end) - max(quote.start, other.start)) > 0:
-                    share = common / (max(quote.end, other.end) - min(quote.start, other.start))
-                    found[group] = max(share, found.get(group, 0))
+        first, last = (bisect_left(self._by_start, at, key=_start) for at in (quote.start - self._longest, quote.end))
+        for group, other in self._by_start[first:last]:
+            if other.end > quote.start:
+                common = min(quote.end, other.end) - max(quote.start, other.start)
+                share = common / (max(quote.end, other.end) - min(quote.start, other.start))
+                found[group] = max(share, found.get(group, 0))
         return found
 
-    def _touched(self, quote: Quote) -> range:
-        return range(quote.start // self._BLOCK, quote.end // self._BLOCK + 1)
+
+def _start(held: tuple[Group, Quote]) -> int:
+    return held[1].start
 
 
 def _joined(groups: list[Group], corrections: Sequence[Correction]) -> list[Group]:

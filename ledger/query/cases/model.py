@@ -14,6 +14,8 @@ UNRESOLVED: Final = ("open", "accepted")
 
 # Returns a file's text by its hash, if the ledger holds it.
 Read = Callable[[str], Text | None]
+# The diff of each pair of texts, by their hashes. Matching adds to it, and a caller may keep it to save time.
+Diffs = dict[str, list[list[int]]]
 
 
 def case_id(receipt: str, finding: str) -> str:

@@ -126,12 +126,16 @@ def shared_lines(one: Text, other: Text) -> float:
 
 
 class Change:
-    """From one text of a file to another."""
+    """From one text of a file to another. `blocks` is the diff of their lines, if that is known already."""
 
-    def __init__(self, old: Text, new: Text) -> None:
+    def __init__(self, old: Text, new: Text, blocks: list[list[int]] | None = None) -> None:
         self.old, self.new = old, new
-        self._kept = diff.common(old.lines, new.lines)
-        self._origin = {after: before for before, after in self._kept.items()}
+        self.blocks = diff.blocks(old.lines, new.lines) if blocks is None else blocks
+        self._kept = {i + n: j + n for i, j, length in self.blocks for n in range(length)}
+
+    @cached_property
+    def _origin(self) -> dict[int, int]:
+        return {after: before for before, after in self._kept.items()}
 
     @cached_property
     def _aligned(self) -> tuple[dict[int, int], dict[int, int]]:

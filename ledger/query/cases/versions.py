@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from ledger.query.cases.model import Read, Version
+from ledger.query.cases.model import Diffs, Read, Version
 from ledger.query.cases.quotes import Change, Quote, Text, shared_lines
 
 RENAMED = 0.5  # the share of lines that git, too, asks of a renamed file
@@ -51,8 +51,8 @@ class File(NamedTuple):
 class Tracker:
     """Enter the versions parents first, and `add` the quotes of each before entering the next."""
 
-    def __init__(self, read: Read) -> None:
-        self._read = read
+    def __init__(self, read: Read, diffs: Diffs) -> None:
+        self._read, self._diffs = read, diffs
         self._change = lru_cache(maxsize=256)(self._compare)
         self._by_path: dict[tuple[str, str], list[Track]] = {}
         # By version: the files that hold quotes. A path has two if merged branches left its text in doubt.
@@ -114,7 +114,11 @@ class Tracker:
 
     def _compare(self, old: str | None, new: str) -> Change | None:
         before, after = self._read(old) if old else _NOTHING, self._read(new)
-        return Change(before, after) if before and after else None
+        if before is None or after is None:
+            return None
+        change = Change(before, after, self._diffs.get(key := f"{old}:{new}"))
+        self._diffs[key] = change.blocks
+        return change
 
     def _advance(self, path: str, file: File, version: Version) -> Iterator[tuple[str, File]]:
         if version.files.get(path) == file.sha256:

@@ -27,7 +27,7 @@ class Version:
 
 class World:
     def __init__(self):
-        self.texts, self.versions, self.occurrences = {}, [], []
+        self.texts, self.versions, self.occurrences, self.diffs = {}, [], [], {}
 
     def version(self, files, *parents, held=True, **options):
         """The parent is the version before, unless others are given. What is not `held` is known by its hash only."""
@@ -50,7 +50,7 @@ class World:
 
     def cases(self, corrections=(), decisions=(), versions=None):
         versions = versions or self.versions
-        return Cases(versions, match(versions, self.occurrences, corrections, self.texts.get), decisions)
+        return Cases(versions, match(versions, self.occurrences, corrections, self.texts.get, self.diffs), decisions)
 
     def partition(self, **options):
         return sorted([item.id for item in group.occurrences] for group in self.cases(**options).groups)
