@@ -119,6 +119,14 @@ def bench_findings(folder, runs):
     return []
 
 
+def bench_report(folder, runs):
+    out = Path(tempfile.mkdtemp(dir=folder))
+    cost = measure([LEDGER, "report", "--out", out], ledger_of(folder, runs))
+    size = sum(path.stat().st_size for path in out.rglob("*") if path.is_file())
+    shutil.rmtree(out)
+    return [f"`report` of {runs:,} runs: {cost.cpu:.1f} s of CPU, {cost.wall:.1f} s on the clock, {size / 1e6:.0f} MB."]
+
+
 def bench_busy(folder, runs):
     alone, busy = ledger_of(folder, 1), folder / f"busy-{runs}"
     if not busy.exists():
