@@ -119,6 +119,7 @@ def tests(report: TrialReport) -> Iterator[str]:
             "Ended in two ways": found.unstable,
         }
         yield from (f"{title}: {some(names)}" for title, names in groups.items() if names)
-        yield f"Other tests that pass: {found.still_passing:,}"
+        if found.still_passing or any(groups.values()):  # a reproducer without a report counts no test at all
+            yield f"Other tests that pass: {found.still_passing:,}"
     if report.test_edits:
         yield f"The deciding command ran without the repair's edits to {some(report.test_edits)}."

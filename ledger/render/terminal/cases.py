@@ -121,9 +121,7 @@ def scanned(done: "Scanned", screen: Screen) -> Iterator[str]:
     yield screen.paint(f"{'Froze' if prior.created else 'Unchanged:'} {frozen}")
     if receipt.outcome in ("admitted", "no_findings"):
         yield screen.paint(f"Run {receipt.run} {outcomes.headline(receipt.outcome, receipt.findings)}")
-        yield from screen.prose(
-            f"Not established: {', '.join(dict.fromkeys(it.code for it in receipt.not_established))}"
-        )
+        yield from map(screen.paint, outcomes.not_established(receipt.not_established, receipt.run))
         yield f"Pin: {done.result.sha256}"
     else:
         yield from map(screen.paint, outcomes.receipt(receipt, done.result.path, done.result.sha256))
