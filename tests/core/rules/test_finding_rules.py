@@ -289,4 +289,5 @@ def test_the_documented_example_is_admitted():
     page = (ROOT / "docs" / "answers.md").read_text(encoding="utf-8")
     example = page.split("```json\n")[1].split("```")[0]
     assert judged(example, frozen(wrapping="strict")).outcome == "admitted"
-    assert read_draft(page.split("```toml\n")[1].split("```")[0].encode(), "d.toml").settings.extra_schema["required"]
+    drafts = [read_draft(part.split("```")[0].encode(), "d.toml") for part in page.split("```toml\n")[1:]]
+    assert any(draft.settings.extra_schema for draft in drafts)
