@@ -42,6 +42,7 @@ def test_every_receipt_of_release_1_is_recomputed(tmp_path):
     got = check_ledger(Project(tmp_path / "released"))
     assert got["recomputed"] == [True] * 61
     assert {problem["code"] for problem in got["problems"]} == {LEFT_OUT}
+    assert {problem["path"].split("/")[-1] for problem in got["problems"]} == {"receipt.json", "timestamp.json"}
 
 
 @pytest.mark.slow

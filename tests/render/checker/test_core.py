@@ -55,3 +55,21 @@ def test_every_kind_of_deflate_block_is_unpacked():
     archives = [pack(plain | {"x": data}, zipfile.ZIP_DEFLATED, level) for data in samples for level in (0, 1, 9)]
     for got in check(archives):
         assert [(problem["code"], problem["path"]) for problem in got["problems"]] == [("file.unbound", "x")]
+
+
+def test_a_key_of_small_order_signs_nothing():
+    """With the neutral point as the key and as R, and 0 as S, the bare equation holds for every message."""
+
+    def wire(*strings):
+        return b"".join(len(string).to_bytes(4, "big") + string for string in strings)
+
+    neutral = (1).to_bytes(32, "little")
+    key, value = wire(b"ssh-ed25519", neutral), wire(b"ssh-ed25519", neutral + bytes(32))
+    signature = encoded(b"SSHSIG\0\0\0\1" + wire(key, b"evidence-ledger", b"", b"sha256", value))
+    armoured = f"-----BEGIN SSH SIGNATURE-----\n{signature}\n-----END SSH SIGNATURE-----"
+    added = {
+        "evidence-ledger/receipts/x.json": json.dumps({"signer": f"ssh-ed25519 {encoded(key)}"}),
+        "evidence-ledger/receipts/x.json.sig": armoured,
+    }
+    [got] = check([pack(bundles()["plain"]["members"] | added)])
+    assert [problem["code"] for problem in got["problems"]] == ["signature.invalid"]
