@@ -193,15 +193,23 @@ class Change:
         """The tokens are equal. A quote may begin or end inside one, which must not pass for an edit."""
         return self.new.spanning(first, count)._replace(code=quote.code)
 
+    def _successor(self, lines: range) -> range | None:
+        """Look between the lines that were at most reformatted, and then past them, as when statements swap places."""
+        reformatted = self._aligned[1]
+        for forth, back in (self._aligned, (self._kept, self._origin)):
+            found = _counterpart(self.old, self.new, forth, lines)
+            if found and not all(line in reformatted and reformatted[line] not in lines for line in found):
+                # A deleted line must not take over what its neighbour became.
+                before = _counterpart(self.new, self.old, back, found)
+                if before and before.start < lines.stop and lines.start < before.stop:
+                    return found
+        return None
+
     def _edited(self, quote: Quote) -> Quote | None:
         """Find the lines that took the place of the quote's, and then its tokens among theirs."""
         old, new = self.old, self.new
         lines, inside = old.lines_of(quote), old.tokens_in(quote.start, quote.end)
-        if not inside or not (found := _counterpart(old, new, self._aligned[0], lines)):
-            return None
-        # A deleted line must not take over what its neighbour became.
-        back = _counterpart(new, old, self._aligned[1], found)
-        if not back or back.stop <= lines.start or lines.stop <= back.start:
+        if not inside or not (found := self._successor(lines)):
             return None
         ours, theirs = old.tokens_on(lines), new.tokens_on(found)
         pairs = {ours[i]: theirs[j] for i, j in diff.common(old.at(ours), new.at(theirs)).items()}

@@ -110,3 +110,11 @@ def test_short_copies_are_told_apart_when_every_line_changes_and_others_are_put_
     old = "".join(f"def f{n}():\n    assert ok\n" for n in range(6))
     new = ("# note\n" * 7 + old).replace("\n", "\r\n")
     assert [follow(old, new, "assert ok", nth)[1] for nth in range(6)] == [9, 11, 13, 15, 17, 19]
+
+
+def test_an_edited_line_is_followed_past_a_reformatted_one_but_a_deleted_copy_is_not():
+    old = "start()\nreply = post(url, body)\nbody = {'a': 1}\nend()\n"
+    new = 'start()\n  body = {"a": 1}\n  reply = post(url, body, files)\nend()\n'
+    assert follow(old, new, "reply = post(url, body)")[1] == 3
+    old = "def a():\n    assert ok\ndef b():\n    assert ok\n"
+    assert follow(old, "def a():\r\ndef b():\r\n    assert ok\r\n", "assert ok") is None
