@@ -1,10 +1,12 @@
 """Comparing the frozen code with its commit, and with a checkout that the reader brings."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ledger.core.format.errors import LedgerError
 from ledger.core.format.prior import Manifest, Settings
@@ -13,10 +15,20 @@ from ledger.core.format.records import Prior
 from ledger.core.verifier import source
 from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Entry
-from ledger.core.verifier.problems import Found, failed, unchecked
+from ledger.core.verifier.problems import Found, failed, notice, unchecked
 from ledger.core.verifier.summary import Verification, summarise
 from ledger.storage import checkout, corpus
 from ledger.storage.git import Git
+
+if TYPE_CHECKING:
+    from ledger.query.index import Index
+
+
+def with_commits(audit: Audit, root: Path, index: "Index") -> Audit:
+    """Add what `verify` finds in the priors' commits. A prior that matched has no problem, with its commit or not."""
+    problems, matched = source.check(audit, checkout.commits(Git(root)), index.table("matched"))
+    index.update("matched", dict.fromkeys(matched, True))
+    return audit.with_problems(problems) if problems else audit
 
 
 def summarise_with_code(audit: Audit, root: Path, against: Path | None) -> Verification:
@@ -74,11 +86,16 @@ def _against(audit: Audit, root: Path, top: Path) -> tuple[list[Found], list[str
     for entry, prior in sorted(audit.kept(Prior), key=lambda item: item[0].created, reverse=True):
         lineages.setdefault(prior.name, []).append((entry, prior))
     problems, matched = [], []
+    runs = Counter(run.prior for run in audit.counted_runs() if run.kind == "judgment")
     for versions in lineages.values():
         found = {entry.sha256: list(differences(entry, prior)) for entry, prior in versions}
         matched += [id for id, changes in found.items() if None in changes]
         whole = [entry for entry, prior in versions if not prior.base] or [entry for entry, _ in versions]
         if any(None in found[entry.sha256] for entry in whole):
+            if others := sum(runs[id] for id, changes in found.items() if None not in changes):
+                total = sum(runs[id] for id in found)
+                message = f"Runs of this prior on code that was not matched with the checkout: {others:,} of {total:,}."
+                problems.append(notice(whole[0].path, "source.other_version", message))
             continue
         if all(found[entry.sha256] for entry in whole):
             message = (

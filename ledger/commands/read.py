@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ledger.arguments import StrPath, finding_id, several
+from ledger.commands.compare import with_commits
 from ledger.commands.verify import examine, is_url, located, read_policy
 from ledger.core.format import layout
 from ledger.core.format.errors import LedgerError, UsageError
@@ -40,7 +41,7 @@ def reading(
     with located(source) as root:
         try:
             index = Index() if is_url(os.fspath(source)) else Index.of(root)
-            yield root, Reading(examine(root, policy, progress, index), index)
+            yield root, Reading(with_commits(examine(root, policy, progress, index), root, index), index)
         except Unreadable as error:
             raise LedgerError("file.changed", f"{error}. Try again when nothing else is changing the ledger.") from None
 

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _NOT_SEARCHED = (".git", ".venv", "node_modules")
 _SEARCHED_FOLDERS = 20_000
-CHECKOUT_PATHS = 3_000_000
 
 
 def verify(
@@ -197,23 +196,8 @@ def _clone(url: str, parent: Path) -> Path:
         # This file outranks the repository's attributes, so they cannot call on the reader's filters.
         files.replace(clone / ".git" / "info" / "attributes", ATTRIBUTES)
         if head := Git(clone).resolve("HEAD"):
-            _require_room(clone, head)
+            history.require_room(Git(clone), head)
             Git(clone).run("read-tree", "--reset", "-u", "--no-recurse-submodules", head)
     except GitError as error:
         raise UsageError("clone.failed", f"Cannot clone that repository: {error.stderr}") from None
     return clone
-
-
-def _require_room(clone: Path, head: str) -> None:
-    """A few kilobytes of git objects can unpack into more than any disk holds."""
-    import shutil
-
-    room = shutil.disk_usage(clone).free * 0.9
-    for number, size in enumerate(history.sizes(Git(clone), head), 1):
-        room -= max(size, 4 * limits.KIB)
-        if room < 0 or number > CHECKOUT_PATHS:
-            raise UsageError(
-                "clone.too_large",
-                f"That repository unpacks into more than {CHECKOUT_PATHS:,} paths, or more than the temporary folder "
-                "has room for. If you trust it, clone it yourself and verify the clone.",
-            )

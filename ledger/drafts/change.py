@@ -1,14 +1,15 @@
 """The corpus of a pull request: the files that changed since a base commit, and their diff."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ledger.core.format import limits
 from ledger.core.format.errors import UsageError
-from ledger.core.format.prior import CorpusFile, Manifest, Settings
+from ledger.core.format.prior import CorpusFile, Manifest, Settings, Uncovered
 from ledger.core.format.selection import select
 from ledger.storage import checkout, corpus
+from ledger.storage.files import read_or_none
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class Change:
         after = {file.path: read(file) for file in found.files}
         files = [file for file in found.files if before.get(file.path) != after[file.path]]
         if not any(file.size for file in files):
+            if item := next(self._unread(found, committed, named), None):
+                raise UsageError(
+                    "corpus.empty",
+                    f"Since {self.base[:12]}, {item.path} has changed, but it cannot be presented ({item.reason}), and "
+                    "there is nothing else to present. Save it as UTF-8 text, or add it to `exclude`.",
+                )
             raise UsageError(
                 "corpus.unchanged",
                 f"Since {self.base[:12]}, no text was added to the corpus or changed in it, so there is nothing to "
@@ -54,3 +61,15 @@ class Change:
                 "Narrow it with `exclude`, or leave out --base.",
             )
         return found.model_copy(update={"files": files, "diff": text})
+
+    def _unread(self, found: Manifest, committed: Mapping[str, str], named: set[str]) -> Iterator[Uncovered]:
+        """Yield the changed files that may be code and that no agent will see. A picture, say, is not among them."""
+        known = [item.path for item in found.not_covered if item.path in committed]
+        before = dict(zip(known, self.code.git.blobs([committed[path] for path in known]), strict=True))
+        for item in found.not_covered:
+            old = before.get(item.path)
+            if old is not None and old == read_or_none(self.code.git.folder / item.path):
+                continue
+            was_text = old is not None and not corpus.objection(item.path, old, named)
+            if was_text or item.reason in ("not_utf8", "too_large", "name"):
+                yield item

@@ -28,20 +28,31 @@ class Tally(Result):
 
 
 def concerned(book: Casebook, version: CodeVersion) -> list[CaseView]:
-    """Return, as they stand in this version, the cases in its files and those reported under its prior's name."""
+    """Return, as they stand in this version, the cases in its files and those reported under its prior's name.
+
+    Nothing can be followed into sealed code, so there the main line's open cases stand as they last did.
+    """
     found = []
     for case in book:
-        if book.versions[case.occurrences[0].version].project == version.project:
+        if _of_project(book, case, version):
             view = case.at(version)
             known = view.location or book.derived.reported_by(case.group, version)
             if known and (version.prior.name in case.names or view.repository_path in version.files):
                 found.append(view)
+        elif version.prior.sealed and version.prior.name in case.names and not case.pull_request:
+            found.append(case)
     return case_rows.by_urgency(found)
+
+
+def _of_project(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
+    return book.versions[case.occurrences[0].version].project == version.project
 
 
 def tally(book: Casebook, version: CodeVersion, cases: list[CaseView]) -> Tally:
     unresolved = [case for case in cases if case.status in UNRESOLVED]
-    new = {case.id for case in unresolved if book.derived.is_new(case.group, version)}
+    new = {
+        case.id for case in unresolved if _of_project(book, case, version) and book.derived.is_new(case.group, version)
+    }
     undone = ("lapsed", "reopened", "opposed")
     return Tally(
         new=[case.id for case in unresolved if case.id in new],

@@ -13,7 +13,7 @@ from pathlib import Path
 from ledger.core.format import layout
 from ledger.core.format.errors import LedgerError, UsageError
 from ledger.core.format.sources import blob_id
-from ledger.storage import files, locks
+from ledger.storage import files, history, locks
 from ledger.storage.commits import Committer
 from ledger.storage.git import encode
 from ledger.storage.place import CHECKOUT, Place
@@ -55,9 +55,13 @@ def branches(code: Place) -> list[str]:
     found = set()
     for reference, kind in zip(references, kinds, strict=False):
         name = reference.removeprefix(_LOCAL).removeprefix(_REMOTE)
-        if kind == b"tree" and code.git.files(reference, MARKER).get(MARKER) == blob_id(marker(name), code.algorithm):
+        if kind == b"tree" and _marker_id(code, reference) == blob_id(marker(name), code.algorithm):
             found.add(name)
     return sorted(found)
+
+
+def _marker_id(code: Place, reference: str) -> str:
+    return code.git.attempt("rev-parse", "--verify", "--quiet", f"{reference}:{MARKER}")[1].decode().strip()
 
 
 def marker(name: str) -> bytes:
@@ -71,9 +75,8 @@ def exists(code: Place, name: str) -> bool:
 def attach(code: Place, name: str) -> Place:
     """Make the branch's work tree, or turn it to this branch. The branch need not exist yet."""
     own = folder(code) / ".git"
-    if os.path.realpath(own) != str(own):
-        raise UsageError("file.link", f"{own} leads through a link. Remove the link.")
-    common = code.top / code.git.text("rev-parse", "--git-common-dir")
+    common = _common(code)
+    _require_no_links(code)
     with files.disk_errors(), locks.exclusive(code.state / "branch.lock"):
         files.replace(own / "commondir", os.fsencode(os.path.relpath(common, own)) + b"\n")
         if reftable := (common / "reftable").is_dir():
@@ -86,10 +89,26 @@ def attach(code: Place, name: str) -> Place:
     return place
 
 
+def _common(code: Place) -> Path:
+    return code.top / code.git.text("rev-parse", "--git-common-dir")
+
+
+def _require_no_links(code: Place) -> None:
+    """A `.git` from an archive could send a write to any of the reader's files, and git follows a link to a reflog."""
+    own, common = folder(code) / ".git", _common(code)
+    if os.path.realpath(own) != str(own):
+        raise UsageError("file.link", f"{own} leads through a link. Remove the link.")
+    written = [own, common / "logs", common / "refs", common / "reftable"]
+    for path in (code.state / "branch.lock", *written, *(path for top in written for path in top.rglob("*"))):
+        if path.is_symlink():
+            raise UsageError("file.link", f"{path} is a link, and the ledger's branch is written there. Use a clone.")
+
+
 def _placed(code: Place) -> Place:
     """The way back to the code is noted anew, since a linked work tree can be moved."""
     note, way = folder(code) / ".git" / CHECKOUT, os.fsencode(os.path.relpath(code.top, folder(code)))
     if files.read_or_none(note) != way:
+        _require_no_links(code)
         with files.disk_errors():
             files.replace(note, way)
     return Place.of(folder(code), fetching=code.git.fetching)
@@ -101,6 +120,10 @@ def refresh(place: Place) -> None:
     head, theirs = place.head(), place.git.resolve(_REMOTE + name)
     if head == place.checked_out and not _brings_news(place, head, theirs):
         return
+    _require_no_links(place.code)
+    if not place.git.fetching:  # it may be a stranger's
+        for commit in filter(None, {head, theirs}):
+            history.require_room(place.git, commit)
     with files.disk_errors():
         deadline = time.monotonic() + _PATIENCE
         while (handle := locks.acquire(place.state / "lock", wait=place.checked_out is None)) is None:

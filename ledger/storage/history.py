@@ -5,6 +5,7 @@ nest each other into billions of paths), so git gets a bounded time to answer an
 """
 
 import os
+import shutil
 import subprocess
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from ledger.core.format import layout, limits
-from ledger.core.format.errors import LedgerError
+from ledger.core.format.errors import LedgerError, UsageError
 from ledger.core.format.sources import Commit, History, Unreadable
 from ledger.storage.git import Drain, Git, GitError, decode
 
@@ -21,6 +22,7 @@ from ledger.storage.git import Drain, Git, GitError, decode
 Remembered = Callable[[str, Callable[[Sequence[str]], Iterable[Commit]]], Iterable[Commit]]
 
 PATIENCE_SECONDS = 120.0
+CHECKOUT_PATHS = 3_000_000
 GIT_MEMORY_BYTES = 2048 * limits.MIB
 
 # diff-tree loads the index unasked, which is slow when it is large and needless here.
@@ -64,6 +66,19 @@ def sizes(git: Git, commit: str) -> Iterator[int]:
     for word in _listing(git, "-t", "-l", commit):
         size = word.split(maxsplit=4)[3]
         yield int(size) if size.isdigit() else 0
+
+
+def require_room(git: Git, commit: str) -> None:
+    """A few kilobytes of git objects can unpack into more than any disk holds."""
+    room = shutil.disk_usage(git.folder).free * 0.9
+    for number, size in enumerate(sizes(git, commit), 1):
+        room -= max(size, 4 * limits.KIB)
+        if room < 0 or number > CHECKOUT_PATHS:
+            raise UsageError(
+                "clone.too_large",
+                f"That repository unpacks into more than {CHECKOUT_PATHS:,} paths, or more than the disk has room for. "
+                "If you trust it, clone it yourself, check the ledger's branch out, and verify the clone.",
+            )
 
 
 def _listing(git: Git, *arguments: str) -> Iterator[str]:

@@ -80,6 +80,11 @@ def test_a_checkout_is_compared_with_the_frozen_code(project, tmp_path):
     clone.write("src/till.py", SOURCE + "# more\n")
     reply = project.cli("verify", "--against", clone.path)
     assert reply.status == 1 and "source.differs" in reply.out and "changed: till.py" in reply.out
+    project.write("src/till.py", SOURCE + "# doctored\n")
+    freeze(project)
+    project.run()
+    (notice,) = project.verify("--against", tmp_path / "bare")["notices"]
+    assert notice["code"] == "source.other_version" and "1 of 2" in notice["message"]
     freeze(project, "--sealed")
     assert "source.not_compared" in project.codes("--against", clone.path)
     assert project.json("verify", "--against", "nowhere")["error"]["code"] == "folder.missing"

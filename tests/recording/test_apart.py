@@ -112,3 +112,20 @@ def test_reading_a_strangers_repository_runs_nothing_of_its(code):
     stranger.write(".git/info/attributes", "* filter=trap\n")
     stranger.git("config", "filter.trap.smudge", trap)
     assert runs(stranger) == 1 and not (code.path / "ran").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("link", ["logs/refs/heads/ledger", "evidence-ledger/branch.lock"])
+def test_a_strangers_git_directory_cannot_lead_a_write_elsewhere(code, tmp_path, link):
+    stranger, mine = code.clone(), tmp_path / "mine"
+    (stranger.path / ".git" / link).parent.mkdir(parents=True, exist_ok=True)
+    (stranger.path / ".git" / link).symlink_to(mine)
+    found = stranger.json("verify")
+    assert not mine.exists()
+    assert found["error"]["code"] == "file.link"
+
+
+@pytest.mark.slow
+def test_a_branch_is_measured_before_it_is_unpacked(code, monkeypatch):
+    monkeypatch.setattr("ledger.storage.history.CHECKOUT_PATHS", 8)  # the code's branch has fewer
+    assert code.json("verify", code.path.as_uri())["error"]["code"] == "clone.too_large"

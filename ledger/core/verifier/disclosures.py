@@ -72,5 +72,4 @@ def _open(
         "corpus_files": [*receipt.corpus_files, *record.corpus_files],
     }
     closed = run.check_receipt(basis, subject._replace(kept=whole), whole.model_copy(update=both), evidence)
-    # Whatever compares outputs looks for them beside the receipt.
-    return closed._replace(output=None if closed.output in record.evidence else closed.output)
+    return closed._replace(holder=entry) if closed.output in record.evidence else closed

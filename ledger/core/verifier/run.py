@@ -28,11 +28,12 @@ class Basis(NamedTuple):
 
 
 class Closed(NamedTuple):
-    """`output` is the evidence that holds what the agent wrote."""
+    """`output` is the evidence that holds what the agent wrote, and `holder` the disclosure that binds it, if any."""
 
     closing: Closing
     output: Evidence | None
     problems: list[Found]
+    holder: Entry | None = None
 
 
 def check_start(entry: Entry, start: Start, priors: Priors) -> tuple[Basis, list[Found]]:
@@ -96,7 +97,9 @@ def _begins_with(tree: Tree, whole: Closed, part: Evidence | None) -> bool:
         return True
     if whole.output is None:
         return False
-    data = read_bound(tree, layout.beside(whole.closing.entry.path, whole.output.name), whole.output.sha256)
+    data = read_bound(
+        tree, layout.beside((whole.holder or whole.closing.entry).path, whole.output.name), whole.output.sha256
+    )
     return isinstance(data, bytes) and sha256(data[: part.size]) == part.sha256
 
 

@@ -1,6 +1,6 @@
 """A prior that says its corpus is a commit's files is held to that, where the commit is at hand."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ledger.core.format.base import sha256
@@ -42,11 +42,11 @@ def left_out(manifest: Manifest, settings: Settings, committed: Mapping[str, str
     return [path for path in map(printable, select(committed, settings)) if path not in listed]
 
 
-def check(audit: Audit, commits: Commits) -> tuple[list[Found], list[str]]:
-    """Return the problems, and the hashes of the priors that are their commit's code."""
+def check(audit: Audit, commits: Commits, skip: Container[str] = ()) -> tuple[list[Found], list[str]]:
+    """Return the problems, and the hashes of the priors that are their commit's code, but for those in `skip`."""
     problems, matched = [], []
     for entry, prior in audit.kept(Prior):
-        source = prior.source
+        source = None if entry.sha256 in skip else prior.source
         if not source or not source.commit or source.differs or not (frozen := audit.frozen(entry.sha256)):
             continue
         try:

@@ -174,7 +174,10 @@ class Cases:
     def _on_later_code(self, item: Occurrence, decision: Decision) -> bool:
         version = self.versions[item.version]
         known = [self.versions[id] for id in decision.versions if id in self.versions]
-        return all(self._position[it.id] < self._position[version.id] and not version.same_code(it) for it in known)
+        # A retest runs on the main line, which may never have had a pull request's code, whichever was frozen first.
+        aside = version.pull_request and decision.kind == "retest"
+        later = (aside or self._position[it.id] < self._position[version.id] for it in known)
+        return all(later) and not any(map(version.same_code, known))
 
 
 def _overrules(later: Decision, earlier: Decision) -> bool:

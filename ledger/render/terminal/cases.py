@@ -114,7 +114,7 @@ def triaged(cases: Sequence[CaseRow], path: str, screen: Screen) -> Iterator[str
 
 def scanned(done: "Scanned", screen: Screen) -> Iterator[str]:
     if done.prior is None or done.result is None:
-        yield "Nothing was scanned: the change touches no file of the corpus."
+        yield "Nothing was scanned: the change adds no text to the corpus, and edits none."
         return
     prior, receipt = done.prior, done.result.receipt
     frozen = f"{prior.name}@{prior.sha256[:6]}, {count(prior.files, 'file')}"

@@ -204,7 +204,7 @@ def test_a_tree_bomb_in_history(book, monkeypatch):
 
 def test_a_tree_bomb_at_a_url_is_never_unpacked(book, monkeypatch):
     add_bomb(book)
-    monkeypatch.setattr(verify, "CHECKOUT_PATHS", 5000)
+    monkeypatch.setattr(history, "CHECKOUT_PATHS", 5000)
     assert book.project.json("verify", book.root.as_uri())["error"]["code"] == "clone.too_large"
 
 
