@@ -82,7 +82,9 @@ function linkReceipt(entry, records) {
 function standing(receipts, start, records) {
   const [abandoned, others] = [true, false].map((is) => receipts.filter((one) => (one.record.outcome === "abandoned") === is));
   if (!others.length) return abandoned.slice(0, 1);
-  const output = (entry) => binary(records.evidence(entry, outputName(start)) ?? []);
+  const holders = (entry) => [entry, ...records.ofType("Disclosure").filter(({ record }) => record.subject === entry.id)];
+  const kept = (entry) => holders(entry).map((holder) => records.evidence(holder, outputName(start)));
+  const output = (entry) => binary(kept(entry).find(Boolean) ?? []);
   return [...others, ...abandoned.filter((one) => !output(others[0]).startsWith(output(one)))];
 }
 
