@@ -25,7 +25,7 @@ def mcp(
     remote = o.remote(publish, publish_branch, publish_all)
     ledger = o.open_ledger(context, directory, key)
     if find_spec("mcp") is None:
-        raise UsageError("mcp.missing", "`ledger mcp` needs an extra: pip install 'evidence-ledger[mcp]'")
+        raise UsageError("mcp.missing", "`ledger mcp` needs an extra: run `pip install '.[mcp]'` in its source folder.")
     from ledger.mcp.server import serve
 
     return serve(ledger, {"publish": remote, "timestamp": timestamp} | ({"model": model} if model else {}))

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ledger.core.format.base import sha256
+from ledger.core.format.errors import install
 from ledger.core.format.receipt import Session
 from ledger.core.format.trial import Isolation
 from ledger.core.trials.task import Exit, File, Task, exited
@@ -39,7 +40,7 @@ class Daytona(Sandbox):
         try:
             import daytona.v2  # noqa: F401
         except ImportError:
-            raise unavailable("Daytona's SDK 2.x is missing. Run `pip install 'evidence-ledger[daytona]'`.") from None
+            raise unavailable(f"Daytona's SDK 2.x is missing. To get it, {install('daytona')}.") from None
         return Isolation(
             sandbox="daytona",
             network="blocked",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ledger.core.format.errors import UsageError
+from ledger.core.format.errors import RecordingError, UsageError
 from ledger.core.format.prior import Manifest, Settings, Source
 from ledger.core.format.sources import Unreadable
 from ledger.core.verifier.source import Commits, altered, left_out, spellings
@@ -97,7 +97,7 @@ def commits(*repositories: Git, hashed: dict[str, tuple[str, ...]] | None = None
         nonlocal holder
         prefix = "" if folder == "." else f"{folder}/"
         for holder in repositories:
-            with suppress(GitError):
+            with suppress(RecordingError):  # git itself may be missing
                 found = islice(history.files(holder, commit, folder), _MOST_PATHS + 1)
                 if len(listed := {path.removeprefix(prefix): id for path, id in found}) <= _MOST_PATHS:
                     return listed

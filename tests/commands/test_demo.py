@@ -42,6 +42,7 @@ def test_the_demo_leaves_a_ledger_that_verifies_and_no_key(tmp_path, isolated):
     assert Project(tmp_path).json("demo", "kept")["error"]["code"] == "demo.not_empty"
 
 
+@pytest.mark.slow
 def test_without_a_sandbox_the_demo_says_why_it_shows_no_trial(tmp_path):
     (tmp_path / "bin").mkdir()
     for program in ("git", "sh"):

@@ -124,4 +124,4 @@ def test_a_signal_to_the_server_s_group_leaves_no_run_open(project, number):
 def test_without_the_extra(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     reply = project.cli("mcp")
-    assert (reply.status, reply.out, "evidence-ledger[mcp]" in reply.err) == (2, "", True)
+    assert (reply.status, reply.out, ".[mcp]" in reply.err) == (2, "", True)

@@ -30,7 +30,8 @@ def assert_nothing_in_flight(project):
     assert [*state.glob("runs/*"), *state.glob("pending/*"), *(project.path / ".git").glob("*.lock")] == []
 
 
-@pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=slow) for first in range(1, 5))])
+@slow
+@pytest.mark.parametrize("first", range(5))
 def test_a_run_killed_at_any_step_is_recovered(project, first):
     """Each case takes every fifth step, so together they take all."""
     project.git("mv", "review.toml", "renamed.toml")

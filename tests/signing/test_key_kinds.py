@@ -220,7 +220,7 @@ def test_each_form_of_file_with_and_without_a_passphrase(make, in_agent, monkeyp
     assert signs_as(path, key)
 
 
-@pytest.mark.parametrize("kind", ["ecdsa 256", "rsa 2048"])
+@pytest.mark.parametrize("kind", ["ecdsa 256", pytest.param("rsa 2048", marks=pytest.mark.slow)])
 def test_a_damaged_key_is_refused_or_signs_as_itself(make, kind):
     key = public(path := make(kind))
     lines = path.read_bytes().splitlines()

@@ -34,3 +34,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower()[:200], by_lower, n=1)
     return f' Did you mean "{by_lower[close[0]]}"?' if close else ""
+
+
+def install(extra: str) -> str:
+    """Say how to get an extra. By name, pip would look in a registry, where the name may be a stranger's."""
+    return f"run `pip install '.[{extra}]'` in evidence-ledger's source folder"

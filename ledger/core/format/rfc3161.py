@@ -13,11 +13,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ledger.core.format.errors import install
+
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
 
 TOKEN_BYTES = 256 * 1024
-INSTALL = "pip install 'evidence-ledger[timestamps]'"
+INSTALL = install("timestamps")
 
 _GRANTED = ("granted", "granted_with_mods")
 _HASHES = ("sha256", "sha384", "sha512")

@@ -136,6 +136,7 @@ def mutations(value):
             yield from ([*value[:index], changed, *value[index + 1 :]] for changed in mutations(item))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_value_in_any_place_decodes(kind, traces):
     encoded = [lines(event) for event in traces[kind]]

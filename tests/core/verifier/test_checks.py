@@ -302,7 +302,7 @@ def test_a_review_is_no_head_and_needs_no_trusted_key(book):
         ({"known_conditions": None}, "failed record.malformed"),
         ({"source_manifest": SourceManifest(sha256=NOWHERE, checked=True)}, "failed prior.mismatch"),
         ({"source_manifest": SourceManifest(sha256=NOWHERE, checked=False)}, "verified"),
-        ({"prompt_builder": 2, "prompt": b"other"}, "incomplete record.unknown_format"),
+        ({"prompt_builder": 99, "prompt": b"other"}, "incomplete record.unknown_format"),
         ({"also": {"draft.txt": b"draft"}}, "verified"),
     ],
 )

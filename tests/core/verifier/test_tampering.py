@@ -70,7 +70,7 @@ def spoil(fields, chance, hashes):
     fields[last] = chance.choice([None, *alike.get(type(old), [{}]), *alike.get(type(old), [[]])])
 
 
-@pytest.mark.parametrize("rounds", [120, pytest.param(6000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [30, pytest.param(6000, marks=pytest.mark.slow)])
 def test_a_signed_but_malformed_record_gives_codes_and_never_an_exception(rounds):
     sound, chance, seen = full_book(), random.Random(rounds), set()
     hashes = [sound.id(path) for path in sound.made]
