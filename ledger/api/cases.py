@@ -44,9 +44,11 @@ class Cases(Runs, Trials):
         With `base`, a git reference, the agent is shown only what changed since then. `fail_on` is "new" or "open".
         """
         from ledger.commands.freeze import freeze
-        from ledger.commands.scan import Gate, Scanned, agent_of, assess, find_draft
+        from ledger.commands.scan import Gate, Scanned, agent_of, assess, find_draft, require_one_ledger
 
         gate = Gate.of(fail_on, min_severity)
+        if gate.fail_on:
+            require_one_ledger(self._place)
         path = find_draft(self.root, None if draft is None else os.fspath(draft))
         where: dict[str, Any] = {"sandbox": sandbox, "toolchain": [Path(folder) for folder in several(toolchain)]}
         corpus = self._input(options.get("corpus"))

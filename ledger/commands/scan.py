@@ -17,7 +17,8 @@ from ledger.query import case_rows, gate
 from ledger.query.case_rows import CaseRow
 from ledger.query.casebook import SEVERITIES
 from ledger.recording.results import FreezeResult, RunResult
-from ledger.storage import corpus_location, files, starter_files
+from ledger.storage import apart, corpus_location, files, starter_files
+from ledger.storage.place import Place
 from ledger.storage.record_store import RecordStore
 
 GATE_EXIT = 4
@@ -76,6 +77,17 @@ class Gate:
         return cls(
             None if fail_on is None else case_rows.one_of(fail_on, gate.GATES, "--fail-on"),
             case_rows.one_of(SEVERITIES[0] if min_severity is None else min_severity, SEVERITIES, "--min-severity"),
+        )
+
+
+def require_one_ledger(place: Place) -> None:
+    """A ledger among the code is found first, so a pull request could bring its own draft and decisions to the gate."""
+    names = [] if place.checkout or place.prefix else apart.branches(place)
+    if names and place.git.attempt("symbolic-ref", "--short", "HEAD")[1].decode(errors="replace").strip() not in names:
+        raise UsageError(
+            "ledger.ambiguous",
+            f"There is a ledger among the code, and one on the branch {names[0]}. The gate cannot tell which is "
+            f"yours. Remove {layout.PRIORS}/ and {layout.RECEIPTS}/ from the code, or remove that branch.",
         )
 
 

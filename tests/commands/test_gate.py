@@ -1,5 +1,6 @@
 """The gate of `scan` is not passed for want of a check, whatever else is in use."""
 
+import shutil
 from unittest import mock
 
 import pytest
@@ -8,7 +9,7 @@ from ledger.core.format.prior import Source
 from ledger.storage.checkout import Checkout
 from tests.commands import test_trial_projects as shop
 from tests.commands.test_cases import NOTHING, change, scan, triage
-from tests.project import GOOD, SOURCE, answer
+from tests.project import GOOD, SOURCE, Project, answer
 
 pytestmark = pytest.mark.slow
 
@@ -72,3 +73,15 @@ def test_a_retest_of_the_main_line_does_not_clear_a_pull_request(repo):
     repo.ok("retest", *done["failing"], *shop.NONE)
     change(repo, faulty, "src/sum.sh")
     assert scan(repo, answer(shop.claim()), *flags, draft=draft)["exit"] == 4
+
+
+def test_a_ledger_that_a_change_brings_does_not_take_over_the_gate(repo, tmp_path):
+    repo.ok("init", "--branch", "ledger")
+    assert scan(repo, GOOD, "--fail-on", "open")["exit"] == 4
+    other = Project.create(tmp_path / "other")
+    other.ok("init")
+    for folder in ("priors", "receipts"):
+        shutil.copytree(other.path / folder, repo.path / folder)
+    repo.commit()
+    refused = repo.json("scan", "review.toml", "--fail-on", "open", "--", *repo.says(NOTHING))
+    assert refused["error"]["code"] == "ledger.ambiguous"
