@@ -62,7 +62,7 @@ class Cases(Runs, Trials):
             log.warning("%s", error.message)
             return Scanned(fail_on=gate.fail_on)
         agent: dict[str, Any] = {name: options.get(name) for name in ("agent", "base_url")}
-        trying = self.trial_options(prior.sha256, **agent, **where) if trial else None
+        trying = self.trial_options(prior.sha256, reproducers=True, **agent, **where) if trial else None
         result = self.execute(prior.sha256, command, **options)
         trials: Sequence[RunResult] | None = ()
         if trying and any(finding.admitted for finding in result.receipt.findings):

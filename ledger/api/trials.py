@@ -106,15 +106,19 @@ class Trials(Base):
         base_url: str | None = None,
         sandbox: str = "bubblewrap",
         toolchain: Sequence[StrPath] = (),
+        reproducers: bool = False,
     ) -> dict[str, Any]:
-        """Return the options for `trial` after a run of this agent. Raises `UsageError` if no trial could follow it."""
+        """Return the options for `trial` after a run of this agent. Raises `UsageError` if no trial could follow it.
+
+        With `reproducers`, the prior need freeze no command, since the answer may bring one.
+        """
         from ledger.commands.run import Request
         from ledger.commands.trial import following
         from ledger.core.format.runtime import AgentSpec
 
         run = Request([], agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent), base_url)
         folders = [Path(path) for path in several(toolchain)]
-        setup = following(self._writer(), os.fspath(prior), run, sandbox, folders).setup
+        setup = following(self._writer(), os.fspath(prior), run, sandbox, folders, reproducers=reproducers).setup
         return {"sandbox": sandbox, "toolchain": folders, "base_url": setup.base_url}
 
     def review(

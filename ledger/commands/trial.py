@@ -52,14 +52,19 @@ class Request:
     frozen_only: bool = False
 
 
-def following(writer: Writer, prior: str, run: run_command.Request, sandbox: str, toolchain: Sequence[Path]) -> Request:
-    """Plan the trials of `run --trial`. If none could follow, refuse before the agent is paid for."""
+def following(
+    writer: Writer, prior: str, run: run_command.Request, sandbox: str, toolchain: Sequence[Path], *, reproducers: bool
+) -> Request:
+    """Plan the trials of `run --trial`. If none could follow, refuse before the agent is paid for.
+
+    `reproducers` says that it is enough if the answer may bring a command of its own.
+    """
     frozen = lineage.open_for_run(writer, prior).frozen
     kind = run.agent.kind or (frozen.settings.agent and frozen.settings.agent.kind)
     # Any other agent's --base-url is not a TrueForge server, and must not get the relay's key.
     setup = Setup(sandbox, toolchain, base_url=run.base_url if kind == "trueforge" else None)
-    # Under rules 2, the answer may bring a command of its own.
-    if frozen.rules == 1 and not frozen.settings.verification and not any(it.probe for it in frozen.conditions):
+    brought = reproducers and frozen.rules > 1
+    if not (brought or frozen.settings.verification or any(it.probe for it in frozen.conditions)):
         raise _nothing_to_run()
     setup.options(writer.place.code.root, frozen, own=True, key=writer.key)
     return Request(setup, corpus=run.corpus, witnesses=run.witnesses)

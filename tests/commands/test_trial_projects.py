@@ -161,7 +161,7 @@ def test_a_patch_that_cannot_be_written_whole_is_undone(repo, monkeypatch):
 def test_an_answer_brings_its_reproducer(repo, verification):
     prepare(repo, verification)
     brought = {"command": "sh probe/empty.sh", "files": [{"path": "probe/empty.sh", "text": "! sh sum.sh"}]}
-    run = repo.run(answer(claim(reproducer=brought)), "--trial", *NONE, prior="shop")
+    run = repo.ok("scan", "priors/shop.toml", "--trial", *NONE, "--", *repo.says(answer(claim(reproducer=brought))))
     (document,) = run["trials"]
     assert (verdict(document), document["receipt"]["trial"]["frozen"]) == ("demonstrated", False)
     assert not repo.codes("--replay", *NONE)

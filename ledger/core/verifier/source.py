@@ -53,7 +53,7 @@ def check(audit: Audit, commits: Commits, skip: Container[str] = ()) -> tuple[li
             committed = commits.files(source.commit, source.folder)
             wrong = next(altered(frozen.manifest, committed, commits), None)
             whole = not prior.base and not (prior.source_manifest and prior.source_manifest.checked)
-            omitted = left_out(frozen.manifest, frozen.settings, committed) if whole else []
+            omitted = left_out(frozen.manifest, frozen.settings, committed) if whole and not wrong else []
         except (Unreadable, UsageError):
             continue
         claim = f"It says that its corpus is that of commit {source.commit[:12]}, but"
