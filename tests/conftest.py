@@ -19,6 +19,7 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("LEDGER_DEBUG", "1")
+    monkeypatch.setenv("GIT_TEST_FSYNC", "0")  # no test cuts the power, and waiting for the disk is slow
     (home / ".gitconfig").write_text("[init]\ndefaultBranch = main\n[gc]\nauto = 0\n[maintenance]\nauto = false\n")
     return home
 

@@ -80,6 +80,7 @@ def test_check_takes_the_draft_itself_from_a_subfolder(project):
     assert [item["code"] for item in found["violations"]] == ["novelty.unknown_reference"]
 
 
+@pytest.mark.slow
 def test_an_ascii_locale(tmp_path):
     repo = Project.create(tmp_path / "büro")
     repo.write("src/año.py", SOURCE)

@@ -33,6 +33,7 @@ def report(document):
 
 
 @needs_bubblewrap
+@pytest.mark.slow
 def test_a_misfiled_finding_with_an_idle_repair(repo):
     """The command never loads the cited file, and that file fails on empty input where K1 says it passes."""
     gate.prepare(repo, gate.draft('argv = ["sh", "test_basics.sh"]\n', gate.PROBE))
@@ -178,6 +179,7 @@ def test_the_relay(repo):
 
 
 @daytona_stand_in.needs_daytona
+@pytest.mark.slow
 def test_daytona_against_a_stand_in(repo, tmp_path, monkeypatch):
     gate.prepare(repo, gate.draft(gate.VERIFICATION + 'image = "shell:1"\n'))
     run = gate.run(repo)["run"]

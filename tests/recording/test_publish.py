@@ -167,6 +167,7 @@ def test_recover_says_that_a_published_run_still_shows_as_open(project, remote):
     assert outcomes(assert_clone_verifies(remote, 1)) == ["abandoned"]
 
 
+@pytest.mark.slow
 def test_withdrawals_and_reveals_reach_a_diverged_remote(project, remote):
     project.write("hidden.toml", DRAFT)
     project.ok("freeze", "hidden.toml", "--sealed")

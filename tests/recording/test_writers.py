@@ -9,6 +9,7 @@ from tests.project import GOOD
 from tests.recording.support import Agent, Command, Fork, assert_clone_verifies, assert_whole, outcomes, until
 
 
+@pytest.mark.slow
 def test_sixteen_runs_in_one_clone_overlap(project):
     agent = Agent(project)
     recorders = [Command(project, "run", "review", *agent.waiting()) for _ in range(16)]

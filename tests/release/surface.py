@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import json
 import re
+from functools import cache
 from pathlib import Path
 
 import typer
@@ -30,6 +31,7 @@ _PARTS = ("syntax", "encoding", "empty", "too_large", "unknown_key")
 _BUILT = {"runtime.config_changed", *(f"{kind}.{part}" for kind in ("draft", "manifest", "plan") for part in _PARTS)}
 
 
+@cache
 def source_codes():
     strings = {
         node.value
@@ -91,6 +93,7 @@ def fields(value, path):
                 yield from fields(item, f"{path}.{key}")
 
 
+@cache
 def static():
     tables = {"run": codes.OUTCOME_EXIT, "verify": codes.RESULT_EXIT, "trial": TRIAL_EXIT}
     return {

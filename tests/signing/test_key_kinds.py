@@ -295,6 +295,7 @@ def test_a_whole_ledger(repo, make, monkeypatch, kind):
     assert repo.cli("key", "show", "--public").out.strip() == public(path)
 
 
+@pytest.mark.slow
 def test_a_run_whose_device_was_pulled_out_is_recovered(repo, make, device, monkeypatch):
     monkeypatch.setenv("LEDGER_KEY", str(make("ed25519-sk")))
     repo.ok("init")

@@ -12,6 +12,7 @@ from tests.render.views.ledgers import SCRIPT
 
 api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 expect = api.expect
+pytestmark = pytest.mark.slow
 
 FLAGS = [
     "--disable-gpu",
@@ -134,7 +135,7 @@ def test_agent_text_is_text_even_without_the_policy(browser, site, sample):
         assert page.evaluate("[window.hit, document.contentType]") == [None, "text/plain"]
 
 
-@pytest.mark.parametrize("scheme", [pytest.param("light", marks=pytest.mark.slow), "dark"])
+@pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_a_phone_needs_no_sideways_scrolling_and_text_has_contrast(browser, site, sample, scheme):
     names = [f"run/{sample.runs[name]['run']}.html" for name in ("hostile", "tried")]
     names += [f"prior/{sample.runs['empty']['receipt']['prior_sha256']}.html", "index.html"]
@@ -147,7 +148,6 @@ def test_a_phone_needs_no_sideways_scrolling_and_text_has_contrast(browser, site
         assert (red < 128) == (scheme == "dark")
 
 
-@pytest.mark.slow
 def test_a_long_timeline_pages_without_javascript_and_is_searched_whole(browser, sample, tmp_path, monkeypatch):
     monkeypatch.setattr(pages, "PAGE", 4)
     monkeypatch.setattr(pages, "_SHARD", 8)
@@ -168,7 +168,6 @@ def test_a_long_timeline_pages_without_javascript_and_is_searched_whole(browser,
         expect(page.get_by_role("status")).to_have_text("1 finding matches.")
 
 
-@pytest.mark.slow
 def test_missing_search_data_does_not_read_as_no_match(browser, site, tmp_path):
     copy = shutil.copytree(site, tmp_path / "site", ignore=shutil.ignore_patterns("search", "raw"))
     page = browser.new_page()

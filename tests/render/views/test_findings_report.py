@@ -140,7 +140,7 @@ class Firefox:
         self.ask = lambda script: driver.execute_script(f"return {script}")
 
 
-@pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.slow) for name in ("chromium", "firefox")])
 def reader(request, recurring):
     if request.param == "firefox":
         with firefox() as driver:

@@ -153,6 +153,7 @@ def test_a_closed_pipe_and_an_ascii_locale(sample):
         assert (process.stderr.read().count(b"\n"), process.wait()) == (1, 0)
 
 
+@pytest.mark.slow
 def test_shell_completion(sample):
     def offered(line):
         words = f"ledger {line}"

@@ -77,6 +77,7 @@ def test_a_priors_page_shows_what_changed(sample, site, pages):
         assert change in text
 
 
+@pytest.mark.slow
 def test_a_clone_gives_the_same_bytes_and_still_verifies_with_the_report_committed(sample, site, tmp_path):
     clone = sample.copy(tmp_path).clone()
     assert clone.installed("report", "--out", "docs", env={"TZ": "Asia/Tokyo"}).status == 0
