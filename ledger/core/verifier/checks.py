@@ -34,7 +34,7 @@ Progress = Callable[[int, int], None]
 # Gives the verdicts of folders, in their order. A caller may spread this work over processes, or remember it.
 CheckFolders = Callable[[Tree, Sequence[str], Shared], Iterable[Verdict]]
 
-_AT_ONCE = 64
+_AT_ONCE = 128
 
 
 def in_turn(tree: Tree, folders: Sequence[str], shared: Shared) -> Iterator[Verdict]:

@@ -19,7 +19,7 @@ from ledger.core.verifier.prior import Priors
 from ledger.core.verifier.problems import Found, failed, notice
 from ledger.core.verifier.record import Context, Missing
 
-_BATCH_BYTES = 256 * limits.KIB
+_BATCH_BYTES = 1 * limits.MIB
 
 
 class Shared(NamedTuple):
@@ -41,11 +41,13 @@ class Verdict(NamedTuple):
 
 # The number of a record's listing, its path, git's id of it, and what came of loading it.
 _Read = tuple[int, str, str, Loaded | Invalid]
+# The same, once it has been checked.
+_Record = tuple[int, str, str, record.Checked | Invalid]
 
 
 def find_keys(tree: Tree, listing: Listing, algorithm: str, *, schemas: bool) -> tuple[Context, list[Found]]:
     """Read the first record and the key changes, which say who may sign all else."""
-    loaded = [item for *_, item in _load(tree, [listing], algorithm) if isinstance(item, Loaded)]
+    loaded = [item for batch in _load(tree, [listing], algorithm) for *_, item in batch if isinstance(item, Loaded)]
     firsts = [(item.entry, item.record) for item in loaded if isinstance(item.record, Genesis)]
     known, problems = None, []
     if len(firsts) == 1:
@@ -73,15 +75,14 @@ def find_keys(tree: Tree, listing: Listing, algorithm: str, *, schemas: bool) ->
 
 def check(tree: Tree, listings: list[Listing], shared: Shared) -> list[Verdict]:
     """Return one verdict for each listing."""
-    loaded = groupby(_load(tree, listings, shared.context.algorithm), itemgetter(0))
+    loaded = groupby(_records(tree, listings, shared.context), itemgetter(0))
     found = {number: _check(tree, listings[number], items, shared) for number, items in loaded}
     return [found.get(number) or _check(tree, listing, (), shared) for number, listing in enumerate(listings)]
 
 
-def _check(tree: Tree, listing: Listing, loaded: Iterable[_Read], shared: Shared) -> Verdict:
+def _check(tree: Tree, listing: Listing, loaded: Iterable[_Record], shared: Shared) -> Verdict:
     verdict = Verdict([], [], [], [], [], [], [])
-    files = set(listing.files)
-    unbound = set(files)
+    unbound = set(listing.files)
     unjudged = set()  # folders whose record could not be read, so that nobody knows which files it binds
     basis: run.Basis | None = None
     closed: list[run.Closed] = []
@@ -89,9 +90,8 @@ def _check(tree: Tree, listing: Listing, loaded: Iterable[_Read], shared: Shared
     for path, what in listing.irregular.items():
         if not layout.is_editor_lock(path):
             verdict.problems.append(failed(path, "file.link", f"This is {what}. A ledger holds only regular files."))
-    for _, path, blob, item in loaded:
+    for _, path, blob, found in loaded:
         unbound -= {path, path + layout.SIGNATURE}
-        found = item if isinstance(item, Invalid) else record.check(item, shared.context, tree, files)
         if isinstance(found, Invalid):
             if path.endswith("/review.json"):
                 # Anyone can add one, so a bad one must not spoil the ledger. Nor does it count as present: otherwise
@@ -141,7 +141,23 @@ def _follows_later_format(entry: Entry, beside: list[Entry]) -> bool:
     return any(other.type == "unknown" and other.sha256 in entry.parents for other in beside)
 
 
-def _load(tree: Tree, listings: list[Listing], algorithm: str) -> Iterator[_Read]:
+def _records(tree: Tree, listings: list[Listing], context: Context) -> Iterator[_Record]:
+    """Check each record by itself. A batch takes one step before the next, which keeps the processor's caches warm."""
+    files = [set(listing.files) for listing in listings]
+    for batch in _load(tree, listings, context.algorithm):
+        ready: list[_Record] = []
+        size = 0
+        for number, path, blob, item in batch:
+            found = item if isinstance(item, Invalid) else record.check(item, context, tree, files[number])
+            ready.append((number, path, blob, found))
+            size += 0 if isinstance(found, Invalid) else sum(map(len, found.evidence.values()))
+            if size >= _BATCH_BYTES:
+                yield from ready
+                ready, size = [], 0
+        yield from ready
+
+
+def _load(tree: Tree, listings: list[Listing], algorithm: str) -> Iterator[Iterable[_Read]]:
     """Load the records in batches of a bounded size. Within a folder, a start comes before its receipts."""
     batch: list[tuple[int, entries.File]] = []
     size = 0
@@ -153,16 +169,16 @@ def _load(tree: Tree, listings: list[Listing], algorithm: str) -> Iterator[_Read
                 data = tree.read(path, limits.FILE_BYTES)
                 signed = tree.read(signature, limits.SIGNATURE_BYTES) if signature in files else None
             except Unreadable as error:
-                yield from _load_batch(batch, algorithm)
+                yield _load_batch(batch, algorithm)
                 batch, size = [], 0
                 refusal = Invalid("file.unreadable", f"This record or its signature cannot be read: {error}.")
-                yield number, path, "" if data is None else blob_id(data, algorithm), refusal
+                yield [(number, path, "" if data is None else blob_id(data, algorithm), refusal)]
                 continue
             batch.append((number, (path, data, signed)))
             if (size := size + len(data)) >= _BATCH_BYTES:
-                yield from _load_batch(batch, algorithm)
+                yield _load_batch(batch, algorithm)
                 batch, size = [], 0
-    yield from _load_batch(batch, algorithm)
+    yield _load_batch(batch, algorithm)
 
 
 def _load_batch(batch: list[tuple[int, entries.File]], algorithm: str) -> Iterator[_Read]:
