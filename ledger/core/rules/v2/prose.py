@@ -1,7 +1,7 @@
 """Tell a field's value from an echo of the template, and an honest limit from an empty one."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache
 from typing import Final
 
 from ledger.core.rules.v1 import prose as v1
@@ -44,11 +44,8 @@ _lists = cache(_Lists)
 
 def is_echo(text: str) -> bool:
     """Tell whether a text is only an ellipsis, or what the prompt says that a field should hold."""
-    return len(text) <= _ECHO_CHARACTERS and _is_short_echo(text)
-
-
-@lru_cache(maxsize=256)  # a text is asked about more than once, and runs repeat a condition's name
-def _is_short_echo(text: str) -> bool:
+    if len(text) > _ECHO_CHARACTERS:
+        return False
     return bool(_DOTS.fullmatch(text) or _lists().echo.fullmatch(_spaced(text)))
 
 
