@@ -32,6 +32,7 @@ def results(reply):
 
 
 @needs_bubblewrap
+@pytest.mark.slow
 def test_the_demo_leaves_a_ledger_that_verifies_and_no_key(tmp_path, isolated):
     reply = Project(tmp_path).installed("demo", "kept", "--json")
     assert results(reply) == STEPS | {"trial": "demonstrated", "trial_misfiled": "blind"}

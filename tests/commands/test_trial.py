@@ -320,6 +320,7 @@ def test_verify_holds_relayed_exits_to_the_events(repo, monkeypatch, rules):
 
 @needs_bubblewrap
 @pytest.mark.parametrize(("number", "outcome"), [(signal.SIGTERM, "failed"), (signal.SIGKILL, "abandoned")])
+@pytest.mark.slow
 def test_a_trial_that_is_cut_short_ends_in_a_receipt(repo, tmp_path, number, outcome):
     gate.prepare(repo)
     run = repo.run(answer(claim("touch began; sleep 60"), claim()), prior="gate")["run"]

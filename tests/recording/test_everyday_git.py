@@ -136,6 +136,7 @@ def test_a_repository_with_no_commit(tmp_path):
     assert_clone_verifies(repo, 1)
 
 
+@pytest.mark.slow
 def test_two_ledgers_in_one_repository_keep_apart(repo):
     first, second = ledger_in(repo, "a"), ledger_in(repo, "a/b")
     agent = Agent(repo)

@@ -120,6 +120,7 @@ def test_a_new_branch_starts_where_the_remote_and_it_part(project, remote):
 
 
 @pytest.mark.parametrize("algorithm", ["sha1", "sha256"])
+@pytest.mark.slow
 def test_an_empty_remote_gets_the_users_commits_only_when_told(tmp_path, algorithm):
     project = Project.create(tmp_path / "repo", f"--object-format={algorithm}")
     project.git("init", "-q", "--bare", f"--object-format={algorithm}", "../empty.git")

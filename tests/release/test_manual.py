@@ -55,6 +55,7 @@ def test_the_readme_prints_what_it_shows(repo, monkeypatch):
     assert (repo.path / "build/report/index.html").is_file()
 
 
+@pytest.mark.slow
 def test_runs_can_be_driven_as_described(repo):
     reply = repo.says(answer())[1]
     repo.write("my-agent", f"#!/bin/sh\ncat {reply}\n").chmod(0o755)

@@ -285,6 +285,7 @@ def stored(project):
 
 
 @pytest.mark.parametrize("kind", ["ecdsa 521", "rsa 3072", *HARDWARE])
+@pytest.mark.slow
 def test_a_whole_ledger(repo, make, monkeypatch, kind):
     monkeypatch.setenv("LEDGER_KEY", str(path := make(kind)))
     repo.ok("init")

@@ -142,6 +142,7 @@ def test_a_file_that_changes_while_it_is_read_is_a_clear_error(sample, tmp_path)
     assert raised.value.code == "file.changed"
 
 
+@pytest.mark.slow
 def test_sealed_material_shows_only_once_it_is_revealed(sample, tmp_path):
     project, run, out = sample.copy(tmp_path), sample.runs["sealed"]["run"], tmp_path / "out"
     assert any(HIDDEN.encode() in data for data in contents(sample.home).values()), "the vault is at hand"
