@@ -9,6 +9,8 @@ from tests.recording.support import Agent, Command, assert_clone_verifies, asser
 
 PUBLISH = ("--publish", "origin")
 
+pytestmark = pytest.mark.slow
+
 
 def published(remote, branch="main"):
     return sorted(path.rpartition("/")[2] for path in remote.git("ls-tree", "-r", "--name-only", branch).split())
@@ -120,7 +122,6 @@ def test_a_new_branch_starts_where_the_remote_and_it_part(project, remote):
 
 
 @pytest.mark.parametrize("algorithm", ["sha1", "sha256"])
-@pytest.mark.slow
 def test_an_empty_remote_gets_the_users_commits_only_when_told(tmp_path, algorithm):
     project = Project.create(tmp_path / "repo", f"--object-format={algorithm}")
     project.git("init", "-q", "--bare", f"--object-format={algorithm}", "../empty.git")
@@ -168,7 +169,6 @@ def test_recover_says_that_a_published_run_still_shows_as_open(project, remote):
     assert outcomes(assert_clone_verifies(remote, 1)) == ["abandoned"]
 
 
-@pytest.mark.slow
 def test_withdrawals_and_reveals_reach_a_diverged_remote(project, remote):
     project.write("hidden.toml", DRAFT)
     project.ok("freeze", "hidden.toml", "--sealed")

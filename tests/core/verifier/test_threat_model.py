@@ -23,6 +23,7 @@ def play(cheat, book):
 STUDIES = [cheat for cheat in CHEATS if cheat.play.__module__ == study_cheats.__name__]
 
 
+@pytest.mark.slow
 @each([cheat for cheat in CHEATS if cheat not in STUDIES])
 def test_on_a_real_repository(cheat, tmp_path):
     play(cheat, RealBook(tmp_path / "repo"))
