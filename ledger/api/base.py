@@ -12,7 +12,7 @@ from ledger.storage.place import Place, existing_folder
 if TYPE_CHECKING:
     from ledger.recording.attempt import Witnesses
     from ledger.recording.writer import Writer
-    from ledger.signing.keys import Signer
+    from ledger.signing.signer import Signer
     from ledger.storage.publish import Remote
 
 # Called now and then with how much is done, and of how much.
@@ -59,7 +59,7 @@ class Base:
 
     def _writer(self, *, outsider: bool = False) -> Writer:
         """Check the key, then finish whatever an earlier command left."""
-        from ledger.recording.attempt import settle
+        from ledger.recording.ended_runs import settle
         from ledger.recording.writer import Writer
         from ledger.signing import keys
 

@@ -18,7 +18,8 @@ from ledger.core.verifier.audit import Audit, Policy
 from ledger.core.verifier.checks import Progress
 from ledger.core.verifier.entries import Entry
 from ledger.core.verifier.graph import parents_of
-from ledger.query.model import FindingView, Reading, RunView
+from ledger.query.model import FindingView, RunView
+from ledger.query.reading import Reading
 from ledger.storage.record_store import RecordStore, Signed
 
 

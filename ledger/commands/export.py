@@ -16,11 +16,12 @@ from ledger.core.format.result import Result
 from ledger.core.verifier.checks import Progress
 from ledger.core.verifier.problems import Problem
 from ledger.query import filters
-from ledger.query.model import Reading
+from ledger.query.reading import Reading
 from ledger.query.selection import Selection
 from ledger.render import words
 from ledger.render.exports import FORMATS, intoto, linked, markdown, sarif, table
 from ledger.signing import keys
+from ledger.signing.signer import Signer, refuse_bare_signature
 from ledger.storage.place import Place
 
 log = logging.getLogger("ledger")
@@ -78,7 +79,7 @@ def export(
         raise UsageError("usage", f"The format {format} holds whole receipts. Name the run without a finding.")
     signer = keys.load(None if key is None else Path(key)) if format == "in-toto" else None
     if signer and sshkeys.is_hardware(signer.public_key):
-        keys.refuse_bare_signature()
+        refuse_bare_signature()
     with read.reading(
         source, pins=pins, signers=signers, reviewers=reviewers, timestamp_roots=timestamp_roots, progress=progress
     ) as (root, reading):
@@ -95,7 +96,7 @@ def export(
     return Exported(format, found.result, found.problems, len(selection.ids))
 
 
-def _require_fit_to_sign(reading: Reading, signer: keys.Signer) -> None:
+def _require_fit_to_sign(reading: Reading, signer: Signer) -> None:
     if reading.verification.result == "failed":
         raise _NotSigned(
             "export.not_verified", "Nothing is signed for a ledger that fails. `ledger verify` says what is wrong."

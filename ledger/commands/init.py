@@ -10,6 +10,7 @@ from ledger.core.format.records import Genesis
 from ledger.recording.results import Recorded
 from ledger.recording.writer import make
 from ledger.signing import keys
+from ledger.signing.signer import Signer
 from ledger.storage import apart, files, starter_files
 from ledger.storage.journal import Change, Journal
 from ledger.storage.place import Place, existing_folder, first_record, holds_ledger
@@ -94,7 +95,7 @@ def _require_vacant(place: Place) -> None:
             )
 
 
-def _signer(place: Place, key: Path | None) -> keys.Signer:
+def _signer(place: Place, key: Path | None) -> Signer:
     path = keys.locate(key)
     inside = path.resolve().is_relative_to(place.code.top)
     if path != keys.default_path() or path.exists():

@@ -18,7 +18,8 @@ from ledger.core.format.sources import Unreadable
 from ledger.core.verifier.checks import Progress
 from ledger.query import details, excerpts, filters, rows
 from ledger.query.index import Index
-from ledger.query.model import Reading, RunView
+from ledger.query.model import RunView
+from ledger.query.reading import Reading
 from ledger.storage.record_store import RUN_ID, match_runs, no_single_run
 
 if TYPE_CHECKING:

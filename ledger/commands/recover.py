@@ -9,7 +9,8 @@ from ledger.core.format import codes, layout
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.receipt import Failure
-from ledger.recording.attempt import Attempt, Witnesses, close_ended, find_run, unpublished_receipts
+from ledger.recording.attempt import Attempt, Witnesses, find_run
+from ledger.recording.ended_runs import close_ended, unpublished_receipts
 from ledger.recording.results import Recovery, RunResult
 from ledger.recording.writer import Writer
 from ledger.storage import files, restore

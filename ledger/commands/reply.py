@@ -21,6 +21,7 @@ from ledger.core.verifier.audit import Policy
 from ledger.recording.writer import make, valid_text
 from ledger.redaction.masking import Masker
 from ledger.signing import keys
+from ledger.signing.signer import Signer
 from ledger.storage import files
 from ledger.storage.journal import Change, Journal
 from ledger.storage.place import Place
@@ -95,7 +96,7 @@ def review_bundle(
     return _replied(new.record, new.sha256, os.fspath(out))
 
 
-def _signer(key: StrPath | None) -> keys.Signer:
+def _signer(key: StrPath | None) -> Signer:
     """A maintainer has seldom made a key for the ledger, so the message names the one that they have."""
     path = None if key is None else Path(key)
     if key is None and not keys.locate(path).exists():

@@ -19,7 +19,7 @@ from ledger.core.format.base import sha256
 from ledger.core.format.errors import LedgerError, UsageError
 from ledger.core.format.result import Result
 from ledger.core.verifier.problems import Problem
-from ledger.query.model import Reading
+from ledger.query.reading import Reading
 from ledger.storage import files
 from ledger.storage.git import Git
 

@@ -23,7 +23,7 @@ from ledger.recording.interrupts import Interrupted, Interrupts
 from ledger.recording.results import RunResult
 from ledger.recording.writer import Writer
 from ledger.redaction.masking import Masker
-from ledger.signing import keys
+from ledger.signing import keys, loading
 from ledger.storage import corpus_location, files, git
 from ledger.storage.record_store import OpenPrior
 from ledger.storage.spool import Overflow
@@ -162,7 +162,7 @@ def _timeout(given: float | None, frozen: float | None) -> float:
 
 def _isolation(writer: Writer, inputs: AgentInputs) -> runtimes.Isolation:
     places = [place for place in (writer.place, writer.place.checkout) if place]
-    named = (writer.key, os.environ.get(keys.KEY_VARIABLE), os.environ.get("SSH_AUTH_SOCK"), "~/.ssh", "~/.gnupg")
+    named = (writer.key, os.environ.get(loading.KEY_VARIABLE), os.environ.get("SSH_AUTH_SOCK"), "~/.ssh", "~/.gnupg")
     paths = [Path(os.path.expanduser(str(path).strip())).absolute() for path in named if path]
     paths += [path.with_suffix("") for path in paths if path.suffix == ".pub"]  # the private half lies beside it
     return runtimes.Isolation(
@@ -176,7 +176,9 @@ def _launch(
     attempt: Attempt, plan: AgentPlan, request: Request, inputs: AgentInputs, prompt: bytes, timeout: float
 ) -> runtimes.Ending:
     env = {
-        name: value for name, value in os.environ.items() if name not in (keys.KEY_VARIABLE, keys.PASSPHRASE_VARIABLE)
+        name: value
+        for name, value in os.environ.items()
+        if name not in (loading.KEY_VARIABLE, loading.PASSPHRASE_VARIABLE)
     }
     env.update(
         LEDGER_RUN_ID=attempt.start.run,

@@ -21,7 +21,8 @@ from ledger.query.claims import Place
 from ledger.query.code_versions import CodeVersion
 
 if TYPE_CHECKING:
-    from ledger.query.model import FindingView, PriorView, Reading, RunView
+    from ledger.query.model import FindingView, PriorView, RunView
+    from ledger.query.reading import Reading
 
 SEVERITIES: Final = ("low", "medium", "high", "critical")
 

@@ -13,7 +13,8 @@ from ledger.core.verifier import graph
 from ledger.core.verifier.entries import Entry
 
 if TYPE_CHECKING:
-    from ledger.query.model import PriorView, Reading
+    from ledger.query.model import PriorView
+    from ledger.query.reading import Reading
 
 _HELD = 16  # versions whose list of files is in memory
 _REMOVED = re.compile(r"^rename from (.+)$|^diff --git a/(.+) b/\2\ndeleted file ", re.MULTILINE)

@@ -17,7 +17,8 @@ from ledger.core.verifier.reviews import Reviewed, Standing
 from ledger.query import excerpts, rows
 from ledger.query.claims import Claim, read_claim
 from ledger.query.excerpts import Change, Line
-from ledger.query.model import Basis, FindingView, Reading, ReceiptView, RunView
+from ledger.query.model import Basis, FindingView, ReceiptView, RunView
+from ledger.query.reading import Reading
 from ledger.query.rows import Subject, Tested
 
 _OUTPUT_BYTES = 2000

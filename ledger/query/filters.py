@@ -11,7 +11,8 @@ from typing import Final
 from ledger.core.format import codes
 from ledger.core.format.errors import UsageError, suggestion
 from ledger.core.format.trial import TRIAL_EXIT
-from ledger.query.model import FindingView, Reading, RunView
+from ledger.query.model import FindingView, RunView
+from ledger.query.reading import Reading
 
 OUTCOMES: Final = (*codes.RUN_OUTCOMES, "open", "conflict", "invalid", "tried", *TRIAL_EXIT)
 

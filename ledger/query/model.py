@@ -1,179 +1,42 @@
-"""What every view and export reads: an audited ledger, one run at a time.
+"""Priors, runs, receipts and findings, as a `Reading` gives them.
 
-Only the work tree is consulted, never the vault, so what is sealed stays sealed on the machine that sealed it.
 Nothing here is escaped, and every text but the ledger's own is somebody's claim.
 """
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 from ledger.core import gaps
-from ledger.core.format import layout, limits, records
+from ledger.core.format import layout
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.prior import Condition
 from ledger.core.format.receipt import Finding, Gap, Outcome
-from ledger.core.format.records import Approval, Disclosure, Kind, Prior, Receipt, Record, Reveal, Start
-from ledger.core.format.sources import Unreadable
+from ledger.core.format.records import Kind, Prior, Receipt, Record, Start
 from ledger.core.trials.wording import GAP_TEXT
-from ledger.core.verifier import graph, reviews
-from ledger.core.verifier.audit import Audit
+from ledger.core.verifier import reviews
 from ledger.core.verifier.entries import Closing, Entry, Order, Run
 from ledger.core.verifier.problems import Notice, Problem, in_order
 from ledger.core.verifier.reviews import Reviewed
-from ledger.core.verifier.summary import Verification, summarise
 from ledger.query import rediscovery
-from ledger.query.casebook import Casebook, CaseView
+from ledger.query.casebook import CaseView
 from ledger.query.cases.model import Decision, case_id
 from ledger.query.claims import Claim, Place, locate, read_claim
-from ledger.query.index import Index
 from ledger.query.rediscovery import Reference
 
-R = TypeVar("R", bound=Record)
+if TYPE_CHECKING:
+    from ledger.query.reading import Reading
+
 
 # What a receipt's outcome rests on.
 Basis = Literal["recomputed", "attested", "sealed", "unchecked", "invalid"]
 
-_RUN_ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
 _NO_TEXT = "This version has no text for this code."
-
-
-class Reading:
-    """Records are read again as they are asked for, so hold on to few `RunView`s at a time."""
-
-    def __init__(self, audit: Audit, index: Index | None = None) -> None:
-        self.audit = audit
-        self.index = index or Index()
-        self.verification: Verification = summarise(audit)
-        self._revealed = {id for _, reveal in audit.kept(Reveal) for id in reveal.records}
-
-    def runs(self, kind: Kind | None = "judgment", *, newest_first: bool = False) -> Iterator["RunView"]:
-        """Yield the counted runs, ancestors first, and otherwise in the order that they claim. None is every kind."""
-        for run in reversed(self._ordered) if newest_first else self._ordered:
-            if kind in (None, run.kind):
-                yield RunView(self, run)
-
-    def run(self, id: str) -> "RunView | None":
-        run = self.audit.runs.get(id)
-        return RunView(self, run) if run and run.start.counted else None
-
-    @cached_property
-    def priors(self) -> dict[str, "PriorView"]:
-        """Every version of every lineage by hash: by name, and then oldest first."""
-        found = {}
-        for summary in self.verification.priors:
-            entry = self.audit.entries[summary.sha256]
-            record = self.record(entry, Prior)
-            found[entry.sha256] = PriorView(self, entry, record, self.is_sealed(entry), summary.superseded)
-        return found
-
-    def remembered(self, kind: str, keys: Iterable[str], compute: Callable[[str], Any]) -> Mapping[str, Any]:
-        """Return `compute(key)` for each key. The values are plain JSON, and each must follow from its key alone.
-
-        A receipt's hash does not say whether it has been disclosed, so a key that holds such a one is never remembered.
-        """
-        known, keys = self.index.table(kind), list(keys)
-        fresh = {key: compute(key) for id in self._disclosures for key in keys if id in key}
-        self.index.update(kind, {key: compute(key) for key in keys if key not in known and key not in fresh})
-        return {**known, **fresh} if fresh else known
-
-    @cached_property
-    def _disclosures(self) -> dict[str, list[Entry]]:
-        """By the hash of the receipt that each opens."""
-        found: dict[str, list[Entry]] = {}
-        for entry in self.audit.others:
-            if isinstance(entry.kept, Disclosure):
-                found.setdefault(entry.kept.subject, []).append(entry)
-        return found
-
-    def is_sealed(self, entry: Entry) -> bool:
-        """Material that lies in the work tree without a reveal, as after a crash, was never published."""
-        return entry.seal != "none" and not (entry.seal == "revealed" and entry.sha256 in self._revealed)
-
-    def record(self, entry: Entry, model: type[R]) -> R:
-        """Return the whole record, or the published one if it is sealed."""
-        if entry.seal == "revealed" and self.is_sealed(entry):
-            if (data := self.audit.file(entry.path, entry.sha256)) is None:
-                raise Unreadable(f"{entry.path} changed while it was being read")
-            return model.model_validate(records.load(data))
-        return self.audit.record(entry, model)
-
-    def in_order(self, entries: list[Entry]) -> list[Entry]:
-        """Sort ancestors first, and otherwise by the time that each record claims."""
-        return graph.in_order(entries, self.audit.entries)
-
-    @cached_property
-    def _ordered(self) -> list[Run]:
-        runs = {run.start: run for run in self.audit.counted_runs()}
-        return [runs[entry] for entry in self.in_order(list(runs))]
-
-    @cached_property
-    def _trials(self) -> dict[tuple[str, str], list[Run]]:
-        found: dict[tuple[str, str], list[Run]] = {}
-        for run in self._ordered:
-            if run.kind == "trial" and (plan := self.record(run.start, Start).trial):
-                found.setdefault((plan.subject, plan.finding), []).append(run)
-        return found
-
-    @cached_property
-    def _reviews(self) -> dict[tuple[str, str], list[Reviewed]]:
-        found: dict[tuple[str, str], list[Reviewed]] = {}
-        for item in reviews.valid(self.audit):
-            found.setdefault((item.review.subject, item.review.finding), []).append(item)
-        return found
-
-    @cached_property
-    def _approvals(self) -> dict[str, list[Entry]]:
-        found: dict[str, list[Entry]] = {}
-        for entry, approval in self.audit.kept(Approval):
-            if all(problem.state != "failed" for problem in self.audit.problems.of(entry)):
-                found.setdefault(approval.subject, []).append(entry)
-        return found
-
-    @cached_property
-    def cases(self) -> Casebook:
-        return Casebook(self)
-
-    @cached_property
-    def _has_decisions(self) -> bool:
-        retests = (it.trial_result for run in self.audit.runs.values() if run.kind == "trial" for it in run.receipts)
-        return any(entry.type in ("Triage", "Review") for entry in self.audit.others) or "fixed" in retests
-
-    @cached_property
-    def _lost_reviews(self) -> dict[str, list[Notice]]:
-        """The reviews that are damaged or gone, by the run that each seems to be of."""
-        found: dict[str, dict[str, Notice]] = {}
-        items: list[Notice | Problem] = [*self.verification.notices, *self.verification.problems]
-        for item in items:
-            if item.path and item.path.endswith("/review.json"):
-                text = item.message
-                with suppress(Unreadable):
-                    if item.code == "review.invalid":
-                        text += self.audit.tree.read(item.path, limits.DRAFT_BYTES).decode(errors="replace")
-                if run := _RUN_ID.search(text):
-                    found.setdefault(run[0], {}).setdefault(item.path, Notice(item.code, item.path, item.message))
-        return {run: list(notices.values()) for run, notices in found.items()}
-
-    @cached_property
-    def tested(self) -> set[tuple[str, str]]:
-        """The receipt and the id of each finding that has a trial or a review."""
-        return {*self._trials, *self._reviews}
-
-    @cached_property
-    def _by_folder(self) -> dict[str, list[Problem]]:
-        """A record that was refused has no entry, so its problems are found by the run's folder."""
-        found: dict[str, list[Problem]] = {}
-        for problem in self.verification.problems:
-            found.setdefault("/".join((problem.path or "").split("/")[:5]), []).append(problem)
-        return found
 
 
 @dataclass(frozen=True, eq=False)
 class PriorView:
-    reading: Reading = field(repr=False)
+    reading: "Reading" = field(repr=False)
     entry: Entry
     record: Prior
     sealed: bool
@@ -196,7 +59,7 @@ class PriorView:
 class RunView:
     """A judgment or a trial."""
 
-    def __init__(self, reading: Reading, run: Run) -> None:
+    def __init__(self, reading: "Reading", run: Run) -> None:
         self.reading = reading
         self._run = run
         self.id: str = run.id
@@ -240,13 +103,13 @@ class RunView:
     def problems(self) -> list[Problem]:
         """Those of its own files and of its prior, failures first."""
         found = {*self.reading.audit.problems_of(self._run)}
-        found.update(self.reading._by_folder.get(layout.run_folder(self.id), ()))
+        found.update(self.reading.problems_by_folder.get(layout.run_folder(self.id), ()))
         return in_order(found)
 
     @property
     def lost_reviews(self) -> list[Notice]:
         """Reviews of its findings that are damaged or gone. They may have refuted one."""
-        return self.reading._lost_reviews.get(self.id, [])
+        return self.reading.lost_reviews.get(self.id, [])
 
     @property
     def invalid(self) -> bool:
@@ -258,7 +121,7 @@ class RunView:
         """The prior, the start, every receipt, an overridden one too, and their disclosures."""
         prior = [self.prior.entry] if self.prior else []
         receipts = [closing.entry for closing in self._run.receipts]
-        later = [entry for receipt in receipts for entry in self.reading._disclosures.get(receipt.sha256, ())]
+        later = [entry for receipt in receipts for entry in self.reading.disclosures.get(receipt.sha256, ())]
         return [*prior, self.entry, *receipts, *(entry for entry in later if entry.counted)]
 
     @property
@@ -324,14 +187,14 @@ class ReceiptView:
     @property
     def approvals(self) -> list[Entry]:
         """Of a trial: the approvals of its patch."""
-        return self.run.reading._approvals.get(self.entry.sha256, [])
+        return self.run.reading.approvals.get(self.entry.sha256, [])
 
     def evidence(self, name: str) -> bytes | None:
         """Return a file that the receipt or its disclosure binds, if it is published and intact."""
         if self.sealed:
             return None
         reading = self.run.reading
-        later = reading._disclosures.get(self.entry.sha256, ()) if self.entry.kept else ()
+        later = reading.disclosures.get(self.entry.sha256, ()) if self.entry.kept else ()
         owners = [(self.entry, self.record), *((entry, reading.record(entry, Record)) for entry in later)]
         return next((data for owner in owners if (data := reading.audit.evidence(*owner, name)) is not None), None)
 
@@ -386,7 +249,7 @@ class FindingView:
 
     @cached_property
     def trials(self) -> list[RunView]:
-        return [RunView(self._reading, run) for run in self._reading._trials.get(self._key, ())]
+        return [RunView(self._reading, run) for run in self._reading.trials.get(self._key, ())]
 
     @property
     def probes(self) -> list[str]:
@@ -397,7 +260,7 @@ class FindingView:
     @property
     def reviews(self) -> list[Reviewed]:
         """The valid ones. Show `reviews.CAVEAT` with them."""
-        return [] if self.sealed else self._reading._reviews.get(self._key, [])
+        return [] if self.sealed else self._reading.valid_reviews.get(self._key, [])
 
     @property
     def disputed(self) -> bool:
@@ -420,4 +283,4 @@ class FindingView:
     @property
     def inherited(self) -> Decision | None:
         """The decision on its case that stood when it was reported."""
-        return self.case.inherited.get(case_id(*self._key)) if self._reading._has_decisions and self.case else None
+        return self.case.inherited.get(case_id(*self._key)) if self._reading.has_decisions and self.case else None

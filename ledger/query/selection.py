@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ledger.query import gate
 from ledger.query.casebook import CaseView
 from ledger.query.cases.model import Occurrence
-from ledger.query.model import FindingView, PriorView, Reading, ReceiptView, RunView
+from ledger.query.model import FindingView, PriorView, ReceiptView, RunView
+from ledger.query.reading import Reading
 
 
 @dataclass(frozen=True)

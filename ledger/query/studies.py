@@ -17,7 +17,8 @@ from ledger.core.verifier import studies
 from ledger.core.verifier.entries import Run
 from ledger.core.verifier.problems import Problem, in_order
 from ledger.core.verifier.studies import Checked
-from ledger.query.model import FindingView, Reading, RunView
+from ledger.query.model import FindingView, RunView
+from ledger.query.reading import Reading
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from ledger.core.format.study import PROOF, LogProof, Slot, Study, StudyClose
 from ledger.core.sigsum.policy import LogPolicy
 from ledger.recording.interrupts import Interrupts
 from ledger.recording.writer import Writer
-from ledger.signing.keys import Signer
+from ledger.signing.signer import Signer
 from ledger.storage import files
 from ledger.storage.record_store import RecordStore, Signed, prior_name
 

@@ -14,6 +14,7 @@ from ledger.core.format.errors import RecordingError, UsageError
 from ledger.core.format.records import Record
 from ledger.redaction.masking import Masker
 from ledger.signing import keys
+from ledger.signing.signer import Signer
 from ledger.storage import corpus_location, heads, tracked
 from ledger.storage.journal import Change, Journal
 from ledger.storage.place import Place
@@ -41,7 +42,7 @@ def valid_text(text: str) -> str:
 
 
 def make(
-    signer: keys.Signer,
+    signer: Signer,
     model: type[R],
     *,
     ledger: str | None,
@@ -90,9 +91,7 @@ class Writer:
     Only a review may be signed by an `outsider`.
     """
 
-    def __init__(
-        self, place: Place, key: Path | None, *, outsider: bool = False, signer: keys.Signer | None = None
-    ) -> None:
+    def __init__(self, place: Place, key: Path | None, *, outsider: bool = False, signer: Signer | None = None) -> None:
         self.place = place
         self.key = key
         self.store = RecordStore(place.root)

@@ -3,7 +3,7 @@
 import pytest
 
 from ledger.core.format.prior import Site
-from ledger.query.model import Reading
+from ledger.query.reading import Reading
 from tests.core.verifier.books import CORPUS_FILE, K1, Book
 from tests.project import QUOTE, answer, finding
 

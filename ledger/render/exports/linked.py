@@ -10,7 +10,8 @@ from ledger.core.format.context import HASH, RUN
 from ledger.core.verifier import reviews
 from ledger.core.verifier.entries import Entry
 from ledger.query import fields
-from ledger.query.model import Reading, ReceiptView, RunView
+from ledger.query.model import ReceiptView, RunView
+from ledger.query.reading import Reading
 from ledger.query.selection import Selection
 from ledger.render.exports import escape
 

@@ -26,7 +26,8 @@ from ledger.query import case_rows, case_summary, details, parallel, rows
 from ledger.query.case_rows import Event
 from ledger.query.casebook import CaseView
 from ledger.query.details import Link, RunDetail
-from ledger.query.model import PriorView, Reading, RunView
+from ledger.query.model import PriorView, RunView
+from ledger.query.reading import Reading
 from ledger.query.studies import all_studies, percents
 from ledger.render import codes, facts, words
 from ledger.render import studies as study_words

@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ledger.core.format import keyfiles, sshkeys, sshsig
 from ledger.core.format.errors import UsageError
-from ledger.signing import keys
+from ledger.signing import keys, loading
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import refusal
 
@@ -137,7 +137,7 @@ def check_private_key(label, data):
         return "passed over"
     path = _file("key", data)
     # With an empty environment there is no ssh-agent to reach, and CI rules out a prompt.
-    with mock.patch.dict(os.environ, {keys.PASSPHRASE_VARIABLE: PASSPHRASE, "CI": "1"}, clear=True):
+    with mock.patch.dict(os.environ, {loading.PASSPHRASE_VARIABLE: PASSPHRASE, "CI": "1"}, clear=True):
         public = None
         try:
             public = keys.public_key(path)
@@ -154,7 +154,9 @@ def check_private_key(label, data):
 def _is_slow_to_unlock(data):
     """A key file sets its own number of rounds, and a large one is no fault."""
     with contextlib.suppress(ValueError):
-        (_, function, options), _ = sshkeys.strings(base64.b64decode(keys._body(data)).removeprefix(keys._MAGIC), 3)
+        (_, function, options), _ = sshkeys.strings(
+            base64.b64decode(loading._body(data)).removeprefix(loading._MAGIC), 3
+        )
         return function == b"bcrypt" and int.from_bytes(sshkeys.strings(options, 1)[1][:4], "big") > 1
     return False
 
@@ -176,5 +178,5 @@ TARGETS = {
         check_signature, signature_seeds, ["file", "blob", "key"], {"accepted", "refused"}, ["core/format/sshsig.py"]
     ),
     "key_lists": Target(check_key_list, key_list_seeds, [None], {"read", "refused"}, ["core/format/keyfiles.py"]),
-    "private_keys": Target(check_private_key, private_key_seeds, LABELS, {"loaded", "refused"}, ["signing/keys.py"]),
+    "private_keys": Target(check_private_key, private_key_seeds, LABELS, {"loaded", "refused"}, ["signing/loading.py"]),
 }

@@ -13,7 +13,7 @@ from ledger.core.format.sources import MemoryTree
 from ledger.core.verifier import checks
 from ledger.core.verifier.audit import Policy
 from ledger.query import details, rows
-from ledger.query.model import Reading
+from ledger.query.reading import Reading
 from ledger.query.selection import Selection
 from ledger.render.terminal import log, show, verdict
 from ledger.render.terminal.screen import Screen
