@@ -114,7 +114,7 @@ def tests(report: TrialReport) -> Iterator[str]:
     if found := report.tests:
         groups = {
             "Failed before and pass now": found.fixed,
-            "Passed before, and now fail or are gone": found.broken,
+            "Fail only now, or passed before and are gone": found.broken,
             "Fail as they did before": found.still_failing,
             "Ended in two ways": found.unstable,
         }

@@ -59,6 +59,7 @@ def judged(before, after, control=None, *, sabotaged=1, tried=None, guard=None, 
     return found, {gap.code for gap in trial.gaps(found)}
 
 
+MANY = [f"t{number:04}" for number in range(1001)]
 SETUP = Exit("exit", 2, in_setup=True)
 NO_IMPORT = exited(1, b"ModuleNotFoundError: No module named 'till'")
 
@@ -100,6 +101,11 @@ NO_IMPORT = exited(1, b"ModuleNotFoundError: No module named 'till'")
         ("1 a- b+", "0 a+ b~", None, "breaks"),
         ("1 a- b+ b+", "0 a+ b+", None, "breaks"),
         ("1 a- b+", 0, None, "breaks"),
+        ("1 a-", "1 a+ new-", None, "breaks"),
+        ("1 a- b~", "1 a+ b-", None, "breaks"),
+        ("1 a- b-", "2 a+ m?", None, "breaks"),
+        ("1 a-", "0 a+", ("1 b+ c-", "1 b+ c- new-"), "breaks"),
+        ("2 a- m?", "1 a+ m1-", None, "demonstrated"),
         ("1 a-", 0, None, "no_report"),
         (1, "0 a+", None, "no_report"),
         ("2 m?", "2 m?", None, "not_collected"),
@@ -137,6 +143,11 @@ def test_the_frozen_tests_guard_a_reproducer():
     assert report.result == "demonstrated" and {"tests_ran", "frozen_command"} <= gaps
     assert judged(1, 0, guard=("0 a+", 0))[0].result == "breaks"
     assert judged(1, 0, guard=("1 a-", 0))[0].reason == "no_report"
+
+
+@pytest.mark.parametrize(("after", "expected"), [("0 a+", "demonstrated"), ("0 a-", "not_fixed"), ("0", "not_fixed")])
+def test_a_report_that_only_the_repaired_copy_has_is_not_ignored(after, expected):
+    assert judged(1, after, guard=("0 b+", "0 b+"))[0].result == expected
 
 
 def test_only_the_control_sees_edits_to_tests():
@@ -180,8 +191,15 @@ def test_a_reproducer_may_add_files_and_replace_tests(path, allowed):
         (["a"], "0 other+", "test_missing"),
         (["a"], "0 a~ other+", "test_missing"),
         (["a"], 0, "no_report"),
+        (["a"], "1 a+", "still_fails"),
+        (["a"], ["0 a+", "1 a+"], "flaky"),
+        (["a"], ["0 a+ other+", "1 a+ other-"], "fixed"),
+        (MANY[:1000], [f"0 {'+ '.join(MANY)}+", f"1 {'+ '.join(MANY)}-"], "flaky"),
+        (MANY[:999], f"1 {'+ '.join(MANY)}-", "fixed"),
+        (MANY[:1000], f"1 {'+ '.join(MANY)}-", "still_fails"),
         (["a"], ["0 a+", "1 a-"], "flaky"),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_a_retest(fixed, now, expected):
     retest = trials.retest(on_trial(report=bool(fixed)), fixed, frozen(FILES | {"tests/t.txt": b""}))
@@ -194,6 +212,8 @@ REPORT = b"""<?xml version="1.0" encoding="ISO-8859-1"?><testsuites><testsuite><
 <testcase classname="m" name="caf\xe9&#10;passed forged"/><testcase name="b"><system-out/><failure/></testcase>
 <testcase name="b"><skipped/></testcase><testcase name="c"><error message="x"/></testcase></testsuite>
 <testcase name="d" status="notrun"/><testcase name="e"><error message="collection failure"/></testcase>
+<testcase name="f" status="FAILED"/><testcase name="g" status="run" result="skipped"/><testcase name="h" status="odd"/>
+<testcase name="i" status="run" result="completed"><x><error/></x></testcase><testcase name="j"><x:error/></testcase>
 </testsuite></testsuites>"""
 
 
@@ -205,9 +225,14 @@ def test_a_report_becomes_a_list():
         "c": "error",
         "d": "skipped",
         "e": "uncollected",
+        "f": "failed",
+        "g": "skipped",
+        "h": "skipped",
+        "i": "passed",
+        "j": "error",
     }
-    laughs = b"".join(b'<!ENTITY e%d "%s">' % (n + 1, b"&e%d;" % n * 10) for n in range(9))
-    bomb = b'<!DOCTYPE t [<!ENTITY e0 "ha">%s]><testsuite><testcase name="&e9;"/></testsuite>' % laughs
+    assert junit.listing(b'<!DOCTYPE t><testsuite xmlns="urn:x"><testcase name="a"/></testsuite>') == b"passed a\n"
+    bomb = b'<!DOCTYPE t [<!ATTLIST testcase name CDATA "long">]><testsuite><testcase/></testsuite>'
     for unreadable in (b"", REPORT[:-5], b"<html/>", b'<?xml version="1.0" encoding="x"?><testsuite/>', bomb):
         assert junit.listing(unreadable) is None
 
@@ -220,6 +245,10 @@ def test_a_report_becomes_a_list():
         (["/a", "./b/c"], "a a/x b/c/d", "x/a x/b/c"),
         (["a/**/*.bin"], "a/x.bin a/b/c/x.bin", "x.bin a/x.py"),
         (["*.py", "!keep.py"], "a.py d/a.py", "d/keep.py"),
+        (["a?*b*c", "[x"], "axbc aybbcxc [x", "abc axcb x"),
+        (["[]a-c-]", "[!a-y]z"], "] b - zz", "d az"),
+        (["[z-a!b]", "[!z-a]x", "[z-a]y", "[^q]w"], "! b ax ^w qw", "c z zy aw"),
+        (["*a" * 30 + "b"], "a" * 30 + "b", "a" * 200),
     ],
 )
 def test_patterns(patterns, yes, no):

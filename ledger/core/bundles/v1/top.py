@@ -13,7 +13,7 @@ _RESULTS: Final = {
     "no_effect": "The command passes with and without the repair.",
     "blind": "The command passes even with the quoted code destroyed, so it says nothing about it.",
     "not_fixed": "The command fails with and without the repair.",
-    "breaks": "The repair fails something that passed without it.",
+    "breaks": "The repair breaks something that did not fail without it.",
     "inconclusive": "It shows nothing either way.",
 }
 _BY_TESTS: Final = "The tests named above fail on the original code, and pass with the repair."
@@ -22,6 +22,7 @@ _ADVICE: Final = (
 )
 _GAPS: Final = {
     "frozen_command": "that the command is impartial, since it was chosen after the finding was known",
+    "tests_ran": "that any test ran, since only an exit status was seen",
     "control": "that the repair keeps what worked before",
     "test_untouched": "that the repair mends the code and not a test",
     "sabotage_noticed": "that the repair does more than remove the quoted code",

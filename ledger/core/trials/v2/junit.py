@@ -10,29 +10,56 @@ from typing import Final
 REPORT_BYTES: Final = 32 * 1024 * 1024
 # How pytest and unittest list a module that they could not load.
 _UNCOLLECTED: Final = ("collection failure", "unittest.loader._FailedTest")
+# GoogleTest, CTest and others say in an attribute how a test ended. A word that is not known is no pass.
+_PASSED: Final = ("", "run", "completed", "pass", "passed", "ok", "success")
+
+# A test's attributes, and the message of each element directly inside it.
+_Case = tuple[dict[str, str], dict[str, str | None]]
 
 
 def listing(report: bytes) -> bytes | None:
     """Return None for anything but a whole report."""
-    from xml.etree import ElementTree
+    from xml.parsers import expat
 
+    cases: list[_Case] = []
+    inside: list[_Case | None] = []
+
+    def opens(tag: str, attributes: dict[str, str]) -> None:
+        if not inside and tag not in ("testsuites", "testsuite"):
+            raise ValueError
+        if inside and inside[-1]:
+            inside[-1][1][tag.rpartition(":")[2]] = attributes.get("message")
+        inside.append((attributes, {}) if tag == "testcase" else None)
+        if inside[-1]:
+            cases.append(inside[-1])
+
+    def declares(name: str, system: str | None, public: str | None, definitions: int) -> None:
+        # The code on trial wrote this. Entities and default attributes would let a small file fill the memory.
+        if definitions:
+            raise ValueError
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = opens, lambda _: inside.pop()
+    parser.StartDoctypeDeclHandler = declares
     try:
-        root = ElementTree.fromstring(report)
-    except (ElementTree.ParseError, ValueError, LookupError):
+        parser.Parse(report, True)
+    except (expat.ExpatError, ValueError, LookupError):
         return None
-    if root.tag not in ("testsuites", "testsuite"):
-        return None
-    tests = []
-    for case in root.iter("testcase"):
-        marks = {child.tag: child.get("message") for child in case}
-        status: str | None = next((it for it in ("failure", "error", "skipped") if it in marks), None)
-        if status is None:  # GoogleTest and CTest mark a test that did not run with an attribute
-            status = "passed" if case.get("status") not in ("notrun", "disabled", "skipped") else "skipped"
-        elif marks[status] in _UNCOLLECTED or case.get("classname") in _UNCOLLECTED:
-            status = "uncollected"
-        name = "::".join(filter(None, (case.get("classname"), case.get("name"))))
-        tests.append((re.sub(r"[\x00-\x1f\x7f]", " ", name)[:500], "failed" if status == "failure" else status))
-    return "".join(f"{status} {name}\n" for name, status in sorted(tests, key=lambda test: test[0])).encode()
+    tests = sorted((_test(*case) for case in cases), key=lambda test: test[0])
+    return "".join(f"{status} {name}\n" for name, status in tests).encode()
+
+
+def _test(attributes: dict[str, str], marks: dict[str, str | None]) -> tuple[str, str]:
+    words = [attributes.get(key, "").lower() for key in ("status", "result")]
+    if mark := next((it for it in ("failure", "error", "skipped") if it in marks), None):
+        uncollected = marks[mark] in _UNCOLLECTED or attributes.get("classname") in _UNCOLLECTED
+        status: str = "uncollected" if uncollected else "failed" if mark == "failure" else mark
+    elif any(word.startswith(("fail", "error")) for word in words):
+        status = "failed"
+    else:
+        status = "passed" if all(word in _PASSED for word in words) else "skipped"
+    name = "::".join(filter(None, (attributes.get("classname"), attributes.get("name"))))
+    return re.sub(r"[\x00-\x1f\x7f]", " ", name)[:500], status
 
 
 def statuses(listed: bytes) -> dict[str, str]:

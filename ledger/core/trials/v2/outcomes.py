@@ -65,6 +65,16 @@ class Outcome:
         return {name for name, status in self.tests.items() if status in _FAILING}
 
     @property
+    def clean(self) -> bool:
+        """The command passed, and its report, if there is one, does not say otherwise."""
+        return self.passed and not self.failing and not self.not_collected
+
+    @property
+    def accounted_for(self) -> bool:
+        """A non-zero exit is harmless only where a test that fails accounts for it."""
+        return self.passed or bool(self.failing)
+
+    @property
     def flaky(self) -> bool:
         endings = {(end.passed, end.in_setup, end.tests is None) for end in self.exits}
         return len(endings) > 1 or bool(self.unstable)

@@ -1,7 +1,8 @@
 """Where files lie in a copy, and which of them are tests."""
 
+import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Final
 
 from ledger.core.format.frozen import Frozen
@@ -12,6 +13,7 @@ TESTS: Final = (
     *("test.*", "tests.*", "test_*", "test-*", "*_test.*", "*_tests.*", "*.test.*", "*.spec.*", "*_spec.*"),
     *("*Test.*", "*Tests.*", "conftest.py", "pytest.ini", "jest.config.*", "vitest.config.*", ".mocharc*"),
 )
+_TOKEN: Final = re.compile(r"\[(?:!.|[^!])[^\]]*\]|.", re.DOTALL)
 
 
 def joined(folder: str, path: str) -> str:
@@ -65,11 +67,35 @@ def _fits(pattern: str, parts: list[str]) -> bool:
     names = [name for name in pattern.split("/") if name not in ("", ".")]
     folders_only = pattern.endswith("/")
     if "/" not in pattern.rstrip("/"):
-        return bool(names) and any(fnmatchcase(part, names[0]) for part in (parts[:-1] if folders_only else parts))
+        return bool(names) and any(map(_name(names[0]).fullmatch, parts[:-1] if folders_only else parts))
     reached = {0}  # how many parts of the path the names so far can cover
     for name in names:
         if name == "**":
             reached = set(range(min(reached), len(parts) + 1))
-        elif not (reached := {n + 1 for n in reached if n < len(parts) and fnmatchcase(parts[n], name)}):
+        elif not (reached := {n + 1 for n in reached if n < len(parts) and _name(name).fullmatch(parts[n])}):
             return False
     return min(reached) < len(parts) or not folders_only
+
+
+@lru_cache(maxsize=1024)
+def _name(name: str) -> re.Pattern[str]:
+    """This is not `fnmatch`, whose reading of odd sets has changed between versions of Python."""
+    pieces = [""]
+    for token in _TOKEN.findall(name):
+        if token == "*":
+            pieces.append("")
+        else:
+            pieces[-1] += _character(token)
+    # Between two stars the first place that fits will do, which keeps the time from growing with each star.
+    middle = "".join(f"(?>.*?{piece})" for piece in pieces[1:-1])
+    return re.compile(pieces[0] + (f"{middle}.*{pieces[-1]}" if pieces[1:] else ""), re.DOTALL)
+
+
+def _character(token: str) -> str:
+    if len(token) == 1:
+        return "." if token == "?" else re.escape(token)
+    negated = token[1] == "!"
+    ranges = [(low, high or low) for low, high in re.findall("(.)(?:-(.))?", token[1 + negated : -1], re.DOTALL)]
+    members = "".join(f"{re.escape(low)}-{re.escape(high)}" for low, high in ranges if low <= high)
+    one = f"[{members}]" if members else "(?!)"
+    return f"(?!{one})." if negated else one

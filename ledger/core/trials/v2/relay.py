@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from ledger.core.decoders.v1 import transcript
 from ledger.core.format import strictjson
-from ledger.core.format.base import Model, sha256
+from ledger.core.format.base import Count, Model, sha256
 from ledger.core.format.trial import Ended
 from ledger.core.trials.task import Exit, File, Task, exited
 from ledger.core.trials.v1.relay import COMMAND, Listing, RelayError, _execution, _json, _response
@@ -29,8 +29,8 @@ class _Exit(Model):
     output: str
     cut: bool
     in_setup: bool
-    # A number stands for the same list as in the exit of that index.
-    tests: str | int | None
+    # A number stands for the same list as in the earlier exit of that index.
+    tests: str | Count | None
 
 
 class _Reply(Model):
@@ -70,7 +70,8 @@ def read(trace: bytes, files: Listing, tasks: Sequence[Task]) -> tuple[str | Non
 
 def _exits(events: Sequence[Any], files: Listing, tasks: Sequence[Task]) -> list[Exit]:
     code, text = _execution(_response(events, COMMAND))
-    if code == 1 and not text.strip():  # how the server reports that it ended the command at its own time limit
+    # This is how the server reports that it ended the command at its own time limit.
+    if code == 1 and not text.strip(" \t\r\n"):
         return [Exit("timeout") for _ in tasks]
     if code != 0:
         return [Exit("not_started", code, b"" if number else text.encode()) for number in range(len(tasks))]

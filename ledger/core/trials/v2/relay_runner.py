@@ -5,10 +5,11 @@ from typing import Final
 RUNNER: Final = b'''\
 """Run each task of tasks.json on a fresh copy of files.json, and print one line of JSON. Python 3.8 or later."""
 import base64, hashlib, json, os, re, signal, subprocess, tempfile, time
-from xml.etree import ElementTree
+from xml.parsers import expat
 
 KEPT, REPORT, ENDLESS = 8 * 1024, 32 * 1024 * 1024, 64 * 1024 * 1024
 UNCOLLECTED = ("collection failure", "unittest.loader._FailedTest")
+PASSED = ("", "run", "completed", "pass", "passed", "ok", "success")
 
 
 def digest(data):
@@ -41,26 +42,55 @@ def attempt(argv, task, home, cwd, log):
         child.wait()
 
 
-def listing(path):
+def listing(report):
+    cases, inside = [], []
+
+    def opens(tag, attributes):
+        if not inside and tag not in ("testsuites", "testsuite"):
+            raise ValueError
+        if inside and inside[-1]:
+            inside[-1][1][tag.rpartition(":")[2]] = attributes.get("message")
+        inside.append((attributes, {}) if tag == "testcase" else None)
+        if inside[-1]:
+            cases.append(inside[-1])
+
+    def declares(name, system, public, definitions):
+        if definitions:
+            raise ValueError
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = opens, lambda _: inside.pop()
+    parser.StartDoctypeDeclHandler = declares
+    try:
+        parser.Parse(report, True)
+    except (expat.ExpatError, ValueError, LookupError):
+        return None
+    tests = sorted((test(*case) for case in cases), key=lambda found: found[0])
+    return "".join("%s %s\\n" % (status, name) for name, status in tests)
+
+
+def test(attributes, marks):
+    words = [attributes.get(key, "").lower() for key in ("status", "result")]
+    mark = next((it for it in ("failure", "error", "skipped") if it in marks), None)
+    if mark:
+        uncollected = marks[mark] in UNCOLLECTED or attributes.get("classname") in UNCOLLECTED
+        status = "uncollected" if uncollected else "failed" if mark == "failure" else mark
+    elif any(word.startswith(("fail", "error")) for word in words):
+        status = "failed"
+    else:
+        status = "passed" if all(word in PASSED for word in words) else "skipped"
+    name = "::".join(filter(None, (attributes.get("classname"), attributes.get("name"))))
+    return re.sub(r"[\\x00-\\x1f\\x7f]", " ", name)[:500], status
+
+
+def reported(path):
     try:
         if os.path.realpath(path) != path or not os.path.isfile(path) or os.path.getsize(path) > REPORT:
             return None
-        root = ElementTree.parse(path).getroot()
-    except (OSError, ElementTree.ParseError, ValueError, LookupError):
+        with open(path, "rb") as stream:
+            return listing(stream.read(REPORT))
+    except OSError:
         return None
-    if root.tag not in ("testsuites", "testsuite"):
-        return None
-    tests = []
-    for case in root.iter("testcase"):
-        marks = {child.tag: child.get("message") for child in case}
-        status = next((it for it in ("failure", "error", "skipped") if it in marks), None)
-        if status is None:
-            status = "passed" if case.get("status") not in ("notrun", "disabled", "skipped") else "skipped"
-        elif marks[status] in UNCOLLECTED or case.get("classname") in UNCOLLECTED:
-            status = "uncollected"
-        name = "::".join(filter(None, (case.get("classname"), case.get("name"))))
-        tests.append((re.sub(r"[\\x00-\\x1f\\x7f]", " ", name)[:500], "failed" if status == "failure" else status))
-    return "".join("%s %s\\n" % (status, name) for name, status in sorted(tests, key=lambda test: test[0]))
 
 
 def write(copy, cwd, files):
@@ -90,7 +120,7 @@ def run(task, files):
             if report and os.path.realpath(report) == report and os.path.isfile(report):
                 os.remove(report)
             ended, code = attempt(task["argv"], task, top, cwd, log)
-            tests = report and listing(report)
+            tests = report and reported(report)
         size = os.fstat(log.fileno()).st_size
         log.seek(max(size - KEPT, 0))
         output = log.read(KEPT)

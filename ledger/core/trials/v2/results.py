@@ -31,7 +31,7 @@ def decide(seen: Outcomes, *, report: bool, code_edits: bool, test_edits: bool) 
         return Verdict("inconclusive", reason)
 
     fixed = before.failing & after.passing
-    lost = {command: old.passing - new.passing - new.unstable for command, (old, new) in pairs.items()}
+    lost = {command: worsened(old, new) for command, (old, new) in pairs.items()}
     # An old test that the repair updates fails without that update. The control runs with it, and may vouch for it.
     updated = lost[commands[0]] & pairs["control"][1].passing if test_edits and "control" in pairs else set()
     broken = (lost.pop(commands[0]) - (updated & after.failing)).union(*lost.values())
@@ -46,11 +46,7 @@ def decide(seen: Outcomes, *, report: bool, code_edits: bool, test_edits: bool) 
         return verdict("breaks")
     if any(old.reported and not new.reported for old, new in pairs.values()):
         return verdict("inconclusive", "no_report")
-    if before.reported:
-        # A non-zero exit is harmless only where a test that fails accounts for it.
-        mended = bool(fixed) and (after.passed or bool(after.failing))
-    else:
-        mended = after.passed and not before.passed
+    mended = bool(fixed) and after.accounted_for if before.reported else after.clean and not before.passed
     if mended:
         # Without edits to the code, both copies hold the same files.
         return verdict("demonstrated") if code_edits else verdict("inconclusive", "flaky")
@@ -59,6 +55,14 @@ def decide(seen: Outcomes, *, report: bool, code_edits: bool, test_edits: bool) 
     if before.failing or not before.passed:
         return verdict("not_fixed")
     return verdict("no_effect" if noticed(seen[commands[0], "sabotaged"], before.passing) else "blind")
+
+
+def worsened(old: Outcome, new: Outcome) -> set[str]:
+    """Return the tests that no longer pass, and those that fail only now."""
+    # Where the first list is missing or lacks a module's tests, they may have failed all along.
+    whole = old.reported and "uncollected" not in old.tests.values()
+    fail_now = new.failing - old.failing - old.unstable if whole else set()
+    return (old.passing - new.passing - new.unstable) | fail_now
 
 
 def broken_set_up(pairs: Mapping[Command, tuple[Outcome, Outcome]], report: bool) -> Reason | None:
@@ -80,7 +84,7 @@ def broken_set_up(pairs: Mapping[Command, tuple[Outcome, Outcome]], report: bool
 def control_fails(control: Outcome) -> bool:
     """A control with a report may have tests that fail already, so long as others pass."""
     if control.reported:
-        return not control.passing or control.not_collected or not (control.passed or control.failing)
+        return not control.passing or control.not_collected or not control.accounted_for
     return not control.passed
 
 

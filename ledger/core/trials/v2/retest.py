@@ -13,7 +13,7 @@ from ledger.core.trials import base
 from ledger.core.trials.task import Exit
 from ledger.core.trials.v2 import paths, records
 from ledger.core.trials.v2.outcomes import Outcome, unusable
-from ledger.core.trials.v2.results import Verdict
+from ledger.core.trials.v2.results import NAMED_TESTS, Verdict
 from ledger.core.trials.v2.trial import clashing
 
 
@@ -83,17 +83,23 @@ class Retest(base.Trial):
         if not self._fixed:
             if now.flaky or now.not_collected:
                 return Verdict("inconclusive", "flaky" if now.flaky else "not_collected")
-            return Verdict("fixed" if now.passed and not now.failing else "still_fails")
+            return Verdict("fixed" if now.clean else "still_fails")
         # Only the tests that the repair made pass speak of this fault. Others may fail for reasons of their own.
+        # But a list that is full may have been cut, and then any test may be one of them.
+        named = self._fixed | now.failing | now.unstable if len(self._fixed) >= NAMED_TESTS else self._fixed
         tests = Tests(
-            fixed=sorted(self._fixed & now.passing),
+            fixed=sorted(named & now.passing),
             broken=[],
-            still_failing=sorted(self._fixed & now.failing),
-            unstable=sorted(self._fixed & now.unstable),
-            still_passing=len(now.passing - self._fixed),
+            still_failing=sorted(named & now.failing)[:NAMED_TESTS],
+            unstable=sorted(named & now.unstable)[:NAMED_TESTS],
+            still_passing=len(now.passing - named),
         )
-        if tests.still_failing or self._fixed <= now.passing:
-            return Verdict("still_fails" if tests.still_failing else "fixed", None, tests)
+        if tests.still_failing:
+            return Verdict("still_fails", None, tests)
+        if named <= now.passing:
+            if now.accounted_for or now.unstable:
+                return Verdict("fixed", None, tests)
+            return Verdict("inconclusive", "flaky", tests) if now.flaky else Verdict("still_fails", None, tests)
         if tests.unstable or now.not_collected:
             return Verdict("inconclusive", "flaky" if tests.unstable else "not_collected", tests)
         return Verdict("inconclusive", "test_missing" if now.reported else "no_report", tests)

@@ -4,8 +4,8 @@ from typing import Final
 
 RESULT_TEXT: Final = {
     "demonstrated": "The command, or a test in it, fails on the original and passes with the repair.",
-    "breaks": "The repair fails a command or a test that passed without it.",
-    "fixed": "The command that demonstrated the fault passes on this code.",
+    "breaks": "The repair breaks a command or a test that did not fail without it.",
+    "fixed": "The command that demonstrated the fault, or each test in it that did, passes on this code.",
     "still_fails": "The command that demonstrated the fault still fails on this code.",
 }
 REASON_TEXT: Final = {

@@ -10,7 +10,7 @@ const SENTENCES = {
   no_effect: "The command passes with and without the repair.",
   blind: "The command passes even with the quoted code destroyed, so it says nothing about it.",
   not_fixed: "The command fails with and without the repair.",
-  breaks: "The repair fails something that passed without it.",
+  breaks: "The repair breaks something that did not fail without it.",
   inconclusive: "It shows nothing either way.",
 };
 
@@ -82,6 +82,7 @@ export function notEstablished({ trial, trialGaps, runGaps }) {
     "that the claim is true, or matters",
     trial && "that the trial ran as recorded, until you run it",
     trialGaps.includes("frozen_command") && "that the command is impartial, since it was chosen after the finding was known",
+    trialGaps.includes("tests_ran") && "that any test ran, since only an exit status was seen",
     trialGaps.includes("control") && "that the repair keeps what worked before",
     trialGaps.includes("test_untouched") && "that the repair mends the code and not a test",
     trialGaps.includes("sabotage_noticed") && "that the repair does more than remove the quoted code",

@@ -57,6 +57,7 @@ function summarise(runs) {
   const saysSo = runs.some(({ printed }) => NOT_COLLECTED.some((text) => printed.includes(text)));
   return {
     runs, reported, passed, passing, failing, unstable,
+    isWhole: reported && !having("uncollected").size,
     inSetup: runs.some((run) => run.in_setup),
     flaky: unstable.size > 0 || !equal(manner(runs[0]), manner(runs.at(-1))),
     notCollected:
@@ -89,13 +90,14 @@ export function resultByTests(steps, commands, trial) {
   const both = (one, other) => [...one].filter((name) => other.has(name));
   const first = (names) => [...new Set(names)].sort(byCodePoint).slice(0, 1000);
   const isExcused = (name) => after.failing.has(name) && trial.editsTests && control?.[1].passing.has(name);
-  const broken = [...pairs.values()].flatMap(([original, repaired]) =>
-    [...original.passing].filter(
-      (name) => !repaired.passing.has(name) && !repaired.unstable.has(name) && !(original === before && isExcused(name)),
-    ),
-  );
+  const broken = [...pairs.values()].flatMap(([original, repaired]) => {
+    const lost = [...original.passing].filter((name) => !repaired.passing.has(name) && !repaired.unstable.has(name));
+    const failsOnlyNow = (name) => original.isWhole && !original.failing.has(name) && !original.unstable.has(name);
+    return [...lost, ...[...repaired.failing].filter(failsOnlyNow)].filter((name) => !(original === before && isExcused(name)));
+  });
   const fixed = first(both(before.failing, after.passing));
-  const mended = before.reported ? fixed.length && (after.passed || after.failing.size) : after.passed && !before.passed;
+  const isClean = after.passed && !after.failing.size && !after.notCollected;
+  const mended = before.reported ? fixed.length && (after.passed || after.failing.size) : isClean && !before.passed;
   const sabotaged = outcome(commands[0], "sabotaged");
   const noticed = (names) => (names.length ? names.some((name) => !sabotaged.passing.has(name)) : !sabotaged.passed);
 
