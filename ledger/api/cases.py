@@ -53,8 +53,9 @@ class Cases(Runs, Trials):
         where: dict[str, Any] = {"sandbox": sandbox, "toolchain": [Path(folder) for folder in several(toolchain)]}
         corpus = self._input(options.get("corpus"))
         spec = agent_of(path, options.get("agent"), several(command), options.get("base_url"))
+        change: dict[str, Any] = {"base": base, "complete": gate.fail_on is not None}
         try:
-            prior = freeze(self._writer(), path, corpus=corpus, sealed=sealed, base=base, scanning=spec, **where)
+            prior = freeze(self._writer(), path, corpus=corpus, sealed=sealed, scanning=spec, **change, **where)
         except UsageError as error:
             # A change to nothing in the corpus can bring no new case. Whether one is open is another question.
             if error.code != "corpus.unchanged" or gate.fail_on == "open":

@@ -49,6 +49,7 @@ def freeze(
     toolchain: Sequence[Path] = (),
     timestamp: str | None = None,
     base: str | None = None,
+    complete: bool = False,
     scanning: AgentSpec | None = None,
 ) -> FreezeResult:
     """`scanning` is the agent of a scan, for which a workspace prior also stores the files that hold its cases."""
@@ -70,7 +71,7 @@ def freeze(
     prepare = partial(
         draft_content.prepare, draft, corpus, manifest, root=code.root, top=code.top, agent=scanning, seen=seen
     )
-    prepared = prepare(base=base)
+    prepared = prepare(base=base, complete=complete)
     if base is None:
         prepared = _as_frozen_before(newest(writer.store.priors(name)), prepared, prepare, sealed)
     written = None if corpus else prepared.draft.settings.corpus

@@ -1,57 +1,75 @@
 """The corpus of a pull request: the files that changed since a base commit, and their diff."""
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from ledger.core.format import limits
 from ledger.core.format.errors import UsageError
-from ledger.core.format.prior import CorpusFile, Manifest, Settings, Uncovered
-from ledger.core.format.selection import select
+from ledger.core.format.prior import CorpusFile, Manifest, Settings
+from ledger.core.format.selection import printable, select
 from ledger.storage import checkout, corpus
-from ledger.storage.files import read_or_none
+
+# Pictures, fonts, sound and video. Any other file may be code, whatever its bytes look like.
+_MEDIA = frozenset(
+    {".avif", ".bmp", ".gif", ".heic", ".icns", ".ico", ".jpeg", ".jpg", ".png", ".psd", ".tif", ".tiff", ".webp"}
+    | {".eot", ".otf", ".ttc", ".ttf", ".woff", ".woff2"}
+    | {".aac", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav", ".avi", ".mkv", ".mov", ".mp4", ".webm"}
+)
+_NAMED = 10
+
+# Hashes the corpus: those of its files that are among some paths, or all.
+Scan = Callable[[Collection[str] | None], Manifest]
 
 
 @dataclass(frozen=True)
 class Change:
-    """`touched` are the paths that may differ from the commit `base`."""
+    """`touched` are the paths that may differ from the commit `base`. With `complete`, no code may go unexamined."""
 
     code: checkout.Checkout
     base: str
     touched: set[str]
+    complete: bool
 
     @classmethod
-    def since(cls, reference: str, folder: Path) -> "Change":
+    def since(cls, reference: str, folder: Path, *, complete: bool) -> "Change":
         if (code := checkout.Checkout.around(folder)) is None:
             raise UsageError("git.no_repository", f"--base needs a corpus in a git work tree, and {folder} is in none.")
         base = code.fork_point(reference)
-        return cls(code, base, code.touched(base))
+        return cls(code, base, code.touched(base), complete)
 
-    def narrow(self, found: Manifest, settings: Settings, read: Callable[[CorpusFile], bytes]) -> Manifest:
+    def manifest(self, scan: Scan, settings: Settings, read: Callable[[CorpusFile], bytes]) -> Manifest:
         """Keep the files that do differ, and add the diff. It shows only what a corpus of the base could have."""
-        committed = self.code.files(self.base)
-        hidden = {item.path for item in found.not_covered}
-        paths = [path for path in select(committed, settings) if path in self.touched and path not in hidden]
-        blobs = self.code.git.blobs([committed[path] for path in paths])
+        found, entries, hidden = scan(self.touched), self.code.entries(self.base), self.code.git.hidden_files()
+        chosen = [path for path in select({*entries, *hidden}, settings) if path in self.touched]
+        reasons: dict[str, str] = {item.path: item.reason for item in found.not_covered}
+        reasons |= {path: "outside the sparse checkout" for path in chosen if path in hidden}
+        old = [path for path in chosen if path not in reasons and entries[path].regular]
         named = corpus.named(settings.include)
         before = {
             path: data
-            for path, data in zip(paths, blobs, strict=True)
+            for path, data in zip(old, self.code.git.blobs([entries[path].id for path in old]), strict=True)
             if data is not None and not corpus.objection(path, data, named)
         }
         after = {file.path: read(file) for file in found.files}
+        for path in chosen:
+            if path not in before and not os.path.lexists(self.code.git.folder / path):
+                reasons.setdefault(path, "removed, and was not presentable")
+        unexamined = [
+            f"{printable(path)} ({reason})"
+            for path, reason in sorted(reasons.items())
+            if os.path.splitext(path)[1].lower() not in _MEDIA and not self.code.holds(path, entries.get(path))
+        ]
         files = [file for file in found.files if before.get(file.path) != after[file.path]]
-        if not any(file.size for file in files):
-            if item := next(self._unread(found, committed, named), None):
-                raise UsageError(
-                    "corpus.empty",
-                    f"Since {self.base[:12]}, {item.path} has changed, but it cannot be presented ({item.reason}), and "
-                    "there is nothing else to present. Save it as UTF-8 text, or add it to `exclude`.",
-                )
+        quotable = any(file.size for file in files)
+        removes = any(data and not after.get(path) for path, data in before.items())
+        if unexamined and (self.complete or not (quotable or removes)):
+            raise self._refusal(unexamined)
+        if not (quotable or removes):
             raise UsageError(
                 "corpus.unchanged",
-                f"Since {self.base[:12]}, no text was added to the corpus or changed in it, so there is nothing to "
-                f"present (changed files that are not covered: {len(hidden):,}).",
+                f"Since {self.base[:12]}, no text of the corpus has changed, so there is nothing to present.",
             )
         text = checkout.diff(before, after)
         if len(text.encode()) > limits.INLINE_CORPUS_BYTES:
@@ -60,16 +78,15 @@ class Change:
                 f"The diff since {self.base[:12]} is over {limits.INLINE_CORPUS_BYTES // limits.MIB} MiB. "
                 "Narrow it with `exclude`, or leave out --base.",
             )
-        return found.model_copy(update={"files": files, "diff": text})
+        # A finding must quote a file, and what a removal has broken may lie in any that is left.
+        shown = found.model_copy(update={"files": files}) if quotable else scan(None)
+        return shown.model_copy(update={"diff": text})
 
-    def _unread(self, found: Manifest, committed: Mapping[str, str], named: set[str]) -> Iterator[Uncovered]:
-        """Yield the changed files that may be code and that no agent will see. A picture, say, is not among them."""
-        known = [item.path for item in found.not_covered if item.path in committed]
-        before = dict(zip(known, self.code.git.blobs([committed[path] for path in known]), strict=True))
-        for item in found.not_covered:
-            old = before.get(item.path)
-            if old is not None and old == read_or_none(self.code.git.folder / item.path):
-                continue
-            was_text = old is not None and not corpus.objection(item.path, old, named)
-            if was_text or item.reason in ("not_utf8", "too_large", "name"):
-                yield item
+    def _refusal(self, files: list[str]) -> UsageError:
+        more = f" and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""
+        return UsageError(
+            "corpus.unexamined",
+            f"Since {self.base[:12]}, files have changed that may be code, and that no agent can be shown: "
+            f"{', '.join(files[:_NAMED])}{more}. Make each a file of UTF-8 text, or add it to the draft's `exclude` "
+            "to let it pass unexamined.",
+        )

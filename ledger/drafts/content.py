@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ def prepare(
     root: Path | None,
     top: Path | None,
     base: str | None = None,
+    complete: bool = False,
     version: int = rules.RULES,
     agent: AgentSpec | None = None,
     seen: corpus.Keep | None = None,
@@ -51,7 +53,8 @@ def prepare(
     """`root` is the ledger's folder, if there is one; without it, `corpus` is taken from the draft's own folder.
 
     `version` is that of the rules and of the prompt, unless the draft names one. `agent` is one that is about to run,
-    to which a presentation of "auto" is fitted. `seen` is shown each file as it is read.
+    to which a presentation of "auto" is fitted. `seen` is shown each file as it is read. `complete` refuses a change
+    since `base` of which some code cannot be presented.
     """
     data = files.read_input(path, limits.DRAFT_BYTES, "draft")
     draft = read_draft(data, str(path))
@@ -91,10 +94,9 @@ def prepare(
     crlf: set[str] = set()
     inline: dict[str, bytes] = {}
     only = [file.path for file in listed.files] if listed else None
-    changed = Change.since(base, folder) if base is not None and folder.is_dir() else None
-    found = corpus.scan(folder, settings, note, top=top, only=only, among=changed.touched if changed else None)
-    if changed:
-        found = changed.narrow(found, settings, read)
+    scan = partial(corpus.scan, folder, settings, note, top=top, only=only)
+    changed = Change.since(base, folder, complete=complete) if base is not None and folder.is_dir() else None
+    found = changed.manifest(lambda among: scan(among=among), settings, read) if changed else scan()
     if listed and (change := corpus.describe_change(Manifest(files=listed.files), found)):
         raise UsageError("manifest.corpus_differs", f"{folder} is not the corpus that {manifest} lists ({change}).")
     if not any(file.size for file in found.files):

@@ -11,6 +11,7 @@ from ledger.core.format.prior import Manifest
 from ledger.core.format.selection import select
 from ledger.core.verifier import graph
 from ledger.core.verifier.entries import Entry
+from ledger.query import changes
 
 if TYPE_CHECKING:
     from ledger.query.model import PriorView
@@ -41,6 +42,11 @@ class CodeVersion:
     @property
     def manifest(self) -> Manifest:
         return frozen.manifest if (frozen := self.prior.frozen) else Manifest(files=[])
+
+    @cached_property
+    def changes(self) -> changes.Changes:
+        """Empty, except for a pull request."""
+        return {self.from_top(path): lines for path, lines in changes.of(self.manifest.diff).items()}
 
     def from_top(self, path: str) -> str:
         return self.folder + path

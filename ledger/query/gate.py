@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Final
 
 from ledger.core.format.result import Result
-from ledger.query import case_rows
+from ledger.query import case_rows, changes
 from ledger.query.casebook import Casebook, CaseView, rank
-from ledger.query.cases.model import UNRESOLVED
+from ledger.query.cases.model import UNRESOLVED, Occurrence
 from ledger.query.code_versions import CodeVersion
 
 GATES: Final = ("new", "open")
@@ -37,7 +37,8 @@ def concerned(book: Casebook, version: CodeVersion) -> list[CaseView]:
         if _of_project(book, case, version):
             view = case.at(version)
             known = view.location or book.derived.reported_by(case.group, version)
-            if known and (version.prior.name in case.names or view.repository_path in version.files):
+            covered = version.prior.name in case.names or view.repository_path in version.files
+            if known and covered and not _of_another_change(book, view, version):
                 found.append(view)
         elif version.prior.sealed and version.prior.name in case.names and not case.pull_request:
             found.append(case)
@@ -48,11 +49,35 @@ def _of_project(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
     return book.versions[case.occurrences[0].version].project == version.project
 
 
+def _of_another_change(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
+    """Tell whether only other pull requests have reported a case, on code that this one does not bring."""
+    if not version.pull_request or not all(book.versions[it.version].pull_request for it in case.occurrences):
+        return False
+    if any(book.derived.present(case.group, parent) for parent in version.parents):
+        return False
+    if any(_on_this_change(book, item, version) for item in case.occurrences) or (place := case.place) is None:
+        return False
+    start, end = place.text.rfind("\n", 0, place.start) + 1, place.text.find("\n", place.end - 1)
+    return not changes.adds(version.changes, case.repository_path or "", place.text[start : end if end >= 0 else None])
+
+
+def _on_this_change(book: Casebook, item: Occurrence, version: CodeVersion) -> bool:
+    """Tell whether a finding was made on this code, or on another push of the same pull request."""
+    other = book.versions[item.version]
+    if version.same_code(other):
+        return True
+    pushes = version.pull_request and other.pull_request
+    return pushes and changes.continues(version.changes, other.changes, item.path or "")
+
+
+def _is_new(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
+    # A change can break a line that it leaves alone. The main line has that line too, but not the case.
+    return _on_this_change(book, case.occurrences[0], version) or book.derived.is_new(case.group, version)
+
+
 def tally(book: Casebook, version: CodeVersion, cases: list[CaseView]) -> Tally:
     unresolved = [case for case in cases if case.status in UNRESOLVED]
-    new = {
-        case.id for case in unresolved if _of_project(book, case, version) and book.derived.is_new(case.group, version)
-    }
+    new = {case.id for case in unresolved if _of_project(book, case, version) and _is_new(book, case, version)}
     undone = ("lapsed", "reopened", "opposed")
     return Tally(
         new=[case.id for case in unresolved if case.id in new],

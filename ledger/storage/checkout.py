@@ -1,5 +1,6 @@
 """The git repository that a corpus lies in: which code it is, and what has changed in it."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -13,7 +14,7 @@ from ledger.core.format.prior import Manifest, Settings, Source
 from ledger.core.format.sources import Unreadable
 from ledger.core.verifier.source import Commits, altered, left_out, spellings
 from ledger.storage import history
-from ledger.storage.git import Git, GitError, decode, encode
+from ledger.storage.git import Git, GitError, TreeEntry, decode, encode
 
 # A few trees can nest each other into billions of paths.
 _MOST_PATHS = 2_000_000
@@ -36,10 +37,23 @@ class Checkout:
         inside, prefix, head, *_ = [*decode(out).split("\n"), "", ""]
         return cls(git, prefix, head or None) if inside == "true" else None
 
+    def entries(self, commit: str | None) -> dict[str, TreeEntry]:
+        """Return all that the folder holds in `commit`."""
+        found = self.git.entries(commit, self.prefix or ".")
+        return {path.removeprefix(self.prefix): entry for path, entry in found.items()}
+
     def files(self, commit: str | None) -> dict[str, str]:
         """Map the folder's regular files in `commit` to their blob ids."""
-        found = self.git.files(commit, self.prefix or ".")
-        return {path.removeprefix(self.prefix): id for path, id in found.items()}
+        return {path: entry.id for path, entry in self.entries(commit).items() if entry.regular}
+
+    def holds(self, path: str, entry: TreeEntry | None) -> bool:
+        """Tell whether a file or a link in the work tree is still this entry."""
+        file = self.git.folder / path
+        if entry is None or entry.link != file.is_symlink():
+            return False
+        if entry.link:
+            return self.git.text("hash-object", "--stdin", data=os.fsencode(os.readlink(file))) == entry.id
+        return file.is_file() and self.git.text("hash-object", "--", path) == entry.id
 
     def source(
         self, manifest: Manifest, settings: Settings, blobs: dict[str, tuple[str, ...]], *, whole: bool
@@ -83,7 +97,9 @@ class Checkout:
 
     def touched(self, base: str) -> set[str]:
         """List the paths that may differ between `base` and the work tree."""
-        changed = self.git.text("diff-index", "--name-only", "-z", "--no-renames", "--relative", base)
+        # The change itself could tell git, in .gitmodules, to ignore a submodule.
+        options = ("--name-only", "-z", "--no-renames", "--relative", "--ignore-submodules=untracked")
+        changed = self.git.text("diff-index", *options, base)
         new = self.git.text("ls-files", "-z", "--others", "--exclude-standard")
         return {path.rstrip("/") for path in f"{changed}{new}".split("\0")[:-1]}
 

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 from ledger.core.format import limits
 from ledger.core.format.errors import RecordingError
@@ -52,6 +52,21 @@ class GitError(RecordingError):
         full = any(words in stderr for words in _DISK_FULL) and "remote:" not in stderr
         message = f"git {command} failed: {self.stderr or 'it gave no reason'}"
         super().__init__("disk.full" if full else "git.failed", message + ("\nFree some space." if full else ""))
+
+
+class TreeEntry(NamedTuple):
+    """A file, a link or a submodule in a commit."""
+
+    mode: str
+    id: str
+
+    @property
+    def regular(self) -> bool:
+        return self.mode.startswith("100")
+
+    @property
+    def link(self) -> bool:
+        return self.mode == "120000"
 
 
 def encode(text: str) -> bytes:
@@ -190,16 +205,26 @@ class Git:
     def ignores(self, path: str) -> bool:
         return not self.attempt("check-ignore", "-q", f"./{path}", env={"GIT_LITERAL_PATHSPECS": "0"})[0]
 
-    def files(self, commit: str | None, *paths: str) -> dict[str, str]:
-        """Map each regular file of `commit` at or below `paths` to its blob id."""
+    def entries(self, commit: str | None, *paths: str) -> dict[str, TreeEntry]:
+        """Return all that `commit` holds at or below `paths`."""
         if commit is None:
             return {}
-        found = {}
-        for line in decode(self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)).split("\0")[:-1]:
-            meta, _, path = line.partition("\t")
-            if meta.startswith("100"):
-                found[path] = meta.rpartition(" ")[2]
-        return found
+        lines = decode(self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)).split("\0")[:-1]
+        parts = (line.partition("\t") for line in lines)
+        return {path: TreeEntry(meta[:6], meta.rpartition(" ")[2]) for meta, _, path in parts}
+
+    def files(self, commit: str | None, *paths: str) -> dict[str, str]:
+        """Map each regular file of `commit` at or below `paths` to its blob id."""
+        return {path: entry.id for path, entry in self.entries(commit, *paths).items() if entry.regular}
+
+    def hidden_files(self, *paths: str) -> dict[str, TreeEntry]:
+        """Return what a sparse checkout keeps out of this folder, at or below `paths`."""
+        if self.attempt("config", "--type=bool", "core.sparseCheckout")[1].strip() != b"true":
+            return {}
+        lines = decode(self.run("ls-files", "-z", "-t", "--stage", "--", *paths)).split("\0")
+        parts = (line[2:].partition("\t") for line in lines if line.startswith("S "))
+        absent = ((path, meta.split(" ")) for meta, _, path in parts if not os.path.lexists(self.folder / path))
+        return {path: TreeEntry(*words[:2]) for path, words in absent}
 
     def differences(self, old: str, new: str, *paths: str) -> list[tuple[str, str, str]]:
         """List each file that differs as its status letter, its path and its blob id (the old one, if deleted)."""

@@ -70,6 +70,22 @@ def test_a_prior_that_lies_about_its_commit_fails(project, how):
     assert project.codes() == {"source.mismatch"}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("edit", "kind", "code"), [("# 2", "problems", "mismatch"), ("", "notices", "left_out")])
+def test_patterns_that_cannot_be_read_hide_nothing(project, edit, kind, code):
+    project.write("src/till.py", SOURCE + edit)
+    project.write("review.toml", f'exclude = ["!"]\n{DRAFT}')
+    lie = Source(origin=None, commit=project.git("rev-parse", "HEAD"), folder="src", differs=False)
+    with (
+        mock.patch.object(Checkout, "source", return_value=lie),
+        mock.patch("ledger.storage.corpus.select", lambda paths, _: paths),
+    ):
+        prior = freeze(project)
+    found = project.verify()
+    assert [it["code"] for it in found[kind]] == [f"source.{code}"]
+    assert prior["sha256"] not in found["compared"]["commit"]
+
+
 def test_a_checkout_is_compared_with_the_frozen_code(project, tmp_path):
     project.run()
     first, clone = freeze(project), project.clone()

@@ -49,14 +49,18 @@ def check(audit: Audit, commits: Commits, skip: Container[str] = ()) -> tuple[li
         source = None if entry.sha256 in skip else prior.source
         if not source or not source.commit or source.differs or not (frozen := audit.frozen(entry.sha256)):
             continue
+        claim = f"It says that its corpus is that of commit {source.commit[:12]}, but"
         try:
             committed = commits.files(source.commit, source.folder)
             wrong = next(altered(frozen.manifest, committed, commits), None)
             whole = not prior.base and not (prior.source_manifest and prior.source_manifest.checked)
             omitted = left_out(frozen.manifest, frozen.settings, committed) if whole and not wrong else []
-        except (Unreadable, UsageError):
+        except Unreadable:
             continue
-        claim = f"It says that its corpus is that of commit {source.commit[:12]}, but"
+        except UsageError:
+            message = f"{claim} its patterns cannot be read, so it may leave out any file."
+            problems.append(notice(entry.path, "source.left_out", message))
+            continue
         if wrong:
             problems.append(failed(entry, "source.mismatch", f"{claim} {wrong} is not as that commit has it."))
         elif omitted and (frozen.settings.include or frozen.settings.exclude):

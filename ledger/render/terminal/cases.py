@@ -114,7 +114,7 @@ def triaged(cases: Sequence[CaseRow], path: str, screen: Screen) -> Iterator[str
 
 def scanned(done: "Scanned", screen: Screen) -> Iterator[str]:
     if done.prior is None or done.result is None:
-        yield "Nothing was scanned: the change adds no text to the corpus, and edits none."
+        yield "Nothing was scanned: the change touches no text of the corpus."
         return
     prior, receipt = done.prior, done.result.receipt
     frozen = f"{prior.name}@{prior.sha256[:6]}, {count(prior.files, 'file')}"
@@ -154,4 +154,5 @@ def _verdict(done: "Scanned", screen: Screen) -> Iterator[str]:
     elif done.failing:
         yield from screen.prose(f"{gate} fails on {count(len(done.failing), 'case')}.", style="bad")
     elif done.fail_on:
-        yield f"{gate} is passed."
+        unseen = done.prior.not_covered if done.prior else 0
+        yield f"{gate} is passed." + (f" No agent was shown {count(unseen, 'file')} of the corpus." if unseen else "")
