@@ -49,7 +49,6 @@ if TYPE_CHECKING:
     from ledger.core.format.runtime import AgentSpec as AgentSpec
     from ledger.core.verifier.problems import Problem as Problem
     from ledger.core.verifier.summary import Verification as Verification
-    from ledger.demo.tour import tour as tour
     from ledger.query.case_rows import Findings as Findings
     from ledger.query.case_rows import ShownCase as ShownCase
     from ledger.query.details import Shown as Shown
@@ -101,7 +100,6 @@ _HOMES = {
     "ledger.core.format.runtime": "AgentSpec",
     "ledger.core.verifier.problems": "Problem",
     "ledger.core.verifier.summary": "Verification",
-    "ledger.demo.tour": "tour",
     "ledger.query.case_rows": "Findings ShownCase",
     "ledger.query.details": "Shown",
     "ledger.query.filters": "OUTCOMES",

@@ -17,7 +17,7 @@ def demo(
     as_json: o.Json = False,
 ) -> None:
     """Scan, triage, try, review and verify a small program, offline and with throw-away keys."""
-    from ledger import tour
+    from ledger.demo.tour import tour
 
     folder = folder and o.folder(context, directory) / folder
     steps = []

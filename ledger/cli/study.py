@@ -124,6 +124,7 @@ def show(
     pins: o.Pins = None,
     signers: o.Signers = None,
     reviewers: o.Reviewers = None,
+    timestamp_roots: o.TimestampRoots = None,
     directory: o.Directory = None,
     as_json: o.Json = False,
 ) -> int:
@@ -131,7 +132,7 @@ def show(
     from ledger.cli.read import print_view, screen
     from ledger.render.terminal.study import lines
 
-    trust = o.trust(pins, signers, reviewers, None)
+    trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress:
         found = o.read_ledger(context, directory).study(name, log_policy=log_policy, progress=progress, **trust)
     print_view(found, as_json, lines(found, screen()))
@@ -142,7 +143,10 @@ def show(
 def list_(
     context: typer.Context,
     log_policy: o.LogPolicy = None,
+    pins: o.Pins = None,
+    signers: o.Signers = None,
     reviewers: o.Reviewers = None,
+    timestamp_roots: o.TimestampRoots = None,
     directory: o.Directory = None,
     as_json: o.Json = False,
 ) -> int:
@@ -150,9 +154,9 @@ def list_(
     from ledger.cli.read import print_view, screen
     from ledger.render.terminal.study import listing
 
+    trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress:
-        ledger = o.read_ledger(context, directory)
-        found = ledger.studies(log_policy=log_policy, reviewers=reviewers or (), progress=progress)
+        found = o.read_ledger(context, directory).studies(log_policy=log_policy, progress=progress, **trust)
     print_view(found, as_json, listing(found.studies, screen()))
     return found.exit_code
 

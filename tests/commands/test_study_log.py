@@ -2,6 +2,7 @@
 
 import pytest
 
+from ledger import Ledger
 from ledger.signing import keys
 from tests import sigsum
 from tests.commands.studies import code, fill, finish, plan, register, scores
@@ -47,6 +48,7 @@ def test_a_slot_that_was_redone_on_a_discarded_branch_shows(project, log):
     stranger = project.clone("stranger")
     assert code(stranger.json("study", "audit", "s", env=NO_KEY)) == "key.missing"
     reply = stranger.cli("study", "audit", "s", "--log-policy", log.file, "--json", env=NO_KEY)
+    assert not Ledger.open(stranger.path).audit_study("s", log_policy=log.file)
     assert (reply.status, reply.json["hidden"], reply.json["saved"]) == (3, [1, 2], None)
 
     project.git("pull", "-q", "--no-rebase", "--no-edit", dropped.path)

@@ -40,6 +40,9 @@ class StudyAudited(Result):
     unlogged: list[str]
     saved: Recorded | None
 
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
     @property
     def exit_code(self) -> int:
         return 3 if self.hidden or self.unlogged else 0

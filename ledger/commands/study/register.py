@@ -39,6 +39,9 @@ class StudyRegistered(Result):
     arms: list[str]
     logged: bool | None
 
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
     @property
     def exit_code(self) -> int:
         return 3 if self.logged is False else 0

@@ -50,6 +50,9 @@ class StudyRun(Result):
     empty: list[int]
     stopped: str | None
 
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
     @property
     def exit_code(self) -> int:
         """An attempt that fails is a result of the study, and no failure of this command."""

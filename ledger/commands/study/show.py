@@ -18,6 +18,9 @@ class StudyListing(Result):
     result: str
     studies: list[StudyShown]
 
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
     @property
     def exit_code(self) -> int:
         return 1 if self.result == "failed" else 0
