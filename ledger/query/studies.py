@@ -9,23 +9,26 @@ from typing import Any, Final
 from ledger.core.format.frozen import Unavailable
 from ledger.core.format.prior import Site
 from ledger.core.format.receipt import Gap
+from ledger.core.format.records import Start
 from ledger.core.format.result import Result
 from ledger.core.format.study import Success
 from ledger.core.interval import clopper_pearson
-from ledger.core.success import quotes_site
+from ledger.core.success import overlap, quotes_site
 from ledger.core.verifier import studies
 from ledger.core.verifier.entries import Run
 from ledger.core.verifier.problems import Problem, in_order
 from ledger.core.verifier.studies import Checked
-from ledger.query.model import FindingView, RunView
+from ledger.query.model import FindingView, PriorView, RunView
 from ledger.query.reading import Reading
 
 
 @dataclass(frozen=True)
 class SlotShown(Result):
-    """`runs` are all that claim the slot. `outcome` is that of the one that holds it, `empty`, `open` or `conflict`.
+    """`runs` are all that claim the slot. `outcome` is that of the one that holds it, `empty`, `open` or `conflict`,
+    or `not_counted` if a removed key made it.
 
-    `finding` is the first that meets the criterion. `undecided`: none does, but one still lacks its trial or review.
+    `finding` is the first that meets the criterion. `undecided`: none does, but one still lacks its trial or review, or
+    has one that cannot be checked.
     """
 
     slot: int
@@ -71,7 +74,7 @@ class LogShown(Result):
 
 @dataclass(frozen=True)
 class StudyShown(Result):
-    """`result` is the whole ledger's, and `problems` are the study's own. `pin` is the hash of its newest close.
+    """`result` is the whole ledger's, and `problems` are the study's own. `pin` is the hash of a close.
 
     `ahead` holds each pair of arms of a complete study whose first interval lies wholly above the second.
     """
@@ -112,12 +115,14 @@ def _shown(reading: Reading, study: Checked) -> StudyShown:
     plan, log, audit = study.plan, study.log, reading.audit
     public = [entry for entry in study.closes if not reading.is_sealed(entry)]
     success = study.success if public else None
-    arms = [_arm(reading, study, arm.name, success) for arm in plan.arms]
+    doubts = _doubts(reading, study, success)
+    arms = [_arm(reading, study, arm.name, success, doubts) for arm in plan.arms]
     problems = in_order(
         [
             *(item for _, item in study.found if isinstance(item, Problem)),
             *(item for entry in (study.entry, *study.closes) for item in audit.problems.of(entry)),
             *(item for runs in study.slots.values() for run in runs for item in RunView(reading, run).problems),
+            *(item for items in doubts.values() for item in items),
         ]
     )
     result = reading.verification.result
@@ -133,7 +138,7 @@ def _shown(reading: Reading, study: Checked) -> StudyShown:
         "result": result,
         "closed": bool(study.closes),
         "complete": complete,
-        "pin": reading.in_order(study.closes)[-1].sha256 if study.closes else None,
+        "pin": reading.in_order(study.covering or study.closes)[-1].sha256 if study.closes else None,
         "success": success,
         "arms": arms,
         "ahead": [
@@ -148,7 +153,44 @@ def _shown(reading: Reading, study: Checked) -> StudyShown:
         "problems": problems,
         "not_established": list(_gaps(study, success)),
     }
-    return StudyShown(**fields, sentence=_sentence(StudyShown(**fields, sentence=None)))
+    unrelated = sum(entry.type == "Study" for entry in audit.others) - len(study.other_studies) - 1
+    sentence = _sentence(StudyShown(**fields, sentence=None), _naming(prior, success), unrelated)
+    return StudyShown(**fields, sentence=sentence)
+
+
+def _doubts(reading: Reading, study: Checked, success: Success | None) -> dict[str, list[Problem]]:
+    """Return, by run, what is wrong with the trials or reviews that decide it. Each may have gone against a finding."""
+    runs = {run.id: run for runs in study.slots.values() for run in runs}
+    found: dict[str, list[Problem]] = {}
+    if success and success.review:
+        for id, run in runs.items():
+            found[id] = [
+                Problem(it.code, "unchecked", it.path, it.message) for it in RunView(reading, run).lost_reviews
+            ]
+    if success and success.trial:
+        # Views leave out a removed key's trials, so look at all that the verifier found.
+        for run in reading.audit.runs.values():
+            plan = reading.record(run.start, Start).trial if run.kind == "trial" else None
+            if plan and plan.run in runs and plan.frozen and not plan.retest:
+                found.setdefault(plan.run, []).extend(RunView(reading, run).problems)
+    return found
+
+
+def _naming(prior: PriorView | None, success: Success | None) -> int:
+    """Count the known conditions that have the criterion's site among their own. The prompt describes each."""
+    if not (prior and (frozen := prior.frozen) and success and (site := success.site) and site.path in frozen.files):
+        return 0
+    try:
+        data = frozen.read(frozen.files[site.path])
+    except Unavailable:
+        return 0
+    return sum(
+        any(
+            it.path == site.path and overlap(data, it.exact_bytes.encode(), site.exact_bytes.encode())
+            for it in known.sites
+        )
+        for known in prior.conditions
+    )
 
 
 def _holder(study: Checked, runs: list[Run]) -> Run | None:
@@ -157,14 +199,16 @@ def _holder(study: Checked, runs: list[Run]) -> Run | None:
     return runs[0] if runs and (len(runs) == 1 or ordered) and runs[0].start.counted else None
 
 
-def _arm(reading: Reading, study: Checked, name: str, success: Success | None) -> ArmShown:
+def _arm(
+    reading: Reading, study: Checked, name: str, success: Success | None, doubts: dict[str, list[Problem]]
+) -> ArmShown:
     slots, agents, missing = [], set(), 0
     usage: dict[str, dict[str, float]] = {}
     for number in range(1, study.plan.attempts + 1):
         runs = study.slots[name, number]
         missing += not any(run.closings for run in runs)
         run = RunView(reading, held) if (held := _holder(study, runs)) else None
-        slots.append(_slot(number, [it.id for it in runs], run, success))
+        slots.append(_slot(number, [it.id for it in runs], run, success, doubted=bool(run and doubts.get(run.id))))
         if run and (plan := run.start.agent):
             agents.add(" ".join(filter(None, (plan.spec.kind, plan.spec.model, shlex.join(plan.command)))))
         report = run.receipts[0].record.runtime if run and run.receipts else None
@@ -187,13 +231,15 @@ def _arm(reading: Reading, study: Checked, name: str, success: Success | None) -
     )
 
 
-def _slot(number: int, ids: list[str], run: RunView | None, success: Success | None) -> SlotShown:
-    outcome = run.outcome if run else "conflict" if ids else "empty"
+def _slot(number: int, ids: list[str], run: RunView | None, success: Success | None, *, doubted: bool) -> SlotShown:
+    outcome = run.outcome if run else "conflict" if len(ids) > 1 else "not_counted" if ids else "empty"
     receipt = run.receipts[0] if run and len(run.receipts) == 1 else None
     findings = receipt.findings if receipt else []
     # A rejected answer may hold findings that pass by themselves. It is still a failure.
     eligible = findings if receipt and (outcome, receipt.basis) == ("admitted", "recomputed") else []
     verdicts = {it.id: _meets(it, success) for it in eligible if success and it.admitted}
+    if doubted:
+        verdicts = {id: False if verdict is False else None for id, verdict in verdicts.items()}
     first = next((id for id, verdict in verdicts.items() if verdict), None)
     met = None if success is None else first is not None
     undecided = not met and None in verdicts.values()
@@ -208,7 +254,9 @@ def _meets(finding: FindingView, success: Success) -> bool | None:
         verdicts = {item.review.verdict for item in finding.reviews if item.counts} - {"undecided"}
         return verdicts == {"upheld"} if verdicts else None
     # A reproducer is chosen once the finding is known. And a trial that went against it is not undone by another.
-    receipts = [it for trial in finding.trials for it in trial.receipts if it.basis == "recomputed"]
+    # A retest is of later code, so it says nothing about the attempt.
+    trials = [run for run in finding.trials if run.start.trial and not run.start.trial.retest]
+    receipts = [it for trial in trials for it in trial.receipts if it.basis == "recomputed"]
     results = {report.result for it in receipts if (report := it.record.trial) and report.frozen}
     return results - {"inconclusive"} == {"demonstrated"} if results else None
 
@@ -237,7 +285,7 @@ def percents(interval: tuple[float, float]) -> str:
     return f"{int(low * 100)}% to {100 - int(round(1 - high, 12) * 100)}%"
 
 
-def _sentence(study: StudyShown) -> str | None:
+def _sentence(study: StudyShown, naming: int, unrelated: int) -> str | None:
     """All that would mislead by its absence is inside the sentence, since that is the part that gets quoted."""
     if study.success is None or study.result == "failed":
         return None
@@ -246,13 +294,17 @@ def _sentence(study: StudyShown) -> str | None:
         for arm in study.arms
     )
     arms = f"{', '.join(others)} and {last}" if others else last
+    most = max((slot.findings or 0 for arm in study.arms for slot in arm.slots if slot.success), default=0)
     beside = {
+        "known conditions of the prior that name the site": naming,
+        "most findings in a successful attempt": most if most > 1 and study.success.site else 0,
         "slots without a result": sum(arm.missing for arm in study.arms),
         "attempts not yet judged": sum(arm.undecided for arm in study.arms),
         "logged runs or receipts that are not shown": study.log.hidden_runs if study.log else 0,
         "arms whose agent changed between slots": sum(len(arm.agents) > 1 for arm in study.arms),
-        "other runs of the prior": study.other_runs,
-        "other studies of the prior": len(study.other_studies),
+        "other runs of the prior or on its code": study.other_runs,
+        "other studies of the prior or its code": len(study.other_studies),
+        "studies of other code in this ledger": unrelated,
         "other plans in the log": study.log.other_plans if study.log else 0,
     }
     notes = "".join(f"; {what}: {number:,}" for what, number in beside.items() if number)
@@ -269,6 +321,7 @@ _OPEN: Final = {
     "other_studies": "That there was no other study: under another key, in another ledger, or dropped before this one.",
     "redone_slot": "That no slot was redone on a discarded branch. Only a log that you trust would show that.",
     "understanding": "That an attempt which quoted the site understood what is wrong there.",
+    "dropped_verdict": "That no trial or review against a finding was left out. Neither a log nor the pin covers them.",
     "independence": "That the attempts are independent, as the intervals assume, or say anything about other code.",
 }
 
@@ -276,4 +329,5 @@ _OPEN: Final = {
 def _gaps(study: Checked, success: Success | None) -> Iterator[Gap]:
     settled = {"redone_slot": study.log and study.log.trusted and study.log.order and not study.log.hidden}
     settled["understanding"] = success is not None and success.site is None
+    settled["dropped_verdict"] = success is not None and success.site is not None
     return (Gap(code=code, text=text) for code, text in _OPEN.items() if not settled.get(code))

@@ -47,13 +47,15 @@ def details(arm: ArmShown) -> Iterator[str]:
 def remarks(study: StudyShown) -> Iterator[str]:
     if study.result == "failed":
         yield "No result is given, since the ledger fails verification. See `ledger verify`."
+    elif study.complete and study.result != "verified":
+        yield "Some checks of the ledger around this study could not be made. `ledger verify` says which."
     for one, other in study.ahead:
         yield f'The interval of "{one}" lies wholly above that of "{other}".'
     if len(study.arms) > 1 and study.success and not study.ahead:
         settled = study.complete and not any(arm.undecided for arm in study.arms)
         yield f"No arm is ahead: {'the intervals overlap' if settled else 'the results are not all in'}."
     others = ", ".join(study.other_studies[:10]) + (" and more" if len(study.other_studies) > 10 else "")
-    yield f"Other runs of this prior: {study.other_runs or 'none'}. Other studies of it: {others or 'none'}."
+    yield f"Other runs of this prior or on its code: {study.other_runs or 'none'}. Other studies: {others or 'none'}."
     if log := study.log:
         whose = "your policy" if log.trusted else "the operator's own policy"
         when = f", cosigned at {log.witnessed}" if log.witnessed else ""

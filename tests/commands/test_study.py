@@ -1,5 +1,6 @@
 """Studies through the command line, with real git, keys and processes."""
 
+import json
 import os
 import shutil
 import signal
@@ -12,7 +13,7 @@ from ledger.core.success import quotes_site
 from ledger.signing import keys
 from tests import loopback
 from tests.commands.studies import SITE, code, fill, finish, plan, register, scores
-from tests.project import BAD, DRAFT, GOOD, QUOTE, answer, finding
+from tests.project import BAD, DRAFT, GOOD, QUOTE, SOURCE, answer, finding
 
 slow = pytest.mark.slow
 ELSEWHERE = finding(exact_bytes="return amount")
@@ -42,7 +43,8 @@ def test_a_study_from_plan_to_result(project):
     assert (a["findings_per_attempt"], a["interval"]) == (2, pytest.approx([0.0943, 0.9916], abs=1e-4))
     assert (len(b["agents"]), shown["other_runs"]) == (2, 1)
     assert '2 of 3 attempts by "a" (95% interval 9% to 100%) and 0 of 3' in shown["sentence"]
-    assert f"other runs of the prior: 1 (ledger verify --pin {shown['pin']})." in shown["sentence"]
+    assert f"other runs of the prior or on its code: 1 (ledger verify --pin {shown['pin']})." in shown["sentence"]
+    assert "most findings in a successful attempt: 2;" in shown["sentence"]
     assert "No arm is ahead: the intervals overlap." in project.cli("study", "show", "s").out
     assert code(fill(project, GOOD, "--arm", "a")) == "study.closed"
     assert project.ok("study", "close", "s")["created"] is False
@@ -245,6 +247,98 @@ def test_only_a_counting_review_that_nobody_disputes_makes_a_success(project, tm
     assert scores(project.ok("study", "show", "s", "--reviewer", tmp_path / "stranger.pub")) == [(2, 3, 0)]
 
 
+def tried_study(project, *argv):
+    """Register a study of one attempt that a trial decides, and return its run."""
+    project.write("review.toml", f"{DRAFT}[verification]\nargv = {json.dumps(argv)}\n")
+    project.ok("freeze", "review.toml")
+    register(project, attempts=1, success='trial = "demonstrated"')
+    repair = {"before_exact": QUOTE, "after_exact": QUOTE.replace("pass", "raise")}
+    return fill(project, answer(finding(repair=repair)))["filled"][0]["run"]
+
+
+@slow
+def test_a_retest_after_the_fix_leaves_the_success(project):
+    run = tried_study(project, "grep", "-q", "raise", "till.py")
+    project.ok("trial", run, "F1", "--sandbox", "none")
+    project.write("src/till.py", SOURCE.replace("pass", "raise"))
+    project.ok("freeze", "review.toml")
+    assert project.ok("retest", f"{run}:F1", "--sandbox", "none")["receipt"]["trial"]["result"] == "fixed"
+    shown = finish(project)
+    assert (shown["complete"], scores(shown)) == (True, [(1, 1, 0)])
+    assert "dropped_verdict" in {gap["code"] for gap in shown["not_established"]}
+
+
+@slow
+def test_removing_the_key_of_a_trial_that_went_badly_makes_no_success(project, tmp_path):
+    run = tried_study(project, "sh", "-c", f"test -e {tmp_path}/luck && grep -q raise till.py")
+    other = keys.generate(tmp_path / "other").public_key
+    project.ok("key", "add", other)
+    project.ok("trial", run, "F1", "--sandbox", "none", "--key", tmp_path / "other")
+    project.ok("key", "remove", other, "--accept", "none")
+    (tmp_path / "luck").touch()
+    assert project.ok("trial", run, "F1", "--sandbox", "none")["receipt"]["trial"]["result"] == "demonstrated"
+    shown = finish(project)
+    assert (shown["complete"], scores(shown), shown["arms"][0]["undecided"]) == (False, [(0, 1, 0)], 1)
+    assert {problem["code"] for problem in shown["problems"]} == {"signer.removed"}
+
+
+@slow
+def test_spoiling_a_refutation_makes_no_success(project, tmp_path):
+    named = [keys.generate(tmp_path / verdict).public_key for verdict in ("upheld", "refuted")]
+    project.write("review.toml", f"reviewers = {json.dumps(named)}\n{DRAFT}")
+    project.ok("freeze", "review.toml")
+    register(project, attempts=1, success='review = "upheld"')
+    (run,) = fill(project)["filled"]
+    for verdict in ("upheld", "refuted"):
+        last = project.ok(
+            "review", run["run"], "F1", "--verdict", verdict, "--because", "So.", "--key", tmp_path / verdict
+        )
+    path = project.path / last["path"]
+    for spoil in (lambda: path.write_text("{}"), lambda: shutil.rmtree(path.parent)):
+        spoil()
+        project.commit()
+        shown = finish(project)
+        assert (shown["complete"], scores(shown)) == (False, [(0, 1, 0)])
+        assert [problem["code"] for problem in shown["problems"]] == ["review.removed"]
+
+
+@slow
+def test_runs_that_are_merged_after_the_close_need_another(project):
+    register(project)
+    other = project.clone()
+    early = project.ok("study", "close", "s")["sha256"]
+    fill(other)
+    project.git("pull", "-q", "--no-rebase", "--no-edit", other.path)
+    assert (project.ok("study", "show", "s")["complete"], project.codes()) == (False, {"study.unfinished"})
+    shown = finish(project)
+    assert (shown["complete"], scores(shown), shown["pin"] != early) == (True, [(2, 2, 0)], True)
+    assert "could not be made" in project.clone("shallow", "--depth", "1").cli("study", "show", "s").out
+
+
+@slow
+def test_a_close_that_is_not_counted_can_be_made_again(project, tmp_path):
+    other = keys.generate(tmp_path / "other").public_key
+    project.ok("key", "add", other)
+    register(project, attempts=1)
+    fill(project)
+    project.ok("study", "close", "s", "--key", tmp_path / "other")
+    project.ok("key", "remove", other, "--accept", "none")
+    assert finish(project)["complete"]
+
+
+@slow
+def test_the_sentence_says_if_the_prior_knew_the_site_or_other_code_was_studied(project):
+    register(project, name="before", attempts=1)
+    project.write("src/till.py", f"{SOURCE}# changed\n")
+    sites = 'sites = [{ path = "till.py", exact_bytes = "ValueError:" }]\n'
+    project.ok("freeze", project.write("../again.toml", DRAFT + sites), "--corpus", "src")
+    file = plan(project, attempts=1)
+    file.write_text(file.read_text().replace('"review"', '"again"'))
+    project.ok("study", "register", file)
+    fill(project)
+    assert "name the site: 1; studies of other code in this ledger: 1 (" in finish(project)["sentence"]
+
+
 @slow
 def test_a_sealed_study_shows_nothing_until_it_is_revealed(repo):
     repo.ok("init")
@@ -269,7 +363,7 @@ def test_tries_under_an_earlier_version_of_the_prior_are_counted_beside_it(proje
     fill(project)
     shown = finish(project)
     assert (shown["complete"], shown["other_runs"], shown["other_studies"]) == (True, 1, ["first"])
-    assert "other studies of the prior: 1" in shown["sentence"]
+    assert "other studies of the prior or its code: 1" in shown["sentence"]
     assert [it["name"] for it in project.ok("study", "list")["studies"]] == ["s", "first"]
 
 

@@ -33,6 +33,9 @@ class StudyClosed(Result):
     empty: int
     audited: bool | None
 
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
     @property
     def exit_code(self) -> int:
         return 3 if self.audited is False else 0
@@ -88,4 +91,5 @@ def _covering(writer: Writer, study: OpenStudy, earlier: list[Signed[StudyClose]
     """Runs that were merged after a close need another, or its pin would not hold them."""
     nodes = heads.graph(writer.place, writer.ledger, writer.place.committed(writer.place.head())) if earlier else {}
     needed = {item.sha256 for item in study.records()}
-    return next((item for item in earlier if needed <= heads.below(nodes, [item.sha256])), None)
+    sound = (item for item in earlier if item.record.signer in writer.store.keys.current)  # others may not be counted
+    return next((item for item in sound if needed <= heads.below(nodes, [item.sha256])), None)

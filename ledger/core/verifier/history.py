@@ -165,7 +165,7 @@ def _judge(audit: Audit, history: History, found: Scan, gone: Iterable[Vanished]
         elif keys and keys.ever_listed(entry.signer):
             message = f"{where} this signed {what}, and it is gone. If that was an accident, run `ledger recover`."
             yield failed(here, "history.record_missing", message)
-        elif entry.type == "Review" and not any(item.path == here for item in audit.problems.notices):
+        elif entry.type == "Review":  # also if it was overwritten, since what lies there now need not say of which run
             yield notice(here, "review.removed", f"{where} this {what} by an outsider, and it is gone.")
 
 

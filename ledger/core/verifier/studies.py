@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ledger.core import decoders
 from ledger.core.format import strictjson
-from ledger.core.format.graph import parents_first
+from ledger.core.format.graph import ancestry, parents_first
 from ledger.core.format.records import Prior, Start
 from ledger.core.format.study import CRITERION, Criterion, Study, StudyClose, Success
 from ledger.core.verifier import study_log
@@ -20,14 +20,15 @@ from ledger.core.verifier.study_log import Logged
 class Checked:
     """One study. `slots` holds the runs of every planned slot, by arm and number, in log order where that is known.
 
-    `success` is None until a close has published the criterion. `other_runs` are all other runs of any version of the
-    prior, apart from those of `other_studies`.
+    `success` is None until a close has published the criterion. `covering` are the closes that come after every run.
+    `other_runs` are all other runs of any version of the prior or on the same code, apart from those of other studies.
     """
 
     entry: Entry
     plan: Study
     slots: dict[tuple[str, int], list[Run]]
     closes: list[Entry]
+    covering: list[Entry]
     success: Success | None
     log: Logged | None
     other_runs: list[Run]
@@ -87,13 +88,14 @@ def _one(
     closes = [(it, close) for it, close in audit.kept(StudyClose) if close.subject == entry.sha256]
     opened = [_criterion(audit, plan, *close) for close in closes]
     found += [item for item in opened if isinstance(item, Found)]
-    found += _check_slots(entry, plan, slots, closed=bool(closes))
-    lineage = _lineage(audit, plan.prior_sha256)
-    other_runs = [run for run in members[None] if run.prior in lineage]
-    others = [it for it in plans.values() if it.sha256 != entry.sha256 and it.names[0] in lineage]
+    covering = [it for it, _ in closes if _covers(audit, it, runs)]
+    found += _check_slots(entry, plan, slots, closed=bool(closes), covered=bool(covering))
+    related = _related(audit, plan.prior_sha256)
+    other_runs = [run for run in members[None] if run.prior in related]
+    others = [it for it in plans.values() if it.sha256 != entry.sha256 and it.names[0] in related]
     found += _beside(entry, plan, other_runs, others)
     success = next((item for item in opened if isinstance(item, Success)), None)
-    return Checked(entry, plan, slots, [it for it, _ in closes], success, log, other_runs, others, found)
+    return Checked(entry, plan, slots, [it for it, _ in closes], covering, success, log, other_runs, others, found)
 
 
 def _closed_before(audit: Audit) -> dict[str, frozenset[str]]:
@@ -135,8 +137,15 @@ def _criterion(audit: Audit, plan: Study, entry: Entry, close: StudyClose) -> Su
         return failed(entry, "study.mismatch", f"Its criterion is malformed: {reason(error)}.")
 
 
+def _covers(audit: Audit, close: Entry, runs: list[Run]) -> bool:
+    """A close is the pin that gets quoted, and a pin holds only its ancestors in place."""
+    before = ancestry([close.sha256], lambda id: parents_of(audit, id))
+    records = (entry for run in runs for entry in (run.start, *(closing.entry for closing in run.receipts)))
+    return all(entry.sha256 in before for entry in records if entry.counted)
+
+
 def _check_slots(
-    entry: Entry, plan: Study, slots: dict[tuple[str, int], list[Run]], *, closed: bool
+    entry: Entry, plan: Study, slots: dict[tuple[str, int], list[Run]], *, closed: bool, covered: bool
 ) -> Iterator[Found]:
     for (arm, number), runs in slots.items():
         if len(runs) > 1:
@@ -144,22 +153,29 @@ def _check_slots(
             yield unchecked(entry, "study.slot_conflict", message)
     missing = sum(not any(run.closings for run in runs) for runs in slots.values())
     lacks = [
-        *([] if closed else ["is not closed"]),
+        *(
+            []
+            if covered
+            else ["has runs that its close does not cover, so close it again" if closed else "is not closed"]
+        ),
         *([f"has no result in {missing:,} of its {len(slots):,} slots"] if missing else []),
     ]
     if lacks:
         yield unchecked(entry, "study.unfinished", f'The study "{plan.name}" {", and ".join(lacks)}.')
 
 
-def _lineage(audit: Audit, id: str) -> set[str]:
-    """Freezing a draft again must not put earlier tries out of sight."""
-    names = {entry.sha256: entry.kept.name for entry in audit.others if isinstance(entry.kept, Prior)}
-    return {id, *(other for other, name in names.items() if name == names.get(id))}
+def _related(audit: Audit, id: str) -> set[str]:
+    """Freezing a draft again, under its own name or another, must not put earlier tries out of sight."""
+    priors = {entry.sha256: entry.kept for entry in audit.others if isinstance(entry.kept, Prior)}
+    if (own := priors.get(id)) is None:
+        return {id}
+    return {other for other, it in priors.items() if it.name == own.name or it.corpus_sha256 == own.corpus_sha256}
 
 
 def _beside(entry: Entry, plan: Study, runs: list[Run], studies: list[Entry]) -> Iterator[Found]:
     if runs:
-        yield notice(entry, "study.other_runs", f'Runs of its prior outside the study "{plan.name}": {len(runs):,}.')
+        message = f'Runs of its prior, or on its code, outside the study "{plan.name}": {len(runs):,}.'
+        yield notice(entry, "study.other_runs", message)
     if studies:
-        message = f'Other studies of the same prior as "{plan.name}": {len(studies):,}.'
+        message = f'Other studies of the same prior or code as "{plan.name}": {len(studies):,}.'
         yield notice(entry, "study.other_studies", message)

@@ -130,6 +130,12 @@ def never_close(book):
     Promise(book).run(1, BAD).run(2, BAD)
 
 
+@incomplete("Quote the pin of a close that leaves out the runs", "study.unfinished")
+def close_apart_from_the_runs(book):
+    study = Promise(book).run(1).run(2)
+    book.add(StudyClose, parents=[study.plan.sha256], subject=study.plan.sha256, evidence={CRITERION: study.secret})
+
+
 @incomplete("Redo a slot, and keep both runs", "study.slot_conflict")
 def redo_openly(book):
     Promise(book).run(1, BAD).run(1).run(2).close()
@@ -161,6 +167,12 @@ def extra_run(book):
     study = Promise(book).run(1).run(2)
     book.run(study.prior)
     study.close()
+
+
+@cheat("Rehearse on the same code under a prior of another name", "verified", "study.other_runs")
+def rehearse_under_another_name(book):
+    book.run(book.freeze(name="rehearsal"), BAD)
+    Promise(book).run(1).run(2).close()
 
 
 @fails("Change the criterion afterwards", "study.criterion_changed")
