@@ -101,14 +101,13 @@ def test_a_new_empty_file_needs_no_run(project):
 
 def test_a_case_of_another_pull_request_fails_only_the_change_that_has_its_code(project):
     change(project, "import os\n" + SOURCE + PARSE)
-    both = scan(project, answer(*[new(), new("amount = 0")]), *GATE)["failing"]
-    assert len(both) == 2
+    _, added = scan(project, answer(new("amount = 0"), new()), *GATE)["failing"]
     project.git("switch", "-qc", "two", "main")
     change(project, "import os\n" + SOURCE + "tip = 1\nfee = 2\ntax = 3\n")
     assert scan(project, NOTHING, *GATE)["exit"] == 0
     assert scan(project, NOTHING, "--base", "main", "--fail-on", "open")["exit"] == 0
     change(project, "import sys\n" + SOURCE + f"tip = 1\nfee = 2\ntax = 3\n\n\ndef read(text):\n    {EVAL}\n")
-    assert scan(project, NOTHING, *GATE)["failing"] == both[:1]
+    assert scan(project, NOTHING, *GATE)["failing"] == [added]
 
 
 def test_a_case_on_a_line_that_the_change_left_alone_outlasts_further_pushes(project):

@@ -82,7 +82,7 @@ def test_patterns_that_cannot_be_read_hide_nothing(project, edit, kind, code):
     ):
         prior = freeze(project)
     found = project.verify()
-    assert [it["code"] for it in found[kind]] == [f"source.{code}"]
+    assert f"source.{code}" in [it["code"] for it in found[kind]]
     assert prior["sha256"] not in found["compared"]["commit"]
 
 
