@@ -20,7 +20,7 @@ TESTS = {
     "rules": ["tests/core/rules", f"{VECTORS}::test_an_answer"],
     "trials": ["tests/core/trials", "tests/core/verifier/test_trial_checks.py"],
     "decoders": ["tests/core/decoders"],
-    "gaps": ["tests/core/verifier/test_checks.py", "tests/core/verifier/test_trial_checks.py"],
+    "gaps": ["tests/core/rules/test_released.py"],
 }
 # These two only word the messages.
 LEFT_OUT = ("rules/hints.py", "rules/wording.py")

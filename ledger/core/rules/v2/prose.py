@@ -19,8 +19,7 @@ _DENIAL_REACH: Final = 4
 
 
 def _spaced(text: str) -> str:
-    folded = fold(text[: v1.EXAMINED])
-    return " ".join(folded.split() if folded.isascii() else filter(None, folded.split(" ")))
+    return " ".join(filter(None, fold(text[: v1.EXAMINED]).split(" ")))
 
 
 def _any_of(phrases: list[str]) -> str:
