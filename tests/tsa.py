@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import threading
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from cryptography import x509
@@ -16,6 +15,8 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from tests.loopback import Server
 
 CONFIG = """\
 [tsa]
@@ -43,7 +44,7 @@ def certificate(name, key, issuer, issuer_key, extension, days):
     return builder.add_extension(extension, critical=True).sign(issuer_key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 
-class Authority:
+class Authority(Server):
     """Its tokens carry its own root, as many real ones do. Every instance has keys of its own.
 
     `queries` holds what it was sent. Set `respond` to a function of the query that returns (status, body), to
@@ -57,6 +58,7 @@ class Authority:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.roots, self.queries = folder, folder / "roots.pem", []
         self.respond = lambda query: (200, self.reply(query))
+        super().__init__()
         self._lock = threading.Lock()
         root, signer = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
         usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.TIME_STAMPING])
@@ -79,31 +81,14 @@ class Authority:
         """Return a response over `message`, without HTTP."""
         return self.reply(self.openssl("-query", *options, stdin=message))
 
+    def parse(self, raw):
+        return raw
+
+    def handle(self, request):
+        self.queries.append(request.body)
+        return *self.respond(request.body), {"Content-Type": "application/timestamp-reply"}
+
     def __enter__(self):
-        authority = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                query = self.rfile.read(int(self.headers["Content-Length"]))
-                authority.queries.append(query)
-                status, body = authority.respond(query)
-                try:
-                    self.send_response(status)
-                    self.send_header("Content-Type", "application/timestamp-reply")
-                    self.end_headers()
-                    for chunk in [body] if isinstance(body, bytes) else body:
-                        self.wfile.write(chunk)
-                except ConnectionError:
-                    pass  # the client gave up, as some tests want
-
-            def log_message(self, *_):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/tsr"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        super().__enter__()
+        self.url += "/tsr"
         return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()

@@ -1,1 +1,1 @@
-"""HTTP clients whose exchanges are kept as evidence."""
+"""HTTP clients: for agents' servers, transparency logs and timestamp authorities."""

@@ -1,10 +1,8 @@
 """A JSON client with one deadline for all that it does, bounded retries, and a log of what was said."""
 
 import json
-import threading
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
 from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
@@ -15,7 +13,7 @@ from ledger.core.decoders.v1 import log, values
 from ledger.core.decoders.v1.log import Exchange
 from ledger.core.format import limits
 from ledger.core.format.base import sha256
-from ledger.network.urls import is_loopback
+from ledger.network import transfer
 
 ATTEMPTS = 4
 FIRST_WAIT_SECONDS = 0.5
@@ -46,12 +44,8 @@ class Client:
         self.allow(seconds)
         try:
             self._base = httpx.URL(base_url)
-            self._http = httpx.Client(
-                headers={"Accept": "application/json", "Accept-Encoding": "identity"}
-                | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
-                # A proxy cannot reach this machine's loopback. Naming a transport turns proxies off.
-                transport=httpx.HTTPTransport() if is_loopback(base_url) else None,
-            )
+            login = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+            self._http = transfer.connect(base_url, seconds, {"Accept": "application/json"} | login)
         except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
             raise Unusable(f"the URL, proxy or certificate settings are wrong ({type(error).__name__})") from None
 
@@ -101,27 +95,16 @@ class Client:
         return left
 
     def _in_time(self, asked: Exchange) -> tuple[Exchange, float | None]:
-        # httpx times each read, not the whole: a server that sends a byte now and then would never time out.
         left = self._left()
-        result: Future[tuple[Exchange, float | None]] = Future()
-
-        def work() -> None:
-            try:
-                result.set_result(self._request(asked, left))
-            except BaseException as error:
-                result.set_exception(error)
-
-        threading.Thread(target=work, daemon=True).start()
         try:
-            return result.result(left)
-        except (TimeoutError, OutOfTime):
+            return transfer.within(left, lambda: self._request(asked, left))
+        except TimeoutError:
             self._log(replace(asked, error="the time limit passed"))
             raise OutOfTime from None
 
     def _request(self, asked: Exchange, seconds: float) -> tuple[Exchange, float | None]:
         path, _, query = asked.path.partition("?")
         url = self._base.copy_with(path=self._base.path.rstrip("/") + path)
-        body = bytearray()
         try:
             with self._http.stream(
                 asked.method,
@@ -130,15 +113,12 @@ class Client:
                 headers=None if asked.request is None else {"Content-Type": "application/json"},
                 timeout=httpx.Timeout(seconds + 1, connect=CONNECT_SECONDS),
             ) as response:
-                for chunk in response.iter_bytes():
-                    self._left()
-                    body += chunk
-                    if len(body) > limits.TRACE_BYTES:
-                        return replace(asked, error=f"its body is over {limits.TRACE_BYTES // limits.MIB} MiB"), None
+                data = transfer.read(response.iter_bytes(), limits.TRACE_BYTES, self._deadline)
+        except transfer.TooLong:
+            return replace(asked, error=f"its body is over {limits.TRACE_BYTES // limits.MIB} MiB"), None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             reason = f"{type(error).__name__}: {error}".replace(self._base.host, "<host>")
             return replace(asked, error=values.brief(reason)), None
-        data = bytes(body)
         if len(self._key) >= 8 and not response.is_success:  # servers quote a key that they refuse
             data = data.replace(self._key.encode(), b"<key>")
         try:

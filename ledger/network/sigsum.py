@@ -10,7 +10,7 @@ from ledger.core.format.errors import RecordingError
 from ledger.core.sigsum import proofs
 from ledger.core.sigsum.policy import LogPolicy
 from ledger.core.sigsum.proofs import LEAF_BYTES, Leaf, TreeHead
-from ledger.network.urls import is_loopback
+from ledger.network import transfer
 
 _REQUEST_SECONDS = 15.0
 _REPLY_BYTES = 2 * 1024 * 1024
@@ -38,8 +38,7 @@ class Log:
     @contextmanager
     def _session(self) -> Iterator[httpx.Client]:
         try:
-            # A proxy cannot reach this machine's loopback.
-            with httpx.Client(timeout=_REQUEST_SECONDS, trust_env=not is_loopback(self._url)) as http:
+            with transfer.connect(self._url, _REQUEST_SECONDS) as http:
                 yield http
         except proofs.Invalid as error:
             raise Unavailable(f"it answered, but {error}") from None
@@ -63,14 +62,12 @@ class Log:
         return reply if status == 200 else None
 
     def _once(self, http: httpx.Client, path: str, body: str | None) -> tuple[int, bytes]:
-        deadline, reply = time.monotonic() + _REQUEST_SECONDS, bytearray()
-        headers = {"Accept-Encoding": "identity"} | (self._token if body else {})
+        deadline, headers = time.monotonic() + _REQUEST_SECONDS, self._token if body else {}
         with http.stream("POST" if body else "GET", f"{self._url}/{path}", content=body, headers=headers) as response:
-            for chunk in response.iter_raw():
-                reply += chunk
-                if len(reply) > _REPLY_BYTES or time.monotonic() > deadline:
-                    raise Unavailable("its reply is too long or too slow")
-        return response.status_code, bytes(reply)
+            try:
+                return response.status_code, transfer.read(response.iter_raw(), _REPLY_BYTES, deadline)
+            except (transfer.TooLong, TimeoutError):
+                raise Unavailable("its reply is too long or too slow") from None
 
     def _head(self, http: httpx.Client) -> tuple[bytes, TreeHead] | None:
         """Return the newest tree head, if it has the quorum."""

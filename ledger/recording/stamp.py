@@ -8,8 +8,8 @@ from ledger.core.format import layout
 from ledger.core.format.errors import LedgerError, UsageError
 from ledger.core.format.records import Prior, Record, Timestamp
 from ledger.core.format.result import Result
+from ledger.network import tsa
 from ledger.recording.writer import Writer
-from ledger.signing import tsa
 from ledger.storage import heads
 from ledger.storage.record_store import Signed
 

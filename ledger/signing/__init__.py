@@ -1,1 +1,1 @@
-"""Signing keys, ssh-agent and timestamp authorities."""
+"""Signing keys, ssh-agent and hardware devices."""

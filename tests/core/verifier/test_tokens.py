@@ -12,7 +12,7 @@ import pytest
 from ledger.core.format import rfc3161
 from ledger.core.format.errors import RecordingError, UsageError
 from ledger.core.verifier.tokens import check_token, load_roots
-from ledger.signing import tsa
+from ledger.network import tsa
 from tests.loopback import refusing
 from tests.project import ROOT
 from tests.tsa import Authority
