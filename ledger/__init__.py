@@ -3,13 +3,13 @@
 TYPE_CHECKING = False  # not from `typing`, which `ledger --version` need not load
 
 if TYPE_CHECKING:
-    from ledger.api.base import Progress as Progress
     from ledger.api.functions import EXAMPLE_DRAFT as EXAMPLE_DRAFT
     from ledger.api.functions import find_ledger as find_ledger
     from ledger.api.functions import init as init
     from ledger.api.functions import own_key as own_key
     from ledger.api.functions import read_answer as read_answer
     from ledger.api.handle import Ledger as Ledger
+    from ledger.arguments import Progress as Progress
     from ledger.commands.approve import Applied as Applied
     from ledger.commands.approve import Approved as Approved
     from ledger.commands.begin import Begun as Begun
@@ -67,9 +67,9 @@ if TYPE_CHECKING:
 __version__ = "1.0.0"
 
 _HOMES = {
-    "ledger.api.base": "Progress",
     "ledger.api.functions": "EXAMPLE_DRAFT find_ledger init own_key read_answer",
     "ledger.api.handle": "Ledger",
+    "ledger.arguments": "Progress",
     "ledger.commands.approve": "Applied Approved",
     "ledger.commands.begin": "Begun Run",
     "ledger.commands.check": "check",

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
-from ledger.arguments import StrPath
+from ledger.arguments import StrPath, optional_path
 from ledger.storage.place import Place, existing_folder
 
 if TYPE_CHECKING:
@@ -14,22 +13,6 @@ if TYPE_CHECKING:
     from ledger.recording.writer import Writer
     from ledger.signing.signer import Signer
     from ledger.storage.publish import Remote
-
-# Called now and then with how much is done, and of how much.
-Progress = Callable[[int, int], None]
-
-
-class Trust(TypedDict, total=False):
-    """What a reader brings: hashes that must be present, and files of keys and certificates that they trust."""
-
-    pins: Iterable[str]
-    signers: Iterable[StrPath]
-    reviewers: Iterable[StrPath]
-    timestamp_roots: StrPath | None
-
-
-def optional_path(path: StrPath | None) -> Path | None:
-    return None if path is None else Path(path)
 
 
 def witnesses(publish: str | Remote | None, timestamp: str | None) -> Witnesses:

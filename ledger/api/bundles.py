@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ledger.api.base import Base, Progress
-from ledger.arguments import StrPath
+from ledger.api.base import Base
+from ledger.arguments import Progress, StrPath
 
 if TYPE_CHECKING:
     from ledger.commands.reply import Replied

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ledger.api.base import Progress, Trust
 from ledger.api.runs import Runs
 from ledger.api.trials import Trials
-from ledger.arguments import StrPath, several
+from ledger.arguments import Progress, StrPath, Trust, several
 from ledger.core.format.errors import UsageError
 
 if TYPE_CHECKING:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from ledger.api.base import optional_path
-from ledger.arguments import StrPath
+from ledger.arguments import StrPath, optional_path
 from ledger.core.format import limits
 from ledger.storage import files, starter_files
 from ledger.storage.place import existing_folder, find_root

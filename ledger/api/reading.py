@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, BinaryIO, Unpack
 
-from ledger.api.base import Base, Progress, Trust
-from ledger.arguments import StrPath
+from ledger.api.base import Base
+from ledger.arguments import Progress, StrPath, Trust
 
 if TYPE_CHECKING:
     from datetime import date
@@ -31,7 +31,7 @@ class Reading(Base):
         **trust: Unpack[Trust],
     ) -> Log:
         """List the runs, with the verifier's result."""
-        from ledger.commands.read import log
+        from ledger.commands.log import log
 
         return log(
             self.root,
@@ -55,7 +55,7 @@ class Reading(Base):
         **trust: Unpack[Trust],
     ) -> Shown:
         """Describe one run, or one finding of it. `context` counts the lines around each quote."""
-        from ledger.commands.read import show
+        from ledger.commands.show import show
 
         return show(self.root, run, finding, context=context, progress=progress, **trust)
 
@@ -70,7 +70,7 @@ class Reading(Base):
         **trust: Unpack[Trust],
     ) -> Reported:
         """Write a static site. `progress` follows the checks, and `writing` the pages."""
-        from ledger.commands.read import report
+        from ledger.commands.report import report
 
         return report(self.root, out, title=title, log_policy=log_policy, progress=progress, writing=writing, **trust)
 

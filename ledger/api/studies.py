@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from ledger.api.base import Base, Progress, Trust, optional_path, witnesses
-from ledger.arguments import StrPath
+from ledger.api.base import Base, witnesses
+from ledger.arguments import Progress, StrPath, Trust, optional_path
 from ledger.core.format.errors import UsageError
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Unpack
 
-from ledger.api.base import Base, Progress, Trust
-from ledger.arguments import StrPath
+from ledger.api.base import Base
+from ledger.arguments import Progress, StrPath, Trust
 
 if TYPE_CHECKING:
     from ledger.core.verifier.summary import Verification

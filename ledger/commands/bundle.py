@@ -6,20 +6,20 @@ from pathlib import Path
 
 from ledger.arguments import StrPath
 from ledger.commands import read
-from ledger.commands.export import destination
 from ledger.core.bundles import archive, subject, verifier
 from ledger.core.bundles.contents import Bundled, contents
 from ledger.core.bundles.index import FOLDER, VERSION, Attempts, Index
 from ledger.core.bundles.v1 import top
 from ledger.core.format import layout, limits, records
 from ledger.core.format.base import sha256
-from ledger.core.format.errors import LedgerError, UsageError
+from ledger.core.format.errors import CheckFailed, LedgerError, UsageError
 from ledger.core.verifier.audit import Audit, Policy
 from ledger.core.verifier.checks import Progress
 from ledger.core.verifier.entries import Entry
 from ledger.core.verifier.graph import parents_of
 from ledger.query.model import FindingView, RunView
 from ledger.query.reading import Reading
+from ledger.storage.destination import destination
 from ledger.storage.record_store import RecordStore, Signed
 
 
@@ -185,6 +185,4 @@ def _require_sound(audit: Audit) -> None:
 
 
 def _unsound(why: str) -> LedgerError:
-    error = LedgerError("bundle.unsound", f"{why} No bundle was written. See `ledger verify`.")
-    error.exit_code = 1
-    return error
+    return CheckFailed("bundle.unsound", f"{why} No bundle was written. See `ledger verify`.")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ledger.arguments import StrPath
-from ledger.commands.export import destination
 from ledger.core.format.result import Result
 from ledger.render import checker
+from ledger.storage.destination import destination
 from ledger.storage.place import find_root
 
 

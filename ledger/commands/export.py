@@ -1,17 +1,15 @@
 """Verifying a ledger, and writing it in a format that other tools read."""
 
 import logging
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, Unpack
 
-from ledger.arguments import StrPath
+from ledger.arguments import StrPath, Trust
 from ledger.commands import read
-from ledger.core.format import layout, sshkeys, sshsig
-from ledger.core.format.errors import LedgerError, RecordingError, UsageError, suggestion
+from ledger.core.format import sshkeys, sshsig
+from ledger.core.format.errors import CheckFailed, LedgerError, UsageError, suggestion
 from ledger.core.format.result import Result
 from ledger.core.verifier.checks import Progress
 from ledger.core.verifier.problems import Problem
@@ -22,6 +20,7 @@ from ledger.render import words
 from ledger.render.exports import FORMATS, intoto, linked, markdown, sarif, table
 from ledger.signing import keys
 from ledger.signing.signer import Signer, refuse_bare_signature
+from ledger.storage.destination import destination
 from ledger.storage.place import Place
 
 log = logging.getLogger("ledger")
@@ -48,10 +47,6 @@ class Exported(Result):
     runs: int
 
 
-class _NotSigned(LedgerError):
-    exit_code = 1
-
-
 def export(
     source: StrPath,
     format: str,
@@ -61,11 +56,8 @@ def export(
     finding: str | None = None,
     prior: str | None = None,
     key: StrPath | None = None,
-    pins: Iterable[str] = (),
-    signers: Iterable[StrPath] = (),
-    reviewers: Iterable[StrPath] = (),
-    timestamp_roots: StrPath | None = None,
     progress: Progress | None = None,
+    **trust: Unpack[Trust],
 ) -> Exported:
     """Write to `out`: a path, which gets the whole export or none of it, or a binary stream.
 
@@ -80,9 +72,7 @@ def export(
     signer = keys.load(None if key is None else Path(key)) if format == "in-toto" else None
     if signer and sshkeys.is_hardware(signer.public_key):
         refuse_bare_signature()
-    with read.reading(
-        source, pins=pins, signers=signers, reviewers=reviewers, timestamp_roots=timestamp_roots, progress=progress
-    ) as (root, reading):
+    with read.reading(source, progress=progress, **trust) as (root, reading):
         found = reading.verification
         if found.result != "verified":
             log.warning("%s", words.banner(found.result, found.problems))
@@ -98,7 +88,7 @@ def export(
 
 def _require_fit_to_sign(reading: Reading, signer: Signer) -> None:
     if reading.verification.result == "failed":
-        raise _NotSigned(
+        raise CheckFailed(
             "export.not_verified", "Nothing is signed for a ledger that fails. `ledger verify` says what is wrong."
         )
     if not reading.audit.keys or signer.public_key not in reading.audit.keys.current:
@@ -124,43 +114,3 @@ def _select(reading: Reading, root: Path, run: str | None, finding: str | None, 
         raise UsageError("usage", f"Run {view.id} is not a run of that prior. Leave out --prior, or the run.")
     only = None if finding is None else read.find_finding(view, finding)
     return Selection(reading, [view.id], frozenset([view.prior_sha256]), only, prefix, one_run=True)
-
-
-@contextmanager
-def destination(out: StrPath | BinaryIO, root: Path | None) -> Iterator[BinaryIO]:
-    """A file gets all that is written or none of it, and may not lie in the folders of the ledger at `root`."""
-    if not isinstance(out, str | os.PathLike):
-        yield out
-        out.flush()
-        return
-    path = Path(os.path.realpath(out))
-    if root and any(_same(folder, root / name) for folder in (path, *path.parents) for name in layout.FOLDERS):
-        raise UsageError("export.inside_ledger", f"--out {out}: that is in the ledger's own folders. Choose another.")
-    if path.is_dir() or os.fspath(out).endswith(("/", os.sep)):
-        raise UsageError("export.unwritable", f"--out {out}: that is a folder. Name a file.")
-    # Renaming over a device or a pipe would remove it, and over what /dev/stdout leads to would lose earlier output.
-    direct = os.path.abspath(out).startswith(("/dev/std", "/dev/fd/")) or (path.exists() and not path.is_file())
-    temporary = path.with_name(f".{os.urandom(6).hex()}.tmp")
-    try:
-        if direct:
-            with open(out, "ab") as stream:
-                yield stream
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with open(temporary, "xb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            os.replace(temporary, path)
-    except OSError as error:
-        raise RecordingError("export.unwritable", f"Cannot write {out}: {error.strerror}. Choose another.") from None
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
-
-
-def _same(one: Path, other: Path) -> bool:
-    """Compare as the file system does, which may fold case."""
-    with suppress(OSError):
-        return one == other or one.samefile(other)
-    return False

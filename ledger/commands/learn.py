@@ -8,7 +8,7 @@ from typing import Any
 
 from ledger.commands import read
 from ledger.core.format import limits
-from ledger.core.format.errors import LedgerError, UsageError
+from ledger.core.format.errors import CheckFailed, UsageError
 from ledger.core.format.prior import Condition
 from ledger.core.format.result import Result
 from ledger.drafts import editing
@@ -42,9 +42,7 @@ def learn(root: Path, draft: Path, **checks: Any) -> Learned:
     result, changes = Learned(str(draft), [], [], []), {}
     with read.reading(root, **checks) as (_, reading):
         if reading.verification.result == "failed":
-            error = LedgerError("learn.not_verified", "Nothing is learnt from a ledger that fails `ledger verify`.")
-            error.exit_code = 1
-            raise error
+            raise CheckFailed("learn.not_verified", "Nothing is learnt from a ledger that fails `ledger verify`.")
         book = reading.cases
         versions = [version for version in book.versions.values() if version.prior.name == name]
         if not versions:

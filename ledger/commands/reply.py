@@ -8,14 +8,14 @@ from pathlib import Path
 
 from ledger.arguments import StrPath, finding_id
 from ledger.commands import verify_bundle
-from ledger.commands.export import destination
 from ledger.commands.review import check_words
 from ledger.commands.verify import examine, read_policy
 from ledger.core.format import layout, limits, sshsig, strictjson
 from ledger.core.format.base import Model
-from ledger.core.format.errors import LedgerError, UsageError
+from ledger.core.format.errors import CheckFailed, LedgerError, UsageError
 from ledger.core.format.records import Review
 from ledger.core.format.result import Result
+from ledger.core.format.text import decode
 from ledger.core.verifier import entries, reviews
 from ledger.core.verifier.audit import Policy
 from ledger.recording.writer import make, valid_text
@@ -23,6 +23,7 @@ from ledger.redaction.masking import Masker
 from ledger.signing import keys
 from ledger.signing.signer import Signer
 from ledger.storage import files
+from ledger.storage.destination import destination
 from ledger.storage.journal import Change, Journal
 from ledger.storage.place import Place
 
@@ -71,9 +72,8 @@ def review_bundle(
     audit, found = verify_bundle.load(bundle, Policy())
     failures = [problem for problem in audit.problems.all() if problem.state == "failed"]
     if failures or found is None or audit.keys is None:
-        error = LedgerError("bundle.unsound", f"Nothing was signed, since `ledger verify {bundle}` does not pass.")
-        error.exit_code = 1 if failures else 3
-        raise error
+        error = CheckFailed if failures else LedgerError
+        raise error("bundle.unsound", f"Nothing was signed, since `ledger verify {bundle}` does not pass.")
     if finding is not None and finding_id(finding) != found.finding.id:
         raise UsageError("finding.unknown", f"This bundle is about {found.finding.id}. Leave out {finding}.")
     if os.path.exists(out) and os.path.samefile(out, bundle):
@@ -133,7 +133,7 @@ def import_reply(place: Place, reply: StrPath, reviewers: Iterable[StrPath]) -> 
 def _read(path: StrPath) -> tuple[entries.Entry, Review, bytes, bytes]:
     raw = files.read_input(path, _REPLY_BYTES, "reply")
     try:
-        reply = _Reply.model_validate(strictjson.loads(raw.removeprefix(b"\xef\xbb\xbf")))
+        reply = _Reply.model_validate(strictjson.loads(decode(raw, "strict").encode()))
     except ValueError:
         message = f"{os.fspath(path)} is not a reply. Give the file that `ledger review BUNDLE --out` wrote, as it was."
         raise UsageError("reply.malformed", message) from None
@@ -149,9 +149,7 @@ def _read(path: StrPath) -> tuple[entries.Entry, Review, bytes, bytes]:
 
 
 def _refused(code: str, why: str) -> LedgerError:
-    error = LedgerError(code, f"The reply was not imported. {why}")
-    error.exit_code = 1
-    return error
+    return CheckFailed(code, f"The reply was not imported. {why}")
 
 
 def _replied(review: Review, id: str, path: str, standing: str | None = None, commit: str | None = None) -> Replied:

@@ -19,6 +19,7 @@ from ledger.query.cases.status import Cases, Standing
 from ledger.query.cases.versions import Location
 from ledger.query.claims import Place
 from ledger.query.code_versions import CodeVersion
+from ledger.query.not_found import not_found
 
 if TYPE_CHECKING:
     from ledger.query.model import FindingView, PriorView, RunView
@@ -95,10 +96,7 @@ class Casebook:
             raise UsageError("case.ambiguous", f'"{reference}" could be any of {listed}. Give more of the id.')
         if not found:
             error = UsageError("case.unknown", f'There is no case "{reference}". `ledger findings --all` lists them.')
-            if self.reading.verification.result == "failed":
-                error = UsageError(error.code, f"{error.message} This ledger FAILS verification: see `ledger verify`.")
-                error.exit_code = 1
-            raise error
+            raise not_found(error, self.reading.verification.result)
         return found[0]
 
     def order(self, record: str) -> int:

@@ -27,6 +27,12 @@ class RecordingError(LedgerError):
     """The machine, git or a remote got in the way. What was in flight is kept for the next command."""
 
 
+class CheckFailed(LedgerError):
+    """What was asked for rests on records that fail verification."""
+
+    exit_code = 1
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """Return ` Did you mean "x"?`, or nothing if no choice is close."""
     import difflib

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from ledger.commands import read
+from ledger import Ledger
 from ledger.core.format.errors import UsageError
 from ledger.query import filters
 from tests.render.views.ledgers import CONTROLS
@@ -106,10 +106,10 @@ def test_dates(value, since, until):
 
 
 def test_python_takes_one_value_or_several(sample):
-    found = read.log(sample.project.path, outcome="failed", prior=["review", "gate"])
+    found = Ledger(sample.project.path).log(outcome="failed", prior=["review", "gate"])
     assert [row.run for row in found.runs] == [sample.runs["failed"]["run"]]
     with pytest.raises(UsageError):
-        read.log(sample.project.path, outcome="clean")
+        Ledger(sample.project.path).log(outcome="clean")
 
 
 def test_an_empty_ledger_is_no_pass(project, tmp_path):
