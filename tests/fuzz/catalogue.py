@@ -13,8 +13,9 @@ _MODULES = {
     "tokens": ["tokens"],
     "ledgers": ["records", "ledgers"],
     "streams": ["claude", "codex", "gemini", "openai", "trueforge", "decoders_2", "relay"],
-    "masking": ["masking"],
-    "bundles": ["archives"],
+    "masking": ["masking", "environments"],
+    "bundles": ["archives", "archive_fields"],
+    "reports": ["junit"],
 }
 NAMES = {name: module for module, names in _MODULES.items() for name in names}
 REGRESSIONS = Path(__file__).with_name("regressions")

@@ -208,7 +208,7 @@ def relays():
 
 
 RELEASED = [
-    (plans, (), "7265881ccb0cbaa89e750b581ae0c6f69d16e74a476ec6f2d69c3c8ca16151b5"),
+    (plans, (), "4039f7a8f364388a3c5ef49633b13da02c14de290a7f6bd8cd97fb131a8177ed"),
     (results, (1,), "cb680eb451804b1a423ae34b36924c0820c870e73ce7a0842b028b34969e61ef"),
     (results, (2,), "54d31453a542d9a4a4c1402e02e08b6af7fe70b4ff22f88a8bf55f869d173791"),
     (retests, (), "5b6f406cf3ac55a35ff650bd663ce321a3580186a8e614e256a2cc03e350ff3d"),

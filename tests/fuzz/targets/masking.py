@@ -2,10 +2,12 @@
 
 import base64
 import json
+import os
 import re
 from urllib.parse import quote, quote_plus
 
 from ledger.redaction.masking import Masker
+from ledger.redaction.values import MIN_LENGTH, secret_values
 from tests.fuzz.catalogue import Target
 
 CORE, APART = "Zq7xK9mW2vTb", b"\xff"
@@ -59,4 +61,39 @@ def seeds():
             yield mode, APART.join(parts)
 
 
-TARGETS = {"masking": Target(check, seeds, SPELLINGS, {"masked"}, ["redaction/masking.py"])}
+# A weak password, which only its place can give away.
+WEAK = "hunterhunter"
+PLACES = [
+    "{}",
+    *("postgres://user:{}@host/db", "user:{}@tcp(host)/db", "jdbc:oracle:thin:user/{}@host"),
+    *("https://host/?a=1&token={}&b=2", "Server=host;Pwd={};", "-Ddb.password={}", "--api-key {}"),
+    *('{{"client_secret": "{}"}}', "password='{}'", "Authorization: Bearer {}"),
+]
+
+
+def check_environment(place, data):
+    """The payload is a variable's name, and the text before and after a place that holds the password."""
+    name, before, after = map(os.fsdecode, [*data.replace(b"\0", b"").split(APART, 2), b"", b""][:3])
+    env = {name: f"{before} {place.format(WEAK)} {after}"}
+    assert all(owner == name and len(part) >= MIN_LENGTH for owner, part in secret_values(env))
+    masked = Masker(env, {}).mask(f"It is {WEAK}.".encode())
+    assert place == "{}" or WEAK.encode() not in masked
+    return "masked" if WEAK.encode() not in masked else "kept"
+
+
+def environment_seeds():
+    for mode in range(len(PLACES)):
+        for parts in (
+            (b"OPTIONS", b"-Xmx1g --user=me", b"/usr/lib/x:~/bin ./a.pem"),
+            (b"BUILD_SHA", b'a="b\\""; c={d}}e} x7Kq9mW2vTbZq7xK%41', b"mailto:a@b sha256:00 ssh-rsa AAAAB3"),
+            (b"apiKeys_2", b"-----BEGIN PRIVATE KEY-----\\nAbc0123456789abcdef,", b"https://x@y token=> '\xe9'"),
+        ):
+            yield mode, APART.join(parts)
+
+
+TARGETS = {
+    "masking": Target(check, seeds, SPELLINGS, {"masked"}, ["redaction/masking.py"]),
+    "environments": Target(
+        check_environment, environment_seeds, PLACES, {"masked", "kept"}, ["redaction/[vsr]*.py"], "bytes"
+    ),
+}

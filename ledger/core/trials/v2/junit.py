@@ -25,10 +25,11 @@ def listing(report: bytes) -> bytes | None:
     inside: list[_Case | None] = []
 
     def opens(tag: str, attributes: dict[str, str]) -> None:
+        tag = tag.rpartition(":")[2]
         if not inside and tag not in ("testsuites", "testsuite"):
             raise ValueError
         if inside and inside[-1]:
-            inside[-1][1][tag.rpartition(":")[2]] = attributes.get("message")
+            inside[-1][1][tag] = attributes.get("message")
         inside.append((attributes, {}) if tag == "testcase" else None)
         if inside[-1]:
             cases.append(inside[-1])

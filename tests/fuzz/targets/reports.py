@@ -1,0 +1,51 @@
+"""A JUnit XML report, which the code on trial writes. ElementTree is the second opinion."""
+
+from xml.etree import ElementTree
+
+from ledger.core.trials.v2 import junit
+from ledger.core.trials.v2.relay_runner import RUNNER
+from tests.core.trials.test_rules_2 import REPORT
+from tests.fuzz.catalogue import Target
+
+# The relay's runner has a reader of its own. This is all of that program but its last lines, which run the tasks.
+_RELAYED = {}
+exec(RUNNER.partition(b"\nuploads = {}")[0], _RELAYED)
+
+
+def check(wrap, data):
+    listed = junit.listing(report := wrap(data))
+    assert _RELAYED["listing"](report) == (None if listed is None else listed.decode())
+    if listed is None:
+        return "refused"
+    statuses = list(junit.statuses(listed).values())
+    assert set(statuses) <= {"passed", "failed", "error", "skipped", "uncollected"}
+    try:
+        everything = ElementTree.fromstring(report).iter()
+    except ElementTree.ParseError:  # it refuses a prefix that names no namespace
+        return "listed"
+    cases = [[_local(child.tag) for child in it] for it in everything if _local(it.tag) == "testcase"]
+    assert len(statuses) == len(cases), "a test was lost or made up"
+    assert statuses.count("passed") <= sum({"failure", "error", "skipped"}.isdisjoint(tags) for tags in cases)
+    return "listed"
+
+
+def _local(tag):
+    return tag.rpartition("}")[2]
+
+
+def seeds():
+    yield from ((0, report) for report in (REPORT, REPORT.replace(b"x:error", b"error"), REPORT[:-5]))
+    yield 0, '<?xml version="1.0" encoding="UTF-16"?><testsuite><testcase name="\xe9"/></testsuite>'.encode("utf-16")
+    yield 0, b'<!DOCTYPE t [<!ENTITY e "x">]><testsuite><testcase name="&e;"/></testsuite>'
+    yield 0, b'<!DOCTYPE t SYSTEM "t.dtd"><testsuite xmlns="urn:a"><testcase name="&e;">&e;</testcase></testsuite>'
+    yield 1, b'<testcase name="a" status="run"><x:failure message="m"><![CDATA[<a>]]></x:failure></testcase><!-- c -->'
+    yield 1, b'<x:testcase name="a"/><testsuite><testcase classname="a&#10;" name="b" result="completed"/></testsuite>'
+    yield from ((2, name) for name in (b"cp1252", b"shift_jis", b"idna", b"hex"))
+
+
+WRAPS = [
+    lambda data: data,
+    lambda data: b'<testsuites xmlns:x="urn:x">%s</testsuites>' % data,
+    lambda data: b'<?xml version="1.0" encoding="%s"?><testsuite><testcase name="\x80"/></testsuite>' % data,
+]
+TARGETS = {"junit": Target(check, seeds, WRAPS, {"listed", "refused"}, ["core/trials/v2/junit.py"], "bytes")}
