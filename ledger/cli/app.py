@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from importlib import import_module
 from itertools import takewhile
 from keyword import iskeyword
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ledger import LedgerError, UsageError, __version__
 from ledger.cli import help, output
+from ledger.cli.groups import expanded
 from ledger.cli.options import Directory, Json
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
@@ -51,6 +52,15 @@ def _root(
         raise UsageError("usage", "Name a command. `ledger --help` lists them, and `ledger demo` shows them at work.")
 
 
+def _add(app: typer.Typer, name: str, command: Any, panel: str) -> None:
+    if isinstance(command, typer.Typer):
+        for own in command.registered_commands:
+            own.cls, own.callback = help.Command, own.callback and expanded(own.callback)
+        app.add_typer(command, name=name, cls=help.Group, rich_help_panel=panel)
+    else:
+        app.command(name, cls=help.Command, rich_help_panel=panel)(expanded(command))
+
+
 def build(only: str | None = None) -> typer.Typer:
     """Build the application, or just one command of it, which starts faster."""
     app = typer.Typer(name="ledger", cls=help.Group, pretty_exceptions_enable=False, rich_markup_mode="markdown")
@@ -62,7 +72,7 @@ def build(only: str | None = None) -> typer.Typer:
         for name in names.split()
     ]
     for panel, module, name in [row for row in table if row[2] == only] or table:
-        help.add(app, name, getattr(import_module(f"ledger.cli.{module}"), name + "_" * iskeyword(name)), panel)
+        _add(app, name, getattr(import_module(f"ledger.cli.{module}"), name + "_" * iskeyword(name)), panel)
     return app
 
 

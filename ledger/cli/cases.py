@@ -8,11 +8,10 @@ import typer
 
 from ledger.cli import complete, output
 from ledger.cli import options as o
-from ledger.cli.read import exit_status, print_view, screen
+from ledger.cli.views import exit_status, print_view, screen
 
 
 def findings(
-    context: typer.Context,
     everything: Annotated[bool, typer.Option("--all", help="Every case, whatever its status.")] = False,
     status: Annotated[
         list[str] | None, typer.Option(metavar="WORD", help="open, accepted, dismissed, wont_fix, fixed or gone.")
@@ -28,18 +27,15 @@ def findings(
     min_severity: Annotated[
         str | None, typer.Option(metavar="WORD", help="At least this severe. No severity counts as the highest.")
     ] = None,
-    pins: o.Pins = None,
-    signers: o.Signers = None,
-    reviewers: o.Reviewers = None,
-    timestamp_roots: o.TimestampRoots = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    trust: o.Trust,
+    call: o.Call,
 ) -> int:
     """List the cases that need attention: findings, followed across runs and changes to the code."""
     from ledger.render.terminal import cases
 
     with output.progress() as progress:
-        found = o.read_ledger(context, directory).findings(
+        found = call.read_ledger().findings(
             all=everything,
             status=status or (),
             prior=prior or (),
@@ -47,14 +43,13 @@ def findings(
             severity=severity or (),
             min_severity=min_severity,
             progress=progress,
-            **o.trust(pins, signers, reviewers, timestamp_roots),
+            **trust.arguments(),
         )
-    print_view(found, as_json, cases.listing(found, screen()))
+    print_view(found, call.as_json, cases.listing(found, screen()))
     return exit_status(found.result, found.problems)
 
 
 def triage(
-    context: typer.Context,
     cases: Annotated[
         list[str] | None, typer.Argument(metavar="CASE...", help="A case's id, the start of it, or RUN:FINDING.")
     ] = None,
@@ -68,29 +63,28 @@ def triage(
         str | None, typer.Option(metavar="RUN:FINDING", help="Take this finding out, as a case of its own.")
     ] = None,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> int:
     """Sign your decision on cases, or correct how findings were matched."""
     from ledger.render.terminal.cases import triaged
 
-    done = o.open_ledger(context, directory, key).triage(cases or (), status, because, same_as=same_as, split=split)
-    print_view(done, as_json, triaged(done.cases, done.path, screen()))
+    done = call.open_ledger(key).triage(cases or (), status, because, same_as=same_as, split=split)
+    print_view(done, call.as_json, triaged(done.cases, done.path, screen()))
     return 0
 
 
 def learn(
-    context: typer.Context,
     draft: Annotated[Path | None, typer.Argument(metavar="DRAFT", help="Default: the one in priors/.")] = None,
     reviewers: o.Reviewers = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> int:
     """Write triaged cases into a draft, so that the next prompt tells the agent of them."""
     from ledger.render.text import count
 
-    ledger = o.open_ledger(context, directory)
-    done = ledger.learn(o.located(context, directory, draft), reviewers=reviewers or ())
+    ledger = call.open_ledger()
+    done = ledger.learn(call.located(draft), reviewers=reviewers or ())
     name = os.path.relpath(done.draft)
     if done.added or done.updated:
         said = f"{name}: added {count(len(done.added), 'case')}, updated {len(done.updated):,}. Read it, then scan."
@@ -98,5 +92,5 @@ def learn(
         said = f"{name} is up to date, with {count(len(done.unchanged), 'case')}."
     else:
         said = f"{name} is unchanged: none of its cases is triaged. See `ledger triage --help`."
-    output.result(done, as_json, [said])
+    output.result(done, call.as_json, [said])
     return 0

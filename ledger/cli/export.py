@@ -25,7 +25,6 @@ class _Stdout(io.RawIOBase):
 
 
 def export(
-    context: typer.Context,
     format: Annotated[
         str, typer.Option("--format", metavar="NAME", help=f"{', '.join(FORMATS)}.", autocompletion=lambda: [*FORMATS])
     ],
@@ -37,29 +36,26 @@ def export(
     out: Annotated[
         Path | None, typer.Option("--out", metavar="FILE", help="Write here, whole or not at all. Default: stdout.")
     ] = None,
-    pins: o.Pins = None,
-    signers: o.Signers = None,
-    reviewers: o.Reviewers = None,
-    timestamp_roots: o.TimestampRoots = None,
+    *,
+    trust: o.Trust,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    call: o.Call,
 ) -> int:
     """Verify the ledger, and write it in a format that other tools read. Only in-toto needs a key."""
     file = None if out == Path("-") else out
-    if as_json and file is None:
+    if call.as_json and file is None:
         raise UsageError("usage", "--json describes an export that --out writes. For rows of JSON, use --format jsonl.")
     with output.progress() as progress, io.BufferedWriter(_Stdout(), 1 << 16) as stdout:
-        done = o.read_ledger(context, directory, key).export(
+        done = call.read_ledger(key).export(
             format,
             file or stdout,
             run=run,
             finding=finding,
             prior=prior,
             progress=progress,
-            **o.trust(pins, signers, reviewers, timestamp_roots),
+            **trust.arguments(),
         )
-    if as_json:
+    if call.as_json:
         output.document(done)
     elif file:
         output.note(f"Wrote {count(done.runs, 'run')} to {file}. Verification: {done.result}.")

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 
@@ -22,12 +21,3 @@ class Group(TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _hide_types(self, ctx)
         super().format_help(ctx, formatter)
-
-
-def add(app: typer.Typer, name: str, command: Any, panel: str) -> None:
-    if isinstance(command, typer.Typer):
-        for own in command.registered_commands:
-            own.cls = Command
-        app.add_typer(command, name=name, cls=Group, rich_help_panel=panel)
-    else:
-        app.command(name, cls=Command, rich_help_panel=panel)(command)

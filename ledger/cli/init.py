@@ -12,19 +12,18 @@ from ledger.cli import output
 
 
 def init(
-    context: typer.Context,
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: the current folder.")] = None,
     branch: Annotated[
         str | None, typer.Option(metavar="NAME", help="Keep the ledger on this branch, apart from the code.")
     ] = None,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> None:
     """Start a ledger in a git repository."""
     from ledger import EXAMPLE_DRAFT, find_ledger, init
 
-    given = o.given_folder(context, directory)
+    given = call.given_folder
     if (given, folder, branch) == (None, None, None) and (above := find_ledger()) not in (None, Path.cwd()):
         raise UsageError("ledger.exists", f"This folder belongs to the ledger in {above}. For another: `ledger init .`")
     root = (given or Path()) / (folder or "")
@@ -35,4 +34,4 @@ def init(
         f"Ledger {made.sha256[:12]} is on the branch {branch}." if branch else f"Started ledger {made.sha256[:12]}.",
         f"Next: {there}run `ledger scan --agent KIND`. To choose the files or say what is known, edit {draft}.",
     ]
-    output.result(made, as_json, lines)
+    output.result(made, call.as_json, lines)

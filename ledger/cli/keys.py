@@ -25,7 +25,6 @@ def _group(directory: o.Directory = None, as_json: o.Json = False) -> None:
 
 @key.command()
 def show(
-    context: typer.Context,
     create: Annotated[bool, typer.Option("--create", help="Make your key, if there is none.")] = False,
     public: Annotated[bool, typer.Option("--public", help="Print your public key alone, for `key add`.")] = False,
     pem: Annotated[bool, typer.Option("--pem", help="Print your public key as PEM, for cosign or openssl.")] = False,
@@ -33,8 +32,8 @@ def show(
         bool, typer.Option("--allowed-signers", help="Print every key ever listed, for `ssh-keygen -Y verify`.")
     ] = False,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> None:
     """List the ledger's keys, and your own."""
     from ledger import find_ledger, own_key
@@ -42,9 +41,9 @@ def show(
 
     if public + pem + allowed_signers > 1:
         raise UsageError("usage", "Give only one of --public, --pem and --allowed-signers.")
-    root = find_ledger(o.folder(context, directory))
+    root = find_ledger(call.folder)
     if allowed_signers or (root and not (public or pem)):
-        listing = o.open_ledger(context, directory, key).keys(create=create)
+        listing = call.open_ledger(key).keys(create=create)
     else:
         listing = own_key(key, create=create)
     if public and listing.own:
@@ -55,7 +54,7 @@ def show(
         lines = [keys.allowed_signer(item.role, item.key) for item in listing.keys]
     else:
         lines = list(_listing(listing))
-    output.result(listing, as_json, lines)
+    output.result(listing, call.as_json, lines)
 
 
 def _listing(listing: "KeyListing") -> Iterator[str]:
@@ -79,22 +78,20 @@ def _report(done: "KeysChanged", as_json: bool) -> None:
 
 @key.command()
 def add(
-    context: typer.Context,
     public_key: Annotated[
         str, typer.Argument(metavar="PUBLIC_KEY", help="A .pub file, a list of keys, or an `ssh-ed25519 …` line.")
     ],
     root: Annotated[bool, typer.Option("--root", help="Let it change the keys too.")] = False,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> None:
     """Let another key sign records. Needs a root key."""
-    _report(o.open_ledger(context, directory, key).add_key(public_key, root=root), as_json)
+    _report(call.open_ledger(key).add_key(public_key, root=root), call.as_json)
 
 
 @key.command()
 def remove(
-    context: typer.Context,
     public_key: Annotated[
         str, typer.Argument(metavar="PUBLIC_KEY", help="As for `key add`, or a fingerprint from `key show`.")
     ],
@@ -107,35 +104,34 @@ def remove(
         ),
     ] = None,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> None:
     """Stop a key from signing, or accept more records of a removed one. Needs a root key."""
-    _report(o.open_ledger(context, directory, key).remove_key(public_key, accept=accept or ()), as_json)
+    _report(call.open_ledger(key).remove_key(public_key, accept=accept or ()), call.as_json)
 
 
 @key.command()
-def join(context: typer.Context, key: o.Key = None, directory: o.Directory = None, as_json: o.Json = False) -> None:
+def join(key: o.Key = None, *, call: o.Call) -> None:
     """End a fork, after two clones changed the keys at once. Needs a key that is a root on every side."""
-    _report(o.open_ledger(context, directory, key).join_keys(), as_json)
+    _report(call.open_ledger(key).join_keys(), call.as_json)
 
 
 def stamp(
-    context: typer.Context,
     url: Annotated[str | None, typer.Argument(metavar="URL", help="An RFC 3161 authority.")] = None,
     timestamp: Annotated[
         str | None, typer.Option("--timestamp", metavar="URL", help="The same, spelled as for `freeze` and `run`.")
     ] = None,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> None:
     """Have a timestamp authority vouch that the committed records exist by now."""
     if (url is None) == (timestamp is None):
         raise UsageError("usage", "Name one timestamp authority: `ledger stamp URL`. None is contacted by default.")
-    done = o.open_ledger(context, directory, key).stamp(url or timestamp or "")
+    done = call.open_ledger(key).stamp(url or timestamp or "")
     if done.stamps:
         lines = [f"{done.authority} stamped {count(done.records, 'record')}.", f"Pin: {done.stamps[-1].sha256}"]
     else:
         lines = [f"{done.authority} has stamped every record already."]
-    output.result(done, as_json, lines)
+    output.result(done, call.as_json, lines)

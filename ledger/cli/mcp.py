@@ -14,18 +14,15 @@ def mcp(
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="The model to record. Default: the one that the agent names.")
     ] = None,
-    publish: o.Publish = None,
-    publish_branch: o.PublishBranch = None,
-    publish_all: o.PublishAll = False,
-    timestamp: o.Timestamp = None,
+    *,
+    witnesses: o.Witnesses,
     key: o.Key = None,
     directory: o.Directory = None,
 ) -> int:
     """Serve the ledger to an interactive agent, over the Model Context Protocol on stdin and stdout."""
-    remote = o.remote(publish, publish_branch, publish_all)
-    ledger = o.open_ledger(context, directory, key)
+    ledger = o.Call(context, directory).open_ledger(key)
     if find_spec("mcp") is None:
         raise UsageError("mcp.missing", "`ledger mcp` needs an extra: run `pip install '.[mcp]'` in its source folder.")
     from ledger.mcp.server import serve
 
-    return serve(ledger, {"publish": remote, "timestamp": timestamp} | ({"model": model} if model else {}))
+    return serve(ledger, witnesses.arguments() | ({"model": model} if model else {}))

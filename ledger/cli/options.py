@@ -1,7 +1,8 @@
-"""Options that several commands share."""
+"""Options that several commands share, alone and in `groups`."""
 
 import os
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, overload
 
@@ -11,7 +12,7 @@ from ledger import UsageError
 from ledger.cli import complete
 
 if TYPE_CHECKING:
-    from ledger import Ledger, Remote
+    from ledger import AgentSpec, Ledger
 
 
 def _here_or_earlier(context: typer.Context, value: bool) -> bool:
@@ -38,6 +39,10 @@ RunArgument = Annotated[
         metavar="RUN", help="A run's id, the start of its last part, or `latest`.", autocompletion=complete.runs
     ),
 ]
+AgentCommand = Annotated[
+    list[str] | None, typer.Argument(metavar="-- COMMAND", help="It gets the prompt on stdin, and answers on stdout.")
+]
+InCorpus = Annotated[bool, typer.Option("--in-corpus", help="Run it in a throw-away copy of the corpus.")]
 Corpus = Annotated[
     Path | None, typer.Option("--corpus", metavar="DIR", help="The corpus folder, in place of the draft's.")
 ]
@@ -49,10 +54,6 @@ Sessions = Annotated[
 ]
 Timestamp = Annotated[
     str | None, typer.Option("--timestamp", metavar="URL", help="Have this RFC 3161 authority stamp the records.")
-]
-Publish = Annotated[
-    str | None,
-    typer.Option("--publish", metavar="REMOTE", help="Push the start before the launch, and the receipt after."),
 ]
 PublishBranch = Annotated[
     str | None, typer.Option("--publish-branch", metavar="NAME", help="The remote's branch. Default: the upstream.")
@@ -88,71 +89,116 @@ def _earlier(context: typer.Context, name: str) -> Any:
     return above and above.params[name]
 
 
-def given_folder(context: typer.Context, directory: Path | None) -> Path | None:
-    """Return -C, which may stand before the command or after it."""
-    before = _earlier(context, "directory")
-    return directory or (Path(before) if before else None)
+@dataclass
+class Call:
+    """What every command takes: where to look for the ledger, and how to print."""
 
+    context: typer.Context
+    directory: Directory = None
+    as_json: Json = False
 
-def folder(context: typer.Context, directory: Path | None) -> Path:
-    return given_folder(context, directory) or Path()
+    @property
+    def words(self) -> list[str]:
+        """The command line as it was typed, with its `--`."""
+        return list(self.context.obj)
 
+    @property
+    def given_folder(self) -> Path | None:
+        """That of -C, which may stand before the command or after it."""
+        before = _earlier(self.context, "directory")
+        return self.directory or (Path(before) if before else None)
 
-@overload
-def located(context: typer.Context, directory: Path | None, path: Path) -> Path: ...
-@overload
-def located(context: typer.Context, directory: Path | None, path: None) -> None: ...
-def located(context: typer.Context, directory: Path | None, path: Path | None) -> Path | None:
-    """Find an input in the current folder or in that of -C. Some people mean the one, and users of git the other."""
-    given = given_folder(context, directory)
-    if path is None or given is None or not os.path.exists(given / path):
+    @property
+    def folder(self) -> Path:
+        return self.given_folder or Path()
+
+    @overload
+    def located(self, path: Path) -> Path: ...
+    @overload
+    def located(self, path: None) -> None: ...
+    def located(self, path: Path | None) -> Path | None:
+        """Find an input here or in the folder of -C. Some people mean the one, and users of git the other."""
+        given = self.given_folder
+        if path is None or given is None or not os.path.exists(given / path):
+            return path
+        if not os.path.exists(path):
+            return given / path
+        if not os.path.samefile(path, given / path):
+            here, there = os.path.abspath(path), os.path.abspath(given / path)
+            raise UsageError(
+                "usage", f"With -C, {path} could be {here} or {there}. Give the full path of the one you mean."
+            )
         return path
-    if not os.path.exists(path):
-        return given / path
-    if not os.path.samefile(path, given / path):
-        here, there = os.path.abspath(path), os.path.abspath(given / path)
-        raise UsageError(
-            "usage", f"With -C, {path} could be {here} or {there}. Give the full path of the one you mean."
-        )
-    return path
+
+    def answer(self, file: str) -> bytes:
+        from ledger import read_answer
+
+        return read_answer(sys.stdin.buffer if file == "-" else self.located(Path(file)))
+
+    def only_with(self, flag: str, present: bool, *names: str) -> None:
+        """Refuse options that do nothing without `flag`. Ignoring them would pass for doing what they ask."""
+        for name in () if present else names:
+            if (source := self.context.get_parameter_source(name)) and source.name == "COMMANDLINE":
+                option = f"--{name.replace('_', '-')}"
+                raise UsageError("usage", f"{option} does nothing without {flag}. Add that, or leave {option} out.")
+
+    def open_ledger(self, key: Path | None = None) -> "Ledger":
+        from ledger import Ledger
+
+        return Ledger.open(self.folder, key=key, pass_signals=False)
+
+    def read_ledger(self, key: Path | None = None) -> "Ledger":
+        """For views, which look for the ledger themselves: below the folder too, and without git."""
+        from ledger import Ledger
+
+        return Ledger(self.folder, key=key)
 
 
-def only_with(context: typer.Context, flag: str, present: bool, *names: str) -> None:
-    """Refuse options that do nothing without `flag`. Ignoring them would pass for doing what they ask."""
-    for name in () if present else names:
-        if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
-            option = f"--{name.replace('_', '-')}"
-            raise UsageError("usage", f"{option} does nothing without {flag}. Add that, or leave {option} out.")
+@dataclass
+class Trust:
+    """What a reader brings to a verification."""
+
+    pins: Pins = None
+    signers: Signers = None
+    reviewers: Reviewers = None
+    timestamp_roots: TimestampRoots = None
+
+    def arguments(self) -> dict[str, Any]:
+        lists = {"pins": self.pins or (), "signers": self.signers or (), "reviewers": self.reviewers or ()}
+        return {**lists, "timestamp_roots": self.timestamp_roots}
 
 
-def open_ledger(context: typer.Context, directory: Path | None, key: Path | None = None) -> "Ledger":
-    from ledger import Ledger
+@dataclass
+class Witnesses:
+    """Who else gets the records of a run."""
 
-    return Ledger.open(folder(context, directory), key=key, pass_signals=False)
+    publish: Annotated[
+        str | None,
+        typer.Option("--publish", metavar="REMOTE", help="Push the start before the launch, and the receipt after."),
+    ] = None
+    publish_branch: PublishBranch = None
+    publish_all: PublishAll = False
+    timestamp: Timestamp = None
 
+    def __post_init__(self) -> None:
+        if self.publish is None and (self.publish_branch or self.publish_all):
+            raise UsageError("usage", "--publish-branch and --publish-all go with --publish REMOTE.")
 
-def read_ledger(context: typer.Context, directory: Path | None, key: Path | None = None) -> "Ledger":
-    """For views, which look for the ledger themselves: below the folder too, and without git."""
-    from ledger import Ledger
+    def arguments(self) -> dict[str, Any]:
+        from ledger import Remote
 
-    return Ledger(folder(context, directory), key=key)
-
-
-def remote(name: str | None, branch: str | None, everything: bool) -> "Remote | None":
-    from ledger import Remote
-
-    if name is None and (branch or everything):
-        raise UsageError("usage", "--publish-branch and --publish-all go with --publish REMOTE.")
-    return None if name is None else Remote(name, branch, everything)
-
-
-def trust(
-    pins: list[str] | None, signers: list[Path] | None, reviewers: list[Path] | None, roots: Path | None
-) -> dict[str, Any]:
-    return {"pins": pins or (), "signers": signers or (), "reviewers": reviewers or (), "timestamp_roots": roots}
+        remote = None if self.publish is None else Remote(self.publish, self.publish_branch, self.publish_all)
+        return {"publish": remote, "timestamp": self.timestamp}
 
 
-def answer(context: typer.Context, directory: Path | None, file: str) -> bytes:
-    from ledger import read_answer
+def agent_spec(**flags: Any) -> "AgentSpec":
+    from pydantic import ValidationError
 
-    return read_answer(sys.stdin.buffer if file == "-" else located(context, directory, Path(file)))
+    from ledger import AgentSpec
+
+    try:
+        return AgentSpec(**flags)
+    except ValidationError as error:
+        first = error.errors()[0]
+        flag = "".join(map(str, first["loc"][:1])).replace("allowed_tools", "allow_tool").replace("kind", "agent")
+        raise UsageError("usage", f"--{flag.replace('_', '-')}: {first['msg']}.") from None

@@ -12,7 +12,6 @@ from ledger.render.text import count
 
 
 def freeze(
-    context: typer.Context,
     draft: Annotated[Path, typer.Argument(metavar="DRAFT", help="TOML or JSON. Its stem is the prior's name.")],
     corpus: o.Corpus = None,
     manifest: o.Manifest = None,
@@ -27,14 +26,14 @@ def freeze(
     toolchain: o.Toolchain = None,
     timestamp: o.Timestamp = None,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> None:
     """Sign and commit what is known, and the code to be shown, before any run."""
-    prior = o.open_ledger(context, directory, key).freeze(
-        o.located(context, directory, draft),
-        corpus=o.located(context, directory, corpus),
-        manifest=o.located(context, directory, manifest),
+    prior = call.open_ledger(key).freeze(
+        call.located(draft),
+        corpus=call.located(corpus),
+        manifest=call.located(manifest),
         sealed=sealed,
         remap=remap or (),
         sandbox=sandbox,
@@ -45,17 +44,15 @@ def freeze(
     what = f"{prior.name} ({count(prior.files, 'file')}{', sealed' if prior.sealed else ''})"
     follows = f", succeeding {', '.join(id[:12] for id in prior.predecessors)}" if prior.predecessors else ""
     first = f"Froze {what}{follows}." if prior.created else f"Nothing has changed: {what} is frozen already."
-    output.result(prior, as_json, [first, f"Prior: {prior.path}", f"Pin:   {prior.sha256}"])
+    output.result(prior, call.as_json, [first, f"Prior: {prior.path}", f"Pin:   {prior.sha256}"])
 
 
-def prompt(
-    context: typer.Context, prior: o.PriorArgument, directory: o.Directory = None, as_json: o.Json = False
-) -> None:
+def prompt(prior: o.PriorArgument, call: o.Call) -> None:
     """Print a prior's frozen prompt."""
     from hashlib import sha256
 
-    text = o.open_ledger(context, directory).prompt(prior)
-    if as_json:
+    text = call.open_ledger().prompt(prior)
+    if call.as_json:
         output.document({"prompt": text, "prompt_sha256": sha256(text.encode()).hexdigest()})
     elif sys.stdout.isatty():
         output.say([text])
@@ -64,29 +61,28 @@ def prompt(
 
 
 def check(
-    context: typer.Context,
     file: Annotated[str, typer.Argument(metavar="FILE", help="The raw answer, or - for stdin.")],
     prior: Annotated[str, typer.Option("--prior", metavar="PRIOR_OR_DRAFT", help="A draft, or a frozen prior.")],
     corpus: o.Corpus = None,
     manifest: o.Manifest = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> int:
     """Hold an answer to the rules. It needs no ledger or key, and records nothing."""
     from ledger import check
     from ledger.render.terminal import outcomes
 
     found = check(
-        o.answer(context, directory, file),
-        o.located(context, directory, Path(prior)) if Path(prior).suffix else prior,
-        corpus=o.located(context, directory, corpus),
-        manifest=o.located(context, directory, manifest),
-        folder=o.folder(context, directory),
+        call.answer(file),
+        call.located(Path(prior)) if Path(prior).suffix else prior,
+        corpus=call.located(corpus),
+        manifest=call.located(manifest),
+        folder=call.folder,
     )
     lines = [
         f"{file}: {outcomes.headline(found.outcome, found.findings)}",
         *outcomes.judgment(found.violations, found.findings, found.unwrapped),
         *outcomes.not_established(found.not_established),
     ]
-    output.result(found, as_json, lines)
+    output.result(found, call.as_json, lines)
     return found.exit_code

@@ -8,6 +8,7 @@ import typer
 from ledger import UsageError
 from ledger.cli import options as o
 from ledger.cli import output
+from ledger.cli.views import print_view, screen
 from ledger.render.text import count
 
 study = typer.Typer(rich_markup_mode="markdown")
@@ -22,35 +23,30 @@ def _group(directory: o.Directory = None, as_json: o.Json = False) -> None:
 
 @study.command()
 def register(
-    context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The plan, as TOML or JSON. Its stem names the study.")],
     log: Annotated[
         Path | None, typer.Option(metavar="POLICY", help="Put the plan and its runs into this Sigsum policy's log.")
     ] = None,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> int:
     """Sign and commit a plan. Its criterion stays hidden until the study is closed."""
-    ledger = o.open_ledger(context, directory, key)
-    done = ledger.register_study(o.located(context, directory, file), log=o.located(context, directory, log))
+    ledger = call.open_ledger(key)
+    done = ledger.register_study(call.located(file), log=call.located(log))
     lines = [
         f"Registered the study {done.name}: {count(done.attempts, 'attempt')} in each of {', '.join(done.arms)}.",
         f"Plan: {done.path}{' (logged)' if done.logged else ''}",
         f"Pin:  {done.sha256}",
     ]
-    output.result(done, as_json, lines)
+    output.result(done, call.as_json, lines)
     return done.exit_code
 
 
 @study.command()
 def run(
-    context: typer.Context,
     name: Name,
-    command: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="-- COMMAND", help="It gets the prompt on stdin, and answers on stdout."),
-    ] = None,
+    command: o.AgentCommand = None,
     arm: Annotated[str | None, typer.Option("--arm", metavar="ARM", help="Which arm, if there are several.")] = None,
     jobs: Annotated[int, typer.Option(metavar="N", help="How many runs at once.")] = 1,
     slots: Annotated[str | None, typer.Option(metavar="1-3,5", help="This machine's share. Default: all.")] = None,
@@ -59,37 +55,31 @@ def run(
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="The server, for openai and trueforge.")] = None,
     timeout: Annotated[float | None, typer.Option(metavar="S", help="For each run. Default: the prior's.")] = None,
     corpus: o.Corpus = None,
-    in_corpus: Annotated[bool, typer.Option("--in-corpus", help="Run it in a throw-away copy of the corpus.")] = False,
+    in_corpus: o.InCorpus = False,
     isolate: Annotated[bool, typer.Option("--isolate", help="Hide the key and the criterion from it.")] = False,
-    publish: o.Publish = None,
-    publish_branch: o.PublishBranch = None,
-    publish_all: o.PublishAll = False,
-    timestamp: o.Timestamp = None,
+    *,
+    witnesses: o.Witnesses,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    call: o.Call,
 ) -> int:
     """Fill an arm's empty slots. Each counts once, however its run ends. After a kill, run it again."""
-    from ledger.cli.runs import _spec
-
-    if command and context.obj[-len(command) - 1 :] != ["--", *command]:
+    if command and call.words[-len(command) - 1 :] != ["--", *command]:
         raise UsageError("usage", "Write: ledger study run NAME --arm ARM [OPTIONS] -- COMMAND...")
     with output.progress("Filling slots", after=0) as progress:
-        done = o.open_ledger(context, directory, key).run_study(
+        done = call.open_ledger(key).run_study(
             name,
             command or (),
             arm=arm,
             slots=slots,
             jobs=jobs,
-            agent=_spec(kind=agent, model=model),
+            agent=o.agent_spec(kind=agent, model=model),
             base_url=base_url,
             timeout=timeout,
-            corpus=o.located(context, directory, corpus),
+            corpus=call.located(corpus),
             in_corpus=in_corpus,
             isolate=isolate,
-            publish=o.remote(publish, publish_branch, publish_all),
-            timestamp=timestamp,
             progress=progress,
+            **witnesses.arguments(),
         )
     lines = [f"Slot {item.slot:<4} {item.outcome:12} {item.run}" for item in done.filled]
     if done.stopped:
@@ -98,84 +88,58 @@ def run(
         lines.append(f"{count(len(done.empty), 'slot')} left empty. The same command goes on from here.")
     elif not done.filled:
         lines.append(f"No slot of the arm {done.arm} is left to fill here, and none can be filled twice.")
-    output.result(done, as_json, lines)
+    output.result(done, call.as_json, lines)
     return done.exit_code
 
 
 @study.command()
-def close(
-    context: typer.Context, name: Name, key: o.Key = None, directory: o.Directory = None, as_json: o.Json = False
-) -> int:
+def close(name: Name, key: o.Key = None, *, call: o.Call) -> int:
     """Publish the criterion. No slot can be filled afterwards."""
     with output.progress("Fetching leaves") as progress:
-        done = o.open_ledger(context, directory, key).close_study(name, progress=progress)
+        done = call.open_ledger(key).close_study(name, progress=progress)
     lines = [f"{'Closed' if done.created else 'Closed already:'} the study {done.name}.", f"Pin: {done.sha256}"]
     if done.empty:
         lines.append(f"With {count(done.empty, 'slot')} empty it is incomplete, unless a merge brings their runs.")
-    output.result(done, as_json, [*lines, "`ledger study show` gives the results."])
+    output.result(done, call.as_json, [*lines, "`ledger study show` gives the results."])
     return done.exit_code
 
 
 @study.command()
-def show(
-    context: typer.Context,
-    name: Name,
-    log_policy: o.LogPolicy = None,
-    pins: o.Pins = None,
-    signers: o.Signers = None,
-    reviewers: o.Reviewers = None,
-    timestamp_roots: o.TimestampRoots = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
-) -> int:
+def show(name: Name, log_policy: o.LogPolicy = None, *, trust: o.Trust, call: o.Call) -> int:
     """Recompute k of n for each arm, with its exact 95% interval. Needs no key."""
-    from ledger.cli.read import print_view, screen
     from ledger.render.terminal.study import lines
 
-    trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress:
-        found = o.read_ledger(context, directory).study(name, log_policy=log_policy, progress=progress, **trust)
-    print_view(found, as_json, lines(found, screen()))
+        found = call.read_ledger().study(name, log_policy=log_policy, progress=progress, **trust.arguments())
+    print_view(found, call.as_json, lines(found, screen()))
     return found.exit_code
 
 
 @study.command("list")
-def list_(
-    context: typer.Context,
-    log_policy: o.LogPolicy = None,
-    pins: o.Pins = None,
-    signers: o.Signers = None,
-    reviewers: o.Reviewers = None,
-    timestamp_roots: o.TimestampRoots = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
-) -> int:
+def list_(log_policy: o.LogPolicy = None, *, trust: o.Trust, call: o.Call) -> int:
     """List every study, newest first."""
-    from ledger.cli.read import print_view, screen
     from ledger.render.terminal.study import listing
 
-    trust = o.trust(pins, signers, reviewers, timestamp_roots)
     with output.progress() as progress:
-        found = o.read_ledger(context, directory).studies(log_policy=log_policy, progress=progress, **trust)
-    print_view(found, as_json, listing(found.studies, screen()))
+        found = call.read_ledger().studies(log_policy=log_policy, progress=progress, **trust.arguments())
+    print_view(found, call.as_json, listing(found.studies, screen()))
     return found.exit_code
 
 
 @study.command()
 def audit(
-    context: typer.Context,
     name: Name,
     log_policy: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Look by your own policy, with no key, and save nothing.")
     ] = None,
     whole_log: Annotated[bool, typer.Option("--whole-log", help="Also look for plans before this study's.")] = False,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> int:
     """Fetch the log's leaves afresh, and match them with the study's records."""
     with output.progress("Fetching leaves") as progress:
-        ledger = o.open_ledger(context, directory, key)
+        ledger = call.open_ledger(key)
         done = ledger.audit_study(name, log_policy=log_policy, whole_log=whole_log, progress=progress)
     when = f", cosigned at {done.witnessed}" if done.witnessed else ""
     lines = [
@@ -186,5 +150,5 @@ def audit(
     ]
     if done.first:
         lines.append("A plan that was logged before this one shows only with --whole-log.")
-    output.result(done, as_json, [*lines, f"Saved: {done.saved.path}" if done.saved else "Nothing was saved."])
+    output.result(done, call.as_json, [*lines, f"Saved: {done.saved.path}" if done.saved else "Nothing was saved."])
     return done.exit_code

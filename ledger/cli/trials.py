@@ -23,7 +23,6 @@ Proposed = Annotated[
 
 
 def trial(
-    context: typer.Context,
     run: Annotated[
         str,
         typer.Argument(
@@ -48,54 +47,48 @@ def trial(
     image: Image = None,
     model: Model = None,
     base_url: BaseUrl = None,
-    publish: o.Publish = None,
-    publish_branch: o.PublishBranch = None,
-    publish_all: o.PublishAll = False,
-    timestamp: o.Timestamp = None,
+    *,
+    witnesses: o.Witnesses,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    call: o.Call,
 ) -> int:
     """Run the frozen command on the original, the repaired and a sabotaged copy. Only `demonstrated` exits 0."""
-    remote = o.remote(publish, publish_branch, publish_all)
     if dry_run:
         from ledger.render.terminal import trial_outcome
 
-        if finding or reproducer or attach or timeout is not None or frozen_only or remote or timestamp:
+        if finding or reproducer or attach or timeout is not None or frozen_only or any(witnesses.arguments().values()):
             raise UsageError("usage", "--dry-run takes a prior and the sandbox's options. It tries no finding.")
-        found = o.open_ledger(context, directory, key).dry_run(
+        found = call.open_ledger(key).dry_run(
             run,
             sandbox=sandbox,
             toolchain=toolchain or (),
-            corpus=o.located(context, directory, corpus),
+            corpus=call.located(corpus),
             image=image,
             model=model,
             base_url=base_url,
         )
-        output.result(found, as_json, trial_outcome.dry_run(found))
+        output.result(found, call.as_json, trial_outcome.dry_run(found))
         return found.exit_code
-    results = o.open_ledger(context, directory, key).trial(
+    results = call.open_ledger(key).trial(
         run,
         finding,
         sandbox=sandbox,
         toolchain=toolchain or (),
         reproducer=reproducer,
-        attach=[o.located(context, directory, path) for path in attach or ()],
+        attach=[call.located(path) for path in attach or ()],
         timeout=timeout,
-        corpus=o.located(context, directory, corpus),
+        corpus=call.located(corpus),
         image=image,
         model=model,
         base_url=base_url,
-        publish=remote,
-        timestamp=timestamp,
         frozen_only=frozen_only,
-        each=None if as_json else _print_trial,
+        each=None if call.as_json else _print_trial,
+        **witnesses.arguments(),
     )
-    return _finish(max(results, key=lambda result: result.exit_code), results, as_json)
+    return _finish(max(results, key=lambda result: result.exit_code), results, call.as_json)
 
 
 def retest(
-    context: typer.Context,
     case: Annotated[str, typer.Argument(metavar="CASE", help="A case that a trial has demonstrated.")],
     sandbox: o.Sandbox = "bubblewrap",
     toolchain: o.Toolchain = None,
@@ -103,30 +96,26 @@ def retest(
     image: Image = None,
     model: Model = None,
     base_url: BaseUrl = None,
-    publish: o.Publish = None,
-    publish_branch: o.PublishBranch = None,
-    publish_all: o.PublishAll = False,
-    timestamp: o.Timestamp = None,
+    *,
+    witnesses: o.Witnesses,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    call: o.Call,
 ) -> int:
     """Run a demonstrated case's command on the newest frozen code. Only `fixed` exits 0."""
     from ledger.render.terminal import trial_outcome
 
-    done = o.open_ledger(context, directory, key).retest(
+    done = call.open_ledger(key).retest(
         case,
         sandbox=sandbox,
         toolchain=toolchain or (),
-        corpus=o.located(context, directory, corpus),
+        corpus=call.located(corpus),
         image=image,
         model=model,
         base_url=base_url,
-        publish=o.remote(publish, publish_branch, publish_all),
-        timestamp=timestamp,
+        **witnesses.arguments(),
     )
     lines = trial_outcome.lines(done.receipt, done.path, done.sha256, done.diagnosis, "Retest")
-    output.result(done, as_json, [*lines, *([f"Case {done.case.id} is {done.case.status}."] if done.case else [])])
+    output.result(done, call.as_json, [*lines, *([f"Case {done.case.id} is {done.case.status}."] if done.case else [])])
     return done.exit_code
 
 
@@ -159,7 +148,6 @@ def _finish(first: "RunResult", trials: "list[TrialResult]", as_json: bool) -> i
 
 
 def review(
-    context: typer.Context,
     run: Annotated[
         str, typer.Argument(metavar="RUN|BUNDLE", help="A run, or a bundle's file.", autocompletion=complete.runs)
     ],
@@ -173,13 +161,13 @@ def review(
         str | None, typer.Option("--as", metavar="ID", help="With reclassified: a known condition's id, or NEW.")
     ] = None,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> None:
     """Sign a verdict on a finding, with your own key. The ledger's operator may refute, but never uphold."""
     from ledger import is_bundle, review_bundle
 
-    if is_bundle(bundle := o.located(context, directory, Path(run))):
+    if is_bundle(bundle := call.located(Path(run))):
         reply = review_bundle(
             bundle, verdict, because, out or "reply.json", finding=finding, reclassified_as=reclassified_as, key=key
         )
@@ -187,46 +175,32 @@ def review(
             f"Signed your review of {reply.finding} with {reply.fingerprint}: {verdict}.",
             f"Send {reply.path} back. The bundle's sender adds it with `ledger import`.",
         ]
-        output.result(reply, as_json, lines)
+        output.result(reply, call.as_json, lines)
         return
-    o.only_with(context, "a bundle", False, "out")
+    call.only_with("a bundle", False, "out")
     if finding is None:
         raise UsageError("usage", "Name the finding after the run, such as F1. See `ledger review --help`.")
-    ledger = o.open_ledger(context, directory, key)
+    ledger = call.open_ledger(key)
     made = ledger.review(run, finding, verdict, because, reclassified_as=reclassified_as)
     lines = [f"Committed your review: {verdict}.", f"Review: {made.path}", f"Pin:    {made.sha256}"]
-    output.result(made, as_json, lines)
+    output.result(made, call.as_json, lines)
 
 
-def approve(
-    context: typer.Context,
-    run: o.RunArgument,
-    finding: Proposed = None,
-    key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
-) -> None:
+def approve(run: o.RunArgument, finding: Proposed = None, key: o.Key = None, *, call: o.Call) -> None:
     """Sign the exact patch of a demonstrated repair."""
-    made = o.open_ledger(context, directory, key).approve(run, finding)
+    made = call.open_ledger(key).approve(run, finding)
     lines = [
         made.patch.removesuffix("\n"),
         "Approved this patch." if made.commit else "This patch is approved already.",
         f"Approval: {made.path}",
         f"Next: `ledger apply {made.trial}`.",
     ]
-    output.result(made, as_json, lines)
+    output.result(made, call.as_json, lines)
 
 
-def apply(
-    context: typer.Context,
-    run: o.RunArgument,
-    finding: Proposed = None,
-    corpus: o.Corpus = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
-) -> None:
+def apply(run: o.RunArgument, finding: Proposed = None, corpus: o.Corpus = None, *, call: o.Call) -> None:
     """Write an approved patch to the corpus, if its files have not changed."""
     from ledger.render.text import one_line
 
-    done = o.open_ledger(context, directory).apply(run, finding, corpus=o.located(context, directory, corpus))
-    output.result(done, as_json, [f"Applied the patch to {one_line(', '.join(done.files))}. It is not committed."])
+    done = call.open_ledger().apply(run, finding, corpus=call.located(corpus))
+    output.result(done, call.as_json, [f"Applied the patch to {one_line(', '.join(done.files))}. It is not committed."])

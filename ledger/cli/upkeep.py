@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 
 def recover(
-    context: typer.Context,
     runs: Annotated[
         list[str] | None, typer.Argument(metavar="[RUN]...", help="Close these as abandoned, whoever opened them.")
     ] = None,
@@ -23,15 +22,15 @@ def recover(
         str | None, typer.Option("--from", metavar="REF", help="Take missing ancestors from here.")
     ] = None,
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> int:
     """Commit what was in flight, restore what history holds, and close dead runs."""
     from ledger import Ledger, find_ledger
 
-    start = o.folder(context, directory)  # the ledger itself may be what is missing
+    start = call.folder  # the ledger itself may be what is missing
     done = Ledger(find_ledger(start) or start, key=key).recover(runs or (), source=source)
-    output.result(done, as_json, list(_recovery(done)) or ["There was nothing to recover."])
+    output.result(done, call.as_json, list(_recovery(done)) or ["There was nothing to recover."])
     return 3 if done.lost else 0
 
 
@@ -50,45 +49,37 @@ def _recovery(done: "Recovery") -> Iterator[str]:
 
 
 def publish(
-    context: typer.Context,
     remote: Annotated[str, typer.Argument(metavar="REMOTE", help="A git remote's name, or a URL.")],
     publish_branch: o.PublishBranch = None,
     publish_all: o.PublishAll = False,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> None:
     """Push the committed records, and none of your other commits."""
     from ledger import Remote
 
-    commit = o.open_ledger(context, directory).publish(Remote(remote, publish_branch, publish_all))
-    output.result({"commit": commit}, as_json, [f"The remote holds every committed record, as of {commit[:12]}."])
+    commit = call.open_ledger().publish(Remote(remote, publish_branch, publish_all))
+    output.result({"commit": commit}, call.as_json, [f"The remote holds every committed record, as of {commit[:12]}."])
 
 
-def reveal(
-    context: typer.Context,
-    prior: o.PriorArgument,
-    key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
-) -> int:
+def reveal(prior: o.PriorArgument, key: o.Key = None, *, call: o.Call) -> int:
     """Publish the material of a sealed prior and its runs."""
-    done = o.open_ledger(context, directory, key).reveal(prior)
+    done = call.open_ledger(key).reveal(prior)
     lines = [
         f"Revealed {count(len(done.records), 'record')}.",
         *(f"Still sealed: {path}" for path in done.still_sealed),
     ]
-    output.result(done, as_json, [*lines, f"Pin: {done.sha256}"])
+    output.result(done, call.as_json, [*lines, f"Pin: {done.sha256}"])
     return 3 if done.still_sealed else 0
 
 
 def withdraw(
-    context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An evidence file, such as a run's stderr.txt.")],
     because: Annotated[str, typer.Option("--because", metavar="TEXT", help="The reason, which is public.")],
     key: o.Key = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    *,
+    call: o.Call,
 ) -> None:
     """Sign the removal of an evidence file. From then on `verify` says `incomplete`."""
-    done = o.open_ledger(context, directory, key).withdraw(file, because)
-    output.result(done, as_json, [f"Withdrew {file}.", f"Record: {done.path}"])
+    done = call.open_ledger(key).withdraw(file, because)
+    output.result(done, call.as_json, [f"Withdrew {file}.", f"Record: {done.path}"])

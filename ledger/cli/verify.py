@@ -13,20 +13,17 @@ if TYPE_CHECKING:
 
 
 def verify(
-    context: typer.Context,
     source: Annotated[
         str | None,
         typer.Argument(metavar="[DIR|URL|BUNDLE]", help="A folder, a repository to clone, or a bundle. Default: here."),
     ] = None,
     folder: Annotated[str | None, typer.Option(metavar="PATH", help="Which ledger, if it holds several.")] = None,
-    pins: o.Pins = None,
-    signers: o.Signers = None,
-    reviewers: o.Reviewers = None,
+    *,
+    trust: o.Trust,
     require: Annotated[list[str] | None, typer.Option(metavar="WHAT", help="separate-commit or timestamp.")] = None,
     allow: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="Exit 0 if only such checks could not be made.")
     ] = None,
-    timestamp_roots: o.TimestampRoots = None,
     against: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Compare the frozen code with this checkout.")
     ] = None,
@@ -38,40 +35,36 @@ def verify(
     corpus: Annotated[Path | None, typer.Option(metavar="DIR", help="With --replay: a checkout of the code.")] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="With --replay: a TrueForge server.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="With --replay: its model.")] = None,
-    directory: o.Directory = None,
-    as_json: o.Json = False,
+    call: o.Call,
 ) -> int:
     """Check signatures, links, evidence and history, and recompute every outcome. Needs no key."""
     from ledger import is_bundle, is_url, verify
     from ledger.render.terminal import verdict
 
-    o.only_with(context, "--replay", replay, "sandbox", "toolchain", "corpus", "base_url", "model")
-    target = source if source and is_url(source) else o.folder(context, directory) / (source or "")
-    if source and not is_url(source) and is_bundle(file := o.located(context, directory, Path(source))):
+    call.only_with("--replay", replay, "sandbox", "toolchain", "corpus", "base_url", "model")
+    target = source if source and is_url(source) else call.folder / (source or "")
+    if source and not is_url(source) and is_bundle(file := call.located(Path(source))):
         target = file
     with output.progress() as progress:
         found = verify(
             target,
             folder=folder,
-            pins=pins or (),
-            signers=signers or (),
-            reviewers=reviewers or (),
             require=require or (),
-            timestamp_roots=timestamp_roots,
             against=against,
             log_policy=log_policy,
             schemas=schemas,
             replay=sandbox if replay else None,
             toolchain=toolchain or (),
-            corpus=o.located(context, directory, corpus),
+            corpus=call.located(corpus),
             base_url=base_url,
             model=model,
             progress=progress,
+            **trust.arguments(),
         )
     lines = verdict.lines(found, allow or ())
     if is_bundle(target):
         from ledger.render.terminal import bundle
 
         lines = bundle.verification(cast("BundleVerification", found), allow or ())
-    output.result(found, as_json, lines)
+    output.result(found, call.as_json, lines)
     return found.exit_code(allow or ())
