@@ -24,7 +24,7 @@ PINNED = Path(__file__).with_name("surface.json")
 _NOT_CODES = re.compile(
     r".*\.(json|txt|py|html|css|js|lock|ini|cfg|tsr|patch|tail|toml|zip|md|bin)"
     r"|(item|model|thread|tool|turn|user|commit|config|core|remote)\..*"
-    r"|repair\.(before|after)_exact|sandbox\.created|submit\.key"
+    r"|repair\.(before|after)_exact|sandbox\.created|submit\.key|ledger\.arguments"
 )
 # Codes that the source builds from parts.
 _PARTS = ("syntax", "encoding", "empty", "too_large", "unknown_key")
