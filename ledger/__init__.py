@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from ledger.commands.keys import KeyListing as KeyListing
     from ledger.commands.keys import KeysChanged as KeysChanged
     from ledger.commands.learn import Learned as Learned
+    from ledger.commands.locate import is_bundle as is_bundle
+    from ledger.commands.locate import is_url as is_url
     from ledger.commands.reply import Replied as Replied
     from ledger.commands.reply import review_bundle as review_bundle
     from ledger.commands.report_folder import Reported as Reported
@@ -37,8 +39,6 @@ if TYPE_CHECKING:
     from ledger.commands.study.show import StudyListing as StudyListing
     from ledger.commands.triage import Triaged as Triaged
     from ledger.commands.trial_run import TrialResult as TrialResult
-    from ledger.commands.verify import is_bundle as is_bundle
-    from ledger.commands.verify import is_url as is_url
     from ledger.commands.verify import verify as verify
     from ledger.core.bundles.contents import Bundled as Bundled
     from ledger.core.bundles.summary import BundleVerification as BundleVerification
@@ -80,6 +80,7 @@ _HOMES = {
     "ledger.commands.export": "Exported",
     "ledger.commands.keys": "KeyListing KeysChanged",
     "ledger.commands.learn": "Learned",
+    "ledger.commands.locate": "is_bundle is_url",
     "ledger.commands.reply": "Replied review_bundle",
     "ledger.commands.report_folder": "Reported",
     "ledger.commands.retest": "Retested",
@@ -92,7 +93,7 @@ _HOMES = {
     "ledger.commands.study.register": "StudyRegistered",
     "ledger.commands.study.run": "StudyRun",
     "ledger.commands.study.show": "StudyListing",
-    "ledger.commands.verify": "is_bundle is_url verify",
+    "ledger.commands.verify": "verify",
     "ledger.core.bundles.contents": "Bundled",
     "ledger.core.bundles.summary": "BundleVerification",
     "ledger.core.format.errors": "LedgerError RecordingError UsageError",

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ledger.arguments import StrPath, optional_path
+from ledger.arguments import StrPath, optional_path, several
+from ledger.core.format.errors import UsageError
 from ledger.storage.place import Place, existing_folder
 
 if TYPE_CHECKING:
+    from ledger.core.format.runtime import AgentSpec
     from ledger.recording.attempt import Witnesses
     from ledger.recording.writer import Writer
     from ledger.signing.signer import Signer
@@ -20,6 +23,18 @@ def witnesses(publish: str | Remote | None, timestamp: str | None) -> Witnesses:
     from ledger.storage.publish import Remote
 
     return Witnesses(Remote(publish) if isinstance(publish, str) else publish, timestamp)
+
+
+def command_words(command: Sequence[StrPath]) -> list[str]:
+    if isinstance(command, str):
+        raise UsageError("agent.command", 'Give the command as a list of words, such as ["python3", "agent.py"].')
+    return several(command)
+
+
+def agent_spec(agent: str | AgentSpec | None) -> AgentSpec:
+    from ledger.core.format.runtime import AgentSpec
+
+    return agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent)
 
 
 class Base:

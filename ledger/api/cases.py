@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from ledger.api.base import agent_spec
 from ledger.api.runs import Runs
 from ledger.api.trials import Trials
-from ledger.arguments import Progress, StrPath, Trust, several
+from ledger.arguments import Progress, StrPath, Trust, several, several_paths
 from ledger.core.format.errors import UsageError
 
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ class Cases(Runs, Trials):
         if gate.fail_on:
             require_one_ledger(self._place)
         path = find_draft(self.root, None if draft is None else os.fspath(draft))
-        where: dict[str, Any] = {"sandbox": sandbox, "toolchain": [Path(folder) for folder in several(toolchain)]}
+        where: dict[str, Any] = {"sandbox": sandbox, "toolchain": several_paths(toolchain)}
         corpus = self._input(options.get("corpus"))
-        spec = agent_of(path, options.get("agent"), several(command), options.get("base_url"))
+        spec = agent_of(path, agent_spec(options.get("agent")), several(command), options.get("base_url"))
         change: dict[str, Any] = {"base": base, "complete": gate.fail_on is not None}
         try:
             prior = freeze(self._writer(), path, corpus=corpus, sealed=sealed, scanning=spec, **change, **where)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ledger.api.base import Base
-from ledger.arguments import StrPath, several
+from ledger.arguments import StrPath, several, several_paths
 
 if TYPE_CHECKING:
     from ledger.recording.results import CheckResult, FreezeResult
@@ -43,7 +42,7 @@ class Priors(Base):
             sealed=sealed,
             remap=several(remap),
             sandbox=sandbox,
-            toolchain=[Path(folder) for folder in several(toolchain)],
+            toolchain=several_paths(toolchain),
             timestamp=timestamp,
             base=base,
         )

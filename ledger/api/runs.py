@@ -6,9 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ledger.api.base import Base, witnesses
+from ledger.api.base import Base, agent_spec, command_words, witnesses
 from ledger.arguments import StrPath, raw_answer, several
-from ledger.core.format.errors import UsageError
 
 if TYPE_CHECKING:
     from ledger.commands.begin import Begun, Run
@@ -35,13 +34,10 @@ class Runs(Base):
     ) -> RunResult:
         """Launch an agent and record it, as `ledger run` does."""
         from ledger.commands.run import Request, execute
-        from ledger.core.format.runtime import AgentSpec
 
-        if isinstance(command, str):
-            raise UsageError("agent.command", 'Give the command as a list of words, such as ["python3", "agent.py"].')
         request = Request(
-            [os.fspath(word) for word in command],
-            agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent),
+            command_words(command),
+            agent_spec(agent),
             base_url,
             timeout,
             several(sessions),
@@ -63,16 +59,10 @@ class Runs(Base):
         model: str | None = None,
     ) -> Run:
         """Record an agent that you drive yourself: `with ledger.run("name") as run: run.answer(ask(run.prompt))`."""
-        from ledger.commands.begin import Run
+        from ledger.commands.begin import Request, Run
 
-        return Run(
-            self._writer(),
-            os.fspath(prior),
-            several(sessions),
-            self._input(corpus),
-            witnesses(publish, timestamp),
-            model,
-        )
+        others = witnesses(publish, timestamp)
+        return Run(self._writer(), Request(os.fspath(prior), several(sessions), self._input(corpus), others, model))
 
     def begin(
         self,
@@ -85,16 +75,10 @@ class Runs(Base):
         model: str | None = None,
     ) -> Begun:
         """Commit a start that another process may finish. Raises `Refused` if the prompt may not be sent."""
-        from ledger.commands.begin import begin
+        from ledger.commands.begin import Request, begin
 
-        return begin(
-            self._writer(),
-            os.fspath(prior),
-            several(sessions),
-            self._input(corpus),
-            witnesses(publish, timestamp),
-            model,
-        )
+        others = witnesses(publish, timestamp)
+        return begin(self._writer(), Request(os.fspath(prior), several(sessions), self._input(corpus), others, model))
 
     def finish(
         self,

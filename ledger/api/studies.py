@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from ledger.api.base import Base, witnesses
+from ledger.api.base import Base, agent_spec, command_words, witnesses
 from ledger.arguments import Progress, StrPath, Trust, optional_path
-from ledger.core.format.errors import UsageError
 
 if TYPE_CHECKING:
     from ledger.commands.study.audit import StudyAudited
@@ -50,13 +48,10 @@ class Studies(Base):
         """Fill an arm's empty slots, or those of `slots`, such as "1-3". More than one job forks this process."""
         from ledger.commands.run import Request
         from ledger.commands.study.run import run
-        from ledger.core.format.runtime import AgentSpec
 
-        if isinstance(command, str):
-            raise UsageError("agent.command", 'Give the command as a list of words, such as ["python3", "agent.py"].')
         request = Request(
-            command=[os.fspath(word) for word in command],
-            agent=agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent),
+            command=command_words(command),
+            agent=agent_spec(agent),
             base_url=base_url,
             timeout=timeout,
             corpus=self._input(corpus),

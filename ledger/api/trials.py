@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ledger.api.base import Base, witnesses
-from ledger.arguments import StrPath, several
+from ledger.api.base import Base, agent_spec, witnesses
+from ledger.arguments import StrPath, several_paths
 
 if TYPE_CHECKING:
     from ledger.commands.approve import Applied, Approved
@@ -47,8 +46,8 @@ class Trials(Base):
         from ledger.commands.trial import Request, try_findings
         from ledger.sandboxes.selection import Setup
 
-        setup = Setup(sandbox, [Path(path) for path in several(toolchain)], image=image, base_url=base_url, model=model)
-        attached = [Path(path) for path in several(attach)]
+        setup = Setup(sandbox, several_paths(toolchain), image=image, base_url=base_url, model=model)
+        attached = several_paths(attach)
         others = witnesses(publish, timestamp)
         request = Request(setup, reproducer, attached, timeout, self._input(corpus), others, frozen_only)
         results = []
@@ -73,7 +72,7 @@ class Trials(Base):
         from ledger.commands.dry_run import dry_run
         from ledger.sandboxes.selection import Setup
 
-        setup = Setup(sandbox, [Path(path) for path in several(toolchain)], image=image, base_url=base_url, model=model)
+        setup = Setup(sandbox, several_paths(toolchain), image=image, base_url=base_url, model=model)
         return dry_run(self._place, os.fspath(prior), setup, self._input(corpus), self.key)
 
     def retest(
@@ -94,7 +93,7 @@ class Trials(Base):
         from ledger.commands.trial import Request
         from ledger.sandboxes.selection import Setup
 
-        setup = Setup(sandbox, [Path(path) for path in several(toolchain)], image=image, base_url=base_url, model=model)
+        setup = Setup(sandbox, several_paths(toolchain), image=image, base_url=base_url, model=model)
         request = Request(setup, corpus=self._input(corpus), witnesses=witnesses(publish, timestamp))
         return retest(self._writer(), case, request, redeliver=self._pass_signals)
 
@@ -114,10 +113,9 @@ class Trials(Base):
         """
         from ledger.commands.run import Request
         from ledger.commands.trial import following
-        from ledger.core.format.runtime import AgentSpec
 
-        run = Request([], agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent), base_url)
-        folders = [Path(path) for path in several(toolchain)]
+        run = Request([], agent_spec(agent), base_url)
+        folders = several_paths(toolchain)
         setup = following(self._writer(), os.fspath(prior), run, sandbox, folders, reproducers=reproducers).setup
         return {"sandbox": sandbox, "toolchain": folders, "base_url": setup.base_url}
 

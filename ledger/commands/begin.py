@@ -44,24 +44,24 @@ class Begun(Result):
     session_file: str
 
 
-def _open(
-    writer: Writer,
-    reference: str,
-    sessions: Sequence[str],
-    corpus: Path | None,
-    witnesses: Witnesses,
-    model: str | None,
-    *,
-    detached: bool,
-) -> tuple[Attempt, AgentInputs]:
-    prior = lineage.open_for_run(writer, reference)
-    model = _allowed(writer, prior, model)
-    named = run_command.named_sessions(sessions, "flag" if detached else "api", writer.masker(prior=prior))
+@dataclass(frozen=True)
+class Request:
+    prior: str
+    sessions: Sequence[str]
+    corpus: Path | None
+    witnesses: Witnesses
+    model: str | None
+
+
+def _open(writer: Writer, request: Request, *, detached: bool) -> tuple[Attempt, AgentInputs]:
+    prior = lineage.open_for_run(writer, request.prior)
+    model = _allowed(writer, prior, request.model)
+    named = run_command.named_sessions(request.sessions, "flag" if detached else "api", writer.masker(prior=prior))
     with Interrupts(redeliver=True) as interrupts, files.disk_errors():
-        attempt = Attempt.open(writer, prior, witnesses, sessions=named, model=model)
+        attempt = Attempt.open(writer, prior, request.witnesses, sessions=named, model=model)
         try:
             with interrupts.allowed():
-                inputs = run_command.prepare(attempt, prior, corpus)
+                inputs = run_command.prepare(attempt, prior, request.corpus)
             if detached and isinstance(inputs, AgentInputs):
                 attempt.detach()
         except Interrupted as interruption:
@@ -86,15 +86,8 @@ def _allowed(writer: Writer, prior: OpenPrior, model: str | None) -> str | None:
     return writer.masker(prior=prior).mask_text(model)[:_MODEL_CHARACTERS]
 
 
-def begin(
-    writer: Writer,
-    reference: str,
-    sessions: Sequence[str],
-    corpus: Path | None,
-    witnesses: Witnesses,
-    model: str | None,
-) -> Begun:
-    attempt, inputs = _open(writer, reference, sessions, corpus, witnesses, model, detached=True)
+def begin(writer: Writer, request: Request) -> Begun:
+    attempt, inputs = _open(writer, request, detached=True)
     paths = (inputs.prompt_file, inputs.schema_file, inputs.corpus_dir, inputs.session_file)
     run = attempt.start.run
     return Begun(
@@ -199,16 +192,8 @@ class Run:
     Entering raises `Refused` if the prompt may not be sent.
     """
 
-    def __init__(
-        self,
-        writer: Writer,
-        reference: str,
-        sessions: Sequence[str],
-        corpus: Path | None,
-        witnesses: Witnesses,
-        model: str | None,
-    ) -> None:
-        self._open = partial(_open, writer, reference, sessions, corpus, witnesses, model, detached=False)
+    def __init__(self, writer: Writer, request: Request) -> None:
+        self._open = partial(_open, writer, request, detached=False)
         self._state: tuple[Attempt, AgentInputs] | None = None
         self._sessions: list[str] = []
         self._checks = 0

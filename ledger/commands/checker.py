@@ -1,11 +1,11 @@
 """Writing the page that checks a bundle in a browser."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from ledger.arguments import StrPath
+from ledger.core.format.base import sha256
 from ledger.core.format.result import Result
 from ledger.render import checker
 from ledger.storage.destination import destination
@@ -26,4 +26,4 @@ def write_checker(out: StrPath = "checker.html") -> CheckerWritten:
     page = checker.page()
     with destination(out, find_root(Path.cwd())) as stream:
         stream.write(page)
-    return CheckerWritten(os.fspath(out), hashlib.sha256(page).hexdigest(), len(page))
+    return CheckerWritten(os.fspath(out), sha256(page), len(page))

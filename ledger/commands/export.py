@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal, Unpack
 
-from ledger.arguments import StrPath, Trust
+from ledger.arguments import StrPath, Trust, optional_path
 from ledger.commands import read
 from ledger.core.format import sshkeys, sshsig
 from ledger.core.format.errors import CheckFailed, LedgerError, UsageError, suggestion
@@ -69,7 +69,7 @@ def export(
         raise UsageError("usage", "A finding's id means nothing without its run. Name the run too.")
     if finding is not None and format in _WHOLE_RECORDS:
         raise UsageError("usage", f"The format {format} holds whole receipts. Name the run without a finding.")
-    signer = keys.load(None if key is None else Path(key)) if format == "in-toto" else None
+    signer = keys.load(optional_path(key)) if format == "in-toto" else None
     if signer and sshkeys.is_hardware(signer.public_key):
         refuse_bare_signature()
     with read.reading(source, progress=progress, **trust) as (root, reading):

@@ -27,6 +27,7 @@ from ledger.recording.writer import New, Writer
 from ledger.redaction.masking import Masker
 from ledger.storage import corpus_location
 from ledger.storage.checkout import Checkout
+from ledger.storage.corpus import named as named_paths
 from ledger.storage.journal import Change
 from ledger.storage.place import Place
 from ledger.storage.record_store import Signed, newest, prior_name
@@ -233,7 +234,7 @@ def _require_draft(root: Path, draft: Path) -> None:
 def _public_inputs(masker: Masker, draft: Path, prepared: draft_content.Prepared) -> dict[str, bytes]:
     """Refuse to publish a secret of this environment, and return the input files that can be kept."""
     frozen = prepared.frozen
-    named = {pattern.removeprefix("./").lstrip("/") for pattern in frozen.settings.include}
+    named = named_paths(frozen.settings.include)
     for what, data in ((draft, prepared.data), ("The file given with --manifest", prepared.source_data or b"")):
         if names := masker.secret_names(data):
             raise UsageError("draft.secret", f"{what} holds the value of {names[0]}, and priors are public. Remove it.")

@@ -232,7 +232,7 @@ class _Signed:
     """The committed records, by who signed them."""
 
     def __init__(self, writer: Writer) -> None:
-        self._shelf = writer.store
+        self._store = writer.store
         self._nodes = heads.graph(writer.place, writer.ledger, writer.place.committed(writer.place.head()))
 
     def _below(self, ids: Collection[str]) -> set[str]:
@@ -240,8 +240,8 @@ class _Signed:
 
     def _is_sound(self, id: str) -> bool:
         # Naming a planted file would leave a link that dangles for ever.
-        item = self._shelf.record(self._nodes[id].path, Record)
-        return id == self._shelf.keys.ledger or (item is not None and item.sha256 == id)
+        item = self._store.record(self._nodes[id].path, Record)
+        return id == self._store.keys.ledger or (item is not None and item.sha256 == id)
 
     def outside(self, key: str, accepted: Collection[str]) -> set[str]:
         """Return the key's records that `accepted` does not reach. Key records need no accepting."""

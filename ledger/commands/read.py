@@ -9,7 +9,9 @@ from pathlib import Path
 
 from ledger.arguments import StrPath, finding_id
 from ledger.commands.compare import with_commits
-from ledger.commands.verify import examine, is_url, located, read_policy
+from ledger.commands.locate import is_url, located
+from ledger.commands.reader_policy import read_policy
+from ledger.commands.verify import examine
 from ledger.core.format import layout
 from ledger.core.format.errors import CheckFailed, LedgerError, UsageError
 from ledger.core.format.sources import Unreadable

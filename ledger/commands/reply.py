@@ -4,12 +4,12 @@ import logging
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from ledger.arguments import StrPath, finding_id
+from ledger.arguments import StrPath, finding_id, optional_path
 from ledger.commands import verify_bundle
-from ledger.commands.review import check_words
-from ledger.commands.verify import examine, read_policy
+from ledger.commands.reader_policy import read_policy
+from ledger.commands.review import check_words, masked_because
+from ledger.commands.verify import examine
 from ledger.core.format import layout, limits, sshsig, strictjson
 from ledger.core.format.base import Model
 from ledger.core.format.errors import CheckFailed, LedgerError, UsageError
@@ -18,7 +18,7 @@ from ledger.core.format.result import Result
 from ledger.core.format.text import decode
 from ledger.core.verifier import entries, reviews
 from ledger.core.verifier.audit import Policy
-from ledger.recording.writer import make, valid_text
+from ledger.recording.writer import make
 from ledger.redaction.masking import Masker
 from ledger.signing import keys
 from ledger.signing.signer import Signer
@@ -84,7 +84,7 @@ def review_bundle(
         "run": found.receipt.run,
         "finding": found.finding.id,
         "verdict": verdict,
-        "because": Masker(os.environ, {}).mask_trace(valid_text(because).encode()).decode(errors="replace"),
+        "because": masked_because(because, Masker(os.environ, {})),
         "reclassified_as": reclassified_as,
     }
     if refusal := reviews.objection(audit, Review.model_construct(signer=signer.public_key, **fields)):  # type: ignore[arg-type]
@@ -98,7 +98,7 @@ def review_bundle(
 
 def _signer(key: StrPath | None) -> Signer:
     """A maintainer has seldom made a key for the ledger, so the message names the one that they have."""
-    path = None if key is None else Path(key)
+    path = optional_path(key)
     if key is None and not keys.locate(path).exists():
         message = "Give the SSH key that your code host lists for you, as in --key ~/.ssh/id_ed25519."
         raise UsageError("key.missing", message)

@@ -10,6 +10,7 @@ from ledger.core.verifier import reviews
 from ledger.recording import subjects
 from ledger.recording.results import Recorded
 from ledger.recording.writer import Writer, valid_text
+from ledger.redaction.masking import Masker
 
 log = logging.getLogger("ledger")
 
@@ -20,10 +21,17 @@ def check_words(verdict: str, because: str) -> None:
     if verdict not in (verdicts := get_args(Verdict)):
         message = f"--verdict {verdict}: choose from {', '.join(verdicts)}.{suggestion(verdict, verdicts)}"
         raise UsageError("review.verdict", message)
-    if not because.strip() or len(because) > BECAUSE_CHARACTERS:
-        raise UsageError(
-            "review.because", f"Give your reasons with --because, in up to {BECAUSE_CHARACTERS:,} characters."
-        )
+    check_because(because, "review.because")
+
+
+def check_because(because: str, code: str, *, needed: bool = True) -> None:
+    if (needed and not because.strip()) or len(because) > BECAUSE_CHARACTERS:
+        raise UsageError(code, f"Give your reasons with --because, in up to {BECAUSE_CHARACTERS:,} characters.")
+
+
+def masked_because(because: str, masker: Masker) -> str:
+    """Hide known values and folders only: a reason may well quote a URL's path, or the shape of a token."""
+    return masker.mask_trace(valid_text(because).encode()).decode(errors="replace")
 
 
 def review(
@@ -37,8 +45,7 @@ def review(
             "run": subject.record.run,
             "finding": subjects.finding_of(subject.record, finding).id,
             "verdict": verdict,
-            # Known values and folders only: a reason may well quote a URL's path, or the shape of a token.
-            "because": writer.masker().mask_trace(valid_text(because).encode()).decode(errors="replace"),
+            "because": masked_because(because, writer.masker()),
             "reclassified_as": reclassified_as,
         }
         audit = examine(writer.place.root)

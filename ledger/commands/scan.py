@@ -109,12 +109,11 @@ def find_draft(root: Path, given: str | None) -> Path:
     return drafts[0]
 
 
-def agent_of(draft: Path, agent: str | AgentSpec | None, command: list[str], base_url: str | None) -> AgentSpec | None:
+def agent_of(draft: Path, flags: AgentSpec, command: list[str], base_url: str | None) -> AgentSpec | None:
     """Return the run's agent, so that a wrong call is refused before anything is frozen."""
     if not draft.is_file():  # the freeze says best what is wrong with it
         return None
     settings = read_draft(files.read_input(draft, limits.DRAFT_BYTES, "draft"), str(draft)).settings
-    flags = agent if isinstance(agent, AgentSpec) else AgentSpec(kind=agent)
     return runtimes.resolve(settings.agent, flags, command, base_url)
 
 

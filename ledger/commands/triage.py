@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from ledger.commands import read
-from ledger.commands.review import BECAUSE_CHARACTERS
+from ledger.commands.review import check_because, masked_because
 from ledger.core.format.errors import UsageError
 from ledger.core.format.records import Triage
 from ledger.core.format.result import Result
@@ -14,7 +14,7 @@ from ledger.query import case_rows
 from ledger.query.case_rows import CaseRow
 from ledger.query.casebook import Casebook, CaseView
 from ledger.query.cases.model import Occurrence, case_id
-from ledger.recording.writer import Writer, valid_text
+from ledger.recording.writer import Writer
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,7 @@ def triage(
             sealed=_sealed(named),
             cases=[_triaged(case, item, earlier, status) for case, item in zip(cases, subjects, strict=True)],
             status=status,
-            # Known values and folders only: a reason may well quote a URL's path, or the shape of a token.
-            because=writer.masker().mask_trace(valid_text(because).encode()).decode(errors="replace"),
+            because=masked_because(because, writer.masker()),
             same_as=other and _cited(other.occurrences[0]),
             split=taken and _cited(taken),
         )
@@ -70,10 +69,7 @@ def _checked(
         raise UsageError("usage", "Say what you decided: --as STATUS, --same-as CASE or --split RUN:FINDING.")
     if same_as and split:
         raise UsageError("usage", "Give --split first, and then --same-as for the case that it makes.")
-    if (status is not None and not because.strip()) or len(because) > BECAUSE_CHARACTERS:
-        raise UsageError(
-            "triage.because", f"Give your reasons with --because, in up to {BECAUSE_CHARACTERS:,} characters."
-        )
+    check_because(because, "triage.because", needed=status is not None)
     return None if status is None else case_rows.one_of(status, get_args(TriageStatus), "--as")
 
 

@@ -10,6 +10,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Item
 
 from ledger.core.format.errors import UsageError
+from ledger.core.format.text import decode
 from ledger.drafts import document
 from ledger.drafts.draft import read_draft
 
@@ -27,7 +28,7 @@ def apply(data: bytes, filename: str, changes: Changes) -> bytes:
         text = _json(fields, text, changes) if text.lstrip().startswith("{") else _toml(text, changes)
     except TOMLKitError as error:
         raise UsageError("learn.format", f"{filename} cannot be edited: {error}.") from None
-    changed = (text.replace("\n", "\r\n") if b"\r\n" in data.replace(b"\0", b"") else text).encode()
+    changed = (text.replace("\n", "\r\n") if "\r\n" in decode(data) else text).encode()
     read_draft(changed, filename)
     return changed
 

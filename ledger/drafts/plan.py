@@ -8,6 +8,7 @@ from ledger.core.format import limits
 from ledger.core.format.base import Model, Text
 from ledger.core.format.errors import UsageError
 from ledger.core.format.study import Arms, Attempts, Success
+from ledger.core.format.text import decode
 from ledger.core.sigsum import policy
 from ledger.drafts import document
 from ledger.storage import files
@@ -31,7 +32,7 @@ def read_plan(path: Path) -> PlanFile:
 
 def read_log_policy(path: Path) -> policy.LogPolicy:
     try:
-        return policy.parse(files.read_input(path, policy.POLICY_BYTES, "log policy").decode("utf-8-sig"))
+        return policy.parse(decode(files.read_input(path, policy.POLICY_BYTES, "log policy"), "strict"))
     except (policy.BadPolicy, UnicodeDecodeError) as error:
         why = error if isinstance(error, policy.BadPolicy) else "it is not UTF-8 text"
         raise UsageError("log.policy", f"{path} is not a Sigsum policy: {why}.") from None

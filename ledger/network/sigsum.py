@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import httpx
 
+from ledger.arguments import Progress
 from ledger.core.format.errors import RecordingError
 from ledger.core.sigsum import proofs
 from ledger.core.sigsum.policy import LogPolicy
@@ -107,9 +108,7 @@ class Log:
                 pause = min(2 * pause, 2)
         raise Unavailable(f"it gave no proof with the witnesses' quorum in {self._patience:g} s")
 
-    def range(
-        self, size: int, root: bytes, most: int, progress: Callable[[int, int], None] | None = None
-    ) -> tuple[bytes, proofs.Range]:
+    def range(self, size: int, root: bytes, most: int, progress: Progress | None = None) -> tuple[bytes, proofs.Range]:
         """Fetch all leaves since the tree with this `size` and `root`. Return the first one's inclusion with them."""
         text, head = self.head()
         wanted = head.size - size

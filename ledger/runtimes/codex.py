@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ledger.core.format.runtime import AgentSpec
+from ledger.core.format.text import decode
 from ledger.runtimes import home, schema
 from ledger.runtimes.base import Job
 from ledger.runtimes.program import SCHEMA, Obstacle, Program, allowed_tools, too_long
@@ -89,7 +90,7 @@ def _home(job: Job) -> Path:
 def _configuration(job: Job) -> dict[str, Any]:
     path = _home(job) / "config.toml"
     try:
-        own = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        own = tomllib.loads(decode(path.read_bytes(), "strict")) if path.exists() else {}
     except (OSError, ValueError) as error:
         raise Obstacle(f"Codex's config.toml cannot be read: {error}.") from None
     in_keyring = own.get("cli_auth_credentials_store") in ("keyring", "auto") and not (_home(job) / _LOGIN).exists()

@@ -10,6 +10,7 @@ from typing import Any
 from ledger.core.decoders.v2.gemini import TOPIC
 from ledger.core.format import limits
 from ledger.core.format.runtime import AgentSpec
+from ledger.core.format.text import decode
 from ledger.runtimes import home
 from ledger.runtimes.base import Job
 from ledger.runtimes.program import Obstacle, Program, allowed_tools, too_long
@@ -79,7 +80,7 @@ def _remove_instructions(job: Job) -> None:
 def _settings(job: Job) -> dict[str, Any]:
     path = _home(job) / "settings.json"
     try:
-        text = path.read_text("utf-8-sig") if path.exists() else "{}"
+        text = decode(path.read_bytes(), "strict") if path.exists() else "{}"
         settings = dict(json.loads(_COMMENT.sub(lambda found: found[1] or "", text)))
         if not job.spec.local_instructions:
             settings = {name: settings[name] for name in _KEPT if name in settings}

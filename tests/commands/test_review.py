@@ -2,7 +2,8 @@
 
 import pytest
 
-from ledger.commands.verify import examine, read_policy
+from ledger.commands.reader_policy import read_policy
+from ledger.commands.verify import examine
 from ledger.core.format.records import Approval, Review
 from ledger.core.verifier import reviews
 from ledger.query import rediscovery

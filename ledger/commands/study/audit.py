@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ledger.arguments import Progress
 from ledger.core.format import limits
 from ledger.core.format.errors import UsageError
 from ledger.core.format.result import Result
@@ -16,8 +17,6 @@ from ledger.recording.results import Recorded
 from ledger.recording.studies import OpenStudy, connect
 from ledger.recording.writer import Writer
 from ledger.storage.record_store import RecordStore
-
-Progress = Callable[[int, int], None]
 
 _SAVED_LEAVES = limits.FILE_BYTES // LEAF_BYTES
 _SEARCHED_LEAVES = 4_000_000

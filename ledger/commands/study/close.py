@@ -1,9 +1,9 @@
 """Publishing a study's criterion."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 
+from ledger.arguments import Progress
 from ledger.commands.study.audit import save_range
 from ledger.commands.study.run import close_dead_runs
 from ledger.core.format import layout
@@ -41,7 +41,7 @@ class StudyClosed(Result):
         return 3 if self.audited is False else 0
 
 
-def close(writer: Writer, reference: str, progress: Callable[[int, int], None] | None) -> StudyClosed:
+def close(writer: Writer, reference: str, progress: Progress | None) -> StudyClosed:
     study = OpenStudy.find(writer.store, reference)
     plan = study.plan
     earlier = study.closes()
@@ -78,7 +78,7 @@ def _refuse_while_running(writer: Writer, study: OpenStudy) -> None:
         raise UsageError("study.running", f"Run {run} is still going on, and its agent could read the criterion.")
 
 
-def _audited(writer: Writer, study: OpenStudy, progress: Callable[[int, int], None] | None) -> bool:
+def _audited(writer: Writer, study: OpenStudy, progress: Progress | None) -> bool:
     try:
         save_range(writer, study, progress)
     except LedgerError as error:

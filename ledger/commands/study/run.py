@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ledger import runtimes
+from ledger.arguments import Progress
 from ledger.commands import run as run_command
 from ledger.commands.recover import recover
 from ledger.commands.study import workers
@@ -71,7 +72,7 @@ def run(
     *,
     slots: str | Iterable[int] | None,
     jobs: int,
-    progress: Callable[[int, int], None] | None,
+    progress: Progress | None,
     redeliver: bool,
 ) -> StudyRun:
     if not 1 <= jobs <= JOBS:

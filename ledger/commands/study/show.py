@@ -5,8 +5,9 @@ from typing import Any
 
 from ledger.arguments import StrPath
 from ledger.commands.read import reading
-from ledger.core.format.errors import LedgerError, UsageError
+from ledger.core.format.errors import UsageError
 from ledger.core.format.result import Result
+from ledger.query.not_found import not_found
 from ledger.query.studies import StudyShown, all_studies
 from ledger.recording.studies import choose
 
@@ -37,9 +38,4 @@ def show(source: StrPath, reference: str, **options: Any) -> StudyShown:
     try:
         return studies[choose(reference, {id: study.name for id, study in studies.items()})]
     except UsageError as unknown:
-        if found.result != "failed":
-            raise
-        # A plan that was deleted or spoilt must not look like a slip of the keyboard.
-        error = LedgerError(unknown.code, f"{unknown.message} This ledger FAILS verification: see `ledger verify`.")
-        error.exit_code = 1
-        raise error from None
+        raise not_found(unknown, found.result) from None

@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from ledger.commands import compare, verify
+from ledger.commands.reader_policy import read_policy
 from ledger.core import decoders, gaps, rules
 from ledger.core.conclusion import conclude, has_trace
 from ledger.core.format import layout, records, strictjson
@@ -177,7 +178,7 @@ class Book:
 
     def audit(self, **demands):
         past = History(self.state, commits=lambda: self.commits, blobs=lambda ids: map(self.blobs.get, ids))
-        return checks.examine(MemoryTree(self.files, self.irregular), past, verify.read_policy(**demands))
+        return checks.examine(MemoryTree(self.files, self.irregular), past, read_policy(**demands))
 
     def summarise(self, audit):
         return summary.summarise(audit)
@@ -389,7 +390,7 @@ class RealBook(Book):
 
     def audit(self, **demands):
         self.save()
-        return verify.examine(self.root, verify.read_policy(**demands))
+        return verify.examine(self.root, read_policy(**demands))
 
     def summarise(self, audit):
         return compare.summarise_with_code(audit, self.root, None)
