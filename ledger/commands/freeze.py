@@ -294,6 +294,6 @@ def _advise(writer: Writer, prepared: draft_content.Prepared, sealed: bool) -> N
         log.warning("The draft names a corpus manifest that was not checked. Give it with --manifest.")
     if sealed and prepared.folder.is_relative_to(place.top):
         folder = prepared.folder.relative_to(place.top).as_posix()
-        tracked = set(place.git.text("ls-files", "-z", "--", folder).split("\0"))
+        tracked = set(place.git.tracked("--", folder))
         if any(os.path.normpath(f"{folder}/{file.path}") in tracked for file in manifest.files):
             log.warning("Git already tracks this corpus, so sealing hides the findings but not the code.")

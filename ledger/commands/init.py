@@ -35,8 +35,7 @@ def init_apart(folder: Path, key: Path | None, branch: str) -> Recorded:
     if holds_ledger(code.root):
         raise UsageError("ledger.exists", f"There is a ledger in {code.root} already.")
     known = apart.branches(code)
-    current = code.git.attempt("symbolic-ref", "--quiet", "HEAD")[1].strip() == os.fsencode(f"refs/heads/{branch}")
-    if branch not in known and (current or apart.exists(code, branch)):
+    if branch not in known and (code.git.branch() == branch or apart.exists(code, branch)):
         raise UsageError("ledger.occupied", f"The branch {branch} is in use. Give the ledger a new one.")
     if known and branch not in known:
         raise UsageError("ledger.exists", f"This repository has a ledger on the branch {known[0]} already.")

@@ -83,7 +83,7 @@ class Gate:
 def require_one_ledger(place: Place) -> None:
     """A ledger among the code is found first, so a pull request could bring its own draft and decisions to the gate."""
     names = [] if place.checkout or place.prefix else apart.branches(place)
-    if names and place.git.attempt("symbolic-ref", "--short", "HEAD")[1].decode(errors="replace").strip() not in names:
+    if names and place.git.branch() not in names:
         raise UsageError(
             "ledger.ambiguous",
             f"There is a ledger among the code, and one on the branch {names[0]}. The gate cannot tell which is "

@@ -49,7 +49,7 @@ def commit_of(place: Place, item: Signed[Prior], head: str | None) -> str | None
     memo = place.state / "prior-commits" / item.sha256
     commit, _, seen = (files.read_or_none(memo) or b"").decode(errors="replace").partition(" ")
     whole = all(re.fullmatch(f"[0-9a-f]{{{len(head)}}}", id) for id in (commit, seen))
-    if not whole or place.git.attempt("merge-base", "--is-ancestor", seen, head)[0]:
+    if not whole or not place.git.is_ancestor(seen, head):
         commit = place.git.text("rev-list", "-1", head, "--", place.prefix + item.path)
     with suppress(OSError):
         files.replace(memo, f"{commit} {head}".encode())

@@ -81,9 +81,9 @@ class Daytona(Sandbox):
                 wait_seconds=_SLACK,
             )
         except DaytonaError as error:
-            if stillborn := getattr(error, "sandbox_id", None):
-                self.sessions.append(Session(role="sandbox", id=stillborn, source="api"))
-                _delete(client, stillborn)
+            if half_made := getattr(error, "sandbox_id", None):
+                self.sessions.append(Session(role="sandbox", id=half_made, source="api"))
+                _delete(client, half_made)
             raise
         self.sessions.append(Session(role="sandbox", id=machine.id, source="api"))
         try:

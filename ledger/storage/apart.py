@@ -75,7 +75,7 @@ def exists(code: Place, name: str) -> bool:
 def attach(code: Place, name: str) -> Place:
     """Make the branch's work tree, or turn it to this branch. The branch need not exist yet."""
     own = folder(code) / ".git"
-    common = _common(code)
+    common = code.git.common_dir()
     _require_no_links(code)
     with files.disk_errors(), locks.exclusive(code.state / "branch.lock"):
         files.replace(own / "commondir", os.fsencode(os.path.relpath(common, own)) + b"\n")
@@ -89,13 +89,9 @@ def attach(code: Place, name: str) -> Place:
     return place
 
 
-def _common(code: Place) -> Path:
-    return code.top / code.git.text("rev-parse", "--git-common-dir")
-
-
 def _require_no_links(code: Place) -> None:
     """A `.git` from an archive could send a write to any of the reader's files, and git follows a link to a reflog."""
-    own, common = folder(code) / ".git", _common(code)
+    own, common = folder(code) / ".git", code.git.common_dir()
     if os.path.realpath(own) != str(own):
         raise UsageError("file.link", f"{own} leads through a link. Remove the link.")
     written = [own, common / "logs", common / "refs", common / "reftable"]
@@ -142,20 +138,16 @@ def refresh(place: Place) -> None:
 
 
 def _brings_news(place: Place, head: str | None, theirs: str | None) -> bool:
-    return theirs not in (None, head) and (head is None or not _precedes(place, str(theirs), head))
-
-
-def _precedes(place: Place, older: str, newer: str) -> bool:
-    return not place.git.attempt("merge-base", "--is-ancestor", older, newer)[0]
+    return theirs not in (None, head) and (head is None or not place.git.is_ancestor(str(theirs), head))
 
 
 def _merge(place: Place, ours: str | None, theirs: str) -> str:
     """Records never conflict. A draft that both sides changed stays as it is here."""
-    if ours is None or _precedes(place, ours, theirs):
+    if ours is None or place.git.is_ancestor(ours, theirs):
         return theirs
     committer = Committer(place)
     edits = committer.lacking(ours, theirs)
-    base = place.git.attempt("merge-base", ours, theirs)[1].decode().strip() or None
+    base = place.git.merge_base(ours, theirs)
     before, here, there = (place.committed(commit, layout.PRIORS) for commit in (base, ours, theirs))
     for path in filter(layout.is_draft, before.keys() | there.keys()):
         if here.get(path) == before.get(path):

@@ -87,13 +87,12 @@ class Checkout:
         """Return the commit that a pull request into `reference` is compared with."""
         if (commit := self.git.resolve(reference)) is None:
             raise UsageError("git.unknown_ref", f"--base {reference}: git knows no such commit. Fetch it first.")
-        status, out, _ = self.git.attempt("merge-base", commit, self.head or commit)
-        if status:
+        if (base := self.git.merge_base(commit, self.head or commit)) is None:
             raise UsageError(
                 "git.no_merge_base",
                 f"--base {reference} shares no commit with HEAD here. In a shallow clone: `git fetch --unshallow`.",
             )
-        return out.decode().strip()
+        return base
 
     def touched(self, base: str) -> set[str]:
         """List the paths that may differ between `base` and the work tree."""

@@ -122,7 +122,6 @@ def _in_commit(git: Git, commit: str, wanted: Mapping[str, str]) -> Iterator[tup
     if wanted:
         with suppress(GitError):
             few = list(wanted) if len(wanted) <= 100 else []
-            lines = git.text("ls-tree", "-r", "-z", "--full-tree", commit, "--", *few).split("\0")[:-1]
-            entries = [(*meta.split(" ")[1:], path) for meta, _, path in (line.partition("\t") for line in lines)]
-            ids = {wanted[path]: id for kind, id, path in entries if kind == "blob" and path in wanted}
+            entries = git.entries(commit, *few).items()
+            ids = {wanted[path]: it.id for path, it in entries if path in wanted and (it.regular or it.link)}
             yield from zip(ids, git.blobs(list(ids.values())), strict=True)

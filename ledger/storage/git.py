@@ -202,6 +202,25 @@ class Git:
         status, out, _ = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         return None if status else out.decode().strip()
 
+    def branch(self) -> str | None:
+        """Return the name of the branch that HEAD is on, or None if it is detached."""
+        status, out, _ = self.attempt("symbolic-ref", "--quiet", "HEAD")
+        return None if status else decode(out).removesuffix("\n").removeprefix("refs/heads/")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return not self.attempt("merge-base", "--is-ancestor", older, newer)[0]
+
+    def merge_base(self, *commits: str) -> str | None:
+        return self.attempt("merge-base", *commits)[1].decode().strip() or None
+
+    def common_dir(self) -> Path:
+        """Return the git directory that all work trees of the repository share."""
+        return self.folder / self.text("rev-parse", "--git-common-dir")
+
+    def tracked(self, *arguments: str) -> list[str]:
+        """List the paths in the index. The arguments are those of `git ls-files`."""
+        return self.text("ls-files", "-z", *arguments).split("\0")[:-1]
+
     def ignores(self, path: str) -> bool:
         return not self.attempt("check-ignore", "-q", f"./{path}", env={"GIT_LITERAL_PATHSPECS": "0"})[0]
 

@@ -159,7 +159,7 @@ class Journal:
         """Follow a `git mv` of the ledger, which the index shows whether it is committed or not."""
         place = self.place
         if not (place.root / first_record(ledger)).exists():
-            found = place.locate(ledger, place.git.text("ls-files", "-z").split("\0"))
+            found = place.locate(ledger, place.git.tracked())
             if found and found is not place:
                 raise Moved(found)
 

@@ -121,7 +121,7 @@ class Place:
 
     def detached(self) -> bool:
         if self._reftable:
-            return bool(self.git.attempt("symbolic-ref", "--quiet", "HEAD")[0])
+            return self.git.branch() is None
         return not (files.read_or_none(self.git_dir / "HEAD") or b"ref:").startswith(b"ref:")
 
     @property

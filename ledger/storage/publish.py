@@ -13,7 +13,7 @@ from ledger.core.format.errors import RecordingError
 from ledger.redaction.secretnames import URL_CREDENTIALS
 from ledger.storage import files, locks
 from ledger.storage.commits import Committer, Edits
-from ledger.storage.git import FETCH, GitError, decode
+from ledger.storage.git import FETCH, GitError
 from ledger.storage.place import Place
 
 # A lost race means that another writer got through. Of 8 writers, one loses 40 in a row often enough to be seen.
@@ -58,12 +58,9 @@ def publish(place: Place, remote: Remote, commit: str | None = None, *, quiet: b
 
 def pinned(place: Place, remote: Remote) -> Remote:
     """Name the branch now, so that a receipt follows its start whatever is checked out by then."""
-    if remote.branch:
+    if remote.branch or (branch := place.git.branch()) is None:
         return remote
-    status, out, _ = place.git.attempt("symbolic-ref", "--quiet", "HEAD")
-    if status:
-        return remote
-    ref = decode(out).strip()
+    ref = f"refs/heads/{branch}"
     upstream = place.git.text("for-each-ref", "--format=%(upstream:remotename) %(upstream:remoteref)", ref).split()
     if len(upstream) == 2 and upstream[0] == remote.name:
         ref = upstream[1]
@@ -140,7 +137,7 @@ class _Publisher:
         ahead = self._ahead(base)
         # All that is on a ledger's own branch is the ledger's.
         foreign = [commit for commit in ahead if not (self.place.checkout or self._is_ours(commit))]
-        forward = base is None or not self.git.attempt("merge-base", "--is-ancestor", base, head)[0]
+        forward = base is None or self.git.is_ancestor(base, head)
         if forward and (not foreign or self.remote.everything):
             self._tell(foreign, "Also pushing {} of your own")
             return head
@@ -163,7 +160,7 @@ class _Publisher:
             tips.append(default)
         if not tips and "\trefs/heads/" in listing and (other := self._fetch(listing.split()[1])):
             tips = [other]
-        return (self.git.attempt("merge-base", head, *tips)[1].decode().strip() or None) if tips else None
+        return self.git.merge_base(head, *tips) if tips else None
 
     def _ahead(self, base: str | None) -> list[_Step]:
         ids = self.git.run("rev-list", "--topo-order", "--reverse", self.head, *([f"^{base}"] if base else []), "--")

@@ -150,7 +150,7 @@ def plan(place: Place, *, source: str | None = None, only: str | None = None) ->
     pool.take_vanished(ledger)
     known = reader.resolve_keys(ledger, pool.key_records)
     if first_record(ledger) not in pool.tree.files:
-        moved = place.locate(ledger, place.git.text("ls-files", "-z").split("\0"))
+        moved = place.locate(ledger, place.git.tracked())
         if moved and moved is not place:
             raise UsageError("ledger.moved", f"The ledger has moved to {moved.prefix or './'}. Use it there.")
     records = {

@@ -91,22 +91,22 @@ class Spool:
 
     def put(self, name: str, data: bytes) -> None:
         """Keep a file wherever there is room."""
-        # Once one file is in the refuge the later ones follow, so that no ending outlives the output it speaks of.
-        for _ in () if self._refuge() else range(2):
+        # Once one file is in `kept/` the later ones follow, so that no ending outlives the output it speaks of.
+        for _ in () if self._spare_folder() else range(2):
             try:
                 return files.replace(self.folder / name, data, sync=True)
             except OSError:
                 self.make_room()
-        return self._shelter(name, data)
+        return self._put_in_spare(name, data)
 
-    def _shelter(self, name: str, data: bytes) -> None:
+    def _put_in_spare(self, name: str, data: bytes) -> None:
         scratch = self.scratch
         if scratch is None:
             raise FileNotFoundError(errno.ENOENT, "The run's spool is gone", str(self.folder))
         scratch.mkdir(mode=0o700, exist_ok=True)
         files.replace(scratch / "kept" / name, data, sync=True)
 
-    def _refuge(self) -> Path | None:
+    def _spare_folder(self) -> Path | None:
         with suppress(OSError):  # after a reboot, anyone could have made a folder of that name
             if (scratch := self.scratch) and (scratch / "kept").exists() and scratch.lstat().st_uid == os.geteuid():
                 return scratch / "kept"
@@ -117,8 +117,8 @@ class Spool:
         return json.loads(data) if data else None
 
     def read(self, name: str) -> bytes | None:
-        refuge = self._refuge()
-        return files.read_or_none((refuge if refuge and (refuge / name).exists() else self.folder) / name)
+        spare = self._spare_folder()
+        return files.read_or_none((spare if spare and (spare / name).exists() else self.folder) / name)
 
     def mark_committed(self, commit: str | None) -> None:
         if commit and self.folder.is_dir():
@@ -163,7 +163,7 @@ class Spool:
             self.make_room()
             sink.flush()
         if sink.late:
-            self._shelter(name, (self.read(name) or b"") + sink.late)
+            self._put_in_spare(name, (self.read(name) or b"") + sink.late)
 
 
 class _Sink:

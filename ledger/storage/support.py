@@ -35,7 +35,7 @@ def added(manifest: Manifest, folder: Path, settings: Settings, root: Path | Non
     top = repository(folder)
     project = folder if not (whole and top) else root if root and _between(top, root, folder) else top
     inside = "" if project == folder else folder.relative_to(project).as_posix()
-    tracked = set(Git(project).text("ls-files", "-z", "--recurse-submodules").split("\0")) if top else None
+    tracked = set(Git(project).tracked("--recurse-submodules")) if top else None
     if whole:
         listed = {*corpus.listed(project, Settings(), top), *_named_outright(project, inside, settings)}
     else:

@@ -19,11 +19,7 @@ def holds(place: Place, folder: Path | None, paths: Container[str], text: bytes)
         return False
     git, line = Git(folder), max(text.split(b"\n"), key=len)
     status, out, _ = git.attempt("grep", "--cached", "--no-full-name", "--no-color", "-lzF", "-f", "-", data=line)
-    if status or _repository(git) != _repository(place.git):  # another repository may be private
+    if status or git.common_dir().resolve() != place.git.common_dir().resolve():  # another repository may be private
         return False
     found = (path for path in decode(out).split("\0") if path in paths)
     return any(text in git.attempt("cat-file", "blob", f":0:./{path}")[1] for path in found)
-
-
-def _repository(git: Git) -> Path:
-    return (git.folder / git.text("rev-parse", "--git-common-dir")).resolve()
