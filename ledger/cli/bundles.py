@@ -7,7 +7,7 @@ import typer
 
 from ledger.cli import complete, output
 from ledger.cli import options as o
-from ledger.render.text import one_line
+from ledger.render.text import clipped_line
 
 
 def bundle(
@@ -47,7 +47,7 @@ def import_(
     verb = "Imported" if done.commit else "The ledger already has"
     lines = [
         f"{verb} a review of {done.finding} of run {done.run}: {done.verdict}.",
-        f"Because: {one_line(done.because[:500])}{'...' * (len(done.because) > 500)}",
+        f"Because: {clipped_line(done.because, 500)}",
         f"Key:     {done.fingerprint} ({done.standing})",
         f"Review:  {done.path}",
     ]

@@ -9,6 +9,7 @@ import typer
 from ledger.cli import complete, output
 from ledger.cli import options as o
 from ledger.cli.views import exit_status, print_view, screen
+from ledger.phrases import count
 
 
 def findings(
@@ -81,8 +82,6 @@ def learn(
     call: o.Call,
 ) -> int:
     """Write triaged cases into a draft, so that the next prompt tells the agent of them."""
-    from ledger.render.text import count
-
     ledger = call.open_ledger()
     done = ledger.learn(call.located(draft), reviewers=reviewers or ())
     name = os.path.relpath(done.draft)

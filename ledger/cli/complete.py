@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from ledger import UsageError
+from ledger.phrases import short
 
 if TYPE_CHECKING:
     from ledger import Ledger
@@ -27,7 +28,7 @@ def _ledger(context: typer.Context) -> "Ledger | None":
 def runs(context: typer.Context, incomplete: str) -> list[str]:
     """Offer `latest` and the newest ids, or their last parts if that is what is being typed."""
     ledger = _ledger(context)
-    words = (id if id.startswith(incomplete) else id[16:] for id in (ledger.run_ids() if ledger else ()))
+    words = (id if id.startswith(incomplete) else short(id) for id in (ledger.run_ids() if ledger else ()))
     return list(islice((word for word in chain(["latest"], words) if word.startswith(incomplete)), _OFFERED))
 
 

@@ -9,8 +9,8 @@ import typer
 from ledger import UsageError
 from ledger.cli import options as o
 from ledger.cli import output
+from ledger.phrases import count
 from ledger.render.exports import FORMATS
-from ledger.render.text import count
 
 
 class _Stdout(io.RawIOBase):

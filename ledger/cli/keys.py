@@ -8,7 +8,7 @@ import typer
 from ledger import UsageError
 from ledger.cli import options as o
 from ledger.cli import output
-from ledger.render.text import count
+from ledger.phrases import count
 
 if TYPE_CHECKING:
     from ledger import KeyListing, KeysChanged

@@ -8,6 +8,7 @@ import typer
 from ledger.cli import complete, output
 from ledger.cli import options as o
 from ledger.cli.views import exit_status, print_view, screen
+from ledger.phrases import count
 
 
 def log(
@@ -88,8 +89,6 @@ def report(
     call: o.Call,
 ) -> int:
     """Write a static site that works from a folder or on GitHub Pages."""
-    from ledger.render.text import count
-
     with output.progress() as progress, output.progress("Writing the report's pages") as writing:
         found = call.read_ledger().report(
             out, title=title, log_policy=log_policy, progress=progress, writing=writing, **trust.arguments()

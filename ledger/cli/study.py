@@ -9,7 +9,7 @@ from ledger import UsageError
 from ledger.cli import options as o
 from ledger.cli import output
 from ledger.cli.views import print_view, screen
-from ledger.render.text import count
+from ledger.phrases import count
 
 study = typer.Typer(rich_markup_mode="markdown")
 

@@ -21,8 +21,8 @@ from ledger.core.format.keyfiles import read_public_keys
 from ledger.core.format.records import KeyChange, Record
 from ledger.core.format.result import Result
 from ledger.core.verifier.keys import Keys
+from ledger.phrases import count
 from ledger.recording.writer import Writer
-from ledger.render.text import count
 from ledger.signing import keys
 from ledger.storage import files, heads
 from ledger.storage.journal import Change

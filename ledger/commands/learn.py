@@ -13,10 +13,10 @@ from ledger.core.format.prior import Condition
 from ledger.core.format.result import Result
 from ledger.drafts import editing
 from ledger.drafts.draft import read_draft
+from ledger.phrases import clip
 from ledger.query import case_rows
 from ledger.query.casebook import CaseView
 from ledger.query.code_versions import CodeVersion
-from ledger.query.phrases import clip
 from ledger.storage import files
 from ledger.storage.record_store import prior_name
 

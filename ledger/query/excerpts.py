@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from ledger.core.format.result import Result
+from ledger.phrases import abridged, clip
 from ledger.query.claims import Place
-from ledger.query.phrases import abridged, clip
 
 CONTEXT = 3
 

@@ -3,7 +3,6 @@
 Only the work tree is consulted, never the vault, so what is sealed stays sealed on the machine that sealed it.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -21,11 +20,9 @@ from ledger.core.verifier.summary import Verification, summarise
 from ledger.query.casebook import Casebook
 from ledger.query.index import Index
 from ledger.query.model import PriorView, RunView
+from ledger.storage.record_store import RUN_ID
 
 R = TypeVar("R", bound=Record)
-
-
-_RUN_ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
 
 
 class Reading:
@@ -140,7 +137,7 @@ class Reading:
                 with suppress(Unreadable):
                     if item.code == "review.invalid":
                         text += self.audit.tree.read(item.path, limits.DRAFT_BYTES).decode(errors="replace")
-                if run := _RUN_ID.search(text):
+                if run := RUN_ID.search(text):
                     found.setdefault(run[0], {}).setdefault(item.path, Notice(item.code, item.path, item.message))
         return {run: list(notices.values()) for run, notices in found.items()}
 

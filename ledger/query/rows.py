@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from ledger.core.format.result import Result
 from ledger.core.verifier.problems import Problem
+from ledger.phrases import clip, count, short
 from ledger.query.casebook import CaseView
 from ledger.query.model import Basis, FindingView, ReceiptView, RunView
-from ledger.query.phrases import clip, count
-from ledger.query.phrases import short as short
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,9 @@ from ledger.core import decoders
 from ledger.core.format.trial import Isolation, Step, TrialReport
 from ledger.core.trials.wording import PROBE_TEXT, REASON_TEXT, RESULT_TEXT
 from ledger.core.verifier.reviews import STANDING_TEXT
+from ledger.phrases import clip, count
 from ledger.query.details import FindingDetail, ReceiptDetail, ReviewDetail, RunDetail
 from ledger.render import words
-from ledger.render.text import count
 
 _MAKERS_TRUST = {
     "trusted": "a reviewer whom the maker of this report trusts",
@@ -79,9 +79,9 @@ def ending(receipt: ReceiptDetail) -> list[tuple[str, str]]:
 def filing(finding: FindingDetail) -> str:
     """Say how the agent classifies a finding."""
     claim = finding.said
-    text = words.NOVELTY_TEXT.get(claim.novelty) or f'"{words.clip(claim.novelty, 40)}", which is no class'
+    text = words.NOVELTY_TEXT.get(claim.novelty) or f'"{clip(claim.novelty, 40)}", which is no class'
     if claim.known_condition_id and not finding.cited:
-        text += f', citing "{words.clip(claim.known_condition_id, 40)}", which the prior does not have'
+        text += f', citing "{clip(claim.known_condition_id, 40)}", which the prior does not have'
     return text
 
 
@@ -94,7 +94,7 @@ def further(finding: FindingDetail) -> list[tuple[str, str]]:
         ("Severity, on its own word", claim.severity and finding.claim.get("severity")),
     ]
     for place in claim.related:
-        parts.append((f"It also quotes {words.clip(place.path, 200)}", place.quote))
+        parts.append((f"It also quotes {clip(place.path, 200)}", place.quote))
         parts += [] if place.after is None else [("Its repair replaces that with", place.after or "(nothing)")]
     if claim.reproducer:
         parts.append(("Its reproducer, which only a trial runs", claim.reproducer.command))

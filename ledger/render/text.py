@@ -2,8 +2,6 @@
 
 import re
 
-from ledger.query.phrases import count as count
-
 # Controls, and the characters that reorder or hide text.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff"
@@ -22,6 +20,10 @@ def inert(text: str) -> str:
 def one_line(text: str) -> str:
     """As `inert`, for a place where a line feed could forge a line of ours."""
     return inert(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def clipped_line(text: str, most: int) -> str:
+    return one_line(text[:most]) + ("..." if len(text) > most else "")
 
 
 def for_logs(text: str, *, lines: bool = True) -> str:

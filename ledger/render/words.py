@@ -1,14 +1,12 @@
 """The sentences that every view uses, so that none of them promises more than another."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Final
 
 from ledger.core.format.trial import Step, TrialReport
 from ledger.core.verifier.problems import Problem
-from ledger.query.phrases import abridged as abridged
-from ledger.query.phrases import clip as clip
-from ledger.query.phrases import count
+from ledger.phrases import count, some
 
 if TYPE_CHECKING:
     from ledger.query.model import ReceiptView, RunView
@@ -50,12 +48,13 @@ ORDER_TEXT: Final = {
     "out_of_order": "Git's history holds these records out of order.",
     "unknown": "Git's history does not show in which order these records were committed.",
 }
+_LAPSES: Final = "That lapses if the quoted code changes."
 STATUS_TEXT: Final = {
     "open": "It was reported, and no decision settles it.",
     "accepted": "The operator agrees that it is a fault, and it is not yet fixed.",
-    "dismissed": "The operator, or a review that counts, holds that it is no fault.",
-    "wont_fix": "The operator has decided to leave it as it is.",
-    "fixed": "The operator says that it is fixed, or its failing command now passes.",
+    "dismissed": "The operator, or a review that counts, holds that it is no fault. " + _LAPSES,
+    "wont_fix": "The operator has decided to leave it as it is. " + _LAPSES,
+    "fixed": "The operator says that it is fixed, or its failing command now passes. A report on later code undoes it.",
     "gone": "The quoted code is no longer there. That does not show that the fault was fixed.",
 }
 UNTESTED: Final = "No trial or review. It is only the agent's claim."
@@ -102,11 +101,6 @@ def ending(step: Step) -> str:
 
 def copy(step: Step) -> str:
     return step.on if step.round == 1 else f"{step.on} again"
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    more = f", and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(clip(name, 200) for name in names[:most]) + more
 
 
 def tests(report: TrialReport) -> Iterator[str]:

@@ -12,6 +12,7 @@ from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError, suggestion
 from ledger.core.format.prior import Manifest, Settings
 from ledger.core.format.selection import printable, select
+from ledger.phrases import some
 from ledger.redaction.secretnames import is_secret_file
 from ledger.storage.git import Git, decode
 
@@ -179,11 +180,7 @@ def describe_change(frozen: Manifest, now: Manifest) -> str | None:
         "missing": [path for path in before if path not in after],
         "added": [path for path in after if path not in before],
     }
-    return "; ".join(
-        f"{what}: {', '.join(paths[:5])}" + (f" and {len(paths) - 5:,} more" if len(paths) > 5 else "")
-        for what, paths in groups.items()
-        if paths
-    )
+    return "; ".join(f"{what}: {some(paths)}" for what, paths in groups.items() if paths)
 
 
 def write_copy(folder: Path, path: str, data: bytes, executable: bool) -> None:

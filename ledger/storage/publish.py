@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from ledger.core.format import layout
 from ledger.core.format.errors import RecordingError
+from ledger.phrases import count
 from ledger.redaction.secretnames import URL_CREDENTIALS
 from ledger.storage import files, locks
 from ledger.storage.commits import Committer, Edits
@@ -79,10 +80,6 @@ def _shown(text: str) -> str:
     return re.sub(URL_CREDENTIALS, "://", text)
 
 
-def _commits(steps: list[_Step]) -> str:
-    return "1 commit" if len(steps) == 1 else f"{len(steps):,} commits"
-
-
 class _Publisher:
     def __init__(self, place: Place, remote: Remote, head: str, quiet: bool) -> None:
         # A remote's address may be a path from the code's checkout.
@@ -144,7 +141,7 @@ class _Publisher:
         if base is None:
             raise RecordingError(
                 "publish.failed",
-                f"it has none of this branch, so {_commits(foreign)} of your own would go along. "
+                f"it has none of this branch, so {count(len(foreign), 'commit')} of your own would go along. "
                 "Push the branch once yourself, or pass --publish-all.",
             )
         self._tell(foreign, _LEAVING)
@@ -200,5 +197,5 @@ class _Publisher:
 
     def _tell(self, foreign: list[_Step], text: str) -> None:
         if foreign and text not in self.said:
-            log.warning("%s: %s.", _shown(self.remote.name), text.format(_commits(foreign)))
+            log.warning("%s: %s.", _shown(self.remote.name), text.format(count(len(foreign), "commit")))
             self.said.add(text)

@@ -23,6 +23,7 @@ from ledger.core.format.prior import CorpusFile
 from ledger.core.format.records import Genesis, KeyChange, Prior, Receipt, Record, Start
 from ledger.core.verifier import entries, keys
 from ledger.core.verifier.prior import open_prior
+from ledger.phrases import short
 from ledger.storage import files, reader
 from ledger.storage.vault import Vault
 
@@ -258,7 +259,7 @@ def newest(versions: list[Signed[Prior]]) -> list[Signed[Prior]]:
 
 
 def match_runs(reference: str, ids: list[str]) -> list[str]:
-    return [id for id in ids if len(reference) >= 4 and (id.startswith(reference) or id[16:].startswith(reference))]
+    return [id for id in ids if len(reference) >= 4 and (id.startswith(reference) or short(id).startswith(reference))]
 
 
 def no_single_run(reference: str, ids: list[str]) -> UsageError:

@@ -10,13 +10,13 @@ from ledger.core.trials import of
 from ledger.core.trials import wording as trials
 from ledger.core.trials.v1 import patches
 from ledger.core.verifier import reviews
+from ledger.phrases import count
 from ledger.query import case_rows, fields
 from ledger.query.model import FindingView, ReceiptView, RunView
 from ledger.query.selection import Selection
 from ledger.render import words
 from ledger.render.exports.escape import block, span
 from ledger.render.terminal import verdict
-from ledger.render.text import count
 
 _ITEMS = 10
 

@@ -12,11 +12,11 @@ import ledger
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import Condition
 from ledger.core.trials.wording import PROBE_TEXT
+from ledger.phrases import clip
 from ledger.query import case_rows, fields
 from ledger.query.casebook import CaseView
 from ledger.query.claims import Place
 from ledger.query.model import FindingView, PriorView, ReceiptView, RunView
-from ledger.query.phrases import clip
 from ledger.query.selection import Selection
 from ledger.render import words
 from ledger.render.exports import escape

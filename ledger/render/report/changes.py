@@ -1,16 +1,15 @@
 """What changed from one version of a prior to the next."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from ledger.core.format.frozen import Frozen, Unavailable
 from ledger.core.format.prior import Condition
+from ledger.phrases import count
 from ledger.query import excerpts
 from ledger.query.excerpts import Change
 from ledger.query.model import PriorView
-from ledger.render import codes
-from ledger.render.text import count
+from ledger.render import codes, facts
 
 _DIFFS = 20
 
@@ -98,7 +97,7 @@ def settings(prior: PriorView) -> dict[str, Any]:
 
 def _compare(before: Any, after: Any) -> tuple[Change, ...]:
     def spell(value: Any) -> str:
-        text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+        text = value if isinstance(value, str) else facts.as_json(value)
         return "" if value is None else text
 
     return tuple(excerpts.diff(spell(before), spell(after), None))

@@ -16,12 +16,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ledger import __version__
-from ledger.core.format import layout, limits, sshsig
+from ledger.core.format import layout, limits
 from ledger.core.format.sources import Unreadable
 from ledger.core.verifier import reviews
 from ledger.core.verifier.checks import Progress
 from ledger.core.verifier.entries import Entry
 from ledger.core.verifier.reviews import CAVEAT
+from ledger.phrases import abridged, clip, count, short
 from ledger.query import case_rows, case_summary, details, parallel, rows
 from ledger.query.case_rows import Event
 from ledger.query.casebook import CaseView
@@ -34,7 +35,7 @@ from ledger.render import studies as study_words
 from ledger.render.report import changes, timeline
 from ledger.render.report.timeline import PAGE, Item
 from ledger.render.terminal import verdict
-from ledger.render.text import count, inert
+from ledger.render.text import inert
 
 File = tuple[str, bytes]
 
@@ -87,8 +88,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(count=count, when=words.when, clip=words.clip, abridged=words.abridged)
-    environment.filters.update(short=rows.short, tally=verdict.tally, fingerprint=sshsig.fingerprint)
+    environment.filters.update(count=count, when=words.when, clip=clip, abridged=abridged)
+    environment.filters.update(short=short, tally=verdict.tally)
     environment.filters.update(run_page=timeline.run_page, prior_page=timeline.prior_page, number="{:,}".format)
     environment.globals.update(words=words, facts=facts, blocks=timeline.blocks, caveat=CAVEAT, version=__version__)
     environment.filters.update(percents=percents)

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
+from ledger.phrases import clip, count, file_and_line, short
 from ledger.query import rows
 from ledger.query.model import FindingView, PriorView, RunView
 from ledger.render import codes, words
 from ledger.render.report.changes import Changes
-from ledger.render.text import count, inert, one_line
+from ledger.render.text import inert, one_line
 
 PAGE: Final = 100
 COLUMNS: Final = 90
@@ -69,8 +70,8 @@ def of_prior(prior: PriorView, changes: list[Changes]) -> Item:
         size = f", {count(len(frozen.files), 'file')}" if frozen else ""
         summary = count(len(prior.conditions), "known condition") + size
     text = " ".join([entry.sha256, *(f"{it.id} {it.name} {it.description}" for it in prior.conditions)])
-    name = f"{one_line(words.clip(prior.name, 60))} {entry.sha256[:6]}"
-    summary = one_line(f"{'new version' if prior.record.predecessors else 'frozen'}: {words.clip(summary, 300)}")
+    name = f"{one_line(clip(prior.name, 60))} {entry.sha256[:6]}"
+    summary = one_line(f"{'new version' if prior.record.predecessors else 'frozen'}: {clip(summary, 300)}")
     page, when = prior_page(entry.sha256), words.when(entry.created)
     return Item(page, "prior", "prior", name, when, "", "", summary, [], "prior", inert(text))
 
@@ -92,7 +93,7 @@ def of_run(run: RunView) -> Item:
         [
             anchor(view),
             view.state,
-            one_line((finding.path or "") + (f":{finding.line}" if finding.line else "")),
+            one_line(file_and_line(finding.path or "", finding.line)),
             one_line(finding.condition or ""),
             codes.note("; ".join(finding.later)),
             codes.gaps(finding.not_established),
@@ -107,9 +108,9 @@ def of_run(run: RunView) -> Item:
         href=run_page(run.id),
         label=row.label,
         shown=codes.plain(row.label),
-        name=rows.short(run.id),
+        name=short(run.id),
         time=words.when(row.created),
-        prior=f"{one_line(words.clip(row.prior or '?', 60))} {row.prior_sha256[:6]}",
+        prior=f"{one_line(clip(row.prior or '?', 60))} {row.prior_sha256[:6]}",
         prior_sha256=row.prior_sha256 if run.kind == "judgment" else "",
         summary=codes.note(summary),
         findings=findings,

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from ledger.core.bundles.summary import BundleVerification
+from ledger.phrases import count, some
 from ledger.render.terminal import verdict
-from ledger.render.text import count, one_line
+from ledger.render.text import clipped_line, one_line
 
 if TYPE_CHECKING:
     from ledger.core.bundles.contents import Bundled
@@ -24,28 +25,19 @@ _MATCHES = {
 
 
 def verification(found: BundleVerification, allow: Collection[str] = ()) -> Iterator[str]:
-    yield f"{found.result}: {_MEANING[found.result]}"
-    if found.result == "incomplete" and found.exit_code(allow) == 0:
-        yield "The exit status is 0 only because --allow names each of them."
-    sound = found.result != "failed"
-    sections = [
-        verdict._problems("Failed", [item for item in found.problems if item.state == "failed"]),
-        verdict._problems("Not checked", [item for item in found.problems if item.state == "unchecked"]),
-        verdict._problems("Set aside", found.notices),
-        _finding(found),
-        verdict._signers(found) if sound else (),
-        ["Not established:", *(f"  - {gap.text}" for gap in found.not_established)] if sound else (),
-    ]
-    yield from (line for section in map(list, sections) if section for line in ("", *section))
+    yield from verdict.head(found, _MEANING[found.result], allow)
+    yield from verdict.spaced(*verdict.problem_sections(found), _finding(found))
+    if found.result != "failed":
+        yield from verdict.spaced(verdict.signers(found), verdict.not_established(found))
 
 
 def _finding(found: BundleVerification) -> Iterator[str]:
     if (it := found.bundle) is None:
         return
-    yield f"Finding {it.finding} of run {it.run}: {verdict._short(it.condition, 200)}"
-    yield f"  Place:    {verdict._short(it.path, 200)}, line {it.line}"
+    yield f"Finding {it.finding} of run {it.run}: {clipped_line(it.condition, 200)}"
+    yield f"  Place:    {clipped_line(it.path, 200)}, line {it.line}"
     commit = f", at {it.commit[:12]}" if it.commit else ""
-    yield f"  Project:  {verdict._short(it.project or 'not recorded', 200)}{commit}"
+    yield f"  Project:  {clipped_line(it.project or 'not recorded', 200)}{commit}"
     yield f"  Trial:    {it.trial or 'none'}"
     if found.replay:
         yield f"  Replay:   {found.replay}, on your checkout"
@@ -60,20 +52,15 @@ def written(made: "Bundled") -> Iterator[str]:
     yield ""
     yield "Beside that finding, it discloses:"
     if more.other_findings:
-        yield f"  - {count(len(more.other_findings), 'other finding')} of the run: {_some(more.other_findings)}"
-    yield f"  - the text of {count(len(more.files), 'file')} of the corpus: {_some(more.files)}"
+        yield f"  - {count(len(more.other_findings), 'other finding')} of the run: {some(more.other_findings)}"
+    yield f"  - the text of {count(len(more.files), 'file')} of the corpus: {one_line(some(more.files))}"
     yield f"  - the names of {count(more.listed_files, 'file')}"
     yield f"  - the prior, with its instructions and {count(more.known_conditions, 'known condition')}"
-    yield f"  - what the agent and the commands printed: {_some(more.evidence)}"
+    yield f"  - what the agent and the commands printed: {one_line(some(more.evidence))}"
     if more.other_records:
         yield f"  - {count(more.other_records, 'other record')}, to show that a removed key's records were accepted"
     if more.sealed:
         yield "All of that is still sealed in the ledger. Keep this file out of the repository."
-    yield from verdict._problems("Its reader will see that these were not checked", made.problems)
+    yield from verdict.problems("Its reader will see that these were not checked", made.problems)
     yield ""
     yield f"Read its README before you send it: unzip -p {path} README.md"
-
-
-def _some(names: list[str]) -> str:
-    rest = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(verdict._short(name, 80) for name in names[:5]) + rest

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ledger.phrases import clip, count, file_and_line
 from ledger.query.case_rows import CaseRow, Findings, ShownCase
 from ledger.render import words
 from ledger.render.terminal import log, outcomes, show, trial_outcome
 from ledger.render.terminal.screen import Screen
-from ledger.render.text import count
 
 if TYPE_CHECKING:
     from ledger import Scanned
@@ -15,18 +15,9 @@ if TYPE_CHECKING:
 _IN_A_SCAN = 20
 _STORY = 40
 
-MEANING = {
-    "open": "Nobody has settled it.",
-    "accepted": "The operator takes it to be real, and it is not fixed.",
-    "dismissed": "It was judged not to be real. That lapses if the quoted code changes.",
-    "wont_fix": "The operator will leave it as it is. That lapses if the quoted code changes.",
-    "fixed": "It was declared or retested as fixed. It opens again if it is reported on later code.",
-    "gone": "The quoted code is no longer there. That does not show that the fault is.",
-}
-
 
 def _place(case: CaseRow) -> str:
-    return "(sealed)" if case.sealed else words.clip(case.path or "", 80) + (f":{case.line}" if case.line else "")
+    return "(sealed)" if case.sealed else file_and_line(clip(case.path or "", 80), case.line)
 
 
 def _notes(case: CaseRow) -> list[str]:
@@ -41,7 +32,7 @@ def _notes(case: CaseRow) -> list[str]:
     if case.line and not case.current:
         notes.append("not seen in the newest code, whose text of this file the ledger does not hold")
     held = (it for it in case.decisions if it.effect == "holds" and it.status == case.status and it.because)
-    return notes + [f'because "{words.clip(it.because or "", 100)}"' for it in held][-1:]
+    return notes + [f'because "{clip(it.because or "", 100)}"' for it in held][-1:]
 
 
 def _rows(cases: Sequence[CaseRow], screen: Screen, indent: int = 0) -> Iterator[str]:
@@ -50,7 +41,7 @@ def _rows(cases: Sequence[CaseRow], screen: Screen, indent: int = 0) -> Iterator
     for case in cases:
         cells = [screen.paint(case.id, "bold"), screen.label(case.status, statuses)]
         cells += [(case.severity or "-").ljust(severities)] * bool(severities)
-        title = f'"{words.clip(case.condition, 70)}"' if case.condition else ""
+        title = f'"{clip(case.condition, 70)}"' if case.condition else ""
         reported = f"({count(len(case.occurrences), 'report')})" if len(case.occurrences) > 1 else ""
         cells += [screen.paint(_place(case)), screen.paint(title), screen.paint(reported, "dim")]
         yield " " * indent + "  ".join(filter(None, cells))
@@ -84,7 +75,7 @@ def story(shown: ShownCase, screen: Screen) -> Iterator[str]:
     yield from log.banner(shown.result, shown.problems, screen)
     title, place = screen.paint(f"Case {case.id}", "bold"), screen.paint(_place(case), "bold")
     yield f"{title}  {screen.label(case.status)}  {place}"
-    yield from screen.prose(MEANING[case.status])
+    yield from screen.prose(words.STATUS_TEXT[case.status])
     for note in _notes(case):
         yield from screen.prose(f"{note[0].upper()}{note[1:]}.", 2, "warn") if not note.startswith("because") else ()
     yield ""

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ledger.core.verifier.problems import Problem
+from ledger.phrases import clip, count, file_and_line
 from ledger.query.rows import FindingRow, Log, RunRow
 from ledger.render import words
 from ledger.render.terminal.screen import Screen
 from ledger.render.terminal.verdict import tally
-from ledger.render.text import count
 
 _FINDINGS = 5
 
@@ -27,7 +27,7 @@ def lines(log: Log, screen: Screen) -> Iterator[str]:
     for row in log.runs:
         prior = screen.paint(_prior(row).ljust(priors))
         cells = [screen.paint(row.run, "bold"), screen.label(row.label, labels), prior, screen.paint(row.summary)]
-        cells += [screen.paint(f"model: {words.clip(row.model, 48)}", "dim")] if row.model else []
+        cells += [screen.paint(f"model: {clip(row.model, 48)}", "dim")] if row.model else []
         yield "  ".join(cells).rstrip()
         findings = row.findings
         for finding in findings[:_FINDINGS]:
@@ -40,13 +40,13 @@ def lines(log: Log, screen: Screen) -> Iterator[str]:
 
 
 def _prior(row: RunRow) -> str:
-    return f"{words.clip(row.prior or '?', 24)}@{row.prior_sha256[:6]}"
+    return f"{clip(row.prior or '?', 24)}@{row.prior_sha256[:6]}"
 
 
 def _finding(finding: FindingRow, invalid: bool, screen: Screen) -> Iterator[str]:
     state = "invalid" if invalid else "admitted" if finding.admitted else "rejected"
-    place = words.clip(finding.path or "", 60) + (f":{finding.line}" if finding.line else "")
-    title = f'"{words.clip(finding.condition, 60)}"' if finding.condition else ""
+    place = file_and_line(clip(finding.path or "", 60), finding.line)
+    title = f'"{clip(finding.condition, 60)}"' if finding.condition else ""
     yield f"    {finding.id} {screen.label(state)}  {screen.paint(place)}  {screen.paint(title)}".rstrip()
     if finding.later:
         yield from screen.prose(f"later: {'; '.join(finding.later)}", 7, hang=2)

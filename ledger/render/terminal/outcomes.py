@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ledger.core.format.receipt import Finding, Gap, Outcome, Violation
 from ledger.core.format.records import Receipt
-from ledger.query.phrases import short
+from ledger.phrases import count, file_and_line, short
 from ledger.render import codes
-from ledger.render.text import count, one_line
+from ledger.render.text import one_line
 
 _SHOWN = 20
 
@@ -27,7 +27,7 @@ def judgment(violations: list[Violation], findings: list[Finding], unwrapped: li
         yield f"  unwrapped: {', '.join(unwrapped)}"
     yield from (_violation(item, "  ") for item in violations if item.finding is None)
     for finding in findings[:_SHOWN]:
-        place = one_line(f"{finding.path or ''}{f':{finding.line}' if finding.line else ''}")
+        place = one_line(file_and_line(finding.path or "", finding.line))
         title = finding.claim.get("condition") if isinstance(finding.claim, dict) else None
         title = one_line(title[:80]) if isinstance(title, str) else ""
         yield f"  {finding.id} {'admitted' if finding.admitted else 'rejected'}  {place}  {title}".rstrip()

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from ledger.core.format.receipt import Gap
 from ledger.core.verifier.reviews import CAVEAT
+from ledger.phrases import clip, count, file_and_line
 from ledger.query.details import FindingDetail, Link, ReceiptDetail, RunDetail, Shown
 from ledger.query.excerpts import Line
 from ledger.render import facts, words
 from ledger.render.terminal import log
 from ledger.render.terminal.screen import Screen
-from ledger.render.text import count, inert
+from ledger.render.text import inert
 
 _OVERLAPS = 10
 
@@ -82,7 +83,7 @@ def _gaps(gaps: list[Gap], indent: int, screen: Screen) -> Iterator[str]:
 
 def finding_lines(finding: FindingDetail, screen: Screen, *, sealed: bool, invalid: bool = False) -> Iterator[str]:
     state = "invalid" if invalid else "admitted" if finding.admitted else "rejected"
-    place = (finding.path or words.clip(finding.said.path, 200)) + (f":{finding.line}" if finding.line else "")
+    place = file_and_line(finding.path or clip(finding.said.path, 200), finding.line)
     yield ""
     yield screen.paint("-" * min(screen.width or 72, 72), "dim")
     yield f"{screen.paint(finding.id, 'bold')} {screen.label(state)}  {screen.paint(place, 'bold')}".rstrip()
@@ -191,7 +192,7 @@ def _trial(receipt: ReceiptDetail, indent: int, screen: Screen) -> Iterator[str]
     widths = [max(map(len, column)) for column in zip(*steps, strict=True)]
     for step in steps:
         cells = [cell.ljust(width) for cell, width in zip(step[:3], widths, strict=False)]
-        yield " " * indent + screen.paint("  ".join([*cells, words.clip(step[3], 200)]))
+        yield " " * indent + screen.paint("  ".join([*cells, clip(step[3], 200)]))
     for note in facts.trial_notes(receipt.trial):
         yield from screen.prose(note, indent)
     for approval in receipt.approvals:

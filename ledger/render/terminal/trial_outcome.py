@@ -8,9 +8,10 @@ from ledger.core.format import layout
 from ledger.core.format.records import Receipt
 from ledger.core.format.trial import PATCH, TrialReport
 from ledger.core.trials import wording
+from ledger.phrases import count, some
 from ledger.render import words
 from ledger.render.terminal import outcomes
-from ledger.render.text import count, one_line
+from ledger.render.text import one_line
 
 if TYPE_CHECKING:
     from ledger import Diagnosis, DryRun
@@ -65,7 +66,7 @@ def dry_run(found: "DryRun") -> Iterator[str]:
         yield f"  {it.command}: {one_line(shlex.join(it.argv))}"
         yield f"    {'its setup: ' if it.in_setup else ''}{ending}"
         if it.passing is not None and it.failing is not None:
-            failing = f": {one_line(words.some(it.failing))}" if it.failing else ""
+            failing = f": {one_line(some(it.failing))}" if it.failing else ""
             yield f"    {count(it.passing, 'test')} passed, {len(it.failing):,} failed{failing}"
     yield from _diagnosed(found.diagnosis)
     yield "Nothing was recorded."

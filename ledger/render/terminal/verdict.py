@@ -9,7 +9,8 @@ from itertools import groupby
 
 from ledger.core.verifier.problems import Notice, Problem
 from ledger.core.verifier.summary import PriorSummary, Verification
-from ledger.render.text import count, one_line
+from ledger.phrases import count
+from ledger.render.text import clipped_line
 
 _SHOWN = 3
 _SIGNERS = 8
@@ -23,34 +24,41 @@ _MEANING = {
 
 
 def lines(found: Verification, allow: Collection[str] = ()) -> Iterator[str]:
-    head = [f"{found.result}: {_MEANING[found.result]}"]
-    if found.result == "incomplete" and found.exit_code(allow) == 0:
-        head.append("The exit status is 0 only because --allow names each of them.")
-    sections = [
-        _problems("Failed", [item for item in found.problems if item.state == "failed"]),
-        _problems("Not checked", [item for item in found.problems if item.state == "unchecked"]),
-        _problems("Set aside", found.notices),
-        _signers(found),
-        _runs(found),
-        ["Not established:", *(f"  - {gap.text}" for gap in found.not_established)],
-        _pins(found),
-    ]
-    body = [line for section in map(list, sections) if section for line in ("", *section)]
-    yield from head
+    body = spaced(*problem_sections(found), signers(found), _runs(found), not_established(found), _pins(found))
+    yield from head(found, _MEANING[found.result], allow)
     yield from body
     if len(body) > _SCREEN:  # the first line has scrolled away
         yield from ("", f"Result: {found.result}")
+
+
+def head(found: Verification, meaning: str, allow: Collection[str]) -> Iterator[str]:
+    yield f"{found.result}: {meaning}"
+    if found.result == "incomplete" and found.exit_code(allow) == 0:
+        yield "The exit status is 0 only because --allow names each of them."
+
+
+def problem_sections(found: Verification) -> list[Iterable[str]]:
+    return [
+        problems("Failed", [item for item in found.problems if item.state == "failed"]),
+        problems("Not checked", [item for item in found.problems if item.state == "unchecked"]),
+        problems("Set aside", found.notices),
+    ]
+
+
+def not_established(found: Verification) -> list[str]:
+    return ["Not established:", *(f"  - {gap.text}" for gap in found.not_established)]
+
+
+def spaced(*sections: Iterable[str]) -> list[str]:
+    """Put an empty line before each section that has any."""
+    return [line for section in map(list, sections) if section for line in ("", *section)]
 
 
 def tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{number:,} {label}" for label, number in counts.items() if number) or "none"
 
 
-def _short(text: str, most: int) -> str:
-    return one_line(text[:most]) + ("..." if len(text) > most else "")
-
-
-def _problems(title: str, items: Sequence[Problem | Notice]) -> Iterator[str]:
+def problems(title: str, items: Sequence[Problem | Notice]) -> Iterator[str]:
     by_code: dict[str, list[Problem | Notice]] = {}
     for item in items:
         by_code.setdefault(item.code, []).append(item)
@@ -58,13 +66,13 @@ def _problems(title: str, items: Sequence[Problem | Notice]) -> Iterator[str]:
         yield f"{title}:"
     for code, same in by_code.items():
         for message, group in groupby(same[:_SHOWN], lambda item: item.message):
-            yield from (f"  {code}  {_short(item.path or '', 200)}".rstrip() for item in group)
-            yield f"      {_short(message, 1000)}"
+            yield from (f"  {code}  {clipped_line(item.path or '', 200)}".rstrip() for item in group)
+            yield f"      {clipped_line(message, 1000)}"
         if len(same) > _SHOWN:
             yield f"  {code}: {len(same) - _SHOWN:,} more; --json lists them all"
 
 
-def _signers(found: Verification) -> Iterator[str]:
+def signers(found: Verification) -> Iterator[str]:
     asked = all(gap.code != "signer_identity" for gap in found.not_established)
     if found.signers:
         yield f"Signers of {count(found.records, 'record')}:"
@@ -81,7 +89,7 @@ def _runs(found: Verification) -> Iterator[str]:
         yield f"Of those, corrections and not fresh attempts: {tally(found.corrections)}"
     # Every lineage is listed, however many: otherwise failed attempts could be filed where nobody sees them.
     for name, versions in groupby(found.priors, lambda prior: prior.name):
-        yield from _lineage(_short(name, 80), list(versions))
+        yield from _lineage(clipped_line(name, 80), list(versions))
     if found.trials:
         yield f"Trials: {tally(found.trials)}"
     if found.order:
