@@ -6,6 +6,7 @@ import pytest
 
 from ledger.commands import read
 from ledger.core.format.errors import LedgerError
+from ledger.query import details, rows
 from ledger.render.report import pages
 from ledger.render.terminal import log, show
 from ledger.render.terminal.screen import Screen
@@ -99,10 +100,10 @@ def render_all(path):
     with read.reading(path) as (_, reading):
         assert len(list(pages.build(reading, None, pages.Origin()))) > 4
         for run in reading.runs(None):
-            shown = read.details.Shown("failed", [], read.details.detail(run))
+            shown = details.Shown("failed", [], details.detail(run))
             assert list(show.lines(shown, Screen(True, 80))) and shown.to_json()
-        rows = [read.rows.row(run) for run in reading.runs(None)]
-        assert list(log.lines(read.rows.Log("failed", [], len(rows), len(rows), rows), Screen()))
+        listed = [rows.row(run) for run in reading.runs(None)]
+        assert list(log.lines(rows.Log("failed", [], len(listed), len(listed), listed), Screen()))
         return reading.verification.result
 
 
