@@ -1,4 +1,4 @@
-"""A JSON server on loopback, for tests. Subclasses answer in `handle`."""
+"""Servers on loopback, for tests."""
 
 import contextlib
 import json
@@ -6,7 +6,8 @@ import socket
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 
 @dataclass
@@ -71,3 +72,14 @@ def refusing():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@contextmanager
+def serving(folder):
+    """Yield the URL at which a folder's files are served."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

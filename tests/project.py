@@ -143,6 +143,16 @@ class Project:
         assert "error" not in document, document
         return document
 
+    def refused(self, *args, **options):
+        """Return the error of a wrong call, which must write nothing."""
+
+        def state():
+            return self.git("rev-parse", "HEAD", check=False), self.git("status", "--porcelain", check=False)
+
+        before, reply = state(), self.cli(*args, "--json", **options)
+        assert (reply.status, state()) == (2, before)
+        return reply.json["error"]
+
     def says(self, text=GOOD):
         """Return the command of an agent that prints `text`."""
         path = self.path.parent / f"answer-{os.urandom(4).hex()}"

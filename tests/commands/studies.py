@@ -26,7 +26,3 @@ def finish(project, *flags, name="s"):
 
 def scores(shown):
     return [(arm["successes"], arm["planned"], arm["missing"]) for arm in shown["arms"]]
-
-
-def code(document):
-    return document["error"]["code"]

@@ -19,11 +19,7 @@ def presented(project, draft="review.toml", *flags):
 
 
 def refusal(project, *args, **options):
-    before = project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")
-    reply = project.cli("freeze", *args, "--json", **options)
-    assert reply.status == 2
-    assert (project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")) == before
-    return reply.json["error"]
+    return project.refused("freeze", *args, **options)
 
 
 def test_a_prior_binds_the_draft_the_corpus_and_the_prompt(project):

@@ -41,11 +41,7 @@ def test_init_takes_an_existing_key(repo, tmp_path, variable):
 
 
 def refused(project, *args, **options):
-    before = project.git("rev-parse", "HEAD", check=False)
-    reply = project.cli("init", *args, "--json", **options)
-    assert reply.status == 2
-    assert project.git("rev-parse", "HEAD", check=False) == before
-    return reply.json["error"]["code"]
+    return project.refused("init", *args, **options)["code"]
 
 
 def test_init_refuses_where_a_ledger_is_or_was(project):

@@ -32,11 +32,7 @@ def roles(project):
 
 
 def refused(project, *args):
-    """Return the code of a wrong call, which must write nothing."""
-    before = project.git("rev-parse", "HEAD")
-    reply = project.cli(*args, "--json")
-    assert (reply.status, project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")) == (2, before, "")
-    return reply.json["error"]["code"]
+    return project.refused(*args)["code"]
 
 
 def merge(project, clone):

@@ -12,7 +12,9 @@ from ledger import Ledger
 from ledger.core.success import quotes_site
 from ledger.signing import keys
 from tests import loopback
-from tests.commands.studies import SITE, code, fill, finish, plan, register, scores
+from tests.commands.gate import code
+from tests.commands.studies import SITE, fill, finish, plan, register, scores
+from tests.core.trials.trial_cases import needs_bubblewrap
 from tests.project import BAD, DRAFT, GOOD, QUOTE, SOURCE, answer, finding
 
 slow = pytest.mark.slow
@@ -377,7 +379,7 @@ def test_a_rejected_answer_gets_no_correction(project):
 
 
 @slow
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@needs_bubblewrap
 def test_an_isolated_agent_cannot_read_the_criterion(project):
     register(project)
     peek = 'cat "$HOME"/.local/share/evidence-ledger/sealed/*/studies/*/criterion.txt >/dev/null'

@@ -5,7 +5,8 @@ import pytest
 from ledger import Ledger
 from ledger.signing import keys
 from tests import sigsum
-from tests.commands.studies import code, fill, finish, plan, register, scores
+from tests.commands.gate import code
+from tests.commands.studies import fill, finish, plan, register, scores
 from tests.project import BAD, GOOD
 
 slow = pytest.mark.slow

@@ -12,6 +12,7 @@ import pytest
 
 from tests.project import DRAFT, GOOD, Project
 from tests.recording.support import assert_clone_verifies, assert_whole
+from tests.signing.ssh import keygen
 
 
 def refusal(project, *args):
@@ -64,7 +65,7 @@ def test_a_successor_of_an_uncommitted_prior_is_not_signed(project):
 @pytest.mark.slow
 @pytest.mark.parametrize("undo", ["revert --no-edit HEAD", "reset -q HEAD~", "rm"])
 def test_nothing_is_signed_while_a_key_change_is_undone(project, tmp_path, undo):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "second"], check=True)
+    keygen(tmp_path / "second")
     added = project.ok("key", "add", tmp_path / "second.pub")
     if undo == "rm":
         shutil.rmtree((project.path / added["path"]).parent)

@@ -3,7 +3,6 @@
 import itertools
 import os
 import shutil
-import subprocess
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -13,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from ledger.storage import locks
 from tests.project import BAD, DRAFT, GOOD
 from tests.recording.support import Agent, assert_clone_verifies, assert_whole, copy_of, killed_at, receipts
+from tests.signing.ssh import keygen
 
 STEPS = st.integers(0, 170)
 _numbers = itertools.count()
@@ -221,7 +221,7 @@ def play(machine, examples):
 
 @pytest.mark.slow
 def test_after_any_accident_recover_makes_the_ledger_verify(project, tmp_path):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "second"], check=True)
+    keygen(tmp_path / "second")
     play(lambda: Accidents(project, tmp_path / "second.pub"), int(os.environ.get("LEDGER_TEST_EXAMPLES", "10")))
 
 

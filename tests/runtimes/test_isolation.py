@@ -11,11 +11,10 @@ import pytest
 
 from ledger.signing import keys
 from tests.commands.studies import register
+from tests.core.trials.trial_cases import needs_bubblewrap
 from tests.project import GOOD
 from tests.runtimes.jobs import Replies
 from tests.runtimes.recording import record, verdict
-
-needs_bubblewrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 
 # Tries each thing, and says on stderr which worked.
 AGENT = """\

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from ledger import UsageError
+from ledger.signing import keys
+
 _PROGRAMS = ("ssh-keygen", "ssh-agent", "ssh-add")
 needs_openssh = pytest.mark.skipif(not all(map(shutil.which, _PROGRAMS)), reason="needs OpenSSH")
 
@@ -23,6 +26,12 @@ def protect(path, passphrase, *options):
 
 def public(path):
     return " ".join(Path(f"{path}.pub").read_text().split()[:2])
+
+
+def refusal(path):
+    with pytest.raises(UsageError) as caught:
+        keys.load(path)
+    return caught.value
 
 
 class Agent:

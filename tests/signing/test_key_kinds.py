@@ -21,7 +21,7 @@ from ledger.signing import keys, sshagent
 from tests.core.format.test_sshsig import accepts, armour, blob_of, changed
 from tests.project import DRAFT
 from tests.signing import authenticator
-from tests.signing.ssh import Agent, keygen, needs_openssh, protect, public
+from tests.signing.ssh import Agent, keygen, needs_openssh, protect, public, refusal
 
 pytestmark = needs_openssh
 
@@ -81,12 +81,6 @@ def signs_as(path, key):
     signature = signer.sign(b"m")
     both = accepts(b"m", signature, key) and openssh_accepts(path.parent, b"m", signature, key)
     return both and signer.public_key == keys.public_key(path) == key
-
-
-def refusal(path):
-    with pytest.raises(UsageError) as caught:
-        keys.load(path)
-    return caught.value
 
 
 def spell(kind, *fields):

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from ledger.core.format import sshsig
 from ledger.core.format.errors import RecordingError, UsageError
 from ledger.signing import keys
-from tests.signing.ssh import Agent, keygen, needs_openssh, protect, public
+from tests.signing.ssh import Agent, keygen, needs_openssh, protect, public, refusal
 
 pytestmark = needs_openssh
 
@@ -33,12 +33,6 @@ def agent(monkeypatch):
     with Agent() as running:
         monkeypatch.setenv("SSH_AUTH_SOCK", running.socket)
         yield running
-
-
-def refusal(path):
-    with pytest.raises(UsageError) as caught:
-        keys.load(path)
-    return caught.value
 
 
 def signs_as(path, expected):

@@ -1,14 +1,11 @@
 """Honest ledgers as readers get them, and what the command tells them."""
 
-import functools
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -18,6 +15,7 @@ from ledger.core.format import layout
 from ledger.render.terminal import verdict
 from tests.core.verifier import cheats
 from tests.core.verifier.books import NOWHERE, Book, RealBook, public
+from tests.loopback import serving
 from tests.project import BAD, LEDGER, Project
 
 
@@ -169,14 +167,9 @@ def test_a_url_on_loopback_is_cloned_in_full_and_removed(book, tmp_path, monkeyp
     (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{http.server_port}"
-        try:
-            assert book.project.codes(f"{url}/served.git") == {"history.record_missing"}
-            assert book.project.json("verify", f"{url}/absent.git")["error"]["code"] == "clone.failed"
-        finally:
-            http.shutdown()
+    with serving(tmp_path) as url:
+        assert book.project.codes(f"{url}/served.git") == {"history.record_missing"}
+        assert book.project.json("verify", f"{url}/absent.git")["error"]["code"] == "clone.failed"
     assert not os.listdir(tmp_path / "temporary")
 
 

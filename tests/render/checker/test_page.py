@@ -50,7 +50,7 @@ class Page:
 
 
 def in_chromium(url):
-    from tests.render.views.test_browser import FLAGS, api
+    from tests.render.report.test_browser import FLAGS, api
 
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium")

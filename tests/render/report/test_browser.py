@@ -1,14 +1,12 @@
 """The report in real Chromium, from a folder and from a server on the loopback interface."""
 
 import shutil
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from ledger.render.report import pages, timeline
-from tests.render.views.ledgers import SCRIPT
+from tests.loopback import serving
+from tests.render.ledgers import SCRIPT
 
 api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 expect = api.expect
@@ -67,10 +65,8 @@ def page(browser, site):
 @pytest.fixture
 def served(browser, site):
     """Below a path, as GitHub Pages serves a project. The server is a stand-in that also types files by name."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site.parent)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield from watched(browser, f"http://127.0.0.1:{server.server_port}/{site.name}")
-        server.shutdown()
+    with serving(site.parent) as url:
+        yield from watched(browser, f"{url}/{site.name}")
 
 
 def listed(page):

@@ -13,9 +13,9 @@ from ledger.render.report import pages
 from tests.core.verifier.books import RealBook
 from tests.firefox import firefox
 from tests.project import QUOTE, SOURCE, answer, finding
-from tests.render.views.ledgers import contents
-from tests.render.views.test_browser import browser, watched  # noqa: F401
-from tests.render.views.test_report import Page
+from tests.render.ledgers import contents
+from tests.render.report.test_browser import browser, watched  # noqa: F401
+from tests.render.report.test_report import Page
 
 PLACES = ["def total", "amount = 0", "for text in", "float(text)", "return amount"]
 

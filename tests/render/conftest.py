@@ -1,6 +1,6 @@
 import pytest
 
-from tests.render.views import ledgers
+from tests.render import ledgers
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import pytest
 from ledger import Ledger
 from ledger.core.format.errors import UsageError
 from ledger.query import filters
-from tests.render.views.ledgers import CONTROLS
+from tests.render.ledgers import CONTROLS
 
 
 def names(sample, *flags):

@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from ledger.core.format.base import sha256
 from ledger.signing import keys
 from tests.commands import gate
@@ -49,15 +46,6 @@ class Sample:
         return {"HOME": str(self.home)}
 
 
-def key_pair(path):
-    key, form = Ed25519PrivateKey.generate(), serialization
-    path.write_bytes(key.private_bytes(form.Encoding.PEM, form.PrivateFormat.OpenSSH, form.NoEncryption()))
-    path.chmod(0o600)
-    public = path.with_suffix(".pub")
-    public.write_bytes(key.public_key().public_bytes(form.Encoding.OpenSSH, form.PublicFormat.OpenSSH))
-    return public
-
-
 def record(folder):
     """Fixtures of a wider scope run before the one that isolates each test, so this isolates itself."""
     home = Path(tempfile.mkdtemp(dir=folder))
@@ -65,7 +53,8 @@ def record(folder):
     (home / ".gitconfig").write_text("[gc]\nauto = 0\n[maintenance]\nauto = false\n")
     with mock.patch.dict(os.environ, env, clear=True):
         project = Project.create(folder / "repo")
-        reviewer = key_pair(folder / "reviewer")
+        keys.generate(folder / "reviewer")
+        reviewer = folder / "reviewer.pub"
         runs = _tried(project, reviewer) | _ordinary(project) | _sealed(project)
         runs["open"] = project.ok("begin", "review")
     return Sample(project, home, runs, reviewer)

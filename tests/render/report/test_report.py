@@ -11,7 +11,7 @@ from ledger.commands.report_folder import LISTING, Folder
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import LedgerError, UsageError
 from ledger.render.report import timeline
-from tests.render.views.ledgers import CONTROLS, contents
+from tests.render.ledgers import CONTROLS, contents
 
 OLD = [("index.html", b"old"), ("run/a.html", b"a"), ("run/b.html", b"b")]
 NEW = [("index.html", b"new"), ("run/a.html", b"a"), ("raw/00/c.txt", b"c")]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ledger.query import excerpts
 from ledger.query.claims import Place
-from tests.render.views.ledgers import CONTROLS, HOSTILE, SCRIPT
+from tests.render.ledgers import CONTROLS, HOSTILE, SCRIPT
 
 
 def shown(sample, name, *flags):

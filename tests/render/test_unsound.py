@@ -10,7 +10,7 @@ from ledger.query import details, rows
 from ledger.render.report import pages
 from ledger.render.terminal import log, show
 from ledger.render.terminal.screen import Screen
-from tests.render.views.ledgers import HIDDEN, contents, everything, forge
+from tests.render.ledgers import HIDDEN, contents, everything, forge
 
 
 def folder_of(project, document):
