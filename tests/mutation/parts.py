@@ -18,7 +18,7 @@ TESTS = {
     "format": ["tests/core/format", "tests/core/verifier", f"{VECTORS}::test_a_bundle"],
     LOOSE: ["tests/core/test_interval.py", "tests/core/verifier", f"{VECTORS}::test_a_bundle"],
     "rules": ["tests/core/rules", f"{VECTORS}::test_an_answer"],
-    "trials": ["tests/core/trials", "tests/core/verifier/test_trial_checks.py"],
+    "trials": ["tests/core/trials", "tests/sandboxes/test_relay.py", "tests/core/verifier/test_trial_checks.py"],
     "decoders": ["tests/core/decoders"],
     "gaps": ["tests/core/rules/test_released.py"],
 }

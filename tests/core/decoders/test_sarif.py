@@ -113,6 +113,7 @@ def test_addresses(uri, base, path, elsewhere):
     [
         result("vendor/a.py"),
         result("../a.py"),
+        result("%2Fa.py"),
         result("file:///usr/lib/a.py"),
         result("a.py", base="LOOP"),
         result("empty.py"),
@@ -152,6 +153,20 @@ def test_what_the_scanner_said_is_kept_and_nothing_is_added():
         None,
     )
     assert "did not say" in bare.claim["why_it_matters"] and "gave no reasons" in bare.claim["confidence_basis"]
+
+
+def test_odd_results():
+    tool = {"driver": {"rules": [{"id": "/R", "defaultConfiguration": {"level": "note"}}]}}
+    claim = only(log(result(ruleId="/R", message={"arguments": ["os"]}), tool=tool)).claim
+    assert (claim["level"], claim["condition"]) == ("note", "/R: no message")
+    nameless = [{"physicalLocation": {"artifactLocation": {"index": 0}}}]
+    run = {"artifacts": [{"location": {"uriBaseId": "DIR"}}], "originalUriBaseIds": BASES}
+    assert only(log(result(locations=nameless), **run)).claim["unplaced"] == "The scanner named no file."
+
+
+def test_a_failure_passes_on_what_the_scanner_said():
+    assert "status 2" in read(b"", 2).failure.message and "status" not in read(b"", 0).failure.message
+    assert "does not parse" in read(log(results=None, invocations=ERROR)).failure.message
 
 
 def test_a_known_condition_may_list_rules():

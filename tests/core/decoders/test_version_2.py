@@ -1,11 +1,14 @@
 """What decoder 2 corrects. `tests/real_agents` shows the same with the real programs."""
 
+from dataclasses import replace
+
 import pytest
 
-from ledger.core import decoders
+from ledger.core import decoders, rules
+from ledger.core.format.prior import Settings
 from ledger.core.format.runtime import AgentPlan, AgentSpec
 from tests.runtimes.jobs import FROZEN, WORKSPACE, decode
-from tests.runtimes.streams import Claude, Gemini, lines
+from tests.runtimes.streams import Claude, Gemini, completion, lines
 from tests.runtimes.traps import CORRECTED
 
 
@@ -50,3 +53,19 @@ def test_thoughts_are_output():
     summary = Gemini.summary(stats={"models": {"m": {"tokens": {"prompt": 100, "candidates": 20, "thoughts": 500}}}})
     for trace in (lines(*Gemini.work(), result), summary):
         assert decode("gemini", trace).report.usage.output_tokens == 520
+
+
+def test_a_plan_needs_a_known_version_that_has_its_kind():
+    plans = [AgentPlan(spec=AgentSpec(kind="sarif"), decoder=version) for version in (0, 1, 2)]
+    assert [decoders.supports(plan) for plan in plans] == [False, False, True]
+    assert "model" in decoders.settings_of(None) - decoders.settings_of(plans[2])
+
+
+def test_a_token_for_five_bytes_shows_the_whole_prompt():
+    plan, priors = AgentPlan(spec=AgentSpec(kind="openai"), decoder=2), {}
+    for more in range(1, 6):
+        prior = replace(FROZEN, settings=Settings(instructions="x" * more))
+        priors[len(rules.build_prompt(prior)) % 5] = prior
+    for over, gaps in ((0, []), (1, ["whole_prompt"])):
+        reply = completion() | {"usage": {"prompt_tokens": len(rules.build_prompt(priors[over])) // 5}}
+        assert decoders.decode(plan, lines({"status": 200, "response": reply}), None, priors[over]).gaps == gaps

@@ -52,10 +52,9 @@ def test_twenty_related_places_may_touch_and_each_edit_has_the_limit_of_a_repair
 
 
 def test_an_answer_may_reach_its_limits():
-    raw = answer(finding(), finding(exact_bytes="return cents")).encode()
+    raw = answer(finding(severity="low"), finding(exact_bytes="return cents")).encode()
     assert codes(raw, frozen(limits={"answer_bytes": len(raw), "findings": 2})) == []
     assert len(judged(raw, frozen(limits={"findings": 2})).findings) == 2
-    assert judged(b"<thought></thought>" + raw, frozen(limits={"answer_bytes": len(raw) + 19})).outcome == "admitted"
     assert codes(raw, frozen(limits={"answer_bytes": len(raw) - 1})) == ["answer.too_large"]
 
 

@@ -87,6 +87,7 @@ NO_IMPORT = exited(1, b"ModuleNotFoundError: No module named 'till'")
         ("1 a! b+", "0 a+ b+", None, "demonstrated"),
         ("1 a- b+ c-", "1 a+ b+ c-", None, "demonstrated"),
         ("0 a-", "0 a+", None, "demonstrated"),
+        ("0 a-", "0 a-", None, "not_fixed"),
         ("1 a-", "0 a+", ("1 b+ c-", "1 b+ c-"), "demonstrated"),
         ("1 a-", "0 a+", (0, 0), "demonstrated"),
         ("1 a-", "0 a+", ("1 b+ c-", "1 b- c-"), "breaks"),
@@ -165,7 +166,7 @@ def test_only_the_control_sees_edits_to_tests():
 
 @pytest.mark.parametrize(
     ("path", "allowed"),
-    [("new.sh", True), ("tests/t.txt", True), ("a.txt", False), ("a.txt/x", False), ("tests", False)],
+    [("a", True), ("tests/t.txt", True), ("a.txt", False), ("a.txt/x", False), ("tests", False)],
 )
 def test_a_reproducer_may_add_files_and_replace_tests(path, allowed):
     prior, tried = frozen(FILES), claim(reproducer={"command": "true", "files": [{"path": path, "text": "x"}]})

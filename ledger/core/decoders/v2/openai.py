@@ -1,7 +1,6 @@
 """The log of a chat completion. A server may drop most of a prompt, and only `usage` shows it."""
 
 import re
-from dataclasses import replace
 
 from ledger.core import rules
 from ledger.core.decoders.decoded import Decoded, Output
@@ -17,11 +16,7 @@ _BYTES_PER_TOKEN = 5  # code and prose usually have 3 to 4.5
 
 
 def decode(output: Output) -> Decoded:
-    spec = output.plan.spec
-    if spec.allowed_tools is None:  # a server is offered no tools
-        spec = spec.model_copy(update={"allowed_tools": []})
-        output = replace(output, plan=output.plan.model_copy(update={"spec": spec}))
-    reading = openai.read(output.data, spec)
+    reading = openai.read(output.data, output.plan.spec)  # it fails any tool call, since a server is offered no tools
     if not reading.traced:  # there is no completion
         return audit.conclude(output, reading, [])
     prompt, counted = rules.build_prompt(output.frozen), _prompt_tokens(log.read(output.data)[-1])

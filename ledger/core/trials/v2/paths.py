@@ -46,8 +46,6 @@ def is_test(settings: Settings, corpus: str, path: str) -> bool:
 
 def named(patterns: Sequence[str], corpus: str, path: str) -> bool:
     """Match a path as seen from the top of the copy, and as seen from the corpus folder."""
-    if not patterns:
-        return False
     parts, above = path.split("/"), corpus.split("/") if corpus else []
     shared = next((n for n, (a, b) in enumerate(zip(above, parts[:-1], strict=False)) if a != b), None)
     shared = min(len(above), len(parts) - 1) if shared is None else shared

@@ -72,5 +72,4 @@ def _groups(starts: list[int], changes: Sequence[Edit]) -> Iterator[tuple[int, i
             group = []
         first, last = first if group else begin, min(bisect_right(starts, edit.end), len(starts) - 1)
         group.append(edit)
-    if group:
-        yield first, last, group
+    yield first, last, group

@@ -75,7 +75,7 @@ def broken_set_up(pairs: Mapping[Command, tuple[Outcome, Outcome]], report: bool
     if "control" in pairs and control_fails(pairs["control"][0]):
         return "control_failed"
     # A reproducer may be a plain script. The frozen command was promised to write the report.
-    frozen = pairs["verification"][0] if report and "verification" in pairs else None
+    frozen = pairs["verification"][0] if report else None
     if frozen and all(end.tests is None for end in frozen.exits):
         return "not_collected" if frozen.not_collected else "no_report"
     return None
