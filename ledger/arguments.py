@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypedDict
 
+from ledger.core.format.errors import UsageError
+
 StrPath = str | os.PathLike[str]
 
 
@@ -45,3 +47,13 @@ def raw_answer(answer: object) -> bytes:
 def finding_id(text: str) -> str:
     """Take `F2`, `f2` or `2`."""
     return f"F{text.upper().removeprefix('F')}"
+
+
+def check_timeout(seconds: float, code: str) -> None:
+    if not 0 < seconds <= 10_000_000:
+        raise UsageError(code, f"--timeout {seconds:g}: give a number of seconds above 0.")
+
+
+def check_context(lines: int) -> None:
+    if lines < 0:
+        raise UsageError("usage", "--context takes a number of lines, which cannot be negative.")

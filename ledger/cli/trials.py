@@ -1,5 +1,6 @@
 """Commands that test a finding: trials, reviews and change proposals."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,12 +15,24 @@ if TYPE_CHECKING:
 
 _REMOTE = "Remote sandboxes"
 
-Image = Annotated[str | None, typer.Option(metavar="NAME", help="For daytona.", rich_help_panel=_REMOTE)]
-Model = Annotated[str | None, typer.Option(metavar="NAME", help="For trueforge.", rich_help_panel=_REMOTE)]
-BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="For trueforge.", rich_help_panel=_REMOTE)]
 Proposed = Annotated[
     str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. Needed if the run has several proposals.")
 ]
+
+
+@dataclass
+class Setup:
+    """Where the commands run, and on which code."""
+
+    sandbox: o.Sandbox = "bubblewrap"
+    toolchain: o.Toolchain = None
+    corpus: o.Corpus = None
+    image: Annotated[str | None, typer.Option(metavar="NAME", help="For daytona.", rich_help_panel=_REMOTE)] = None
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="For trueforge.", rich_help_panel=_REMOTE)] = None
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="For trueforge.", rich_help_panel=_REMOTE)] = None
+
+    def arguments(self, call: o.Call) -> dict[str, Any]:
+        return vars(self) | {"toolchain": self.toolchain or (), "corpus": call.located(self.corpus)}
 
 
 def trial(
@@ -34,8 +47,6 @@ def trial(
     finding: Annotated[
         str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. Default: each admitted finding.")
     ] = None,
-    sandbox: o.Sandbox = "bubblewrap",
-    toolchain: o.Toolchain = None,
     reproducer: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="A shell command that decides, marked as not frozen.")
     ] = None,
@@ -43,11 +54,8 @@ def trial(
     timeout: Annotated[float | None, typer.Option(metavar="S", help="The reproducer's time limit.")] = None,
     frozen_only: Annotated[bool, typer.Option("--frozen-only", help="Leave the answer's reproducer aside.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Try a prior's set-up, and record nothing.")] = False,
-    corpus: o.Corpus = None,
-    image: Image = None,
-    model: Model = None,
-    base_url: BaseUrl = None,
     *,
+    setup: Setup,
     witnesses: o.Witnesses,
     key: o.Key = None,
     call: o.Call,
@@ -58,31 +66,18 @@ def trial(
 
         if finding or reproducer or attach or timeout is not None or frozen_only or any(witnesses.arguments().values()):
             raise UsageError("usage", "--dry-run takes a prior and the sandbox's options. It tries no finding.")
-        found = call.open_ledger(key).dry_run(
-            run,
-            sandbox=sandbox,
-            toolchain=toolchain or (),
-            corpus=call.located(corpus),
-            image=image,
-            model=model,
-            base_url=base_url,
-        )
+        found = call.open_ledger(key).dry_run(run, **setup.arguments(call))
         output.result(found, call.as_json, trial_outcome.dry_run(found))
         return found.exit_code
     results = call.open_ledger(key).trial(
         run,
         finding,
-        sandbox=sandbox,
-        toolchain=toolchain or (),
         reproducer=reproducer,
         attach=[call.located(path) for path in attach or ()],
         timeout=timeout,
-        corpus=call.located(corpus),
-        image=image,
-        model=model,
-        base_url=base_url,
         frozen_only=frozen_only,
         each=None if call.as_json else _print_trial,
+        **setup.arguments(call),
         **witnesses.arguments(),
     )
     return _finish(max(results, key=lambda result: result.exit_code), results, call.as_json)
@@ -90,13 +85,8 @@ def trial(
 
 def retest(
     case: Annotated[str, typer.Argument(metavar="CASE", help="A case that a trial has demonstrated.")],
-    sandbox: o.Sandbox = "bubblewrap",
-    toolchain: o.Toolchain = None,
-    corpus: o.Corpus = None,
-    image: Image = None,
-    model: Model = None,
-    base_url: BaseUrl = None,
     *,
+    setup: Setup,
     witnesses: o.Witnesses,
     key: o.Key = None,
     call: o.Call,
@@ -104,16 +94,7 @@ def retest(
     """Run a demonstrated case's command on the newest frozen code. Only `fixed` exits 0."""
     from ledger.render.terminal import trial_outcome
 
-    done = call.open_ledger(key).retest(
-        case,
-        sandbox=sandbox,
-        toolchain=toolchain or (),
-        corpus=call.located(corpus),
-        image=image,
-        model=model,
-        base_url=base_url,
-        **witnesses.arguments(),
-    )
+    done = call.open_ledger(key).retest(case, **setup.arguments(call), **witnesses.arguments())
     lines = trial_outcome.lines(done.receipt, done.path, done.sha256, done.diagnosis, "Retest")
     output.result(done, call.as_json, [*lines, *([f"Case {done.case.id} is {done.case.status}."] if done.case else [])])
     return done.exit_code

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ledger.arguments import StrPath, several
+from ledger.arguments import StrPath, check_context, several
 from ledger.commands import read
 from ledger.commands.triage import find
-from ledger.core.format.errors import UsageError
 from ledger.query import case_rows, filters
 from ledger.query.casebook import SEVERITIES
 from ledger.query.cases.model import STATUSES
@@ -33,7 +32,6 @@ def findings(
 
 
 def show(source: StrPath, case: str, *, context: int, **checks: Any) -> case_rows.ShownCase:
-    if context < 0:
-        raise UsageError("usage", "--context takes a number of lines, which cannot be negative.")
+    check_context(context)
     with read.reading(source, **checks) as (_, reading):
         return case_rows.shown(find(reading.cases, case), context)

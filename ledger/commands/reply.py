@@ -1,6 +1,5 @@
 """A maintainer's answer to a bundle: signing it with no clone, and adding it to the ledger that sent the bundle."""
 
-import logging
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,8 +25,6 @@ from ledger.storage import files
 from ledger.storage.destination import destination
 from ledger.storage.journal import Change, Journal
 from ledger.storage.place import Place
-
-log = logging.getLogger("ledger")
 
 _REPLY_BYTES = limits.MIB
 

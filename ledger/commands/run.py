@@ -1,7 +1,6 @@
 """Running an agent under a frozen prior."""
 
 import logging
-import math
 import os
 import time
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ledger import runtimes
+from ledger.arguments import check_timeout
 from ledger.core import decoders, rules
 from ledger.core.conclusion import has_trace
 from ledger.core.format import layout, limits
@@ -151,8 +151,7 @@ def named_sessions(ids: Sequence[str], source: str, masker: Masker) -> list[Sess
 def _timeout(given: float | None, frozen: float | None) -> float:
     if given is None:
         return float(frozen or limits.TIMEOUT_SECONDS)
-    if not (math.isfinite(given) and 0 < given <= 10_000_000):
-        raise UsageError("run.timeout", f"--timeout {given:g}: give a number of seconds above 0.")
+    check_timeout(given, "run.timeout")
     if frozen and given > frozen:
         raise UsageError(
             "run.timeout", f"--timeout {given:g} is longer than the {frozen:g} seconds that the prior froze."
@@ -162,9 +161,10 @@ def _timeout(given: float | None, frozen: float | None) -> float:
 
 def _isolation(writer: Writer, inputs: AgentInputs) -> runtimes.Isolation:
     places = [place for place in (writer.place, writer.place.checkout) if place]
-    named = (writer.key, os.environ.get(loading.KEY_VARIABLE), os.environ.get("SSH_AUTH_SOCK"), "~/.ssh", "~/.gnupg")
-    paths = [Path(os.path.expanduser(str(path).strip())).absolute() for path in named if path]
-    paths += [path.with_suffix("") for path in paths if path.suffix == ".pub"]  # the private half lies beside it
+    paths = [
+        *keys.ways_to_sign(writer.key),
+        *(Path(os.path.expanduser(it)).absolute() for it in ("~/.ssh", "~/.gnupg")),
+    ]
     return runtimes.Isolation(
         hidden=[*paths, keys.default_path().parent, Vault("").folder, *(place.state for place in places)],
         read_only=[folder for place in places for folder in (place.top, place.git_dir)],

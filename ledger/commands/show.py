@@ -2,9 +2,8 @@
 
 from typing import Unpack
 
-from ledger.arguments import StrPath, Trust
+from ledger.arguments import StrPath, Trust, check_context
 from ledger.commands.read import find_finding, find_run, reading
-from ledger.core.format.errors import UsageError
 from ledger.core.verifier.checks import Progress
 from ledger.query import details, excerpts
 
@@ -19,8 +18,7 @@ def show(
     **trust: Unpack[Trust],
 ) -> details.Shown:
     """Describe one run, or one finding of it. `context` counts the lines around each quote."""
-    if context < 0:
-        raise UsageError("usage", "--context takes a number of lines, which cannot be negative.")
+    check_context(context)
     with reading(source, progress=progress, **trust) as (_, read):
         found = find_run(read, run)
         only = None if finding is None else find_finding(found, finding)

@@ -1,11 +1,11 @@
 """Trying admitted findings in a sandbox. Each is a run of its own, with a start and a receipt."""
 
 import logging
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ledger.arguments import check_timeout
 from ledger.commands import run as run_command
 from ledger.commands.trial_run import TrialResult, TrialRun
 from ledger.core import trials
@@ -161,8 +161,7 @@ def _reproducer(request: Request, prior: OpenPrior, masker: Masker) -> tuple[Rep
     if not command.strip() or "\0" in command:
         raise refuse("--reproducer is blank, or holds a NUL. Give a shell command.")
     timeout = request.timeout if request.timeout is not None else verification.timeout if verification else TIMEOUT
-    if not (math.isfinite(timeout) and 0 < timeout <= 10_000_000):
-        raise refuse(f"--timeout {timeout:g}: give a number of seconds above 0.")
+    check_timeout(timeout, "trial.reproducer")
     beside = (paths.below(paths.layout(prior.frozen).cwd, path) for path in paths.files(prior.frozen))
     taken = {path.partition("/")[0] for path in beside if path}
     attached: dict[str, bytes] = {}

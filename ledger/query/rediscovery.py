@@ -21,9 +21,6 @@ class Reference:
             return f"overlaps a frozen site of {self.condition}"
         return f"overlaps {self.finding} of the earlier run {self.run}"
 
-    def to_json(self) -> dict[str, str | None]:
-        return {"condition": self.condition, "run": self.run, "finding": self.finding}
-
 
 def earlier(cases: Cases, id: str) -> list[Reference]:
     """Return the findings before `id` of the cases that it overlaps, its own too: the first to quote each text."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ledger.core.trials.task import Exit, File, Task, exited
 from ledger.core.trials.v2 import junit
-from ledger.sandboxes import checkout
+from ledger.sandboxes import installed_tools
 from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, Options, SandboxError
 from ledger.storage.files import read_or_none
 
@@ -29,7 +29,7 @@ def copy_for(task: Task, files: Mapping[str, File], options: Options) -> Iterato
             if scratch:
                 scratch.mkdir(mode=0o700, exist_ok=True)
             top = Path(tempfile.mkdtemp(prefix="ledger-trial-", dir=scratch)).resolve()
-            _write(top / "corpus", task.cwd, {**checkout.tool_links(options, files), **files, **task.overlay})
+            _write(top / "corpus", task.cwd, {**installed_tools.tool_links(options, files), **files, **task.overlay})
         except (OSError, ValueError) as error:  # a link's target may hold a NUL
             message = f"The corpus could not be copied to the temporary folder: {getattr(error, 'strerror', error)}."
             raise SandboxError("sandbox.failed", message) from None

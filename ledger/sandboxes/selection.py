@@ -10,7 +10,7 @@ from ledger.core.format.frozen import Frozen
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.trial import MEMORY_MIB
 from ledger.sandboxes import base, toolchain
-from ledger.signing import keys, loading
+from ledger.signing import keys
 from ledger.storage.vault import Vault
 
 
@@ -59,7 +59,5 @@ class Setup:
 
 
 def _private(root: Path, key: Path | None) -> list[Path]:
-    named = [path for path in (key, os.environ.get(loading.KEY_VARIABLE), os.environ.get("SSH_AUTH_SOCK")) if path]
     repositories = [folder / ".git" for folder in (root, *root.parents) if os.path.lexists(folder / ".git")]
-    own = [keys.default_path(), *(Path(os.path.expanduser(path)) for path in named)]
-    return toolchain.private(root, Vault("").folder, *repositories, *own)
+    return toolchain.private(root, Vault("").folder, *repositories, keys.default_path(), *keys.ways_to_sign(key))

@@ -36,6 +36,13 @@ def locate(path: Path | None) -> Path:
     return Path(os.path.expanduser(given))
 
 
+def ways_to_sign(key: Path | None) -> list[Path]:
+    """Return what an agent's code must not reach: the key, that of `LEDGER_KEY`, and ssh-agent's socket."""
+    named = (key, os.environ.get(KEY_VARIABLE), os.environ.get("SSH_AUTH_SOCK"))
+    paths = [Path(os.path.expanduser(str(path).strip())).absolute() for path in named if path]
+    return paths + [path.with_suffix("") for path in paths if path.suffix == ".pub"]  # the private half lies beside it
+
+
 def load(path: Path | None) -> Signer:
     return loading.load(locate(path))
 

@@ -98,9 +98,8 @@ def disk_errors() -> Iterator[None]:
 class DiskTree:
     """The ledger's files as they lie in the work tree. Links are listed, and never followed."""
 
-    def __init__(self, root: Path, folders: tuple[str, ...] = layout.FOLDERS) -> None:
+    def __init__(self, root: Path) -> None:
         self._root = f"{root}/"
-        self._folders = folders
 
     def outline(self) -> Listing:
         return self._list_tops(layout.is_own_folder)
@@ -124,7 +123,7 @@ class DiskTree:
 
     def _list_tops(self, stop: Callable[[str], bool] | None) -> Listing:
         found = Listing([], {}, [])
-        for folder in self._folders:
+        for folder in layout.FOLDERS:
             if os.path.islink(self._root + folder):
                 found.irregular[folder] = "a link"
             elif os.path.lexists(self._root + folder):
