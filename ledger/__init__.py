@@ -64,7 +64,7 @@ if TYPE_CHECKING:
     from ledger.recording.stamp import Stamped as Stamped
     from ledger.storage.publish import Remote as Remote
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 _HOMES = {
     "ledger.api.functions": "EXAMPLE_DRAFT find_ledger init own_key read_answer",
