@@ -19,6 +19,7 @@ from ledger.core.verifier.audit import Audit
 from ledger.core.verifier.entries import Entry, Invalid, Order, Run
 from ledger.core.verifier.graph import merge
 from ledger.core.verifier.problems import Found, failed, notice, unchecked
+from ledger.core.verifier.record import is_malformed_review
 
 _CLONE = "Verify a full clone instead: `git clone URL`, or `ledger verify URL`."
 # A record is committed with its signature. Trying all pairs of one path would let anyone square the work.
@@ -165,7 +166,8 @@ def _judge(audit: Audit, history: History, found: Scan, gone: Iterable[Vanished]
         elif keys and keys.ever_listed(entry.signer):
             message = f"{where} this signed {what}, and it is gone. If that was an accident, run `ledger recover`."
             yield failed(here, "history.record_missing", message)
-        elif entry.type == "Review":  # also if it was overwritten, since what lies there now need not say of which run
+        elif entry.type == "Review" and not is_malformed_review(entry.kept):  # which never counted
+            # Also if it was overwritten, since what lies there now need not say of which run.
             yield notice(here, "review.removed", f"{where} this {what} by an outsider, and it is gone.")
 
 

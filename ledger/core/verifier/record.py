@@ -118,6 +118,10 @@ def read_bound(tree: Tree, path: str, id: str, size: int | None = None) -> bytes
     return data
 
 
+def is_malformed_review(record: Record | None) -> bool:
+    return isinstance(record, Review) and bool(record.parents or layout.bound_files(record, ""))
+
+
 def _may_sign(entry: Entry, keys: Keys | None) -> bool:
     row = TABLE.get(entry.type)
     return keys is None or keys.ever_listed(entry.signer) or (row is not None and row.signers == "anyone")
@@ -137,7 +141,7 @@ def _objection(item: Loaded, context: Context) -> Invalid | None:
         if keys and entry.sha256 in keys.refused:
             message = "This key change is not signed by a root key of each record that it follows."
             return Invalid("signer.not_root", message)
-        if isinstance(record, Review) and (record.parents or layout.bound_files(record, "")):
+        if is_malformed_review(record):
             return Invalid("review.invalid", "A review has no parents and no evidence.")
     if not _may_sign(entry, keys) and not context.later_keys:
         return Invalid("signer.unknown", f"The ledger does not list the key {sshsig.fingerprint(entry.signer)}.")
