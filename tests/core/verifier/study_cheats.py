@@ -180,7 +180,7 @@ def change_criterion(book):
     Promise(book).run(1).run(2).close(criterion("return amount"))
 
 
-@fails("Fill a slot after the criterion was published", "study.mismatch")
+@fails("Fill a slot after the criterion was published", "study.mismatch", "study.unfinished")
 def late_slot(book):
     study = Promise(book).run(1)
     study.close()
