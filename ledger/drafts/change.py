@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledger.core.format import limits
+from ledger.core.format import layout, limits
 from ledger.core.format.errors import UsageError
 from ledger.core.format.prior import CorpusFile, Manifest, Settings
 from ledger.core.format.selection import printable, select
@@ -25,25 +25,30 @@ Scan = Callable[[Collection[str] | None], Manifest]
 
 @dataclass(frozen=True)
 class Change:
-    """`touched` are the paths that may differ from the commit `base`. With `complete`, no code may go unexamined."""
+    """`touched` are the paths that may differ from the commit `base`. With `complete`, no code may go unexamined.
+
+    `root` is the folder that holds the ledger's own files, which are no code.
+    """
 
     code: checkout.Checkout
     base: str
     touched: set[str]
+    root: Path | None
     complete: bool
 
     @classmethod
-    def since(cls, reference: str, folder: Path, *, complete: bool) -> "Change":
+    def since(cls, reference: str, folder: Path, *, root: Path | None, complete: bool) -> "Change":
         if (code := checkout.Checkout.around(folder)) is None:
             raise UsageError("git.no_repository", f"--base needs a corpus in a git work tree, and {folder} is in none.")
         base = code.fork_point(reference)
-        return cls(code, base, code.touched(base), complete)
+        return cls(code, base, code.touched(base), root, complete)
 
     def manifest(self, scan: Scan, settings: Settings, read: Callable[[CorpusFile], bytes]) -> Manifest:
         """Keep the files that do differ, and add the diff. It shows only what a corpus of the base could have."""
         found, entries, hidden = scan(self.touched), self.code.entries(self.base), self.code.git.hidden_files()
         chosen = [path for path in select({*entries, *hidden}, settings) if path in self.touched]
         reasons: dict[str, str] = {item.path: item.reason for item in found.not_covered}
+        reasons |= dict.fromkeys(self._in_other_ledgers(entries, settings), "in another ledger's folder")
         reasons |= {path: "outside the sparse checkout" for path in chosen if path in hidden}
         old = [path for path in chosen if path not in reasons and entries[path].regular]
         named = corpus.named(settings.include)
@@ -59,7 +64,8 @@ class Change:
         unexamined = [
             f"{printable(path)} ({reason})"
             for path, reason in sorted(reasons.items())
-            if os.path.splitext(path)[1].lower() not in _MEDIA and not self.code.holds(path, entries.get(path))
+            if (reason == "repository" or os.path.splitext(path)[1].lower() not in _MEDIA)
+            and not self.code.holds(path, entries.get(path))
         ]
         files = [file for file in found.files if before.get(file.path) != after[file.path]]
         quotable = any(file.size for file in files)
@@ -81,6 +87,13 @@ class Change:
         # A finding must quote a file, and what a removal has broken may lie in any that is left.
         shown = found.model_copy(update={"files": files}) if quotable else scan(None)
         return shown.model_copy(update={"diff": text})
+
+    def _in_other_ledgers(self, committed: Collection[str], settings: Settings) -> set[str]:
+        """A corpus leaves out every ledger's folders, and one file is enough to make any folder look like that."""
+        firsts = {path for path in (*committed, *self.touched) if path.endswith("/genesis.json")}
+        own = {it for it in firsts if self.root and (self.code.git.folder / it).is_relative_to(self.root / layout.KEYS)}
+        rest = self.touched - firsts
+        return set(select(rest | own, settings)) - set(select(rest | firsts, settings)) if firsts - own else set()
 
     def _refusal(self, files: list[str]) -> UsageError:
         more = f" and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""

@@ -95,7 +95,7 @@ def prepare(
     inline: dict[str, bytes] = {}
     only = [file.path for file in listed.files] if listed else None
     scan = partial(corpus.scan, folder, settings, note, top=top, only=only)
-    changed = Change.since(base, folder, complete=complete) if base is not None and folder.is_dir() else None
+    changed = Change.since(base, folder, root=root, complete=complete) if base is not None and folder.is_dir() else None
     found = changed.manifest(lambda among: scan(among=among), settings, read) if changed else scan()
     if listed and (change := corpus.describe_change(Manifest(files=listed.files), found)):
         raise UsageError("manifest.corpus_differs", f"{folder} is not the corpus that {manifest} lists ({change}).")

@@ -34,6 +34,11 @@ def adds(changes: Changes, path: str, text: str) -> bool:
 
 
 def continues(later: Changes, earlier: Changes, path: str) -> bool:
-    """Tell whether two changes to a file share half of the smaller. If `earlier` left it alone, any file will do."""
+    """Tell whether two changes remove one same line, or share half of the smaller change to a file.
+
+    If `earlier` left that file alone, any file will do.
+    """
+    if any(line[0] == "-" for it in earlier.keys() & later.keys() for line in earlier[it] & later[it]):
+        return True
     pairs = ((earlier[it], later[it]) for it in ([path] if path in earlier else earlier) if it in later)
     return any(2 * len(one & other) >= max(min(len(one), len(other)), 1) for one, other in pairs)

@@ -35,7 +35,7 @@ def concerned(book: Casebook, version: CodeVersion) -> list[CaseView]:
     found = []
     for case in book:
         if _of_project(book, case, version):
-            view = case.at(version)
+            view = case.at(_last_shown(book, case, version))
             known = view.location or book.derived.reported_by(case.group, version)
             covered = version.prior.name in case.names or view.repository_path in version.files
             if known and covered and not _of_another_change(book, view, version):
@@ -49,9 +49,20 @@ def _of_project(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
     return book.versions[case.occurrences[0].version].project == version.project
 
 
+def _last_shown(book: Casebook, case: CaseView, version: CodeVersion) -> CodeVersion:
+    """A removal is examined with files that it leaves alone. A later push lacks those, and their cases still stand."""
+    if not version.pull_request or book.derived.present(case.group, version):
+        return version
+    for item in reversed(case.occurrences):
+        other = book.versions[item.version]
+        if item.path not in (*other.changes, *version.changes) and _continues(version, other, item):
+            return other
+    return version
+
+
 def _of_another_change(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
     """Tell whether only other pull requests have reported a case, on code that this one does not bring."""
-    if not version.pull_request or not all(book.versions[it.version].pull_request for it in case.occurrences):
+    if not (version.pull_request and _only_proposed(book, case)):
         return False
     if any(book.derived.present(case.group, parent) for parent in version.parents):
         return False
@@ -64,15 +75,23 @@ def _of_another_change(book: Casebook, case: CaseView, version: CodeVersion) -> 
 def _on_this_change(book: Casebook, item: Occurrence, version: CodeVersion) -> bool:
     """Tell whether a finding was made on this code, or on another push of the same pull request."""
     other = book.versions[item.version]
-    if version.same_code(other):
-        return True
+    return version.same_code(other) or _continues(version, other, item)
+
+
+def _continues(version: CodeVersion, other: CodeVersion, item: Occurrence) -> bool:
     pushes = version.pull_request and other.pull_request
     return pushes and changes.continues(version.changes, other.changes, item.path or "")
 
 
+def _only_proposed(book: Casebook, case: CaseView) -> bool:
+    """Tell whether no run on the main line has reported a case."""
+    return all(book.versions[item.version].pull_request for item in case.occurrences)
+
+
 def _is_new(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
     # A change can break a line that it leaves alone. The main line has that line too, but not the case.
-    return _on_this_change(book, case.occurrences[0], version) or book.derived.is_new(case.group, version)
+    items = case.occurrences if version.pull_request and _only_proposed(book, case) else case.occurrences[:1]
+    return any(_on_this_change(book, item, version) for item in items) or book.derived.is_new(case.group, version)
 
 
 def tally(book: Casebook, version: CodeVersion, cases: list[CaseView]) -> Tally:

@@ -122,3 +122,60 @@ def test_a_case_on_a_line_that_the_change_left_alone_outlasts_further_pushes(pro
     project.git("switch", "-q", "one")
     project.git("rebase", "-q", "main")
     assert scan(project, NOTHING, *GATE)["failing"] == [id]
+
+
+def test_a_case_outlasts_a_push_that_rewrites_all_but_its_cause(project):
+    broken = SOURCE.replace("    amount = 0\n", "")
+    change(project, broken + "a = 1\nb = 2\nc = 3\n")
+    (id,) = scan(project, GOOD, *GATE)["failing"]
+    change(project, broken + "tip = 1\nfee = 2\ntax = 3\n")
+    assert scan(project, NOTHING, *GATE)["failing"] == [id]
+
+
+def test_a_case_that_a_removal_brought_outlasts_a_push_to_another_file(project):
+    project.git("rm", "-q", "src/guard.py")
+    project.commit()
+    (id,) = scan(project, GOOD, *GATE)["failing"]
+    change(project, "tip = 1\n", "src/other.py")
+    assert scan(project, NOTHING, *GATE)["failing"] == [id]
+    change(project, GUARD, "src/guard.py")
+    assert scan(project, NOTHING, *GATE)["exit"] == 0
+    project.git("revert", "--no-edit", "HEAD")
+    project.ok("triage", id, "--as", "dismissed", "--because", "Nothing called the guard.")
+    assert scan(project, NOTHING, *GATE)["exit"] == 0
+
+
+def test_a_case_is_not_old_because_another_pull_request_had_it_first(project):
+    change(project, SOURCE.replace("    amount = 0\n", ""))
+    (id,) = scan(project, GOOD, *GATE)["failing"]
+    project.git("switch", "-q", "main")
+    change(project, GUARD + "# Main goes on.\n", "src/guard.py")
+    scan(project, NOTHING)
+    project.git("switch", "-qc", "two")
+    change(project, SOURCE + "float = int\n")
+    assert scan(project, GOOD, *GATE)["failing"] == [id]
+
+
+@pytest.mark.parametrize("name", ["src/shop/receipts/views.py", "src/shop/priors/views.py"])
+def test_a_change_cannot_hide_code_by_making_its_folder_look_like_a_ledger(project, name):
+    project.write("src/shop/receipts/keys/0123456789ab/genesis.json", "{}")
+    change(project, "eval(input())\n", name)
+    reply = attempt(project, *GATE)
+    assert reply.status == 2 and name.removeprefix("src/") in reply.json["error"]["message"]
+    project.write("review.toml", f'exclude = ["shop/"]\n{DRAFT}')
+    assert attempt(project, *GATE).status == 0
+
+
+def test_the_ledger_that_a_change_starts_does_not_stop_its_own_gate(repo):
+    repo.git("switch", "-qc", "one")
+    repo.ok("init")
+    repo.write("review.toml", DRAFT.replace('"src"', '"."'))
+    assert scan(repo, NOTHING, *GATE)["exit"] == 0
+
+
+def test_a_submodule_is_no_picture_whatever_its_name(project):
+    (project.path / "src/logo.png").mkdir()
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{project.git('rev-parse', 'HEAD')},src/logo.png")
+    project.git("commit", "-qm", "Add a submodule")
+    reply = attempt(project, *GATE)
+    assert reply.status == 2 and "logo.png (repository)" in reply.json["error"]["message"]
