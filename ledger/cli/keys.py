@@ -100,7 +100,8 @@ def remove(
         typer.Option(
             "--accept",
             metavar="HASH",
-            help="Count its records up to this one; or `all` (the default at first), or `none`.",
+            help="Count its records up to this one; or `all` (the default at first); "
+            "or `none`, which also takes back what was accepted.",
         ),
     ] = None,
     key: o.Key = None,

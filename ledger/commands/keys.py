@@ -6,7 +6,7 @@ on the other, and may be the only one that can mend it. Each checks for itself t
 
 import logging
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from ledger.core.format import layout, limits, records, sshsig
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import UsageError
 from ledger.core.format.keyfiles import read_public_keys
-from ledger.core.format.records import KeyChange, Record
+from ledger.core.format.records import KeyChange, Record, Review
 from ledger.core.format.result import Result
 from ledger.core.verifier.keys import Keys
 from ledger.phrases import count
@@ -29,6 +29,8 @@ from ledger.storage.journal import Change
 from ledger.storage.record_store import RecordStore
 
 log = logging.getLogger("ledger")
+
+_NARROW = "To accept fewer, run `ledger key remove` with `--accept none`, and then with `--accept HASH`."
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,7 @@ def remove(writer: Writer, public_key: StrPath, *, accept: Sequence[str] = ()) -
     """Remove keys, given as for `add` or by fingerprint, or accept more of a removed key's records.
 
     `accept` holds records' hashes, each with its ancestors, or "all" or "none". A first removal defaults to "all".
+    Only "none" takes back what was accepted before.
     """
     with writer.recording():
         known = writer.store.keys
@@ -116,13 +119,43 @@ def remove(writer: Writer, public_key: StrPath, *, accept: Sequence[str] = ()) -
                 "key.last_root", "That would leave no root key. Add its successor first, with `ledger key add --root`."
             )
         signed = _Signed(writer)
+        none = list(accept) == ["none"]
         for key in wanted:
-            after.remove(key, signed.to_accept(key, accept, known.removed.get(key)))
-        verb = "Remove" if known.current.intersection(wanted) else "Accept more records of the removed"
+            if none:
+                after.removed.pop(key, None)
+            after.remove(key, () if none else signed.to_accept(key, accept, known.removed.get(key)))
+        again = f"Accept {'no' if none else 'more'} records of the removed"
+        verb = "Remove" if known.current.intersection(wanted) else again
         done = _commit(writer, f"{verb} {_named(wanted)}", [([id], after)] if after != KeySet.of(tip) else [], wanted)
-    if left := sum(len(signed.outside(key, after.removed[key])) for key in wanted):
-        log.warning("With %s not accepted, and so not counted, `verify` says `incomplete`.", count(left, "record"))
+    left = {id for key in wanted for id in signed.outside(key, after.removed[key])}
+    _warn_of_unaccepted([signed.path(id) for id in left])
+    if accept and list(accept) not in (["all"], ["none"]):
+        beyond = {id for key in wanted for id in signed.outside(key, map(signed.find, accept))}
+        if kept := beyond - left:
+            log.warning("What was accepted before still is: %s. %s", count(len(kept), "other record"), _NARROW)
+    _warn_of_refutations(writer, known.current.intersection(wanted))
     return done
+
+
+def _warn_of_unaccepted(paths: list[str]) -> None:
+    if paths:
+        log.warning(
+            "With %s not accepted, and so not counted, `verify` says `incomplete`.", count(len(paths), "record")
+        )
+    for name, cure in (("withdrawal", "`ledger recover` or `ledger withdraw`"), ("reveal", "`ledger reveal`")):
+        if any(path.endswith(f"/{name}.json") for path in paths):
+            log.warning("A %s among them has no effect now. If `verify` fails for that, run %s.", name, cure)
+
+
+def _warn_of_refutations(writer: Writer, removed: Collection[str]) -> None:
+    """A review is nobody's ancestor, so it cannot be accepted."""
+    reviews = [item.record for item in writer.store.dated(Review) if item.record.signer in removed]
+    if refuted := sorted({f"{it.run} {it.finding}" for it in reviews if it.verdict == "refuted"}):
+        log.warning(
+            "A removed key's refutations count only for a reader who gives it with --reviewer, or if the prior names "
+            "it. Sign those that still hold again with `ledger review`: %s",
+            ", ".join(refuted),
+        )
 
 
 def join(writer: Writer) -> KeysChanged:
@@ -152,6 +185,9 @@ def join(writer: Writer) -> KeysChanged:
             "`ledger key add` gives it back.",
             _named([key]),
         )
+    for key, accepted in sorted(after.removed.items()):
+        if any(accepted - side.removed[key] for side in sides if key in side.removed):
+            log.warning("The records of the %s that only one side accepted now count. %s", _named([key]), _NARROW)
     return done
 
 
@@ -235,7 +271,10 @@ class _Signed:
         self._store = writer.store
         self._nodes = heads.graph(writer.place, writer.ledger, writer.place.committed(writer.place.head()))
 
-    def _below(self, ids: Collection[str]) -> set[str]:
+    def path(self, id: str) -> str:
+        return self._nodes[id].path
+
+    def _below(self, ids: Iterable[str]) -> set[str]:
         return heads.below(self._nodes, ids)
 
     def _is_sound(self, id: str) -> bool:
@@ -243,17 +282,15 @@ class _Signed:
         item = self._store.record(self._nodes[id].path, Record)
         return id == self._store.keys.ledger or (item is not None and item.sha256 == id)
 
-    def outside(self, key: str, accepted: Collection[str]) -> set[str]:
+    def outside(self, key: str, accepted: Iterable[str]) -> set[str]:
         """Return the key's records that `accepted` does not reach. Key records need no accepting."""
         own = {id for id, node in self._nodes.items() if node.signer == key and not node.path.startswith(layout.KEYS)}
         return {id for id in own - self._below(accepted) if self._is_sound(id)}
 
     def to_accept(self, key: str, accept: Sequence[str], before: list[str] | None) -> set[str]:
         """`before` are the heads accepted so far, if the key has been removed already."""
-        if list(accept) == ["none"]:
-            return set()
         if accept and list(accept) != ["all"]:
-            return set(map(self._find, accept)) - self._below(before or ())
+            return set(map(self.find, accept)) - self._below(before or ())
         waiting = self.outside(key, before or ())
         newest = waiting - self._below([parent for id in waiting for parent in self._nodes[id].parents])
         if newest and before is not None and not accept:
@@ -266,7 +303,7 @@ class _Signed:
             )
         return newest
 
-    def _find(self, prefix: str) -> str:
+    def find(self, prefix: str) -> str:
         found = [id for id in self._nodes if len(prefix) >= 6 and id.startswith(prefix.lower()) and self._is_sound(id)]
         if len(found) != 1:
             raise UsageError(

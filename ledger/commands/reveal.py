@@ -35,12 +35,12 @@ def reveal(writer: Writer, reference: str) -> Revealed:
         versions = (store.priors(prior_name(reference)) if reference else []) or [store.find_prior(reference)]
         prior = (newest(versions) or versions)[0]
         priors = [item for item in versions if item.record.sealed]
-        done = {id for item in store.dated(Reveal) for id in item.record.records}
+        done = {id for item in filter(writer.accepted, store.dated(Reveal)) for id in item.record.records}
         waiting = [item for item in _sealed_records(store, priors) if item.sha256 not in done]
         if not waiting:
             raise UsageError("prior.not_sealed", f"Nothing of the prior {prior.record.name} is sealed.")
         material: dict[str, bytes] = {}
-        withdrawn = {(item.record.path, item.record.file_sha256) for item in store.dated(Withdrawal)}
+        withdrawn = {(it.record.path, it.record.file_sha256) for it in filter(writer.accepted, store.dated(Withdrawal))}
         opened, errors = [], {}
         for item in waiting:
             try:

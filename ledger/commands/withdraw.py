@@ -25,7 +25,8 @@ def withdraw(writer: Writer, file: Path, because: str) -> Recorded:
     paths = [Path(os.path.relpath(os.path.realpath(base / file), root)).as_posix() for base in (Path(), root)]
     with writer.recording():
         path, id, owner = _bound(writer, paths)
-        earlier = [it for it in writer.store.dated(Withdrawal) if (it.record.path, it.record.file_sha256) == (path, id)]
+        withdrawals = filter(writer.accepted, writer.store.dated(Withdrawal))
+        earlier = [it for it in withdrawals if (it.record.path, it.record.file_sha256) == (path, id)]
         head = writer.place.head()
         if earlier and not (root / path).exists() and not writer.place.committed(head, path):
             raise UsageError("withdraw.done", f"{path} has been withdrawn already.")

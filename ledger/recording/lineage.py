@@ -29,7 +29,7 @@ def versions(writer: Writer, name: str) -> list[Signed[Prior]]:
 
 
 def open_for_run(writer: Writer, reference: str) -> OpenPrior:
-    item = writer.store.find_prior(reference)
+    item = writer.store.find_prior(reference, writer.accepted)
     if not writer.accepted(item):
         raise UsageError(
             "signer.removed", f"{item.path} was signed by a removed key, and not accepted. Name another by its hash."

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ledger.core import rules
 from ledger.core.format import layout, manifests, sealing
@@ -70,6 +70,9 @@ class OpenPrior:
     @property
     def sealed(self) -> bool:
         return self.signed.record.sealed is not None
+
+
+Accepted = Callable[[Signed[Any]], bool]
 
 
 class RecordStore:
@@ -166,12 +169,16 @@ class RecordStore:
         paths = self._glob(f"{layout.PRIORS}/*/*/{prefix[:12]}*/prior.json")
         return [item for path in paths if (item := self.record(path, Prior)) and item.sha256.startswith(prefix)]
 
-    def find_prior(self, reference: str) -> Signed[Prior]:
-        """Take a name (its newest version), a hash or its start, or the path of a prior or of its draft."""
-        found = newest(self.priors(prior_name(reference))) if reference else []
+    def find_prior(self, reference: str, accepted: Accepted | None = None) -> Signed[Prior]:
+        """Take a name (its newest version), a hash or its start, or the path of a prior or of its draft.
+
+        `accepted` stands in for the method of that name, where the caller has a quicker way.
+        """
+        accepted = accepted or self.accepted
+        found = self._named(reference, accepted) if reference else []
         if not found and re.fullmatch(r"[0-9a-fA-F]{6,64}", reference):
             found = self.prior_by_hash(reference.lower())
-        found = found or self._prior_by_path(reference)
+        found = found or self._prior_by_path(reference, accepted)
         if len(found) == 1:
             return found[0]
         if found:
@@ -184,14 +191,21 @@ class RecordStore:
         advice = suggestion(reference, names) or (f" Frozen so far: {', '.join(names[:20])}." if names else "")
         raise UsageError("prior.unknown", f'No prior "{reference}" is frozen.{advice} `ledger freeze DRAFT` makes one.')
 
-    def _prior_by_path(self, reference: str) -> list[Signed[Prior]]:
+    def _named(self, name: str, accepted: Accepted) -> list[Signed[Prior]]:
+        """Return the newest versions that count, or if none does, the newest, for the caller to refuse."""
+        every = versions = self.priors(prior_name(name))
+        while void := {item.sha256 for item in newest(versions) if not accepted(item)}:
+            versions = [item for item in versions if item.sha256 not in void]
+        return newest(versions) or newest(every)
+
+    def _prior_by_path(self, reference: str, accepted: Accepted) -> list[Signed[Prior]]:
         for path in (Path(reference), self.root / reference):
             with suppress(OSError, ValueError):
                 path = (path / "prior.json" if path.is_dir() else path).resolve(strict=True)
                 if path.name == "prior.json" and os.path.exists(f"{path}{layout.SIGNATURE}"):
                     item = self.record(path.relative_to(self.root).as_posix(), Prior)
                     return [item] if item else []
-                found = newest(self.priors(prior_name(path.stem)))
+                found = self._named(path.stem, accepted)
                 if len(found) == 1 and self.whole(found[0]).draft_sha256 != sha256(path.read_bytes()):
                     log.warning("%s has changed since it was frozen. The frozen version is used.", reference)
                 return found
@@ -224,13 +238,26 @@ class RecordStore:
             return found[0]
         raise no_single_run(reference, [item.record.run for item in found])
 
+    def _entries(self) -> dict[str, entries.Entry]:
+        paths = filter(layout.is_record, files.DiskTree(self.root).files)
+        loaded = (reader.load(path, *reader.on_disk(self.root, path)) for path in paths)
+        return {it.entry.sha256: it.entry for it in loaded if it and it.fields.get("ledger") == self.keys.ledger}
+
+    def accepted(self, item: Signed[Any]) -> bool:
+        """Tell whether a record counts. If its key was removed, that takes a pass over the work tree."""
+        return item.record.signer not in self.keys.removed or item.sha256 not in self._void
+
+    @cached_property
+    def _void(self) -> set[str]:
+        from ledger.core.verifier import graph
+
+        return graph.discounted(self._entries(), self.keys)
+
     def _latest(self) -> list[Signed[Start]]:
         """A clock may be wrong, so this is the last run in the order of the links, as every view has it."""
         from ledger.core.verifier import graph
 
-        paths = filter(layout.is_record, files.DiskTree(self.root).files)
-        loaded = (reader.load(path, *reader.on_disk(self.root, path)) for path in paths)
-        own = {it.entry.sha256: it.entry for it in loaded if it and it.fields.get("ledger") == self.keys.ledger}
+        own = self._entries()
         void = graph.discounted(own, self.keys)
         listed = (entry for id, entry in own.items() if id not in void and self.keys.ever_listed(entry.signer))
         for entry in reversed(graph.in_order([entry for entry in listed if entry.type == "Start"], own)):

@@ -15,6 +15,7 @@ from ledger.core.format.records import Receipt, Record, Reveal, Start, Withdrawa
 from ledger.core.format.sources import Commit, History, Unreadable, blob_id
 from ledger.core.verifier import history as verifier
 from ledger.core.verifier.entries import Entry, Loaded
+from ledger.core.verifier.graph import discounted
 from ledger.storage import files, history, reader, starter_files
 from ledger.storage.place import Place, first_record, no_ledger
 
@@ -172,7 +173,8 @@ def plan(place: Place, *, source: str | None = None, only: str | None = None) ->
     for path, data in starter_files.FILES.items():
         if data == starter_files.ATTRIBUTES and (path not in committed or path not in pool.tree.files):
             need(path, pool.on_disk(path) or data)
-    for path, found_data in pool.files(_bound(pool, wanted)):
+    void = discounted({id: found.entry for id, found in records.items()}, known)
+    for path, found_data in pool.files(_bound(pool, wanted, void)):
         if found_data is None:
             result.lost.append(path)
         else:
@@ -216,8 +218,10 @@ def _closure(records: dict[str, _Found], roots: list[str]) -> list[str]:
     return sorted(ancestry(roots, links) & records.keys())
 
 
-def _bound(pool: _Pool, wanted: list[_Found]) -> dict[str, str]:
-    revealed = {id for found in wanted if isinstance(found.record, Reveal) for id in found.record.records}
+def _bound(pool: _Pool, wanted: list[_Found], void: set[str]) -> dict[str, str]:
+    """`void` are the records of removed keys that were not accepted. They reveal and withdraw nothing."""
+    counted = [found.record for found in wanted if found.entry.sha256 not in void]
+    revealed = {id for record in counted if isinstance(record, Reveal) for id in record.records}
     bound: dict[str, str] = {}
     for found in wanted:
         bound |= found.bound
@@ -227,5 +231,5 @@ def _bound(pool: _Pool, wanted: list[_Found]) -> dict[str, str]:
             with suppress(ValueError):
                 whole = sealing.unseal(record, dict(pool.files(opening)).popitem()[1] or b"")
                 bound |= layout.bound_files(whole, found.path)
-    withdrawn = {(it.record.path, it.record.file_sha256) for it in wanted if isinstance(it.record, Withdrawal)}
+    withdrawn = {(it.path, it.file_sha256) for it in counted if isinstance(it, Withdrawal)}
     return dict(bound.items() - withdrawn)

@@ -5,7 +5,7 @@ import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from ledger.signing import keys
-from tests.project import GOOD
+from tests.project import DRAFT, GOOD
 from tests.signing.ssh import Agent, keygen, needs_openssh, protect, public
 
 
@@ -101,6 +101,77 @@ def test_a_stolen_key_s_records_are_cut_off(project, ci, honest):
     assert (result["result"], result["runs"]["admitted"]) == ("incomplete", honest)
     assert "counts again" in project.cli("key", "add", f"{ci}.pub").err
     assert project.verify()["runs"]["admitted"] == 2
+
+
+@pytest.mark.slow
+def test_what_was_accepted_can_be_taken_back(project, ci):
+    first = project.run(GOOD, "--key", ci)["sha256"]
+    project.run(GOOD, "--key", ci)
+    project.ok("key", "remove", f"{ci}.pub")
+    assert "2 other records" in project.cli("key", "remove", f"{ci}.pub", "--accept", first).err
+    for accept, counted in (("none", 0), (first, 1)):
+        assert "other record" not in project.cli("key", "remove", f"{ci}.pub", "--accept", accept).err
+        assert project.verify()["runs"]["admitted"] == counted
+
+
+@pytest.mark.slow
+def test_a_join_says_when_it_accepts_what_one_side_did_not(project, ci):
+    project.run(GOOD, "--key", ci)
+    clone = project.clone()
+    project.ok("key", "remove", f"{ci}.pub", "--accept", "none")
+    clone.ok("key", "remove", f"{ci}.pub")
+    merge(project, clone)
+    assert "--accept none" in project.cli("key", "join").err
+    project.ok("key", "remove", f"{ci}.pub", "--accept", "none")
+    assert project.verify()["runs"]["admitted"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cure", ["recover", "withdraw"])
+def test_a_withdrawal_that_was_not_accepted_is_undone_or_signed_again(project, ci, cure):
+    withdraw = ("withdraw", project.run()["path"].replace("receipt.json", "response.txt"), "--because", "A secret.")
+    project.ok(*withdraw, "--key", ci)
+    assert "`verify` fails" in project.cli("key", "remove", f"{ci}.pub", "--accept", "none").err
+    assert "evidence.missing" in project.codes()
+    project.ok(*(withdraw if cure == "withdraw" else ["recover"]))
+    assert project.verify()["result"] == "incomplete"
+    assert ("evidence.withdrawn" in project.codes()) == (cure == "withdraw")
+
+
+@pytest.mark.slow
+def test_a_reveal_that_was_not_accepted_is_signed_again(project, ci):
+    project.write("secret.toml", DRAFT)
+    project.ok("freeze", "secret.toml", "--sealed")
+    project.ok("reveal", "secret", "--key", ci)
+    project.run()
+    project.ok("key", "remove", f"{ci}.pub", "--accept", "none")
+    assert "reveal.missing" in project.codes()
+    project.ok("reveal", "secret")
+    assert project.codes() == {"signer.removed"}
+
+
+@pytest.mark.slow
+def test_a_name_passes_over_a_version_that_was_not_accepted(project, ci):
+    honest = project.run()["receipt"]["prior_sha256"]
+    project.write("review.toml", DRAFT + '[[known_conditions]]\nid = "K2"\nname = "planted"\ndescription = "Is fine."')
+    planted = project.ok("freeze", "review.toml", "--key", ci)["sha256"]
+    project.ok("key", "remove", f"{ci}.pub", "--accept", "none")
+    assert "planted" not in project.cli("prompt", "review").out
+    assert project.run()["receipt"]["prior_sha256"] == honest
+    assert project.json("run", planted, "--", "true")["error"]["code"] == "signer.removed"
+    project.write("review.toml", DRAFT)
+    project.write("src/more.py", "more = 1\n")
+    after = project.ok("freeze", "review.toml")["sha256"]
+    assert project.run()["receipt"]["prior_sha256"] == after
+    assert project.codes() == {"signer.removed"}
+
+
+@pytest.mark.slow
+def test_a_removal_names_the_refutations_that_stop_counting(project, ci):
+    run = project.run()["run"]
+    project.ok("review", run, "F1", "--verdict", "refuted", "--because", "No such price arrives.", "--key", ci)
+    assert f"{run} F1" in project.cli("key", "remove", f"{ci}.pub").err
+    assert [case["status"] for case in project.ok("findings")["cases"]] == ["open"]
 
 
 def test_a_planted_file_is_never_accepted(project, ci):
