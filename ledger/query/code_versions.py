@@ -27,6 +27,7 @@ class CodeVersion:
     def __init__(self, prior: "PriorView", folder: str, files: Callable[["CodeVersion"], Mapping[str, str]]) -> None:
         self.prior = prior
         self.id: str = prior.entry.sha256
+        self.name: str = prior.name
         self.folder = folder
         self.pull_request: bool = prior.record.base is not None
         self.project: str = self.id

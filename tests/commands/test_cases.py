@@ -355,3 +355,12 @@ def test_withdrawing_a_file_does_not_break_its_case_up(project):
     assert [(it["id"], it["status"], len(it["occurrences"])) for it in cases(project).values()] == [
         (id, "dismissed", 3)
     ]
+
+
+def test_a_draft_over_another_folder_leaves_a_case_current(project):
+    (id,) = scan(project)["new"]
+    change(project, "VAT = 0.2\n", "web/rates.py")
+    project.ok("freeze", project.write("web.toml", 'corpus = "web"'))
+    assert cases(project)[id]["current"]
+    project.ok("freeze", project.write("review.toml", 'exclude = ["till.py"]\n' + DRAFT.replace('"src"', '"."')))
+    assert not cases(project)[id]["current"]

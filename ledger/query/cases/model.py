@@ -33,6 +33,9 @@ class Version(Protocol):
     def id(self) -> str: ...
 
     @property
+    def name(self) -> str: ...
+
+    @property
     def parents(self) -> tuple["Version", ...]: ...
 
     @property

@@ -81,7 +81,7 @@ class Cases:
         effects = self._effects(group, decisions, {it.quote.code for it in found}, occurrences)
         # A quote that never had a place cannot be seen to go.
         gone = not found and all(item.id in group.tracks for item in occurrences[-1:])
-        current = location is not None and location.version.id in ids
+        current = location is not None and (location.version.id in ids or self._still_newest(location, at))
         return Standing(_status(effects, gone), location, current, occurrences or group.occurrences, effects)
 
     def reported_by(self, group: Group, *at: Version) -> list[Occurrence]:
@@ -135,6 +135,18 @@ class Cases:
         if version.same_code(self.versions[group.occurrences[0].version]):
             return True
         return version.pull_request and not any(self.present(group, parent) for parent in version.parents)
+
+    def _still_newest(self, location: Location, at: Sequence[Version]) -> bool:
+        """Tell whether all that was frozen after a quote was seen are other drafts, over other parts of the project."""
+        seen, path = location.version, location.path
+        todo, passed = list(at), {seen.id}
+        while todo:
+            if (version := todo.pop()).id not in passed:
+                if version.pull_request or version.name == seen.name or version.covers(path) or path in version.files:
+                    return False
+                passed.add(version.id)
+                todo += version.parents
+        return True
 
     def _is_pull_request(self, id: str) -> bool:
         return self.versions[id].pull_request

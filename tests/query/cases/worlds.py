@@ -17,6 +17,7 @@ class Version:
     files: dict
     project: str = "project"
     pull_request: bool = False
+    name: str = "review"
 
     def covers(self, path):
         return not self.pull_request
