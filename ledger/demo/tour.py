@@ -15,6 +15,7 @@ from ledger.core.format.errors import LedgerError, UsageError
 from ledger.core.format.result import Result
 from ledger.core.verifier.summary import Verification
 from ledger.recording.results import RunResult
+from ledger.render import codes
 from ledger.render.terminal import outcomes, trial_outcome, verdict
 from ledger.sandboxes import base
 from ledger.signing import keys
@@ -167,7 +168,7 @@ def _details(run: RunResult) -> list[str]:
     if receipt.failure:
         lines.append(f"{receipt.failure.code}: {receipt.failure.message}")
     lines += [line.removeprefix("  ") for line in outcomes.judgment(receipt.violations, receipt.findings, [])]
-    return [*lines, f"Not established: {', '.join(dict.fromkeys(gap.code for gap in receipt.not_established))}"]
+    return [*lines, f"Not established: {codes.gaps((gap.code for gap in receipt.not_established), 3)}."]
 
 
 def _problems(found: Verification) -> list[str]:

@@ -63,6 +63,7 @@ def test_the_loop(project):
     assert (second["exit"], second["dismissed"], second["failing"]) == (4, [id], [other])
     case = cases(project)[id]
     assert (case["path"], case["line"], case["repository_path"]) == ("till.py", 8, "src/till.py")
+    assert "  src/till.py:8  " in project.cli("findings", "--all").out
     found = [(it["run"], it["finding"], it["inherited"]) for it in case["occurrences"]]
     assert found == [(first["run"], "F1", None), (second["run"], "F2", "dismissed")]
     assert "inherits dismissed from triage" in project.cli("show", second["run"]).out

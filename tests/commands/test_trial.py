@@ -105,7 +105,13 @@ def test_exit_statuses_and_the_terminal(repo):
     run = gate.run(repo, claim(), claim(f"{gate.VERDICT}\n:"), claim(None), claim(quote="absent"))["run"]
     replies = [repo.cli("trial", run, id, *NONE) for id in ("F1", "f2", "3")]
     assert [reply.status for reply in replies] == [0, 1, 3]
-    assert "demonstrated" in replies[0].out and "network open" in replies[0].out and "isolation:" in replies[0].out
+    assert "demonstrated" in replies[0].out and "network open" in replies[0].out
+    (brief,) = [line for line in replies[0].out.splitlines() if line.startswith("Not established")]
+    assert "that the commands were isolated" in brief and "no_unrecorded_runs" not in replies[0].out
+    trial_id = replies[0].out.split()[1]
+    gaps = repo.cli("show", trial_id, "--json").json["run"]["receipts"][0]["not_established"]
+    for shown in (repo.cli("show", trial_id).out, repo.cli("show", run, "F1").out):
+        assert len(gaps) > 3 and all(f"{gap['code']}: " in shown for gap in gaps)
     assert "not_fixed" in replies[1].out and "proposes no repair" in replies[2].out
     head = repo.git("rev-parse", "HEAD")
     for flags, expected in [

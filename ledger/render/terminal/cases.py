@@ -17,7 +17,8 @@ _STORY = 40
 
 
 def _place(case: CaseRow) -> str:
-    return "(sealed)" if case.sealed else file_and_line(clip(case.path or "", 80), case.line)
+    # Cases of several corpora stand in one list, and only the repository's path means the same for all of them.
+    return "(sealed)" if case.sealed else file_and_line(clip(case.repository_path or case.path or "", 80), case.line)
 
 
 def _notes(case: CaseRow) -> list[str]:

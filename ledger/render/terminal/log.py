@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ledger.core.verifier.problems import Problem
 from ledger.phrases import clip, count, file_and_line
 from ledger.query.rows import FindingRow, Log, RunRow
-from ledger.render import words
+from ledger.render import codes, words
 from ledger.render.terminal.screen import Screen
 from ledger.render.terminal.verdict import tally
 
@@ -50,7 +50,7 @@ def _finding(finding: FindingRow, invalid: bool, screen: Screen) -> Iterator[str
     yield f"    {finding.id} {screen.label(state)}  {screen.paint(place)}  {screen.paint(title)}".rstrip()
     if finding.later:
         yield from screen.prose(f"later: {'; '.join(finding.later)}", 7, hang=2)
-    yield from screen.prose(f"not established: {', '.join(finding.not_established)}", 7, "dim")
+    yield from screen.prose(f"not established: {codes.gaps(finding.not_established, 3)}", 7, "dim", hang=2)
 
 
 def _footer(log: Log) -> str:

@@ -172,8 +172,8 @@ def _later(finding: FindingDetail, screen: Screen) -> Iterator[str]:
             if receipt.failure:
                 yield from screen.quoted(f"{receipt.failure.code}: {receipt.failure.message}", 4)
             yield from _trial(receipt, 4, screen)
-            codes = ", ".join(gap.code for gap in receipt.not_established)
-            yield from screen.prose(f"Not established by this trial: {codes}", 4, "warn", hang=2)
+            yield from screen.prose("Not established by this trial", 4, "warn")
+            yield from _gaps(receipt.not_established, 6, screen)
     for review in finding.reviews:
         verdict = screen.label(review.verdict) if review.counts else f"{review.verdict}, not counted"
         target = screen.paint(f" as {review.reclassified_as}" if review.reclassified_as else "")

@@ -27,8 +27,7 @@ def lines(
     yield f"{noun} {receipt.run} of {report.finding}: {report.result}"
     yield from (f"  {line}" for line in explained(report))
     yield from _diagnosed(diagnosis)
-    yield "Not established:"
-    yield from (f"  {gap.code}: {wording.GAP_TEXT[gap.code]}" for gap in receipt.not_established)
+    yield from outcomes.not_established(receipt.not_established, receipt.run)
     if report.patch_sha256:
         yield f"Patch:   {layout.beside(path, PATCH)}"
     yield f"Receipt: {path}"

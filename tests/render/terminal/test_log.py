@@ -36,6 +36,8 @@ def test_text_has_a_line_for_each_run_and_the_limits_of_each_claim(sample):
     assert re.search(rf"^{sample.runs['failed']['run']} +failed +review@\w+ +agent.exit \(attested\)$", reply.out, re.M)
     assert "later: review: refuted; review that does not count; trial: demonstrated" in reply.out
     assert len(re.findall(r"^    F\d", reply.out, re.M)) == reply.out.count("not established: ") == 10
+    assert "not established: that the claim is true, that it is filed correctly" in reply.out
+    assert "repair_works" not in reply.out
     assert not set(CONTROLS) & set(reply.out)
 
 
