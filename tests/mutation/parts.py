@@ -11,12 +11,23 @@ LISTS = ROOT / "tests/mutation/equivalents"
 # A part is a folder of the core. The modules that lie in no folder are one more.
 LOOSE = "loose"
 VECTORS = "tests/core/bundles/test_vectors.py"
+LEDGERS = ["tests/core/verifier", f"{VECTORS}::test_a_bundle"]
 TESTS = {
-    "verifier": ["tests/core/verifier", f"{VECTORS}::test_a_bundle"],
-    "bundles": ["tests/core/bundles"],
+    "verifier": LEDGERS,
+    "bundles": ["tests/core/bundles", "tests/commands/test_bundle.py"],
     "sigsum": ["tests/core/sigsum"],
-    "format": ["tests/core/format", "tests/core/verifier", f"{VECTORS}::test_a_bundle"],
-    LOOSE: ["tests/core/test_interval.py", "tests/core/verifier", f"{VECTORS}::test_a_bundle"],
+    "format": [
+        "tests/core/format",
+        "tests/core/rules/test_version_2.py::test_extra_required",
+        "tests/render/exports/test_context.py",
+        "tests/signing/test_key_kinds.py",
+        *LEDGERS,
+    ],
+    LOOSE: [
+        *(f"tests/core/test_{name}.py" for name in ("interval", "study_leaves", "success")),
+        "tests/core/decoders/test_sarif.py",
+        *LEDGERS,
+    ],
     "rules": ["tests/core/rules", f"{VECTORS}::test_an_answer"],
     "trials": ["tests/core/trials", "tests/sandboxes/test_relay.py", "tests/core/verifier/test_trial_checks.py"],
     "decoders": ["tests/core/decoders"],

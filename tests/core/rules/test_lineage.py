@@ -99,6 +99,7 @@ def test_a_repeated_id_cannot_hide_a_rewording():
 
 def test_many_faults_make_a_short_message():
     assert refusal([], {A: [known(f"K{number}") for number in range(25)]}).splitlines()[10:] == ["And 15 more."]
+    assert len(refusal([], {A: [known(f"K{number}") for number in range(10)]}).splitlines()) == 10
 
 
 @pytest.mark.parametrize(
@@ -111,3 +112,7 @@ def test_a_new_site_must_occur(site, named):
         with pytest.raises(UsageError, match=named) as caught:
             check_sites(prior, inherited)
         assert caught.value.code == "draft.site_absent"
+
+
+def test_a_site_that_was_learnt_from_a_case_may_be_gone():
+    assert check_sites(frozen(conditions=[known("K1", sites=[THERE], case="c1")]), []) is None

@@ -189,6 +189,7 @@ def test_a_new_field_of_the_wrong_shape(field, values):
 
 def test_extra_required():
     prior = frozen(extra_schema=EXTRA, extra_required=True)
+    rules.check_framing(prior)
     assert faults(prior) == faults(prior, extra={}) == [("finding.shape", "extra")]
     assert faults(prior, extra={"cwe": 79}) == faults(frozen(extra_schema=EXTRA)) == []
     assert not Draft202012Validator(rules.schema_of(prior)).is_valid(json.loads(GOOD))

@@ -12,7 +12,7 @@ from ledger.core.decoders.v1 import transcript
 from ledger.core.format.trial import Verification
 from ledger.core.trials.base import Mismatch
 from ledger.core.trials.task import Exit, File
-from ledger.core.trials.v2 import junit
+from ledger.core.trials.v2 import junit, paths
 from ledger.core.trials.v2.outcomes import Outcome
 from ledger.core.trials.v2.trial import answered
 from tests.core.trials.test_released import CONDITIONS
@@ -39,6 +39,14 @@ def test_what_counts_as_not_collected():
 
 def test_the_deciding_command_is_not_its_own_guard():
     assert "control" in judged("0 a-", "0 a+")[1]
+
+
+def test_a_guard_that_passes_only_with_the_repair_guards_nothing():
+    assert "control" in judged(1, 0, guard=(1, 0))[1]
+
+
+def test_a_path_as_seen_from_a_folder():
+    assert [paths.below(folder, "src/a") for folder in ("", "src", "s")] == ["src/a", "a", None]
 
 
 def test_a_probe_does_not_say_how_the_trial_was_judged():

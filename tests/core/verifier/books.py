@@ -30,6 +30,7 @@ from ledger.storage import files, history
 from tests.project import BAD, DRAFT, GOOD, QUOTE, SOURCE, Project, answer, finding
 from tests.sandboxes import relaying
 from tests.trueforge_simulator import Simulator
+from tests.vectors.bases import REPORTING
 
 K1 = Condition(id="K1", name="swallowed error", description="An exception is caught and nothing tells the caller.")
 K2 = Condition(id="K2", name="lost update", description="Two writers overwrite each other.")
@@ -81,8 +82,8 @@ def _four_runs(project):
     project.run(BAD)
 
 
-def _one_trial(project, *flags, freeze=()):
-    project.write("review.toml", DRAFT + '[verification]\nargv = ["grep", "-q", "raise", "till.py"]\n')
+def _one_trial(project, *flags, freeze=(), check='argv = ["grep", "-q", "raise", "till.py"]\n'):
+    project.write("review.toml", f"{DRAFT}[verification]\n{check}")
     project.ok("freeze", "review.toml", *freeze)
     repair = {"before_exact": QUOTE, "after_exact": QUOTE.replace("pass", "raise")}
     run = project.run(answer(finding(repair=repair)), "--session", "s-1")["run"]
@@ -105,9 +106,21 @@ def _reproduced_trial(project):
     _one_trial(project, "--sandbox", "none", "--reproducer", "sh again.sh", "--attach", script)
 
 
-def _retested(project):
-    _one_trial(project)
+def _undemonstrated_trial(project):
+    _one_trial(project, "--sandbox", "none", "--reproducer", "false")
+
+
+def _retested(project, first=_one_trial):
+    first(project)
     project.ok("retest", project.ok("findings")["cases"][0]["id"], "--sandbox", "none")
+
+
+def _mended_after_a_report(project):
+    """A trial that is judged by a report of tests, and then a version of the prior with the fault mended."""
+    project.write("src/test.sh", REPORTING)
+    _one_trial(project, check='argv = ["sh", "test.sh"]\nreport = "report.xml"\n')
+    project.write("src/till.py", SOURCE.replace("pass", "raise"))
+    project.ok("freeze", "review.toml")
 
 
 def _forged_report(project):
@@ -124,6 +137,9 @@ def _forged_report(project):
 
 _RECIPES = {
     "retest": _retested,
+    "later_retest": lambda project: _retested(project, _mended_after_a_report),
+    "relayed_retest": lambda project: _retested(project, _relayed_trial),
+    "undemonstrated": _undemonstrated_trial,
     "forged_report": _forged_report,
     "runs": _four_runs,
     "trial": _one_trial,

@@ -9,6 +9,7 @@ from ledger.core.format.receipt import NotRetained, Session
 from ledger.core.format.records import Disclosure, Receipt
 from tests.core.verifier.books import CORPUS_FILE, Book
 from tests.core.verifier.cheats import ABANDONED, disclose, sealed_run, withhold
+from tests.core.verifier.test_checks import SESSION, TRACE, plan
 from tests.project import BAD, GOOD, SOURCE
 
 CITED = {sha256(SOURCE.encode()): SOURCE.encode()}
@@ -123,3 +124,21 @@ def test_what_the_receipt_did_say_must_follow(book, edit, differs):
     book.rewrite()
     (failure,) = (item for item in book.verify().problems if item.state == "failed")
     assert (failure.code, failure.message.endswith(f"differ: {differs}.")) == ("receipt.mismatch", True)
+
+
+def test_a_trace_is_disclosed_beside_other_sessions_and_masked_files(book):
+    prior, masked = book.freeze(), NotRetained(name=layout.STDERR, reason="masked")
+    start = book.start(prior, agent=plan("claude"), sessions=[SESSION])
+    judged = conclude(book.frozen[prior.sha256], start.record.agent, TRACE.encode(), None, None, explain=False)
+    receipt = book.finish(
+        prior,
+        start,
+        TRACE,
+        evidence={},
+        not_retained=[held(layout.TRACE, TRACE), masked, held(layout.RESPONSE, GOOD)],
+        findings=[item.model_copy(update={"claim": None}) for item in judged.findings],
+        runtime=None,
+    )
+    bring(book, receipt, evidence={layout.TRACE: TRACE.encode(), layout.RESPONSE: GOOD.encode()})
+    audit = book.audit()
+    assert (book.codes(), audit.record(audit.entries[receipt.sha256], Receipt).not_retained) == (set(), [masked])
