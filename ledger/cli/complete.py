@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ledger import UsageError
 from ledger.phrases import short
 
 if TYPE_CHECKING:
@@ -16,13 +15,14 @@ _OFFERED = 200
 
 
 def _ledger(context: typer.Context) -> "Ledger | None":
-    from ledger import Ledger
+    from ledger import Ledger, LedgerError, find_ledger
 
     given = context.params.get("directory") or context.find_root().params.get("directory")
     try:
-        return Ledger.open(Path(given or ".").expanduser())
-    except UsageError:
+        root = find_ledger(Path(given or ".").expanduser())  # unlike `Ledger.open`, this never fetches
+    except LedgerError:
         return None
+    return Ledger(root) if root else None
 
 
 def runs(context: typer.Context, incomplete: str) -> list[str]:

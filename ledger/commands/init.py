@@ -34,7 +34,7 @@ def init_apart(folder: Path, key: Path | None, branch: str) -> Recorded:
         raise UsageError("usage", f'--branch: "{branch}" is not a name that git allows for a branch.')
     if holds_ledger(code.root):
         raise UsageError("ledger.exists", f"There is a ledger in {code.root} already.")
-    known = apart.branches(code)
+    known = apart.branches(code.git)
     if branch not in known and (code.git.branch() == branch or apart.exists(code, branch)):
         raise UsageError("ledger.occupied", f"The branch {branch} is in use. Give the ledger a new one.")
     if known and branch not in known:

@@ -9,14 +9,15 @@ from typing import Any
 
 from ledger.arguments import StrPath
 from ledger.core.format import layout
-from ledger.core.format.errors import UsageError
-from ledger.storage import files, history
+from ledger.core.format.errors import LedgerError, UsageError
+from ledger.storage import files, history, sparse
 from ledger.storage.git import Git, GitError
 from ledger.storage.place import existing_folder, find_root, no_ledger
 
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _NOT_SEARCHED = (".git", ".venv", "node_modules")
 _SEARCHED_FOLDERS = 20_000
+_CHECKOUT_SECONDS = 24 * 3600  # a fresh clone holds no pipe, and may hold millions of files
 
 
 def is_bundle(source: StrPath) -> bool:
@@ -37,7 +38,7 @@ def located(source: StrPath, folder: str | None = None) -> Iterator[Path]:
     text = os.fspath(source)
     if not is_url(text):
         start = existing_folder(Path(text, folder or ""))
-        if (root := find_root(start) or _below(start)) is None:
+        if (root := find_root(start) or _below(start) or _hidden(start)) is None:
             raise no_ledger(start)
         yield root
         return
@@ -75,6 +76,14 @@ def _below(start: Path) -> Path | None:
     return found[0] if found else None
 
 
+def _hidden(start: Path) -> Path | None:
+    """Return `start` if it has a ledger that a sparse checkout hides."""
+    with suppress(LedgerError):
+        if any(path.startswith(f"{layout.KEYS}/") for path in sparse.hidden(start)):
+            return start
+    return None
+
+
 def _clone(url: str, parent: Path) -> Path:
     from ledger.storage.starter_files import ATTRIBUTES
 
@@ -87,7 +96,7 @@ def _clone(url: str, parent: Path) -> Path:
         files.replace(clone / ".git" / "info" / "attributes", ATTRIBUTES)
         if head := Git(clone).resolve("HEAD"):
             history.require_room(Git(clone), head)
-            Git(clone).run("read-tree", "--reset", "-u", "--no-recurse-submodules", head)
+            Git(clone).run("read-tree", "--reset", "-u", "--no-recurse-submodules", head, timeout=_CHECKOUT_SECONDS)
     except GitError as error:
         raise UsageError("clone.failed", f"Cannot clone that repository: {error.stderr}") from None
     return clone

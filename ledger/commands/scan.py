@@ -17,7 +17,7 @@ from ledger.query import case_rows, gate
 from ledger.query.case_rows import CaseRow
 from ledger.query.casebook import SEVERITIES
 from ledger.recording.results import FreezeResult, RunResult
-from ledger.storage import apart, corpus_location, files, starter_files
+from ledger.storage import apart, corpus_location, files, sparse, starter_files
 from ledger.storage.place import Place
 from ledger.storage.record_store import RecordStore
 
@@ -82,7 +82,7 @@ class Gate:
 
 def require_one_ledger(place: Place) -> None:
     """A ledger among the code is found first, so a pull request could bring its own draft and decisions to the gate."""
-    names = [] if place.checkout or place.prefix else apart.branches(place)
+    names = [] if place.checkout or place.prefix else apart.branches(place.git)
     if names and place.git.branch() not in names:
         raise UsageError(
             "ledger.ambiguous",
@@ -120,6 +120,7 @@ def agent_of(draft: Path, flags: AgentSpec, command: list[str], base_url: str | 
 def assess(
     root: Path, prior: FreezeResult, result: RunResult, trials: Sequence[RunResult] | None, limit: Gate
 ) -> Scanned:
+    sparse.fetch(root)  # or the gate would not see the cases that a sparse partial clone hides
     with read.reading(root) as (_, reading):
         book, found = reading.cases, reading.verification
         run, version = reading.run(result.run), book.versions.get(prior.sha256)

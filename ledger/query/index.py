@@ -54,6 +54,11 @@ class Index:
         self._read[name] = len(rows), values
         return values
 
+    def restart(self, name: str) -> dict[str, Any]:
+        """Return the table as empty. Its next update replaces all that was stored."""
+        self._read[name] = 0, {}
+        return self._read[name][1]
+
     def update(self, name: str, values: Mapping[str, Any], facts: Collection[str] = ()) -> None:
         """Add to a table that has been read. `facts` are what these values, and those that were read, rest on."""
         if not values:

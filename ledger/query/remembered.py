@@ -146,13 +146,21 @@ def _decoded(tree: Tree, value: list[Any]) -> Verdict:
     return Verdict(entries, runs, [], [Missing(*it) for it in value[2]], value[3], [], [])
 
 
-def commits(index: Index, head: str, read: Callable[[Sequence[str]], Iterable[Commit]]) -> Iterator[Commit]:
-    """Return a full history in git's order. `read` is asked only for what the heads that it is given do not reach."""
+def commits(
+    index: Index, head: str, read: Callable[[Sequence[str]], Iterable[Commit]], stored: set[str]
+) -> Iterator[Commit]:
+    """Return a full history in git's order. `read` is asked only for what the heads that it is given do not reach.
+
+    `stored` are git's object files. If one that was there has gone or changed, git may have lost a part of history.
+    """
     known = index.table("commits")
+    if not stored.issuperset(key for key in known if key[0] == "/"):
+        known = index.restart("commits")
     heads = [key[1:] for key in known if key[0] == "^"][-_HEADS:]
     for reached in (heads, []):  # the second time only if the index has lost a part
         if head not in known or not reached:
-            index.update("commits", {it.id: it[1:] for it in read(reached)} | {f"^{head}": []})
+            marks = dict.fromkeys([f"^{head}", *stored.difference(known)], 0)
+            index.update("commits", {it.id: it[1:] for it in read(reached)} | marks)
         with suppress(KeyError):
             return (Commit(id, *known[id]) for id in reversed(_newest_first(head, known)))
     raise Unreadable("a commit's parent is missing")

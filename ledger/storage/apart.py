@@ -5,18 +5,22 @@ references, and is not registered with git, so the branch can still be fetched i
 are written as they are, and no filter, hook or signing program of the repository's is run.
 """
 
+import logging
 import os
 import time
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from ledger.core.format import layout
-from ledger.core.format.errors import LedgerError, UsageError
+from ledger.core.format.errors import LedgerError, RecordingError, UsageError
 from ledger.core.format.sources import blob_id
 from ledger.storage import files, history, locks
 from ledger.storage.commits import Committer
-from ledger.storage.git import encode
-from ledger.storage.place import CHECKOUT, Place
+from ledger.storage.git import Git, GitError, TreeEntry, encode
+from ledger.storage.place import BRANCH, CHECKOUT, Place
+
+log = logging.getLogger("ledger")
 
 # It holds the branch's name, by which a clone tells the ledger's branch from copies of it.
 MARKER = f"{layout.PRIORS}/.branch"
@@ -26,19 +30,21 @@ _LOCAL, _REMOTE = "refs/heads/", "refs/remotes/origin/"
 
 
 def folder(code: Place) -> Path:
-    return code.state / "branch"
+    return code.state / BRANCH
 
 
 def find(top: Path, *, fetching: bool) -> Path | None:
     """Return the up-to-date folder of the ledger that the repository at `top` keeps on a branch, if it has one."""
     try:
         code = Place.of(top, fetching=fetching)
+    except GitError:
+        raise
     except LedgerError:
         return None
-    if (folder(code) / ".git" / CHECKOUT).exists() and (place := _placed(code)).head():
+    if _is_attached(code) and (place := _placed(code)).head():
         refresh(place)
         return place.root
-    names = branches(code)
+    names = branches(code.git)
     if len(names) > 1:
         raise UsageError(
             "ledger.ambiguous",
@@ -47,21 +53,36 @@ def find(top: Path, *, fetching: bool) -> Path | None:
     return attach(code, names[0]).root if names else None
 
 
-def branches(code: Place) -> list[str]:
+@cache  # a command may look for its ledger more than once
+def warn_if_passed_over(top: Path) -> None:
+    """`top` holds a ledger among the code. That one is used, and a pull request may have brought it."""
+    with suppress(LedgerError):  # reading needs no git
+        if (names := branches(git := Git(top))) and git.branch() not in names:
+            log.warning(
+                "This uses the ledger among the code, and not the one on the branch %s. To use that one, remove "
+                "priors/ and receipts/ from the code.",
+                names[0],
+            )
+
+
+def branches(git: Git) -> list[str]:
     """List the branches, here and at `origin`, that hold a ledger apart."""
-    references = code.git.text("for-each-ref", "--format=%(refname)", _LOCAL, _REMOTE).splitlines()
+    references = git.text("for-each-ref", "--format=%(refname)", _LOCAL, _REMOTE).splitlines()
     asked = encode("".join(f"{reference}:{layout.PRIORS}\n" for reference in references))
-    kinds = code.git.attempt("cat-file", "--batch-check=%(objecttype)", data=asked)[1].splitlines()
+    # The folder is asked for, since a partial clone lacks the file. Most branches share a few versions of it.
+    answers = git.attempt("cat-file", "--batch-check=%(objecttype) %(objectname)", data=asked)[1].splitlines()
+    marker_in = cache(partial(_marker_id, git))
     found = set()
-    for reference, kind in zip(references, kinds, strict=False):
+    for reference, answer in zip(references, answers, strict=False):
         name = reference.removeprefix(_LOCAL).removeprefix(_REMOTE)
-        if kind == b"tree" and _marker_id(code, reference) == blob_id(marker(name), code.algorithm):
+        kind, _, tree = answer.decode(errors="replace").partition(" ")
+        if kind == "tree" and marker_in(tree) == blob_id(marker(name), "sha256" if len(tree) == 64 else "sha1"):
             found.add(name)
     return sorted(found)
 
 
-def _marker_id(code: Place, reference: str) -> str:
-    return code.git.attempt("rev-parse", "--verify", "--quiet", f"{reference}:{MARKER}")[1].decode().strip()
+def _marker_id(git: Git, priors: str) -> str:
+    return git.attempt("rev-parse", "--verify", "--quiet", f"{priors}:{Path(MARKER).name}")[1].decode().strip()
 
 
 def marker(name: str) -> bytes:
@@ -78,7 +99,7 @@ def attach(code: Place, name: str) -> Place:
     common = code.git.common_dir()
     _require_no_links(code)
     with files.disk_errors(), locks.exclusive(code.state / "branch.lock"):
-        files.replace(own / "commondir", os.fsencode(os.path.relpath(common, own)) + b"\n")
+        files.replace(own / "commondir", _way_to_common(code))
         if reftable := (common / "reftable").is_dir():
             (own / "reftable").mkdir(exist_ok=True)
         if not (own / "HEAD").exists():  # git knows its own folder by this file
@@ -89,13 +110,24 @@ def attach(code: Place, name: str) -> Place:
     return place
 
 
+def _way_to_common(code: Place) -> bytes:
+    return os.fsencode(os.path.relpath(code.git.common_dir(), folder(code) / ".git")) + b"\n"
+
+
+def _is_attached(code: Place) -> bool:
+    """A work tree from an archive could name any repository of the reader's as its own."""
+    own = folder(code) / ".git"
+    return (own / CHECKOUT).exists() and files.read_or_none(own / "commondir") == _way_to_common(code)
+
+
 def _require_no_links(code: Place) -> None:
     """A `.git` from an archive could send a write to any of the reader's files, and git follows a link to a reflog."""
     own, common = folder(code) / ".git", code.git.common_dir()
     if os.path.realpath(own) != str(own):
         raise UsageError("file.link", f"{own} leads through a link. Remove the link.")
     written = [own, common / "logs", common / "refs", common / "reftable"]
-    for path in (code.state / "branch.lock", *written, *(path for top in written for path in top.rglob("*"))):
+    inside = [*(path for top in written for path in top.rglob("*")), *common.glob("objects/*")]
+    for path in (code.state / "branch.lock", common / "objects", *written, *inside):
         if path.is_symlink():
             raise UsageError("file.link", f"{path} is a link, and the ledger's branch is written there. Use a clone.")
 
@@ -123,14 +155,21 @@ def refresh(place: Place) -> None:
     with files.disk_errors():
         deadline = time.monotonic() + _PATIENCE
         while (handle := locks.acquire(place.state / "lock", wait=place.checked_out is None)) is None:
-            if time.monotonic() > deadline:  # a recorder is at work, perhaps this very one
+            if time.monotonic() > deadline:
+                message = f"A recorder is at work, so the newest commits of the branch {name} could not be taken in."
+                if not place.git.fetching:
+                    raise RecordingError("git.busy", f"{message} Try again.")
+                log.warning(message)  # records can be added to any state of the ledger
                 return
             time.sleep(0.05)
         try:
-            head = place.head()
-            if theirs and _brings_news(place, head, theirs):
-                merged = _merge(place, head, theirs)
-                place.git.attempt("update-ref", "-m", f"ledger: Take in origin/{name}", "HEAD", merged, head or "")
+            while theirs and _brings_news(place, head := place.head(), theirs):
+                words = ("-m", f"ledger: Take in origin/{name}", "HEAD", _merge(place, head, theirs), head or "")
+                status, _, err = place.git.attempt("update-ref", *words, config=["core.filesRefLockTimeout=1000"])
+                if not status:
+                    break
+                if place.head() == head:  # otherwise another work tree was first
+                    raise GitError("update-ref", f"What origin/{name} has could not be taken in: {err}")
             if head := place.head():
                 _check_out(place, head)
         finally:
@@ -157,22 +196,35 @@ def _merge(place: Place, ours: str | None, theirs: str) -> str:
 
 def _check_out(place: Place, commit: str) -> None:
     known = place.checked_out and place.git.resolve(place.checked_out)
-    old, new = place.committed(known), place.committed(commit)
-    wanted = []
-    for path in (path for path in old.keys() | new.keys() if old.get(path) != new.get(path)):
-        target = place.root / path
-        if os.path.realpath(target) != f"{place.root}/{path}":  # it has ".." in it, or leads through a link
-            continue
-        data = files.read_or_none(target)
-        if layout.is_draft(path) and data is not None and blob_id(data, place.algorithm) != old.get(path):
-            continue  # the user's edit
-        if path in new:
-            wanted.append(path)
-        else:
-            target.unlink(missing_ok=True)
+    old, new = _entries(place, known), _entries(place, commit)
+    changed = [path for path in old.keys() | new.keys() if old.get(path) != new.get(path)]
+    changed = [path for path in changed if not _is_edited(place, path, old.get(path))]
+    for path in changed:
+        if (path not in new or new[path].link) and _is_inside(place, path):
+            (place.root / path).unlink(missing_ok=True)
             with suppress(OSError):
-                os.removedirs(target.parent)
-    for path, data in zip(wanted, place.git.blobs([new[path] for path in wanted]), strict=True):
-        files.replace(place.root / path, data or b"", scratch=place.git_dir)
+                os.removedirs((place.root / path).parent)
+    wanted = [path for path in changed if path in new and _is_inside(place, path)]
+    for path, data in zip(wanted, place.git.blobs([new[path].id for path in wanted]), strict=True):
+        if new[path].link:  # `verify` must find one, and it must lead nowhere
+            (place.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (place.root / path).symlink_to(os.devnull)
+        else:
+            files.replace(place.root / path, data or b"", scratch=place.git_dir)
     place.git.run("read-tree", commit)
     place.note_checked_out(commit)
+
+
+def _entries(place: Place, commit: str | None) -> dict[str, TreeEntry]:
+    return {path: it for path, it in place.git.entries(commit, *layout.FOLDERS).items() if it.regular or it.link}
+
+
+def _is_edited(place: Place, path: str, before: TreeEntry | None) -> bool:
+    data = files.read_or_none(place.root / path) if layout.is_draft(path) else None
+    return data is not None and (before is None or blob_id(data, place.algorithm) != before.id)
+
+
+def _is_inside(place: Place, path: str) -> bool:
+    """Tell whether a path has no ".." in it, and leads through no link."""
+    above, _, name = f"{place.root}/{path}".rpartition("/")
+    return name not in (".", "..") and os.path.realpath(above) == above

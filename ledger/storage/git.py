@@ -10,7 +10,7 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
@@ -80,8 +80,11 @@ def decode(data: bytes) -> str:
 class Git:
     """Git in one folder. It runs no hook and uses no network, unless a call says `network=True`.
 
-    With `fetching`, a partial clone is asked to fetch what a command turns out to need, in one request.
+    With `fetching`, a partial clone is asked to fetch what a command turns out to need, in one request. Without
+    it the repository may be a stranger's, where a pipe in place of a file would hold git for ever, so time is limited.
     """
+
+    patience = 120.0  # seconds
 
     def __init__(self, folder: Path, *, fetching: bool = False) -> None:
         self.folder = folder
@@ -149,10 +152,11 @@ class Git:
     def attempt(
         self, *args: str, data: bytes | None = None, timeout: float | None = None, **options: Any
     ) -> tuple[int, bytes, str]:
-        """Run git, and return its status, output and error text."""
+        """Run git, and return its status, output and error text. To run past a given `timeout` is only a failure."""
+        limited = not (timeout or self.fetching or options.get("network") or options.get("terminal"))
         if data is not None:
             options["stdin"] = subprocess.PIPE
-        with self.spawn(*args, **options) as process:
+        with self.spawn(*args, **options) as process, watched(process, args[0]) if limited else nullcontext():
             try:
                 out, err = process.communicate(data, timeout)
             except subprocess.TimeoutExpired:
@@ -295,6 +299,26 @@ class Git:
                 process.kill()
                 feeder.join()
                 errors.text()
+
+
+@contextmanager
+def watched(process: "subprocess.Popen[bytes]", command: str) -> Iterator[None]:
+    """End git and raise if the block outlasts `Git.patience`. A status alone would be taken for the answer "no"."""
+    late = threading.Event()
+
+    def give_up() -> None:
+        late.set()
+        process.terminate()  # git then removes its lock files
+
+    timer = threading.Timer(Git.patience, give_up)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()  # work is spread over processes only while there is one thread
+    if late.is_set():
+        raise GitError(command, f"no answer within {Git.patience:g} seconds")
 
 
 def _feed(pipe: IO[bytes], data: bytes) -> None:

@@ -7,7 +7,6 @@ nest each other into billions of paths), so git gets a bounded time to answer an
 import os
 import shutil
 import subprocess
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,12 +15,11 @@ from typing import IO, cast
 from ledger.core.format import layout, limits
 from ledger.core.format.errors import LedgerError, UsageError
 from ledger.core.format.sources import Commit, History, Unreadable
-from ledger.storage.git import Drain, Git, GitError, decode
+from ledger.storage.git import Drain, Git, GitError, decode, watched
 
-# Given a head, and a reader of the commits that some other heads do not reach, it yields them all.
-Remembered = Callable[[str, Callable[[Sequence[str]], Iterable[Commit]]], Iterable[Commit]]
+# Given a head, a reader of the commits that some other heads do not reach, and `object_files`, it yields them all.
+Remembered = Callable[[str, Callable[[Sequence[str]], Iterable[Commit]], set[str]], Iterable[Commit]]
 
-PATIENCE_SECONDS = 120.0
 CHECKOUT_PATHS = 3_000_000
 GIT_MEMORY_BYTES = 2048 * limits.MIB
 
@@ -106,21 +104,8 @@ def _words(process: "subprocess.Popen[bytes]") -> Iterator[str]:
 
 
 def _chunk(process: "subprocess.Popen[bytes]") -> bytes:
-    late = threading.Event()
-
-    def give_up() -> None:
-        late.set()
-        process.kill()
-
-    timer = threading.Timer(PATIENCE_SECONDS, give_up)
-    timer.start()
-    try:
-        chunk = cast(IO[bytes], process.stdout).read(1 << 18)
-    finally:
-        timer.cancel()
-    if late.is_set():
-        raise GitError("history", f"no answer within {PATIENCE_SECONDS:g} seconds")
-    return chunk
+    with watched(process, "history"):
+        return cast(IO[bytes], process.stdout).read(1 << 18)
 
 
 def _parse(words: Iterator[str], endings: tuple[str, ...]) -> Iterator[Commit]:
@@ -140,12 +125,12 @@ def _parse(words: Iterator[str], endings: tuple[str, ...]) -> Iterator[Commit]:
         yield commit
 
 
-def _blobs(git: Git, ids: list[str]) -> Iterator[bytes | None]:
+def blobs(git: Git, ids: list[str]) -> Iterator[bytes | None]:
     """Ask for the sizes first, which can be given up on, so that git never unpacks what is too large to be read."""
     if not ids:
         return
     wanted = "".join(f"{id}\n" for id in ids).encode()
-    answers = git.text("cat-file", "--batch-check=%(objectsize)", data=wanted, timeout=PATIENCE_SECONDS).split("\n")
+    answers = git.text("cat-file", "--batch-check=%(objectsize)", data=wanted).split("\n")
     if not all(answer.isdigit() for answer in answers):
         raise GitError("cat-file", "an object is missing, as in a partial clone")
     small = [int(answer) <= limits.FILE_BYTES for answer in answers]
@@ -154,11 +139,23 @@ def _blobs(git: Git, ids: list[str]) -> Iterator[bytes | None]:
         yield next(contents) if fits else None
 
 
+def object_files(git: Git) -> set[str] | None:
+    """Return the name and size of each file that holds objects, or None if some may lie elsewhere."""
+    top = git.common_dir() / "objects"
+    if os.path.lexists(top / "info" / "alternates") or "GIT_ALTERNATE_OBJECT_DIRECTORIES" in os.environ:
+        return None
+    try:
+        folders = [name for name in os.listdir(top) if len(name) == 2 or name == "pack"]
+        return {f"/{name}{file.name}:{file.stat().st_size}" for name in folders for file in os.scandir(top / name)}
+    except OSError:  # git is at work there
+        return None
+
+
 def load(root: Path, remembered: Remembered | None = None) -> History:
     """Describe the history around the ledger at `root`. Nothing is read until it is asked for."""
     questions = "--is-inside-work-tree --is-shallow-repository --show-object-format --show-cdup --verify --quiet"
     try:
-        status, out, err = Git(root).attempt("rev-parse", *questions.split(), "HEAD^{commit}", timeout=PATIENCE_SECONDS)
+        status, out, err = Git(root).attempt("rev-parse", *questions.split(), "HEAD^{commit}")
     except LedgerError as error:
         return History("absent", error.message)
     answers = decode(out).split("\n")
@@ -177,13 +174,14 @@ def load(root: Path, remembered: Remembered | None = None) -> History:
     def read_commits() -> Iterator[Commit]:
         try:
             # What a commit of a shallow clone brought changes when the clone is deepened.
-            yield from remembered(head, beyond) if remembered and shallow != "true" else beyond(())
+            stored = object_files(git) if remembered and shallow != "true" else None
+            yield from remembered(head, beyond, stored) if remembered and stored else beyond(())
         except GitError as error:
             raise Unreadable(error.stderr) from None
 
     def read_blobs(ids: list[str]) -> Iterator[bytes | None]:
         try:
-            yield from _blobs(git, ids)
+            yield from blobs(git, ids)
         except GitError as error:
             raise Unreadable(error.stderr) from None
 

@@ -12,6 +12,8 @@ from ledger.storage.git import Git, decode
 
 # In the git directory of a ledger that has a branch of its own: the way to the code's checkout.
 CHECKOUT = "evidence-ledger/checkout"
+# In the private folder of the code's checkout: that ledger's work tree.
+BRANCH = "branch"
 
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
@@ -30,12 +32,15 @@ def existing_folder(path: str | os.PathLike[str]) -> Path:
 
 def find_root(start: Path, *, fetching: bool = False) -> Path | None:
     """Walk up to the nearest ledger, but not out of a repository. At its top, look for one on a branch of its own."""
-    for folder in (start, *start.parents):
-        if (checkout := _checkout_of(folder)) is None and holds_ledger(folder):
-            return folder
-        if os.path.lexists(folder / ".git"):
-            from ledger.storage import apart
+    from ledger.storage import apart
 
+    for folder in (start, *start.parents):
+        top = os.path.lexists(folder / ".git")
+        if (checkout := _checkout_of(folder)) is None and holds_ledger(folder):
+            if top:
+                apart.warn_if_passed_over(folder)
+            return folder
+        if top:
             return apart.find(checkout or folder, fetching=fetching)
     return None
 
@@ -45,7 +50,8 @@ def holds_ledger(folder: Path) -> bool:
 
 
 def _checkout_of(root: Path) -> Path | None:
-    way = files.read_or_none(root / ".git" / CHECKOUT)
+    """Anywhere else, such a note came with a stranger's `.git`, and would put another ledger in place of this one."""
+    way = files.read_or_none(root / ".git" / CHECKOUT) if root.match(f"evidence-ledger/{BRANCH}") else None
     return None if way is None else Path(os.path.realpath(root / os.fsdecode(way.replace(b"\0", b""))))
 
 

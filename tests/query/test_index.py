@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -78,6 +79,18 @@ def test_a_rewritten_history_shows(book):
     assert views(book.root)[1]["run"]["order"] == "separate"
     book.rewrite()
     assert views(book.root)[1]["run"]["order"] == "same_commit"
+
+
+@pytest.mark.parametrize("name", ["HEAD~3", "HEAD~3^{tree}"])
+@pytest.mark.parametrize("how", ["removed", "emptied"])
+def test_an_object_that_git_has_lost_shows(book, name, how):
+    id = book.git("rev-parse", name)
+    path = book.root / ".git/objects" / id[:2] / id[2:]
+    path.unlink()
+    if how == "emptied":
+        path.touch()
+    for view in views(book.root):
+        assert {problem["code"] for problem in view["problems"]} == {"history.unreadable"}
 
 
 def test_verify_never_opens_the_index(book):
@@ -163,7 +176,7 @@ def test_remembered_commits_come_in_the_order_of_git(book):
         book.git("switch", "-q", "main")
         book.git("merge", "-q", "--no-edit", "--no-ff", name)
         index = Index.of(book.root)
-        kept = history.load(book.root, lambda head, read, index=index: remembered.commits(index, head, read))
+        kept = history.load(book.root, partial(remembered.commits, index))
         assert [it[:2] for it in kept.commits()] == [it[:2] for it in history.load(book.root).commits()]
 
 

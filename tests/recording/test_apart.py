@@ -1,10 +1,13 @@
 """A ledger on a branch of its own adds nothing to the code's branch, and works from the code's checkout."""
 
+import os
 import shutil
 
 import pytest
 
 from ledger import Ledger
+from ledger.storage import apart, locks
+from ledger.storage.git import Git
 from tests.project import BAD, DRAFT, GOOD, Project
 
 OWN = ".git/evidence-ledger/branch"
@@ -129,3 +132,94 @@ def test_a_strangers_git_directory_cannot_lead_a_write_elsewhere(code, tmp_path,
 def test_a_branch_is_measured_before_it_is_unpacked(code, monkeypatch):
     monkeypatch.setattr("ledger.storage.history.CHECKOUT_PATHS", 8)  # the code's branch has fewer
     assert code.json("verify", code.path.as_uri())["error"]["code"] == "clone.too_large"
+
+
+@pytest.fixture
+def behind(code):
+    """A clone that has fetched a second run, and has not yet taken it in."""
+    code.run()
+    clone = code.clone()
+    assert runs(clone) == 1
+    code.run()
+    clone.git("fetch", "-q")
+    return clone
+
+
+@pytest.mark.slow
+def test_a_branch_that_cannot_move_is_not_read_as_it_was(behind):
+    lock = behind.write(".git/refs/heads/ledger.lock", "")
+    reply = behind.cli("verify", "--json")
+    assert reply.status == 3 and "ledger.lock" in reply.json["error"]["message"]
+    lock.unlink()
+    assert runs(behind) == 2
+
+
+@pytest.mark.slow
+def test_a_reader_is_told_if_a_recorder_keeps_the_news_out(behind, monkeypatch):
+    monkeypatch.setattr(apart, "_PATIENCE", 0.1)
+    with locks.exclusive(behind.path / OWN / ".git/evidence-ledger/lock"):
+        reply = behind.cli("findings", "--json")
+    assert reply.status == 3 and reply.json["error"]["code"] == "git.busy"
+    assert runs(behind) == 2
+
+
+@pytest.mark.slow
+def test_a_link_on_the_branch_fails_as_it_does_in_a_clone_of_it(code, tmp_path):
+    code.run()
+    code.git("worktree", "add", "-q", "../beside", "ledger")
+    beside = Project(code.path.parent / "beside")
+    (beside.path / "receipts/more").symlink_to(tmp_path)
+    beside.commit()
+    assert code.codes() == beside.codes() == {"file.link"}
+    assert not (code.path / OWN / "receipts/more").is_dir()
+    (beside.path / "receipts/more").unlink()
+    beside.write("receipts/more/.DS_Store", "")
+    beside.commit()
+    assert code.codes() == beside.codes() and not (tmp_path / ".DS_Store").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["logs/refs/heads/ledger", "config", "packed-refs"])
+def test_a_pipe_in_the_git_directory_cannot_hold_the_reader(behind, monkeypatch, name):
+    (behind.path / ".git" / name).unlink()
+    os.mkfifo(behind.path / ".git" / name)
+    monkeypatch.setattr(Git, "patience", 1.0)
+    reply = behind.cli("verify", "--json")
+    assert reply.status == 3 and "no answer within 1 seconds" in reply.json["error"]["message"]
+
+
+@pytest.mark.slow
+def test_a_strangers_work_tree_cannot_move_a_branch_of_the_readers(code, behind):
+    stranger = code.clone("stranger")
+    assert runs(stranger) == 2
+    stranger.write(f"{OWN}/.git/commondir", f"{behind.path}/.git\n")
+    before = behind.git("for-each-ref")
+    assert runs(stranger) == 2 and behind.git("for-each-ref") == before
+
+
+@pytest.mark.slow
+def test_a_strangers_objects_cannot_lead_a_write_elsewhere(behind, tmp_path):
+    (behind.path / ".git/objects/info").rename(tmp_path / "mine")
+    (behind.path / ".git/objects/info").symlink_to(tmp_path / "mine")
+    assert behind.json("verify")["error"]["code"] == "file.link"
+
+
+@pytest.mark.slow
+def test_a_strangers_note_cannot_put_a_sound_ledger_in_place_of_the_one_in_sight(code):
+    code.run()
+    stranger = code.clone("stranger", "--branch", "ledger", "--single-branch")
+    next(stranger.path.glob("receipts/2*/**/response.txt")).write_text("Another answer.")
+    stranger.write(".git/evidence-ledger/checkout", str(code.path))
+    assert "evidence.altered" in stranger.codes()
+
+
+@pytest.mark.slow
+def test_a_ledger_among_the_code_is_not_preferred_in_silence(code):
+    clone = code.clone()
+    assert "on the branch ledger" not in clone.installed("verify").err
+    clone.ok("init", "other")
+    clone.git("mv", "other/priors", "other/receipts", ".")
+    clone.commit()
+    for command in (["verify"], ["findings"], ["freeze", "review.toml"]):
+        assert clone.installed(*command).err.count("on the branch ledger") == 1
+    assert "on the branch" not in code.clone("alone", "--branch", "ledger").cli("verify").err

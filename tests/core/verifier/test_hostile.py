@@ -183,7 +183,7 @@ def test_a_pipe_in_the_git_folder_cannot_hold_the_reader(book, monkeypatch, name
     path = book.root / ".git" / (f"objects/{id[:2]}/{id[2:]}" if id else "config")
     path.unlink()
     os.mkfifo(path)
-    monkeypatch.setattr(history, "PATIENCE_SECONDS", 1.0)
+    monkeypatch.setattr(history.Git, "patience", 1.0)
     assert book.codes() == {code}
 
 
