@@ -8,6 +8,7 @@ import pytest
 from tests.project import DRAFT, GOOD, QUOTE, ROOT, answer, finding
 from tests.release import surface
 from tests.release.test_release_1 import PLAN
+from tests.sigsum import Log
 from tests.tsa import Authority
 
 
@@ -24,7 +25,7 @@ def _lenient(current):
     return {f"{found[1]}{number}" for found in needs for number in range(int(found[2]), 10)}
 
 
-def documents(repo, tsa):
+def documents(repo, tsa, log):
     """Run every command that prints JSON."""
     yield "init", repo.ok("init")
     yield "freeze", (frozen := repo.ok("freeze", "review.toml"))
@@ -54,12 +55,26 @@ def documents(repo, tsa):
     yield "study run", repo.ok("study", "run", "once", "--arm", "only", "--", *repo.says())
     yield "study close", repo.ok("study", "close", "once")
     yield "study show", repo.ok("study", "show", "once")
+    yield "study list", repo.ok("study", "list")
+    policy = repo.write("../policy", log.policy())
+    yield "study register", repo.ok("study", "register", repo.write("../logged.toml", PLAN), "--log", policy)
+    yield "study run", repo.ok("study", "run", "logged", "--", *repo.says())
+    yield "study close", repo.ok("study", "close", "logged")
+    yield "study audit", repo.ok("study", "audit", "logged")
+    yield "study show", repo.ok("study", "show", "logged")
+    withheld = repo.run(answer(finding(condition="sunshine")), env={"DB_PASSWORD": "sunshine"})
+    yield "disclose", repo.ok("disclose", withheld["run"])
     yield "stamp", repo.ok("stamp", tsa.url)
     other = repo.ok("key", "show", "--create", "--key", repo.path.parent / "other")["own"]["key"]
     yield "key add", repo.ok("key", "add", other)
     yield "key remove", repo.ok("key", "remove", other)
     yield "key show", repo.ok("key", "show")
+    yield "key join", repo.ok("key", "join")
     yield "apply", repo.ok("apply", run["run"])
+    repo.ok("freeze", "review.toml")
+    yield "retest", repo.ok("retest", case, "--sandbox", "none")
+    tested = repo.write("../tested.toml", DRAFT + '[verification]\nargv = ["true"]\n')
+    yield "trial dry run", repo.ok("trial", "--dry-run", tested, "--sandbox", "none")
     repo.ok("freeze", "review.toml", "--sealed")
     yield "reveal", repo.ok("reveal", "review")
     prompt = (repo.path / frozen["path"]).with_name("prompt.txt")
@@ -70,13 +85,14 @@ def documents(repo, tsa):
     yield "log", repo.ok("log")
     yield "show", repo.ok("show", run["run"])
     yield "report", repo.ok("report", "--out", "../site")
+    yield "checker", repo.ok("checker", "--out", "../checker.html")
     yield "export", repo.ok("export", "--format", "jsonl", "--out", "../rows.jsonl")
     yield "jsonl", [json.loads(line) for line in (repo.path.parent / "rows.jsonl").read_text().splitlines()]
 
 
 def test_every_json_field_is_still_printed(repo, tmp_path):
-    with Authority(tmp_path / "tsa") as tsa:
-        current = {path for name, document in documents(repo, tsa) for path in surface.fields(document, name)}
+    with Authority(tmp_path / "tsa") as tsa, Log() as log:
+        current = {path for name, document in documents(repo, tsa, log) for path in surface.fields(document, name)}
     pinned = surface.pinned()["json"]
     assert pinned - current == set(), "These were released, and must keep working."
     assert current - pinned == set(), "These are new: add them to surface.json."
