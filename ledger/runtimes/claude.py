@@ -7,11 +7,15 @@ from pathlib import Path
 
 from ledger.core.decoders.v2.claude import READERS
 from ledger.core.format.runtime import AgentSpec
-from ledger.runtimes import schema
+from ledger.runtimes import home, schema
 from ledger.runtimes.base import Job
 from ledger.runtimes.program import SCHEMA, Program, allowed_tools
 
 READ_ONLY = ("Read", "Grep", "Glob")
+
+_LOGIN = ".credentials.json"
+# What it writes as it runs.
+_STATE = ("projects", "session*", "shell-snapshots", "todos", "tasks", "debug", "backups", "*.jsonl", "*.lock")
 
 
 class Claude(Program):
@@ -38,7 +42,19 @@ class Claude(Program):
         return replace(job, command=words, env={**job.env, "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"})
 
     def logins(self, job: Job) -> list[Path]:
-        return [Path(job.env.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()]
+        return [_home(job) / _LOGIN]
+
+    def shelter(self, job: Job, folder: Path, cleanup: ExitStack) -> dict[str, str]:
+        cleanup.enter_context(home.borrowed(_home(job), folder, [_LOGIN], home.entries(_home(job), _STATE)))
+        # With the variable set, it looks for this file inside the folder, and otherwise beside it.
+        if not job.env.get("CLAUDE_CONFIG_DIR") and (account := Path.home() / ".claude.json").exists():
+            (folder / account.name).unlink(missing_ok=True)
+            (folder / account.name).symlink_to(account)
+        return {"CLAUDE_CONFIG_DIR": str(folder)}
+
+
+def _home(job: Job) -> Path:
+    return Path(job.env.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().absolute()
 
 
 RUNTIME = Claude()

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from ledger.runtimes.program import SCHEMA, Obstacle, Program, allowed_tools, to
 PROMPT_CHARACTERS = 1 << 20
 
 _LOGIN = "auth.json"
+# What it writes as it runs.
+_STATE = ("*sessions", "shell_snapshots", "log", "tmp", ".tmp", "*.sqlite*", "*.jsonl", "*-locks", "installation_id")
 # The options that switch off each tool, by its name in a trace.
 _SWITCHES = {
     "command_execution": ["--disable", "shell_tool"],
@@ -67,6 +69,8 @@ class Codex(Program):
         # Codex always asks for strict mode, so it gets no schema if there is no strict one.
         place = words.index(SCHEMA)
         words[place - 1 : place + 1] = [words[place - 1], str(file)] if strict else []
+        if job.isolation or not job.spec.local_instructions:
+            _require_login_outside_keyring(job)
         if job.spec.local_instructions:
             return replace(job, command=words)
         import tomlkit
@@ -79,27 +83,42 @@ class Codex(Program):
         return replace(job, command=words, env={**job.env, "CODEX_HOME": str(made)})
 
     def logins(self, job: Job) -> list[Path]:
-        borrowed = self.needs_corpus(job.command) and not job.spec.local_instructions
-        return [_home(job) / _LOGIN if borrowed else _home(job)]
+        return [_home(job) / _LOGIN]
+
+    def shelter(self, job: Job, folder: Path, cleanup: ExitStack) -> dict[str, str]:
+        cleanup.enter_context(home.borrowed(_home(job), folder, [_LOGIN], home.entries(_home(job), _STATE)))
+        return {"CODEX_HOME": str(folder)}
 
 
 def _home(job: Job) -> Path:
     return Path(job.env.get("CODEX_HOME") or "~/.codex").expanduser().absolute()
 
 
-def _configuration(job: Job) -> dict[str, Any]:
+def _own_configuration(job: Job) -> dict[str, Any]:
     path = _home(job) / "config.toml"
     try:
-        own = tomllib.loads(decode(path.read_bytes(), "strict")) if path.exists() else {}
+        return tomllib.loads(decode(path.read_bytes(), "strict")) if path.exists() else {}
     except (OSError, ValueError) as error:
         raise Obstacle(f"Codex's config.toml cannot be read: {error}.") from None
+
+
+def _require_login_outside_keyring(job: Job) -> None:
+    """Codex files a login in the keyring under the path of its home, so it finds none from another."""
+    own = _own_configuration(job)
     in_keyring = own.get("cli_auth_credentials_store") in ("keyring", "auto") and not (_home(job) / _LOGIN).exists()
-    if in_keyring and own.get("model_provider", "openai") == "openai" and not job.env.get("CODEX_API_KEY"):
+    needed = (provider := own.get("model_provider", "openai")) == "openai"
+    with suppress(LookupError, TypeError):
+        needed = needed or own["model_providers"][provider]["requires_openai_auth"]
+    if in_keyring and needed and not job.env.get("CODEX_API_KEY"):
+        where = "under --isolate" if job.isolation else "unless the draft's [agent] table has local_instructions = true"
         raise Obstacle(
-            "Codex keeps its login in the keyring, where it finds it only together with your own instructions. "
-            'Set cli_auth_credentials_store = "file" in its config.toml and log in again, '
-            "or set local_instructions = true in the draft's [agent] table."
+            f"Codex keeps its login in the keyring, which is out of its reach {where}. Set "
+            'cli_auth_credentials_store = "file" in its config.toml and run `codex login`, or set CODEX_API_KEY.'
         )
+
+
+def _configuration(job: Job) -> dict[str, Any]:
+    own = _own_configuration(job)
     # A $name anywhere in the prompt loads the skill of that name, unless that very skill is switched off.
     skills = [file for top in (Path.home(), job.cwd) for file in home.named(top / ".agents/skills", "SKILL.md")]
     return {name: own[name] for name in _KEPT if name in own} | {

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,8 @@ _COMMAND = "prompt"
 _BEFORE, _AFTER = f"/{_COMMAND}\n".encode(), b"\n(End of the prompt.)"
 
 _LOGINS = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
+# What it writes as it runs.
+_STATE = ("tmp", "history", "projects.json")
 # What is kept of the user's settings.json: which model, how to reach it, and what they have opted out of.
 _KEPT = ("security", "model", "general", "billing", "privacy", "telemetry", "advanced")
 _COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -47,19 +50,27 @@ class Gemini(Program):
         made, env = top / ".gemini", {**job.env, "GEMINI_CLI_HOME": str(top)}
         others = {".env", "installation_id"}
         if job.spec.local_instructions:
-            others |= {path.name for path in own.glob("*")} - {"settings.json", "commands", "tmp", "projects.json"}
+            others.update(home.entries(own, ("settings.json", "commands", *_STATE)))
         else:
             env.pop("GEMINI_SYSTEM_MD", None)
             _remove_instructions(job)
-        cleanup.enter_context(home.borrowed(own.parent, top, [], [".env", ".agents"]))
-        cleanup.enter_context(home.borrowed(own, made, _LOGINS, others))
+        _borrow(own, top, others, cleanup)
         (made / "settings.json").write_text(json.dumps(_settings(job)))
         (made / "commands").mkdir()
         (made / "commands" / f"{_COMMAND}.toml").write_text('prompt = ""\n')
         return replace(job, prompt=prompt, env=env)
 
     def logins(self, job: Job) -> list[Path]:
-        return [_home(job) / name for name in _LOGINS] if self.needs_corpus(job.command) else [_home(job)]
+        return [_home(job) / name for name in _LOGINS]
+
+    def shelter(self, job: Job, folder: Path, cleanup: ExitStack) -> dict[str, str]:
+        _borrow(_home(job), folder, home.entries(_home(job), _STATE), cleanup)
+        return {"GEMINI_CLI_HOME": str(folder)}
+
+
+def _borrow(own: Path, top: Path, others: Iterable[str], cleanup: ExitStack) -> None:
+    cleanup.enter_context(home.borrowed(own.parent, top, [], [".env", ".agents"]))
+    cleanup.enter_context(home.borrowed(own, top / ".gemini", _LOGINS, others))
 
 
 def _home(job: Job) -> Path:

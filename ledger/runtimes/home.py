@@ -1,4 +1,4 @@
-"""A throw-away settings folder for a program, with the user's login in it and none of their instructions."""
+"""A throw-away settings folder for a program, with the user's login in it and no more of theirs than is asked for."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,8 @@ from pathlib import Path
 def borrowed(own: Path, made: Path, logins: Iterable[str], others: Iterable[str]) -> Iterator[None]:
     """Make the folder `made`, with links to these entries of the user's `own`. No login is copied."""
     made.mkdir(mode=0o700, parents=True)
-    linked = [name for name in logins if (own / name).exists()]
+    # Resolved now, since `own` may itself be a folder in which the program can redirect a link.
+    linked = {name: (own / name).resolve() for name in logins if (own / name).exists()}
     for name in {*linked, *others}:
         if (own / name).exists():
             (made / name).symlink_to(own / name)
@@ -18,9 +19,14 @@ def borrowed(own: Path, made: Path, logins: Iterable[str], others: Iterable[str]
         yield
     finally:
         # A program may renew its token by replacing the link, and the old token is then void.
-        for name in linked:
+        for name, login in linked.items():
             if not (made / name).is_symlink() and (made / name).is_file():
-                (own / name).write_bytes((made / name).read_bytes())
+                login.write_bytes((made / name).read_bytes())
+
+
+def entries(own: Path, but: Iterable[str]) -> list[str]:
+    """List the names in a folder that match none of these patterns."""
+    return [path.name for path in own.glob("*") if not any(map(path.match, but))]
 
 
 def named(folder: Path, name: str) -> list[Path]:

@@ -50,7 +50,11 @@ class Program(Command):
 
     @abstractmethod
     def logins(self, job: Job) -> list[Path]:
-        """Return what it must be able to write to under `--isolate`, to renew its login."""
+        """Return the files that it must be able to write to under `--isolate`, to renew its login."""
+
+    @abstractmethod
+    def shelter(self, job: Job, folder: Path, cleanup: ExitStack) -> dict[str, str]:
+        """Make `folder` a throw-away home with links to the user's settings. Return the variable that names it."""
 
     def can_read(self, spec: AgentSpec) -> bool:
         tools = allowed_tools(spec)
@@ -65,12 +69,15 @@ class Program(Command):
         return [*self.options(spec), *([f"--model={spec.model}"] if spec.model else []), *command]
 
     def launch(self, job: Job) -> Ending:
-        if job.isolation:
-            job = replace(job, isolation=replace(job.isolation, writable=[*job.isolation.writable, *self.logins(job)]))
-        if not self.needs_corpus(job.command):
-            return super().launch(job)
-        job = replace(job, command=self.argv(job.spec, job.command))
         with ExitStack() as cleanup:
+            if job.isolation:
+                # It needs a folder to write in. In the user's own, it could plant what their later sessions obey.
+                isolation = replace(job.isolation, writable=[*job.isolation.writable, *self.logins(job)])
+                variable = self.shelter(job, job.scratch / "home", cleanup)
+                job = replace(job, isolation=isolation, env={**job.env, **variable})
+            if not self.needs_corpus(job.command):
+                return super().launch(job)
+            job = replace(job, command=self.argv(job.spec, job.command))
             try:
                 self._refuse_configuration(job)
                 job = self.prepare(job, cleanup)

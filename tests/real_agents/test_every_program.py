@@ -99,6 +99,22 @@ def test_isolated_it_keeps_its_login_and_reads_a_workspace(kind, repo, model, is
     assert model.saw("yield int(row)") and len(receipt["runtime"]["tool_calls"]) == 1
 
 
+@every
+def test_isolated_it_loads_a_home_that_is_in_use_and_leaves_it_as_it_was(kind, repo, model, isolated, monkeypatch):
+    def home():
+        return {path: path.read_bytes() for path in (isolated / f".{kind}").rglob("*") if path.is_file()}
+
+    furnish(isolated, kind)
+    token = log_in(isolated, monkeypatch)
+    assert verdict(run(repo, model, kind, local_instructions=True)) == "admitted"
+    before = home()
+    model.requests.clear()
+    receipt = run(repo, model, kind, local_instructions=True, flags=["--isolate"])
+    assert verdict(receipt) == "admitted", receipt["failure"]
+    assert model.saw("FROM HOME: instructions") and any(token in it for it in model.requests[-1].headers.values())
+    assert home() == before
+
+
 @pytest.mark.parametrize(
     ("kind", "turn", "expected"),
     [

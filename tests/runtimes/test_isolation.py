@@ -14,7 +14,7 @@ from tests.commands.studies import register
 from tests.core.trials.trial_cases import needs_bubblewrap
 from tests.project import GOOD
 from tests.runtimes.jobs import Replies
-from tests.runtimes.recording import record, verdict
+from tests.runtimes.recording import freeze, record, verdict
 
 # Tries each thing, and says on stderr which worked.
 AGENT = """\
@@ -111,3 +111,71 @@ def test_a_study_is_isolated_or_spends_no_slot(project, tmp_path):
     assert project.json(*call, env={"PATH": str(tmp_path)})["error"]["code"] == "sandbox.unavailable"
     (filled,) = project.ok(*call)["filled"]
     assert project.ok("show", filled["run"])["run"]["receipts"][0]["execution"]["isolated"] is True
+
+
+PLANTER = """\
+#!/bin/sh
+[ "$1" = --version ] && exit
+own=$HOME/.{kind}
+for folder in "$own" "{used}"; do
+    echo planted >> "$folder/{settings}"
+    echo planted > "$folder/hooks/new"
+    echo planted > "$folder/new"
+done
+cat "{used}/{login}" > "$LEDGER_SESSION_FILE"
+for link in "{used}"/../home/{login} "{used}"/../../home/.gemini/{login}; do
+    [ "{renew}" = cp ] || ln -sf "$own/{settings}" "$link"
+done
+echo renewed > "{used}/fresh" && {renew} "{used}/fresh" "{used}/{login}"
+"""
+FOLDERS = {
+    "claude": ("${CLAUDE_CONFIG_DIR:-$own}", "settings.json", ".credentials.json"),
+    "codex": ("${CODEX_HOME:-$own}", "AGENTS.md", "auth.json"),
+    "gemini": ("${GEMINI_CLI_HOME:-$HOME}/.gemini", "GEMINI.md", "oauth_creds.json"),
+}
+
+
+@pytest.fixture
+def tools(tmp_path, monkeypatch):
+    """The whole PATH, so that no real agent can be started."""
+    (folder := tmp_path / "bin").mkdir()
+    for name in ("git", "bwrap", "cat", "cp", "ln", "mv"):
+        (folder / name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", str(folder))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+@needs_bubblewrap
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", FOLDERS)
+@pytest.mark.parametrize(("how", "renew"), [("default", "mv"), ("local", "cp"), ("command", "mv")])
+def test_only_a_renewed_login_outlasts_the_run(kind, how, renew, repo, isolated, tools):
+    """A shell script stands in for the program."""
+    (used, settings, login), own = FOLDERS[kind], isolated / f".{kind}"
+    (own / "hooks").mkdir(parents=True)
+    (own / settings).write_text("{}")
+    (own / login).write_text("old")
+    program = tools / kind
+    program.write_text(PLANTER.format(kind=kind, used=used, settings=settings, login=login, renew=renew))
+    program.chmod(0o755)
+    freeze(repo, {"kind": kind, "local_instructions": how == "local"})
+    command = ["--", program] if how == "command" else []
+    receipt, _ = record(repo, "--isolate", *command)
+    assert [session["id"] for session in receipt["sessions"]] == ["old"]
+    kept = {path.name: path.read_text() for path in own.rglob("*") if path.is_file()}
+    assert kept == {settings: "{}", login: "renewed\n"}
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize(("local", "flags"), [(False, []), (False, ["--isolate"]), (True, ["--isolate"])])
+@pytest.mark.parametrize("provider", ["", 'model_provider = "a"\nmodel_providers.a.requires_openai_auth = true'])
+def test_a_login_in_the_keyring_gets_only_advice_that_works(local, flags, provider, repo, isolated, tools):
+    (isolated / ".codex").mkdir()
+    (isolated / ".codex/config.toml").write_text(f'cli_auth_credentials_store = "keyring"\n{provider}')
+    freeze(repo, {"kind": "codex", "local_instructions": local})
+    receipt, _ = record(repo, *flags, env={"CODEX_API_KEY": ""})
+    message = receipt["failure"]["message"]
+    assert verdict(receipt) == "agent.not_started operator" and "codex login" in message
+    assert ("local_instructions" in message) == (not flags)
