@@ -237,7 +237,7 @@ def _story(case: CaseView) -> list[Event]:
     for changed, kind, location in book.derived.changes(case.group):
         version = book.versions[changed.id]
         prior = version.prior
-        commit = prior.record.source.commit if prior.record.source else None
+        commit = prior.code_commit
         text = f"to {location.path}:{location.quote.line}, " if location and kind == "moved" else ""
         text += f"in {prior.name}@{version.id[:6]}" + (f" (commit {commit[:12]})" if commit else "")
         events.append((book.order(version.id), Event(prior.entry.created, kind, text, version.id)))

@@ -257,7 +257,6 @@ def _output(receipt: ReceiptView) -> list[Output]:
 
 def finding_detail(finding: FindingView, context: int) -> FindingDetail:
     place, repair, reading = finding.place, finding.claim.repair, finding.receipt.run.reading
-    tested = rows.tested(finding.case) if finding.case else []
     return FindingDetail(
         id=finding.id,
         admitted=finding.state == "admitted",
@@ -276,7 +275,7 @@ def finding_detail(finding: FindingView, context: int) -> FindingDetail:
         case=finding.case.id if finding.case else None,
         status=finding.case.status if finding.case else None,
         inherited=finding.inherited.status if finding.inherited else None,
-        elsewhere=[it for it in tested if (it.run, it.finding) != (finding.receipt.run.id, finding.id)],
+        elsewhere=rows.elsewhere(finding),
     )
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from ledger.core import gaps
 from ledger.core.format import sshsig
 from ledger.core.format.receipt import Gap
-from ledger.query.model import FindingView, ReceiptView, RunView
+from ledger.query import rows
+from ledger.query.model import FindingView, PriorView, ReceiptView, RunView
 from ledger.query.selection import Selection
 
 _OF_AN_OPEN_RUN = [Gap(code="no_result", text="Anything about the code. The run has no receipt.")]
@@ -44,6 +45,15 @@ def run_gaps(receipt: ReceiptView | None) -> list[Gap]:
     return found or [Gap(code="completeness", text=gaps.TEXT["completeness"])]
 
 
+def of_code(prior: PriorView | None) -> dict[str, Any]:
+    source = prior.source if prior else None
+    return {
+        "code_origin": source.origin if source else None,
+        "code_commit": prior.code_commit if prior else None,
+        "code_differs": source.differs if source else None,
+    }
+
+
 def of_run(run: RunView, receipt: ReceiptView | None) -> dict[str, Any]:
     record = receipt.record if receipt else None
     failure = record.failure if record else None
@@ -65,6 +75,8 @@ def of_run(run: RunView, receipt: ReceiptView | None) -> dict[str, Any]:
         "agent": plan.spec.kind if plan else None,
         "model": run.model,
         "corrects": run.corrects,
+        **of_code(run.prior),
+        "lost_reviews": [item.path for item in run.lost_reviews],
         "receipt": receipt.entry.path if receipt else None,
         "receipt_sha256": receipt.entry.sha256 if receipt else None,
         "failure_code": failure.code if failure else None,
@@ -96,6 +108,7 @@ def of_finding(finding: FindingView) -> dict[str, Any]:
         "violations": [item.code for item in finding.record.violations],
         "not_established": [gap.code for gap in finding.gaps],
         "path": finding.path or claim.path or None,
+        "repository_path": finding.repository_path,
         "line": finding.line,
         "condition": claim.condition or None,
         "novelty": claim.novelty or None,
@@ -111,6 +124,7 @@ def of_finding(finding: FindingView) -> dict[str, Any]:
         "probes": finding.probes,
         "reviews": [item.review.verdict for item in finding.reviews if item.counts],
         "uncounted_reviews": [item.review.verdict for item in finding.reviews if not item.counts],
+        "elsewhere": list(dict.fromkeys(note for item in rows.elsewhere(finding) for note in item.notes)),
         "overlaps": [item.text for item in finding.overlaps],
         "severity": claim.severity or None,
         "rule": claim.rule or None,

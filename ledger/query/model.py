@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from ledger.core import gaps
 from ledger.core.format import layout
 from ledger.core.format.frozen import Frozen
-from ledger.core.format.prior import Condition
+from ledger.core.format.prior import Condition, Source
 from ledger.core.format.receipt import Finding, Gap, Outcome
 from ledger.core.format.records import Kind, Prior, Receipt, Record, Start
 from ledger.core.trials.wording import GAP_TEXT
@@ -49,6 +49,15 @@ class PriorView:
     @property
     def conditions(self) -> list[Condition]:
         return [] if self.sealed else self.record.known_conditions or []
+
+    @property
+    def source(self) -> Source | None:
+        return None if self.sealed else self.record.source
+
+    @property
+    def code_commit(self) -> str | None:
+        """The commit of its code that the project's maintainers have: the last before the ledger's own."""
+        return (self.source.code_commit or self.source.commit) if self.source else None
 
     @property
     def frozen(self) -> Frozen | None:

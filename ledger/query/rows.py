@@ -155,13 +155,20 @@ def _finding(finding: FindingView) -> FindingRow:
 
 
 def tested(case: CaseView) -> list[Tested]:
-    """Return the findings of a case that have a trial or a review."""
+    """Return the findings of a case that have a trial or a review, or may have lost one."""
     book = case.book
-    if not book.reading.tested:
+    known, lost = book.reading.tested, book.reading.lost_reviews
+    if not (known or lost):
         return []
-    items = (it for it in case.occurrences if (it.receipt, it.finding) in book.reading.tested)
+    items = (it for it in case.occurrences if (it.receipt, it.finding) in known or it.run in lost)
     notes = ((it, [text for text in later(book.finding(it)) if not text.startswith("inherits")]) for it in items)
     return [Tested(item.run, item.finding, texts) for item, texts in notes if texts]
+
+
+def elsewhere(finding: FindingView) -> list[Tested]:
+    """Return the other findings of its case that have a trial or a review."""
+    found = tested(finding.case) if finding.case else []
+    return [it for it in found if (it.run, it.finding) != (finding.receipt.run.id, finding.id)]
 
 
 def later(finding: FindingView) -> list[str]:
@@ -169,6 +176,7 @@ def later(finding: FindingView) -> list[str]:
     notes = [f"review: {item.review.verdict}" for item in finding.reviews if item.counts]
     notes += ["review that does not count" for item in finding.reviews if not item.counts]
     notes += ["reviews disagree"] if finding.disputed else []
+    notes += ["a review of its run is damaged or gone"] if finding.receipt.run.lost_reviews else []
     if decision := finding.inherited:
         notes.append(f"inherits {decision.status} from {decision.kind} {decision.record[:12]}")
     notes += [f"probe: {verdict}" for verdict in finding.probes]

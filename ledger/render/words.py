@@ -1,7 +1,7 @@
 """The sentences that every view uses, so that none of them promises more than another."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Final
 
 from ledger.core.format.trial import Step, TrialReport
@@ -10,6 +10,7 @@ from ledger.phrases import count, some
 
 if TYPE_CHECKING:
     from ledger.query.model import ReceiptView, RunView
+    from ledger.query.rows import Tested
 
 SET_ASIDE = "Another receipt gave this run up as abandoned."
 
@@ -68,16 +69,16 @@ SEALED: Final = "The claim, its path and its evidence are sealed until the opera
 DATES: Final = "Times are in UTC, and are the signer's own claim."
 
 
-def problem_codes(problems: list[Problem]) -> str:
+def problem_codes(problems: list[Problem], spell: Callable[[str], str] = str) -> str:
     """Name the kinds of problem, each with how often it occurs."""
-    codes = Counter(problem.code for problem in problems)
+    codes = Counter(spell(problem.code) for problem in problems)
     named = [code if number == 1 else f"{code} ({number:,})" for code, number in list(codes.items())[:6]]
     return ", ".join([*named, *([f"and {count(len(codes) - 6, 'other kind')}"] if len(codes) > 6 else [])])
 
 
-def banner(result: str, problems: list[Problem]) -> str:
+def banner(result: str, problems: list[Problem], spell: Callable[[str], str] = str) -> str:
     """Say in one line how verification ended."""
-    found = f" Problems: {problem_codes(problems)}." if problems else ""
+    found = f" Problems: {problem_codes(problems, spell)}." if problems else ""
     return f"{RESULT_TITLE[result]}. {RESULT_TEXT[result]}{found}"
 
 
@@ -88,6 +89,10 @@ def meaning(run: "RunView", receipt: "ReceiptView | None") -> str:
     said = [OUTCOME_TEXT[receipt.outcome], BASIS_TEXT[receipt.basis]]
     said += [OUTCOME_TEXT["conflict"]] if run.outcome == "conflict" else []
     return " ".join([*said, *(f"{SET_ASIDE} It is {item.entry.path}." for item in run.set_aside)])
+
+
+def elsewhere(other: "Tested") -> str:
+    return f"The same case, as {other.finding} of run {other.run}: {'; '.join(other.notes)}"
 
 
 def when(instant: str) -> str:

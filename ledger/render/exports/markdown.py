@@ -10,8 +10,9 @@ from ledger.core.trials import of
 from ledger.core.trials import wording as trials
 from ledger.core.trials.v1 import patches
 from ledger.core.verifier import reviews
+from ledger.core.verifier.entries import Entry
 from ledger.phrases import count
-from ledger.query import case_rows, fields
+from ledger.query import case_rows, fields, rows
 from ledger.query.model import FindingView, ReceiptView, RunView
 from ledger.query.selection import Selection
 from ledger.render import words
@@ -43,18 +44,33 @@ def _run(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Ite
     yield f"## Run {run.id}: {'INVALID, shown as ' if run.invalid else ''}{known['recorded_outcome'] or 'open'}"
     prior = f"{span(run.prior.name)} " if run.prior else ""
     yield f"{words.meaning(run, receipt)} Prior: {prior}`{run.prior_sha256[:12]}`."
+    if known["code_commit"]:
+        origin = f" of {span(known['code_origin'], 200)}" if known["code_origin"] else ""
+        changed = ", with changes that were not committed" if known["code_differs"] else ""
+        yield f"The code is commit `{known['code_commit']}`{origin}{changed}, by the signer's word."
+    yield _list(f"**{words.LOST_REVIEW}** {span(item.path or '')}" for item in run.lost_reviews)
     if known["failure_code"]:
         message = f": {span(known['failure_message'])}" if known["failure_message"] else ""
         yield f"Failure `{known['failure_code']}` ({known['failure_party']}){message}"
     yield _list(f"Problem `{problem.code}`: {span(problem.message)}" for problem in run.problems)
+    findings = selection.findings(receipt) if receipt else []
     if receipt:
         yield _violations([item for item in receipt.record.violations if item.finding is None], receipt.sealed)
-        for finding in selection.findings(receipt):
+        for finding in findings:
             yield from _finding(selection, finding)
     yield _gaps("Not established of this run", fields.run_gaps(receipt))
     entry = receipt.entry if receipt else run.entry
     yield f"The record is {span(selection.prefix + entry.path)}. To check it, in the ledger's folder of a clone:"
-    yield block(f"ledger verify --pin {entry.sha256}", "sh")
+    yield block(
+        "ledger verify" + "".join(f" --pin {it.sha256}" for it in (entry, *_later(findings))), "sh", limit=10**6
+    )
+
+
+def _later(findings: list[FindingView]) -> Iterator[Entry]:
+    """The receipt's pin fixes nothing that came after it."""
+    for finding in findings:
+        yield from (receipt.entry for trial in finding.trials for receipt in trial.receipts)
+        yield from (item.entry for item in finding.reviews if item.counts)
 
 
 def _finding(selection: Selection, finding: FindingView) -> Iterator[str]:
@@ -149,9 +165,10 @@ def _claim(selection: Selection, finding: FindingView) -> Iterator[str]:
 
 def _case(finding: FindingView) -> Iterator[str]:
     if case := finding.case:
-        rows = (case_rows.decision_row(case.book, decision) for decision in case.standing.decisions)
-        reasons = "".join(f" The {it.kind} says: {span(it.because)}" for it in rows if it.because)
+        decisions = (case_rows.decision_row(case.book, decision) for decision in case.standing.decisions)
+        reasons = "".join(f" The {it.kind} says: {span(it.because)}" for it in decisions if it.because)
         yield f"Case `{case.id}` is `{case.status}`.{reasons}"
+        yield _list(map(words.elsewhere, reversed(rows.elsewhere(finding))))
 
 
 def _reviews(finding: FindingView) -> Iterator[str]:

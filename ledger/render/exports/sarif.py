@@ -4,6 +4,7 @@ Consumers take a successful invocation without results to mean that old alerts a
 only if its run's whole answer was admitted, was recomputed, and is shown here.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Final
 from urllib.parse import quote
@@ -13,8 +14,9 @@ from ledger.core.format.base import sha256
 from ledger.core.format.prior import Condition
 from ledger.core.trials.wording import PROBE_TEXT
 from ledger.phrases import clip
-from ledger.query import case_rows, fields
+from ledger.query import case_rows, fields, rows
 from ledger.query.casebook import CaseView
+from ledger.query.cases.model import Occurrence
 from ledger.query.claims import Place
 from ledger.query.model import FindingView, PriorView, ReceiptView, RunView
 from ledger.query.selection import Selection
@@ -35,7 +37,10 @@ _HELP: Final = (
     "An agent reported this, and the report passed the ledger's structural rules: the quote occurs once in the frozen "
     "file. That does not make it true, or rightly filed."
 )
+_ELSEWHERE: Final = 10
+_ABSOLUTE: Final = re.compile("(?:https?|ssh|git)://")
 _LEVELS: Final[dict[str | None, str]] = {"critical": "error", "high": "error", "low": "note"}
+_OF_FINDING: Final = ("finding", "not_established", "trials", "probes", "reviews", "elsewhere")
 _OF_RUN: Final = ("run", "outcome", "basis", "problems", "prior_sha256", "receipt_sha256", "not_established")
 
 
@@ -46,6 +51,7 @@ def log(selection: Selection) -> Iterator[str]:
         "tool": {"driver": {"name": "evidence-ledger", "version": ledger.__version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
         "originalUriBaseIds": _BASES,
+        **_provenance(selection, cases),
         "properties": {"verification": fields.verification(selection)},
     }
     yield f'{{"version":"2.1.0","$schema":"{SCHEMA}","runs":[\n{escape.json_line(head)[:-1]},\n"invocations":'
@@ -53,6 +59,29 @@ def log(selection: Selection) -> Iterator[str]:
     yield ',\n"results":'
     yield from _array(_result(selection, case, case.book.finding(item)) for case, item in cases)
     yield "}]}\n"
+
+
+def _provenance(selection: Selection, cases: list[tuple[CaseView, Occurrence]]) -> Json:
+    """Name the commit only if the whole log is about it, since a consumer opens every region there."""
+    priors = selection.prior_views()
+    newest = priors if len(priors) == 1 else [it for it in priors if not (it.superseded or it.record.base)]
+    placed = (_placed(selection, case, case.book.finding(item))[0] for case, item in cases)
+    codes = {tuple(fields.of_code(prior).values()) for prior in {*newest, *placed}}
+    if len(codes) != 1:
+        return {}
+    origin, commit, differs = codes.pop()
+    if not (commit and not differs and origin and _ABSOLUTE.match(origin)):
+        return {}
+    uri = quote(origin, safe="/:@~+")
+    return {
+        "versionControlProvenance": [
+            {"repositoryUri": uri, "revisionId": commit, "mappedTo": {"uriBaseId": "%SRCROOT%"}}
+        ]
+    }
+
+
+def _placed(selection: Selection, case: CaseView, finding: FindingView) -> tuple[PriorView | None, Place | None]:
+    return (finding.receipt.run.prior, finding.place) if selection.one_run else case.quoted(finding.claim.quote)
 
 
 def _array(items: Iterable[Json]) -> Iterator[str]:
@@ -122,6 +151,7 @@ def _invocation(selection: Selection, run: RunView, receipt: ReceiptView | None)
     for problem in run.problems:
         level = "error" if problem.state == "failed" else "warning"
         notes.append(_notification(level, problem.code, _text(problem.message)))
+    notes += [_notification("warning", item.code, words.LOST_REVIEW) for item in run.lost_reviews]
     return {
         "executionSuccessful": successful,
         "exitCodeDescription": known["outcome"],
@@ -150,7 +180,7 @@ def _first(case: CaseView) -> FindingView:
 def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
     claim, first = finding.claim, _first(case)
     rule, born = _rule_id(*_filing(first)), _artifact(selection, first.receipt.run.prior, first.path)
-    prior, place = (finding.receipt.run.prior, finding.place) if selection.one_run else case.quoted(claim.quote)
+    prior, place = _placed(selection, case, finding)
     artifact = _artifact(selection, prior, place.path if place else finding.path)
     region = _region(place) if place else {"startLine": max(finding.line or 1, 1)}
     text = place.text[place.start : place.end] if place else claim.quote
@@ -176,7 +206,8 @@ def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
             "receipt_sha256": finding.receipt.entry.sha256,
             "basis": finding.receipt.basis,
             "file_sha256": place.sha256 if place else None,
-            **{name: known[name] for name in ("finding", "not_established", "trials", "probes", "reviews")},
+            **fields.of_code(prior),
+            **{name: known[name] for name in _OF_FINDING},
         },
     }
     if claim.repair and place and text == claim.quote and not escape.hides(claim.repair.after):
@@ -220,6 +251,9 @@ def _sentences(selection: Selection, case: CaseView, finding: FindingView) -> It
     yield from (PROBE_TEXT[probe] for probe in finding.probes)
     if verdicts := [item.review.verdict for item in finding.reviews if item.counts]:
         yield f"Reviews that count: {', '.join(verdicts)}."
+    yield from (f"{words.elsewhere(item)}." for item in rows.elsewhere(finding)[-_ELSEWHERE:])
+    if finding.receipt.run.lost_reviews:
+        yield words.LOST_REVIEW
     if claim.repair and escape.hides(claim.repair.after):
         yield "Its repair holds invisible characters, and is not offered as a fix."
     yield f"This is {finding.id} of run {finding.receipt.run.id}, and case {case.id}, which is {case.status}."

@@ -12,7 +12,7 @@ from ledger.render.exports import escape
 
 _LISTS: Final = """
     violations not_established problems evidence agent_not_established trials probes reviews uncounted_reviews overlaps
-    set_aside
+    set_aside elsewhere lost_reviews
 """
 _NAMES: Final = """
     verification run outcome basis finding admitted path line condition novelty known_condition_id violations
@@ -20,7 +20,7 @@ _NAMES: Final = """
     confidence_basis agent_not_established repair extra trials probes reviews uncounted_reviews overlaps prior
     prior_sha256 started signer agent model receipt receipt_sha256 ledger recorded_outcome set_aside
     severity rule case status inherited
-    corrects
+    corrects elsewhere lost_reviews repository_path code_origin code_commit code_differs
 """
 COLUMNS: Final = tuple(_NAMES.split())
 _EMPTY: Final[dict[str, Any]] = dict.fromkeys(COLUMNS) | {name: [] for name in _LISTS.split()}

@@ -119,7 +119,7 @@ class _Site:
             heading=title or "What AI agents reported about this code",
             origin=origin,
             found=reading.verification,
-            banner=words.banner(reading.verification.result, reading.verification.problems),
+            banner=words.banner(reading.verification.result, reading.verification.problems, codes.plain),
             priors=reading.priors,
             copied=self._copied,
             raw=_raw,

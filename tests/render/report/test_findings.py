@@ -82,6 +82,22 @@ def test_a_damaged_review_does_not_vanish_from_its_run(project, tmp_path, damage
     damage(project.path / project.ok("review", run, "F1", "--verdict", "refuted", "--because", "No.")["path"])
     assert "review of this run is damaged or gone" in text_of(project, tmp_path / "site", f"run/{run}.html")
     assert "damaged or gone" in " ".join(project.cli("show", run).out.split())
+    [case] = (tmp_path / "site/case").iterdir()
+    for page in (tmp_path / f"site/run/{run}.html", case, tmp_path / "site/index.html"):
+        text = Page(page).text
+        assert "No trial or review" not in text and "damaged or gone" in text
+
+
+@pytest.mark.slow
+def test_statuses_and_problems_are_words(project, tmp_path):
+    project.run()
+    project.ok("triage", project.ok("findings")["cases"][0]["id"], "--as", "wont_fix", "--because", "It is rare.")
+    project.run()
+    project.ok("begin", "review")
+    project.cli("report", "--out", tmp_path / "site")
+    [case] = (tmp_path / "site/case").iterdir()
+    assert not re.search(r"wont_fix|run\.open", Page(case).text)
+    assert "Problems: run open." in Page(case).text
 
 
 def test_the_plot_and_the_diffs_follow_the_versions(project, tmp_path):
