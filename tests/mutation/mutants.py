@@ -8,13 +8,12 @@ failure reported as a lesser thing. Code outside functions holds only tables, wh
 import ast
 import operator
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 SWITCH = "__mutants__"
 
 _BOUNDS = {ast.Lt: ("lt", "le"), ast.LtE: ("le", "lt"), ast.Gt: ("gt", "ge"), ast.GtE: ("ge", "gt")}
-_LESSER = {"fail": "unchecked", "unchecked": "notice"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,16 @@ class Switch:
 
     def bound(self, number, real, moved, left, right):
         return getattr(operator, moved if left == right and self.on(number) else real)(left, right)
+
+    def soften(self, number, found):
+        """Make a failure a check that was not made, and such a check a notice."""
+        from ledger.core.verifier.problems import notice  # the copy's, which is not on the path until the tests run
+
+        if not self.on(number):
+            return found
+        if found.item.state == "failed":
+            return found._replace(item=replace(found.item, state="unchecked"))
+        return notice(found.item.path, found.item.code, found.item.message)
 
 
 def rewrite(path, source, mutants):
@@ -131,10 +140,9 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Expr(self, node):
         if not self._function or isinstance(node.value, ast.Constant):
             return node
-        match node.value:
-            case ast.Call(ast.Attribute(owner, name) as method) if name in _LESSER:
-                number = self._new("soften", ast.unparse(node), node)
-                whole = self.visit_Raise(node)
-                node.value.func = ast.IfExp(_call("on", number), ast.Attribute(owner, _LESSER[name]), method)
-                return whole
         return self.visit_Raise(node)
+
+    def visit_Call(self, node):
+        if not (self._function and isinstance(node.func, ast.Name) and node.func.id in ("failed", "unchecked")):
+            return self.generic_visit(node)
+        return _call("soften", self._new("soften", ast.unparse(node), node), self.generic_visit(node))

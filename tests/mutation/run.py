@@ -8,6 +8,7 @@ there names no survivor. `build/mutants/PART.jsonl` names the test that killed e
 import argparse
 import builtins
 import json
+import math
 import multiprocessing
 import os
 import shutil
@@ -90,7 +91,7 @@ def conclude(part, killers, known, modules):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", default=list(parts.TESTS), help="parts, or paths below ledger/core")
-    parser.add_argument("--seconds", type=float, default=10, help="of tests for each mutant, the likeliest first")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="of tests for each mutant; all by default")
     parser.add_argument("--again", action="store_true", help="try only what is new, or survived with no explanation")
     parser.add_argument("--tests", nargs="+", metavar="PATH", help="use these in place of the part's own tests")
     parser.add_argument("--slow", action="store_true", help="use the slow tests too")

@@ -191,6 +191,11 @@ def test_links_may_lie_behind_a_record_that_is_here():
     assert codes(forger) == set()
 
 
+def test_a_later_first_record_leaves_it_incomplete(book):
+    book.relink(path := book.last("genesis"), book.fields(path) | {"format": records.FORMAT + 1})
+    assert codes(bundled(book)) == {"record.unknown_format"}
+
+
 def test_a_later_key_record_binds_no_known_file(book):
     book.resign(book.change_keys(runners=["ci"]).path, format=records.FORMAT + 1)
     assert codes(bundled(book)) == {"record.unknown_format"}

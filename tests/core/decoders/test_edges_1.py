@@ -212,7 +212,7 @@ def test_a_last_page_that_names_another_leaves_the_events_incomplete():
 
 def test_a_session_that_asks_for_no_schema_is_not_the_planned_one():
     trace = lines(events_of("trueforge: an answer")).replace(b'"type":"json_schema"', b'"type":"text"')
-    assert decided("trueforge", trace)["failure"] == ["runtime.trace_mismatch", "runtime"]
+    assert result(NAMED["trueforge: an answer"], trace)["failure"] == ["runtime.trace_mismatch", "runtime"]
 
 
 def test_a_key_that_occurs_twice_is_written_back_twice():

@@ -6,12 +6,12 @@ from types import SimpleNamespace as Stub
 import pytest
 from pydantic import TypeAdapter
 
-from ledger.core.format import codes, graph, layout, limits, manifests, records, sealing, sshsig, strictjson
+from ledger.core.format import codes, graph, layout, limits, manifests, records, sealing, sshkeys, sshsig, strictjson
 from ledger.core.format.answer import answer_schema
 from ledger.core.format.base import Model, PublicKey, added, sha256
 from ledger.core.format.errors import LedgerError, UsageError, suggestion
 from ledger.core.format.keyfiles import read_public_keys
-from ledger.core.format.prior import CorpusFile, Manifest, Settings, Source
+from ledger.core.format.prior import CorpusFile, Layout, Manifest, Settings, Source
 from ledger.core.format.receipt import Failure, Session
 from ledger.core.format.result import Result
 from ledger.core.format.selection import select
@@ -139,6 +139,7 @@ def test_a_file_may_be_as_large_as_its_limit():
 
 def test_a_manifest_has_a_line_for_each_file_and_is_cut_between_lines(monkeypatch):
     manifest = Manifest(files=[CorpusFile(path=name, sha256="0" * 64, size=0) for name in "abc"])
+    manifest = manifest.model_copy(update={"layout": Layout(corpus="src", cwd="")})
     data = manifests.encode(manifest)
     assert strictjson.loads(data) == manifest.to_json() and b'\n    {"path": "b"' in data
     monkeypatch.setattr(manifests, "PART_BYTES", len(data))
@@ -214,3 +215,24 @@ def test_a_principal_is_not_taken_for_a_key(before):
 def test_only_a_key_type_begins_a_key():
     with pytest.raises(UsageError, match="is not an OpenSSH public key"):
         read_public_keys(b"me AAAA", "keys")
+
+
+def hardware_key(application):
+    kind = "sk-ssh-ed25519@openssh.com"
+    return f"{kind} {sshkeys.encode(b''.join(map(sshkeys.string, (kind.encode(), bytes(32), application)))).decode()}"
+
+
+def test_a_hardware_keys_application_may_reach_its_limit():
+    assert sshkeys.parse(hardware_key(b"a" * 1024)).application == b"a" * 1024
+
+
+def test_a_signature_of_another_algorithm_than_the_keys():
+    key = hardware_key(b"ssh:")
+    signature = sshsig.sign_with(b"x", key, lambda _: sshkeys.to_wire(KEY, bytes(64)))
+    with pytest.raises(sshkeys.SignatureError, match="its algorithm is not"):
+        sshsig.verify(b"x", signature, key)
+
+
+def test_an_unknown_type_of_key_is_named_in_plain_characters():
+    with pytest.raises(sshkeys.UnsupportedKey, match=r"^the key is of type a\?\?$"):
+        sshkeys.parse("a\x1b\xe9 AAAA")

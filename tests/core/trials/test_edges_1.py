@@ -6,6 +6,7 @@ import pytest
 
 from ledger.core import trials
 from ledger.core.format.base import sha256
+from ledger.core.format.prior import Condition
 from ledger.core.format.trial import Probe, Step, Verification
 from ledger.core.trials.task import Exit, Task, exited
 from ledger.core.trials.v1 import patches, planning, relay, results
@@ -83,7 +84,9 @@ def test_an_exit_that_is_none(code, reason):
 
 def test_a_status_of_0_is_no_answer_after_a_timeout():
     assert results.probe_answer("timeout", 0) == "inconclusive"
-    report = results.report(tried := case(PLAIN), RUN, [exited(1), exited(0), Exit("timeout", 0)], ISOLATED)
+    tried, ends = case(PLAIN), {"original": exited(1), "repaired": exited(0), "sabotaged": Exit("timeout", 0)}
+    report = results.report(tried, RUN, [ends[step.on] for step in tried.steps], ISOLATED)
+    assert report.result == "demonstrated"
     assert "sabotage_noticed" not in [gap.code for gap in results.gaps(tried, report)]
 
 
@@ -96,6 +99,12 @@ def test_isolation_needs_both_its_halves(weaker):
 def test_a_probe_is_given_the_file_once_and_an_example_in_its_place():
     task = planning.probe_task("p", Probe(argv=["p", "--in={file}"], positive="y", negative="n"), "a", "text")
     assert (task.argv, task.overlay["a"].data) == (["p", "--in=./a"], b"text")
+
+
+def test_probes_are_numbered_among_the_conditions_that_have_one():
+    probe = Probe(argv=["p"], positive="y", negative="n")
+    conditions = [Condition(id=f"K{n}", name="n", description="d", probe=it) for n, it in enumerate((None, probe))]
+    assert [step.task.name for step in case(conditions=conditions).steps] == ["probe-1"]
 
 
 def test_a_name_with_a_space_ends_in_a_tab():

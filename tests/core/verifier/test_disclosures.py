@@ -56,6 +56,11 @@ def test_it_cannot_replace_an_answer_that_was_kept(book):
     assert book.codes() == {"disclosure.mismatch"}
 
 
+def test_a_receipt_that_withheld_nothing_has_no_disclosure(book):
+    bring(book, book.run(not_retained=[NotRetained(name=layout.STDERR, reason="masked")]))
+    assert book.codes() == {"disclosure.mismatch"}
+
+
 def test_a_sealed_disclosure_discloses_nothing(book):
     bring(book, withhold(book, GOOD), sealed=True, evidence={layout.RESPONSE: GOOD.encode()})
     assert book.codes() == {"evidence.sealed", *STILL_WITHHELD}

@@ -10,7 +10,7 @@ from ledger.core.verifier import graph, reviews
 from tests.core.verifier.books import NOWHERE, Book, key
 from tests.core.verifier.cheats import ABANDONED, TIMED_OUT, disclose, withhold
 from tests.core.verifier.test_checks import FILE, WORKSPACE, judged, plan
-from tests.project import BAD, GOOD, SOURCE
+from tests.project import BAD, GOOD, SOURCE, answer
 
 FAILED = "failed receipt.mismatch"
 LONG_AGO = "2020-01-01T00:00:00.000Z"
@@ -198,3 +198,22 @@ def test_a_review_without_a_first_record(book):
 def test_a_review_stores_no_file(book):
     book.review(by="outsider", corpus={sha256(SOURCE.encode()): SOURCE.encode()})
     assert judged(book) == "verified review.invalid"
+
+
+def test_an_outsiders_key_change_is_not_taken_for_a_replaced_ledger(book):
+    honest, commits = dict(book.files), book.commits[:]
+    book.change_keys(by="outsider")
+    book.files, book.commits = honest, [book.commits[-1]._replace(parents=[]), *commits]
+    book.commits[1] = commits[0]._replace(parents=[book.commits[0].id])
+    assert judged(book) == "verified"
+
+
+def test_a_trial_is_not_held_to_the_frozen_agent(book):
+    trial = Book("trial").fields(Book("trial").last("start"))["trial"]
+    book.start(book.freeze(settings={"agent": {"kind": "claude"}}), kind="trial", trial=trial)
+    assert judged(book) == "failed link.dangling run.open"
+
+
+def test_a_claim_that_is_no_object(book):
+    book.run(text=answer(7))
+    assert judged(book) == "verified"

@@ -108,9 +108,10 @@ def test_its_prior_is_a_later_version(first, second, refused):
     assert ("Its prior is not" in refusal(book)) == refused
 
 
-@pytest.mark.parametrize("number", [0, 1])
-def test_a_prior_that_is_missing_is_reported_as_that(number):
+@pytest.mark.parametrize(("number", "first"), [(0, {}), (1, {}), (1, {"base": "1" * 40})])
+def test_a_prior_that_is_missing_is_reported_as_that(number, first):
     book = Book("later_retest")
+    book.relink(path := book.all("prior")[0], book.fields(path) | first)
     book.delete(book.all("prior")[number])
     assert ("trial.mismatch" in book.codes(), recomputed(book)) == (False, False)
 

@@ -4,9 +4,10 @@ import pytest
 
 from ledger.core.format import layout
 from ledger.core.format.base import sha256
-from ledger.core.format.prior import Source, SourceManifest
+from ledger.core.format.prior import Manifest, Source, SourceManifest
 from ledger.core.verifier import source
 from tests.core.verifier.books import Book
+from tests.core.verifier.test_checks import FILE
 from tests.project import SOURCE
 
 CLAIM = Source(origin=None, commit="1" * 40, folder=".", differs=False)
@@ -17,6 +18,7 @@ LISTED = {"source_manifest": SourceManifest(sha256=sha256(b""), checked=True), "
 def compared(book, files, skip=()):
     commits = source.Commits(lambda *_: files, lambda texts: [source.spellings(text.encode()) for text in texts])
     problems, matched = source.check(book.audit(), commits, skip)
+    assert all(item.state == "failed" for _, item in problems if item.code == "source.mismatch")
     return [found.item.code for found in problems] + ["matched"] * len(matched)
 
 
@@ -52,3 +54,7 @@ def test_a_prior_that_is_skipped_or_has_no_manifest_is_not_compared():
     assert compared(book, SAME, skip=[prior.sha256]) == []
     book.withdraw(layout.beside(prior.path, layout.MANIFEST))
     assert compared(book, SAME) == []
+
+
+def test_a_file_that_the_commit_lacks_is_named_once():
+    assert list(source.altered(Manifest(files=[FILE]), {}, source.Commits(None, list))) == ["till.py"]
