@@ -204,7 +204,7 @@ def test_a_later_key_record_binds_no_known_file(book):
 @pytest.mark.parametrize("name", ["Readme.md", "repair.patch", "evidence-ledger/a"])
 def test_a_reproducer_may_not_take_a_name_of_the_bundle(monkeypatch, name):
     monkeypatch.setattr(verifier.top, "reproducer", lambda found: {name: b""})
-    assert any("needs for itself" in problem.message for problem in problems(vector("tried")))
+    assert [it.state for it in problems(vector("tried")) if "needs for itself" in it.message] == ["failed"]
 
 
 def test_only_a_trial_brings_a_reproducer():
