@@ -98,6 +98,7 @@ def add(writer: Writer, public_key: StrPath, *, root: bool = False) -> KeysChang
         done = _commit(writer, f"Add {'root' if root else 'run'} {_named(wanted)}", changes, wanted)
     if returning and changes and not done.forked:
         log.warning("The %s had been removed. Everything that it ever signed counts again.", _named(returning))
+        _warn_if_passed_over(writer)
     return done
 
 
@@ -134,7 +135,17 @@ def remove(writer: Writer, public_key: StrPath, *, accept: Sequence[str] = ()) -
         if kept := beyond - left:
             log.warning("What was accepted before still is: %s. %s", count(len(kept), "other record"), _NARROW)
     _warn_of_refutations(writer, known.current.intersection(wanted))
+    if done.commit and not none and known.removed.keys() & wanted:
+        _warn_if_passed_over(writer)
     return done
+
+
+def _warn_if_passed_over(writer: Writer) -> None:
+    """A prior that was frozen while an earlier one did not count could not succeed it."""
+    from ledger.commands.verify import examine
+
+    if found := [item for item in examine(writer.place.root).problems.all() if item.code == "prior.lineage"]:
+        log.warning("`verify` fails now: %s passes over a prior that counts again. %s", found[0].path, _NARROW)
 
 
 def _warn_of_unaccepted(paths: list[str]) -> None:

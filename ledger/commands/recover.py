@@ -52,7 +52,7 @@ def recover(place: Place, key: Path | None, runs: Sequence[str], source: str | N
 def _close(writer: Callable[[], Writer], store: RecordStore, spool: Spool, *, named: bool) -> RunResult | None:
     """Give a run the receipt that it is due, if any."""
     state = spool.state
-    outcomes = {item.record.outcome for item in store.receipts(spool.run)}
+    outcomes = {item.record.outcome for item in store.receipts(spool.run) if store.accepted(item)}
     if state is None or not spool.claim():  # it is another machine's, or its recorder lives
         # A living recorder keeps its spool, and its own receipt will override this one.
         return _abandon(writer(), spool.run, keep_spool=state is not None) if named and not outcomes else None

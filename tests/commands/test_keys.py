@@ -174,6 +174,30 @@ def test_a_removal_names_the_refutations_that_stop_counting(project, ci):
     assert [case["status"] for case in project.ok("findings")["cases"]] == ["open"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", [("remove", "--accept", "all"), ("add",)])
+def test_accepting_a_prior_that_was_passed_over_says_that_the_ledger_fails(project, ci, verb):
+    project.write("src/more.py", "more = 1\n")
+    project.ok("freeze", "review.toml", "--key", ci)
+    project.run()
+    project.ok("key", "remove", f"{ci}.pub", "--accept", "none")
+    project.write("src/more.py", "more = 2\n")
+    project.ok("freeze", "review.toml")
+    assert "`verify` fails" in project.cli("key", *verb, f"{ci}.pub").err
+    assert project.codes() == {"prior.lineage"}
+    assert "`verify` fails" not in project.cli("key", "remove", f"{ci}.pub", "--accept", "none").err
+    assert project.verify()["result"] == "incomplete"
+
+
+@pytest.mark.slow
+def test_a_run_whose_receipt_was_not_accepted_can_be_given_up(project, ci):
+    run = project.ok("begin", "review")["run"]
+    project.ok("finish", run, "--response", project.says()[1], "--key", ci)
+    project.ok("key", "remove", f"{ci}.pub", "--accept", "none")
+    project.ok("recover", run)
+    assert (project.codes(), project.verify()["runs"]["abandoned"]) == ({"signer.removed"}, 1)
+
+
 def test_a_planted_file_is_never_accepted(project, ci):
     done = project.run(GOOD, "--key", ci)
     forged = done["receipt"] | {"parents": [done["sha256"]]}
