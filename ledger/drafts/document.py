@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from ledger.core.format import limits, strictjson
 from ledger.core.format.errors import UsageError, suggestion
-from ledger.core.format.text import decode
+from ledger.core.format.text import decode, lines
 from ledger.core.rules.wording import described, inert, shown
 
 M = TypeVar("M", bound=BaseModel)
@@ -49,7 +49,7 @@ def text_of(data: bytes, filename: str, family: str) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         message = f"{filename}, line {line}, is not {error.encoding.upper()} text. Save the file as UTF-8."
         raise UsageError(f"{family}.encoding", message) from None
-    return re.sub("\r\r?\n|\r", "\n", text.lstrip("\ufeff"))
+    return "\n".join(lines(text.lstrip("\ufeff")))
 
 
 def _toml(text: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from ledger.core.format import limits
 from ledger.core.format.base import Model, Text
 from ledger.core.format.errors import UsageError
 from ledger.core.format.study import Arms, Attempts, Success
-from ledger.core.format.text import decode
+from ledger.core.format.text import decode, lines
 from ledger.core.sigsum import policy
 from ledger.drafts import document
 from ledger.storage import files
@@ -32,7 +32,10 @@ def read_plan(path: Path) -> PlanFile:
 
 def read_log_policy(path: Path) -> policy.LogPolicy:
     try:
-        return policy.parse(decode(files.read_input(path, policy.POLICY_BYTES, "log policy"), "strict"))
+        data = files.read_input(path, policy.POLICY_BYTES, "log policy")
+        if len(data) > policy.POLICY_BYTES:  # it has been cut, and may be shorter than the limit as text
+            raise policy.BadPolicy(f"it is longer than {policy.POLICY_BYTES // limits.KIB} KiB")
+        return policy.parse("\n".join(lines(decode(data, "strict"))))
     except (policy.BadPolicy, UnicodeDecodeError) as error:
         why = error if isinstance(error, policy.BadPolicy) else "it is not UTF-8 text"
         raise UsageError("log.policy", f"{path} is not a Sigsum policy: {why}.") from None

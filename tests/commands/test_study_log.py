@@ -135,6 +135,8 @@ def test_a_bad_policy_or_a_lying_log_is_refused(project, log):
         return project.json("study", "register", plan(project), "--log", project.write("../p", text))["error"]
 
     assert "line 1" in refusal("nonsense")["message"]
+    assert "line 2" in refusal("# Mine\rnonsense")["message"]
+    assert "64 KiB" in refusal(log.policy() + "#\r\n" * 30_000)["message"]
     assert refusal(log.policy().replace(f" {log.url}", ""))["code"] == "log.policy"
     assert refusal(log.policy().replace("//", "//me:secret@"))["code"] == "log.policy"
     assert "not signed by the log's key" in refusal(sigsum.Tree().policy().replace(sigsum.Tree.url, log.url))["message"]

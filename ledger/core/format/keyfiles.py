@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from ledger.core.format import sshkeys, sshsig, strictjson
 from ledger.core.format.errors import UsageError
-from ledger.core.format.text import decode
+from ledger.core.format.text import decode, lines
 
 _FIELD = re.compile(r'(?:[^\s"]|"(?:\\.|[^"\\])*+"?)++')
 _KEY_TYPE = re.compile(r"(?:ssh|ecdsa|sk)-[a-z0-9@.-]{1,60}")
@@ -35,7 +35,7 @@ def read_public_keys(data: bytes, filename: str) -> list[str]:
         )
     keys: dict[str, None] = {}
     reasons = []
-    for number, line in enumerate(_host_listing(text) or text.split("\n"), 1):
+    for number, line in enumerate(_host_listing(text) or lines(text), 1):
         if line.strip() and not line.lstrip().startswith("#"):
             try:
                 keys[_key_of(line)] = None

@@ -81,3 +81,8 @@ def test_a_code_host_s_json_without_keys_that_expire():
 def test_a_file_with_no_usable_key_says_why(text, why):
     with pytest.raises(UsageError, match=f"^signers .*{why}|^signers {why}"):
         read_public_keys(text.encode(), "signers")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n", "\r"])
+def test_no_key_is_lost_to_a_kind_of_line_end(end):
+    assert read_public_keys(f"{A} one{end}# A comment{end}{B} two{end}".encode(), "signers") == [A, B]
