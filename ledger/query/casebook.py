@@ -218,6 +218,12 @@ class CaseView:
     def standing(self) -> Standing:
         return self.book.derived.standing(self.group, [self._at] if self._at else None)
 
+    @cached_property
+    def tested(self) -> list[Occurrence]:
+        """Those that have a trial or a review, or may have lost one. An export asks once for each finding."""
+        known, lost = self.book.reading.tested, self.book.reading.lost_reviews
+        return [it for it in self.occurrences if (it.receipt, it.finding) in known or it.run in lost]
+
     @property
     def status(self) -> Status:
         return self.standing.status

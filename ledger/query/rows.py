@@ -157,11 +157,7 @@ def _finding(finding: FindingView) -> FindingRow:
 def tested(case: CaseView) -> list[Tested]:
     """Return the findings of a case that have a trial or a review, or may have lost one."""
     book = case.book
-    known, lost = book.reading.tested, book.reading.lost_reviews
-    if not (known or lost):
-        return []
-    items = (it for it in case.occurrences if (it.receipt, it.finding) in known or it.run in lost)
-    notes = ((it, [text for text in later(book.finding(it)) if not text.startswith("inherits")]) for it in items)
+    notes = ((it, [text for text in later(book.finding(it)) if not text.startswith("inherits")]) for it in case.tested)
     return [Tested(item.run, item.finding, texts) for item, texts in notes if texts]
 
 
