@@ -65,7 +65,7 @@ def python():
             yield from (f"{name}.{field}" for field in value.model_fields)
         own = [base for base in getattr(value, "__mro__", ()) if base is value or ".api." in base.__module__]
         for member in (member for base in own for member in vars(base)):
-            if not member.startswith(("_", "model_")):
+            if not member.startswith(("_", "model_")) and member != "concealed_fields":  # the sealing's own hook
                 yield f"{name}.{member}"
                 if inspect.isroutine(getattr(value, member)):
                     yield from _parameters(f"{name}.{member}", getattr(value, member))
