@@ -101,7 +101,7 @@ def test_a_matrix_records_and_a_pull_request_that_drops_a_run_fails(repo, tmp_pa
 @pytest.mark.slow
 @needs("bash")
 @needs("jq")
-def test_a_pull_request_is_red_until_its_new_case_is_dismissed(repo, tmp_path, monkeypatch):
+def test_a_pull_request_is_red_until_its_new_case_is_dismissed(repo, tmp_path, monkeypatch, capfd):
     key, agent = tmp_path / "ci-key", tmp_path / "bin" / "review-agent"
     monkeypatch.setenv("PATH", f"{agent.parent}{os.pathsep}{os.environ['PATH']}")
     agent.parent.mkdir()
@@ -113,7 +113,7 @@ def test_a_pull_request_is_red_until_its_new_case_is_dismissed(repo, tmp_path, m
     repo.ok("publish", "origin")
     for branch, text in (("change", f"import os\n{SOURCE}print(eval(input()))\n"), ("binary", "\0")):
         repo.git("checkout", "-q", "-b", branch, "main")
-        repo.write("src/till.py" if branch == "change" else "logo.bin", text)
+        repo.write("src/till.py" if branch == "change" else "logo.png", text)
         repo.commit()
     repo.git("push", "-q", "origin", "change", "binary")
     code = remote.git("rev-parse", "main", "change")
@@ -134,6 +134,7 @@ def test_a_pull_request_is_red_until_its_new_case_is_dismissed(repo, tmp_path, m
     assert job("push", "main", old)[:2] == ([0, 0, 0, 0], 1)
     statuses, results, (id,) = job("pull", "change", old, new)
     assert (statuses, results) == ([0, 4, 0, 0], 2)
+    assert re.search(rf'"failing": \[\s*"{id}"', capfd.readouterr().out)
     repo.git("fetch", "-q", "origin")
     repo.ok("triage", id, "--as", "dismissed", "--because", "It is a calculator.")
     repo.ok("publish", "origin")
