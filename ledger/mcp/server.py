@@ -1,5 +1,6 @@
 """The tools. None triages, reviews, approves, discloses or touches a key: those are a person's decisions."""
 
+import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any, ParamSpec, TypeVar
@@ -34,6 +35,7 @@ Offset = Annotated[int, Field(ge=0, description="Where to go on, if the text cam
 def serve(ledger: Ledger, options: dict[str, Any]) -> int:
     """Serve one client on stdin and stdout. `options` are given to `Ledger.run` for every run."""
     runs = OpenRuns(ledger, options)
+    logging.getLogger("ledger").propagate = False  # the SDK's handler would print each note again
     return outlive_the_client(build(ledger, runs).run, runs.close)
 
 

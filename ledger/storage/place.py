@@ -63,7 +63,8 @@ def first_record(ledger: str) -> str:
 def no_ledger(folder: Path) -> UsageError:
     return UsageError(
         "ledger.not_found",
-        f"There is no ledger in {folder} or above it. Make one with `ledger init`, or name its folder with -C.",
+        f"There is no ledger in {folder} or above it. Make one with `ledger init`, or name its folder with -C. "
+        "If it lies on a branch of its own, fetch that branch.",
     )
 
 

@@ -116,7 +116,7 @@ def test_a_signal_to_the_server_s_group_leaves_no_run_open(project, number):
         request(server, 2, "tools/call", name="begin", arguments={"prior": "review"})
         assert project.codes() == {"run.open"}
         os.killpg(server.pid, number)
-        assert b"Closed run" in server.stderr.read()  # which ends when the last process has
+        assert server.stderr.read().count(b"Closed run") == 1  # which ends when the last process has
     assert "went away" in receipts(project)[0]["failure"]["message"]
     assert project.codes() == set()
 
