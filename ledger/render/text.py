@@ -14,6 +14,8 @@ _COMMAND_LINE = re.compile(r"^([^!-~\n]*):(?=[^!-~\n]*:)", re.MULTILINE)
 
 def inert(text: str) -> str:
     """Spell out every character that a terminal or a browser would obey. Line feeds and tabs stay."""
+    if text.isprintable():  # most text is, and this is several times quicker
+        return text
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
