@@ -31,7 +31,6 @@ def report(
             if checkout := Checkout.around(root, fetching=False):
                 origin = pages.Origin(checkout.origin(), checkout.head, checkout.prefix)
         written = folder.write(pages.build(read, title, origin, writing))
-        report_folder.warn_if_in_corpus(folder.path, root, read)
         found = read.verification
         runs = len(read.audit.counted_runs())
         return report_folder.Reported(found.result, found.problems, os.path.join(out, "index.html"), runs, written)

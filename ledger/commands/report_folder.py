@@ -4,7 +4,6 @@ The folder's `.ledger-report` lists what was written, as `sha256sum` would. A fi
 it is listed there and still has that hash.
 """
 
-import logging
 import os
 import re
 import shutil
@@ -19,11 +18,8 @@ from ledger.core.format.base import sha256
 from ledger.core.format.errors import LedgerError, UsageError
 from ledger.core.format.result import Result
 from ledger.core.verifier.problems import Problem
-from ledger.query.reading import Reading
 from ledger.storage import files
-from ledger.storage.git import Git
-
-LISTING = ".ledger-report"
+from ledger.storage.corpus import REPORT_LISTING
 
 _STAGE = ".ledger-report.tmp"
 # A listing may come with a cloned repository, so it can name only what a report could hold.
@@ -32,8 +28,6 @@ _LINE = re.compile(
     r"(\.nojekyll|index\.html|raw/\.gitattributes|"
     r"(?:assets|cases?|prior|raw|run|search|timeline)(?:/[0-9a-z][0-9a-z.-]*){1,2})"
 )
-
-log = logging.getLogger("ledger")
 
 
 @dataclass(frozen=True)
@@ -62,7 +56,7 @@ class Folder:
             names = os.listdir(self.path) if self.path.exists() else []
         # A branch for GitHub Pages has a few files of its own.
         others = sorted(name for name in names if name[0] != "." and name != "CNAME" and not layout.is_litter(name))
-        if others and LISTING not in names:
+        if others and REPORT_LISTING not in names:
             raise self._refusal("report.occupied", f"it holds {others[0]}, and is not an earlier report")
 
     def write(self, pages: Iterable[tuple[str, bytes]]) -> int:
@@ -126,12 +120,12 @@ class Folder:
         return present
 
     def _listed(self) -> set[tuple[str, str]]:
-        text = (files.read_or_none(self.path / LISTING, 1 << 31) or b"").decode(errors="replace")
+        text = (files.read_or_none(self.path / REPORT_LISTING, 1 << 31) or b"").decode(errors="replace")
         return {(found[2], found[1]) for line in text.splitlines() if (found := _LINE.fullmatch(line))}
 
     def _list(self, listing: Iterable[tuple[str, str]], stage: Path) -> None:
         text = "".join(f"{id}  {name}\n" for name, id in sorted(listing))
-        files.replace(self.path / LISTING, text.encode(), scratch=stage)
+        files.replace(self.path / REPORT_LISTING, text.encode(), scratch=stage)
 
     def _refusal(self, code: str, why: str) -> UsageError:
         return UsageError(code, f"--out {self._name}: {why}. Nothing was written. Name a new or empty folder.")
@@ -143,15 +137,3 @@ class Folder:
         except OSError as error:
             message = f"Cannot write the report to {self._name}: {error.strerror}. Mend that, or name another folder."
             raise LedgerError("report.unwritable", message) from None
-
-
-def warn_if_in_corpus(out: Path, root: Path, reading: Reading) -> None:
-    for prior in reading.priors.values():
-        corpus = prior.record.settings.corpus if prior.record.settings and not prior.superseded else None
-        with suppress(LedgerError, ValueError):
-            if corpus and out.is_relative_to(os.path.realpath(root / corpus)):
-                patterns = {"GIT_LITERAL_PATHSPECS": "0"}  # check-ignore refuses to run otherwise
-                if Git(root).attempt("check-ignore", "-q", str(out / "index.html"), env=patterns)[0] == 1:
-                    advice = "Unless the draft excludes it, have git ignore it, or the next run is refused."
-                    log.warning('The report lies in the corpus folder of "%s". %s', prior.name, advice)
-                return

@@ -19,6 +19,9 @@ from ledger.storage.git import Git, decode
 # Called with each file's manifest entry and bytes.
 Keep = Callable[[dict[str, Any], bytes], None]
 
+# The file that marks a folder as one of `ledger report`'s.
+REPORT_LISTING = ".ledger-report"
+
 _ODD_NAME = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 # What editors and desktops leave beside a file. Such a file counts only if git tracks it.
 _LEFT_BEHIND = re.compile(r"\.#.*|#.*#|.*~|\..*\.sw[a-p]|.*\.kate-swp|\.~lock\..*#|.*___jb_(tmp|old)___")
@@ -131,11 +134,14 @@ def _ignored(top: Path, folder: Path) -> bool:
 def _unignored(folder: Path) -> Iterator[str]:
     # With --stage, submodules show by their mode; an untracked repository shows by its final slash.
     listing = decode(Git(folder).run("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"))
+    lines = listing.split("\0")[:-1]
+    marks = (line[2:] for line in lines if line[0] == "?" and line.endswith(f"/{REPORT_LISTING}"))
+    reports = tuple(mark.removesuffix(REPORT_LISTING) for mark in marks)
     nested: set[str] = set()
     paths: set[str] = set()
-    for line in listing.split("\0")[:-1]:
+    for line in lines:
         meta, _, path = ("", "", line[2:]) if line[0] == "?" else line[2:].partition("\t")
-        if line[0] == "?" and _is_left_behind(path):
+        if line[0] == "?" and (_is_left_behind(path) or path.startswith(reports)):
             continue
         (nested if meta.startswith("160000") or path.endswith("/") else paths).add(path.rstrip("/"))
     yield from _without_links_above(folder, paths)

@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ledger.commands.report_folder import LISTING, Folder
+from ledger.commands.report_folder import Folder
 from ledger.core.format.base import sha256
 from ledger.core.format.errors import LedgerError, UsageError
 from ledger.render.report import timeline
+from ledger.storage.corpus import REPORT_LISTING
 from tests.render.ledgers import CONTROLS, contents
 
 OLD = [("index.html", b"old"), ("run/a.html", b"a"), ("run/b.html", b"b")]
@@ -120,11 +121,11 @@ def test_a_link_into_the_ledger_is_refused(sample, tmp_path):
     assert sample.project.json("report", "--out", tmp_path / "link/site")["error"]["code"] == "report.inside_ledger"
 
 
-def test_a_report_in_the_corpus_is_pointed_out(sample, tmp_path):
-    project = sample.copy(tmp_path)
-    assert 'corpus folder of "review"' in project.cli("report", "--out", "src/site").err
-    project.write(".gitignore", "site\n")
-    assert "corpus folder" not in project.cli("report", "--out", "src/site").err
+def test_a_report_is_no_part_of_the_corpus_until_it_is_committed(project):
+    project.ok("report", "--out", "src/site")
+    assert project.run()["outcome"] == "admitted"
+    project.commit()
+    assert project.run()["receipt"]["failure"]["code"] == "corpus.changed"
 
 
 def test_writing_again_replaces_only_the_reports_own_files(tmp_path):
@@ -133,9 +134,9 @@ def test_writing_again_replaces_only_the_reports_own_files(tmp_path):
     (tmp_path / "run/notes.html").write_text("mine")
     Folder(tmp_path).write(NEW)
     found = contents(tmp_path)
-    assert found.pop(LISTING) and found == {**dict(NEW), "CNAME": b"mine", "run/notes.html": b"mine"}
+    assert found.pop(REPORT_LISTING) and found == {**dict(NEW), "CNAME": b"mine", "run/notes.html": b"mine"}
     if shutil.which("sha256sum"):
-        assert subprocess.run(["sha256sum", "--quiet", "-c", LISTING], cwd=tmp_path).returncode == 0
+        assert subprocess.run(["sha256sum", "--quiet", "-c", REPORT_LISTING], cwd=tmp_path).returncode == 0
 
 
 @pytest.mark.parametrize("name", ["index.html", "run/b.html", "raw/00/c.txt"])
@@ -154,7 +155,7 @@ def test_a_listing_or_a_link_from_a_clone_reaches_nothing_outside(tmp_path):
     precious.parent.mkdir()
     precious.write_bytes(b"b")
     Folder(out).write(OLD)
-    with open(out / LISTING, "a") as listing:
+    with open(out / REPORT_LISTING, "a") as listing:
         listing.writelines(
             f"{sha256(b'b')}  {name}\n" for name in (precious, "../home/b.html", "run/../../home/b.html")
         )
@@ -188,7 +189,7 @@ def test_a_replacement_that_was_cut_short_can_be_repeated(tmp_path, monkeypatch)
         patch.setattr("pathlib.Path.unlink", interrupt)
         Folder(tmp_path).write(NEW)
     Folder(tmp_path).write([("index.html", b"third")])
-    assert contents(tmp_path).keys() == {"index.html", LISTING}
+    assert contents(tmp_path).keys() == {"index.html", REPORT_LISTING}
 
 
 def test_one_failure_among_thousands_is_still_drawn():
