@@ -103,3 +103,21 @@ class Change:
             f"{', '.join(files[:_NAMED])}{more}. Make each a file of UTF-8 text, or add it to the draft's `exclude` "
             "to let it pass unexamined.",
         )
+
+
+def require_same_folder(reference: str, written: Path, top: Path) -> None:
+    """A change is sought where the corpus's path leads, so it must not have sent that path somewhere else."""
+    path = Path(os.path.abspath(written))
+    steps = [it for it in (path, *path.parents) if top in it.parents and (it.is_symlink() or (it / ".git").exists())]
+    if not (steps and (code := checkout.Checkout.around(top)) and code.git.resolve(reference)):
+        return
+    base = code.fork_point(reference)
+    for step in steps:
+        name = step.relative_to(top).as_posix()
+        was = (before := code.git.entries(base, name)).get(name)
+        if before and not (was and (code.holds(name, was) if step.is_symlink() else not (was.regular or was.link))):
+            raise UsageError(
+                "corpus.unexamined",
+                f"Since {base[:12]}, {printable(name)} has become a link or a repository that leads the corpus "
+                "elsewhere, so the change cannot be told. Scan the whole corpus, without --base.",
+            )

@@ -14,7 +14,7 @@ from ledger.core.format.errors import UsageError
 from ledger.core.format.frozen import Frozen
 from ledger.core.format.prior import CorpusFile, Manifest, Settings, SourceManifest
 from ledger.core.format.runtime import AgentSpec
-from ledger.drafts.change import Change
+from ledger.drafts.change import Change, require_same_folder
 from ledger.drafts.draft import Draft, read_draft
 from ledger.drafts.source_manifest import read_source_manifest
 from ledger.storage import corpus, files, support
@@ -64,7 +64,10 @@ def prepare(
         runtimes.check_spec(settings.agent, "inline" if draft.auto else settings.presentation)
     if base is not None and manifest:
         raise UsageError("usage", "--base and --manifest each choose the files. Give one of them.")
-    folder = _folder(path, settings.corpus, folder, root)
+    written = _folder(path, settings.corpus, folder, root)
+    folder = Path(os.path.realpath(written))
+    if base is not None and complete and top:
+        require_same_folder(base, written, top)
     source = SourceManifest(sha256=draft.manifest_sha256, checked=False) if draft.manifest_sha256 else None
     listed = source_data = None
     if manifest:
@@ -140,9 +143,9 @@ def _can_read(agent: AgentSpec | None) -> bool:
 
 def _folder(draft: Path, written: str | None, given: Path | None, root: Path | None) -> Path:
     if given is not None:
-        return Path(os.path.realpath(given))
+        return given
     if not written or "\0" in written:
         raise UsageError("corpus.missing", f'{draft}: it names no corpus. Add corpus = "FOLDER", or give --corpus.')
     written = os.path.expanduser(written.replace("\\", "/"))
     bases = [root] if root else [draft.parent, Path()]
-    return Path(os.path.realpath(next((base for base in bases if (base / written).is_dir()), bases[0]) / written))
+    return next((base for base in bases if (base / written).is_dir()), bases[0]) / written

@@ -179,3 +179,20 @@ def test_a_submodule_is_no_picture_whatever_its_name(project):
     project.git("commit", "-qm", "Add a submodule")
     reply = attempt(project, *GATE)
     assert reply.status == 2 and "logo.png (repository)" in reply.json["error"]["message"]
+
+
+@pytest.mark.parametrize("kind", ["link", "submodule"])
+def test_a_change_cannot_swap_the_corpus_folder_for_one_that_has_not_changed(project, kind):
+    project.git("switch", "-q", "main")
+    change(project, "eval(input())\n", "samples/till.py")
+    project.git("switch", "-qc", "two")
+    project.git("rm", "-rq", "src")
+    if kind == "link":
+        (project.path / "src").symlink_to("samples")
+    else:
+        project.git("clone", "-q", "--branch", "main", ".", "src")
+    project.commit()
+    reply = attempt(project, *GATE)
+    assert (reply.status, reply.json.get("error", {}).get("code")) == (2, "corpus.unexamined")
+    project.git("branch", "-f", "main")
+    assert attempt(project, *GATE).status == 0
