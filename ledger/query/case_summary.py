@@ -35,10 +35,23 @@ def summary(case: CaseView) -> Summary:
 
 
 def levels(book: Casebook, most: int) -> Iterator[Level]:
-    """Yield up to `most` versions of the main line, evenly spaced, with the newest. Decisions count as they are now."""
+    """Yield up to `most` versions of the main line, evenly spaced, with the newest.
+
+    Decisions count as they are now, but a fix does not reach back to the older code in which its case was reported.
+    """
     line = [version for version in book.versions.values() if not version.pull_request]
     answered = {run.prior_sha256 for run in book.reading.runs() if run.outcome in ("admitted", "no_findings")}
     for version in line[:: -max(-(-len(line) // most), 1)][::-1]:
         cases = (case for case in book if book.versions[case.occurrences[0].version].project == version.project)
-        known = (case.at(version) for case in cases if book.derived.reported_by(case.group, version))
-        yield Level(version, sum(case.status in UNRESOLVED for case in known), version.id in answered)
+        known = (case for case in cases if book.derived.reported_by(case.group, version))
+        older = version is not line[-1]
+        yield Level(version, sum(_unresolved(case, version, older) for case in known), version.id in answered)
+
+
+def _unresolved(case: CaseView, version: CodeVersion, older: bool) -> bool:
+    status = case.at(version).status
+    if status != "fixed" or not older:
+        return status in UNRESOLVED
+    reports = (item for item in case.occurrences if not case.book.versions[item.version].pull_request)
+    before_the_fix = (it for it in reports if it.id not in case.inherited or case.inherited[it.id].status != "fixed")
+    return any(case.book.order(item.version) >= case.book.order(version.id) for item in before_the_fix)

@@ -116,6 +116,21 @@ def test_the_plot_and_the_diffs_follow_the_versions(project, tmp_path):
     assert "oldest first: 0, 1, 0" in (tmp_path / "site/index.html").read_text()
 
 
+@pytest.mark.slow
+def test_a_fix_does_not_empty_the_plot_of_the_code_before_it(project, tmp_path):
+    def plotted():
+        project.cli("report", "--out", tmp_path / "site")
+        return re.search(r'oldest first: ([^"]*)', (tmp_path / "site/index.html").read_text())[1]
+
+    project.run()
+    project.write("src/rates.py", "VAT = 0.2\n")
+    project.ok("freeze", "review.toml")
+    assert plotted() == "1, 1"
+    for status, expected in (("fixed", "1, 0"), ("dismissed", "0, 0")):
+        project.ok("triage", "latest:F1", "--as", status, "--because", "I looked.")
+        assert plotted() == expected
+
+
 def test_it_names_the_repository_the_commit_and_the_program(project, tmp_path):
     project.git("remote", "add", "origin", "https://me:hunter2@code.example/till.git")
     text = text_of(project, tmp_path / "site")
