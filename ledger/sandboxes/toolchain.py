@@ -60,9 +60,10 @@ def _interpreters(folder: Path) -> list[Path]:
 
 
 def _refuse_if_revealing(folder: Path, hidden: Sequence[Path]) -> None:
-    shown = [path for path in (*hidden, *map(Path, _NEVER)) if path.is_relative_to(folder)]
-    shown += [Path(top) for top in _KERNEL if folder.is_relative_to(top)]
-    if shown:
+    if top := next((top for top in _KERNEL if folder.is_relative_to(top)), None):
+        message = f"The toolchain folder {folder} lies in {top}, which a sandbox never shows. Move the tools elsewhere."
+        raise UsageError("toolchain.too_wide", message)
+    if shown := [path for path in (*hidden, *map(Path, _NEVER)) if path.is_relative_to(folder)]:
         message = (
             f"The toolchain folder {folder} would show {shown[0]} to the agent's code. "
             "Name the narrowest folder that holds the tools."

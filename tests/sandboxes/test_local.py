@@ -136,6 +136,8 @@ def test_a_toolchain_cannot_hold_the_home_folder_or_a_key(tmp_path, monkeypatch)
     ):
         with pytest.raises(UsageError, match="would show"):
             toolchain.admit([tmp_path / folder], hidden)
+    with pytest.raises(UsageError, match="lies in /dev"):
+        toolchain.admit([Path("/dev")], hidden)
     assert toolchain.admit([tmp_path / "home/tools"], hidden) == [(tmp_path / "home/tools").resolve()]
 
 
