@@ -118,6 +118,7 @@ def redirected(project, call):
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "status"), [("verify absent 2>&-", 2), ("check - --prior review <&-", 1), ("run review -- echo x >&-", 1)]
 )

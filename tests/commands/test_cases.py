@@ -76,6 +76,7 @@ def test_the_loop(project):
     assert project.codes() == set()
 
 
+@pytest.mark.slow
 def test_the_gate_counts_severity_and_is_never_passed_by_a_run_that_did_not_succeed(project):
     flags = ("--fail-on", "open", "--min-severity", "high")
     assert scan(project, BAD, *flags)["exit"] == 1

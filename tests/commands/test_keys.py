@@ -91,6 +91,7 @@ def test_a_removed_key_s_late_branch_counts_only_once_it_is_accepted(project, ci
     assert (result["result"], result["runs"]["admitted"], result["heads"]) == ("verified", 2, [pin])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("honest", [0, 1])
 def test_a_stolen_key_s_records_are_cut_off(project, ci, honest):
     first = project.run(GOOD, "--key", ci)

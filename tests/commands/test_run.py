@@ -129,6 +129,7 @@ def test_a_refused_begin_prints_no_id(project):
     assert project.verify()["runs"]["refused"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [

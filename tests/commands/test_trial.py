@@ -283,6 +283,7 @@ def test_verify_recomputes_each_signed_label(repo, monkeypatch):
     assert code(repo.json("approve", run)) == "proposal.unsound"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("update", "expected"),
     [

@@ -120,6 +120,7 @@ def _no_folder(path):
     path.parent.write_text("in the way")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [

@@ -28,6 +28,7 @@ def forked(project):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [
@@ -213,6 +214,7 @@ def test_a_hooks_variables_lead_neither_the_ledger_nor_the_agent_astray(project)
     assert_whole(project, agent.launches)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["main~2", "main~1", "--orphan"], ids=["no ledger", "no prior", "orphan"])
 def test_a_branch_switch_mid_run_brings_the_ancestors_along(project, start):
     how = "--orphan other" if start == "--orphan" else f"-c other {project.git('rev-parse', start)}"
@@ -237,6 +239,7 @@ def test_a_switch_to_a_branch_with_another_ledger_keeps_the_receipt(project):
     assert_clone_verifies(project, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     [

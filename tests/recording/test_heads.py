@@ -14,6 +14,7 @@ def parents_of_next_run(project):
     return json.loads((folder / "start.json").read_bytes())["parents"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["deleted", "cut", "digit", "json"])
 def test_a_damaged_cache_changes_nothing(project, damage):
     project.git("switch", "-qc", "side")

@@ -24,6 +24,7 @@ def refreeze(project, words="Look harder."):
     return project.ok("freeze", "review.toml")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then_run", [True, False])
 @pytest.mark.parametrize("cached", [True, False])
 def test_nothing_is_signed_after_a_freeze_is_reverted(project, then_run, cached):

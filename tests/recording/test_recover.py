@@ -160,6 +160,7 @@ def test_a_run_dropped_by_merge_ours_is_restored(project):
     assert_clone_verifies(project, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("onto", ["main", "main~2"], ids=["the ledger", "no ledger"])
 def test_from_supplies_the_ancestors_of_a_cherry_picked_run(project, onto):
     project.git("switch", "-qc", "side")

@@ -38,6 +38,7 @@ def assert_prints(printed, shown):
         assert line in rest, printed
 
 
+@pytest.mark.slow
 def test_the_readme_prints_what_it_shows(repo, monkeypatch):
     ruff = pytest.importorskip("ruff", reason="needs ruff").find_ruff_bin()
     monkeypatch.setenv("PATH", os.path.dirname(ruff), prepend=os.pathsep)

@@ -168,6 +168,7 @@ def test_only_a_renewed_login_outlasts_the_run(kind, how, renew, repo, isolated,
     assert kept == {settings: "{}", login: "renewed\n"}
 
 
+@pytest.mark.slow
 @needs_bubblewrap
 @pytest.mark.parametrize(("local", "flags"), [(False, []), (False, ["--isolate"]), (True, ["--isolate"])])
 @pytest.mark.parametrize("provider", ["", 'model_provider = "a"\nmodel_providers.a.requires_openai_auth = true'])

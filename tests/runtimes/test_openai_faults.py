@@ -9,6 +9,7 @@ from tests.runtimes.streams import EMPTY, completion
 AGENT = {"kind": "openai", "model": "m"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("usage", "expected", "doubted"),
     [

@@ -22,6 +22,7 @@ def run(*argvs, timeout=10, image="tools:1"):
     return sandbox, list(sandbox.run({"d/a": File(b"under"), "go": File(b"#!/bin/sh\ncat d/a; exit 3", True)}, tasks))
 
 
+@pytest.mark.slow
 def test_each_command_gets_a_blocked_machine_that_is_deleted(service):
     sandbox, ends = run(["./go"], ["no-such-program"], ["sh", "-c", "kill -9 $$"])
     assert [(end.ended, end.code) for end in ends] == [("exit", 3), ("not_started", None), ("signal", None)]

@@ -49,6 +49,7 @@ def test_each_command_has_a_fresh_copy_which_is_removed(name, tmp_path, monkeypa
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @both
 def test_time_and_output_are_bounded(name):
     began = time.monotonic()

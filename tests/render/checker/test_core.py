@@ -9,6 +9,7 @@ import pytest
 from tests.render.checker.vectors import FOLDER, bundles, check, encoded, in_node, pack, with_a_changed_byte
 
 
+@pytest.mark.slow
 def test_every_bundle_vector_gives_its_result_and_its_code():
     vectors = bundles().values()
     wrong = {}

@@ -66,6 +66,7 @@ def test_a_brief_page_keeps_the_claim_and_its_limits(recurring):
         assert words in text
 
 
+@pytest.mark.slow
 def test_a_later_finding_shows_that_an_earlier_one_was_refuted(project, tmp_path):
     first = project.run()["run"]
     assert "No trial or review" in text_of(project, tmp_path / "site", f"run/{first}.html")
@@ -76,6 +77,7 @@ def test_a_later_finding_shows_that_an_earlier_one_was_refuted(project, tmp_path
     assert f"--pin {review['sha256']}" in text_of(project, tmp_path / "site", f"run/{first}.html")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [lambda path: path.write_bytes(path.read_bytes()[:-9]), lambda path: path.unlink()])
 def test_a_damaged_review_does_not_vanish_from_its_run(project, tmp_path, damage):
     run = project.run()["run"]
