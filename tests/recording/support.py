@@ -158,7 +158,7 @@ class Agent:
 
     def waiting(self, script=":"):
         """The same, but it holds its answer back until `release`."""
-        return self.command(f'{script}; touch "$0/ready"; until [ -e "$0/go" ]; do sleep 0.05; done')
+        return self.command(f'{script}; touch "$0/ready"; until [ -e "$0/go" ] || [ ! -d "$0" ]; do sleep 0.05; done')
 
     def ready(self):
         until((self.folder / "ready").exists)

@@ -65,7 +65,7 @@ def test_a_receipt_that_cannot_be_pushed_is_no_success(project, remote):
 
 
 def test_a_signal_ends_a_push_that_hangs(project, remote, tmp_path):
-    hook(remote, f"touch {tmp_path}/pushing; until [ -e {tmp_path}/go ]; do sleep 0.05; done; exit 1")
+    hook(remote, f"touch {tmp_path}/pushing; while [ -e {tmp_path}/pushing ]; do sleep 0.05; done; exit 1")
     agent = Agent(project)
     recorder = Command(project, "run", "review", "--json", *PUBLISH, *agent.command())
     try:
@@ -73,7 +73,7 @@ def test_a_signal_ends_a_push_that_hangs(project, remote, tmp_path):
         recorder.kill(signal.SIGTERM)
         until(lambda: receipts(project))
     finally:
-        (tmp_path / "go").touch()
+        (tmp_path / "pushing").unlink(missing_ok=True)
     assert (recorder.wait().json["receipt"]["failure"]["code"], agent.launches) == ("run.interrupted", [])
 
 
