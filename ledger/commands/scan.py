@@ -82,11 +82,10 @@ class Gate:
 
 def require_one_ledger(place: Place) -> None:
     """A ledger among the code is found first, so a pull request could bring its own draft and decisions to the gate."""
-    names = [] if place.checkout or place.prefix else apart.branches(place.git)
-    if names and place.git.branch() not in names:
+    if not (place.checkout or place.prefix) and (name := apart.passed_over(place.git)):
         raise UsageError(
             "ledger.ambiguous",
-            f"There is a ledger among the code, and one on the branch {names[0]}. The gate cannot tell which is "
+            f"There is a ledger among the code, and one on the branch {name}. The gate cannot tell which is "
             f"yours. Remove {layout.PRIORS}/ and {layout.RECEIPTS}/ from the code, or remove that branch.",
         )
 

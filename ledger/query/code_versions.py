@@ -130,8 +130,7 @@ class CodeVersion:
 
     @cached_property
     def origin(self) -> str | None:
-        source = self.prior.record.source
-        return source.origin if source and not self.prior.sealed else None
+        return source.origin if (source := self.prior.source) else None
 
     @cached_property
     def top(self) -> str | None:
@@ -223,7 +222,7 @@ def _folders(priors: Iterable["PriorView"]) -> dict[str, str]:
     told = {corpus: it.record.source.folder for it, corpus in corpora.items() if it.record.source and corpus}
     found = {}
     for prior, corpus in corpora.items():
-        source = None if prior.sealed else prior.record.source
+        source = prior.source
         folder = source.folder if source else posixpath.normpath(told.get(corpus or "") or corpus or ".")
         found[prior.entry.sha256] = "" if folder.split("/")[0] in ("", ".", "..") else f"{folder}/"
     return found

@@ -53,15 +53,21 @@ def find(top: Path, *, fetching: bool) -> Path | None:
     return attach(code, names[0]).root if names else None
 
 
+def passed_over(git: Git) -> str | None:
+    """Name the branch whose ledger goes unused if there is one among the code."""
+    names = branches(git)
+    return names[0] if names and git.branch() not in names else None
+
+
 @cache  # a command may look for its ledger more than once
 def warn_if_passed_over(top: Path) -> None:
     """`top` holds a ledger among the code. That one is used, and a pull request may have brought it."""
     with suppress(LedgerError):  # reading needs no git
-        if (names := branches(git := Git(top))) and git.branch() not in names:
+        if name := passed_over(Git(top)):
             log.warning(
                 "This uses the ledger among the code, and not the one on the branch %s. To use that one, remove "
                 "priors/ and receipts/ from the code.",
-                names[0],
+                name,
             )
 
 
