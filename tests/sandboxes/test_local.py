@@ -11,7 +11,7 @@ import pytest
 
 from ledger.core.format.errors import UsageError
 from ledger.core.trials.task import File, Task
-from ledger.sandboxes import base, toolchain
+from ledger.sandboxes import base, selection, toolchain
 from tests.core.trials.trial_cases import needs_bubblewrap
 
 both = pytest.mark.parametrize("name", ["none", pytest.param("bubblewrap", marks=needs_bubblewrap)])
@@ -140,6 +140,10 @@ def test_a_toolchain_cannot_hold_the_home_folder_or_a_key(tmp_path, monkeypatch)
     with pytest.raises(UsageError, match="lies in /dev"):
         toolchain.admit([Path("/dev")], hidden)
     assert toolchain.admit([tmp_path / "home/tools"], hidden) == [(tmp_path / "home/tools").resolve()]
+
+
+def test_a_key_that_is_named_by_its_public_half_is_hidden_too(tmp_path):
+    assert (tmp_path / "keys/id").resolve() in selection._private(tmp_path / "repo", tmp_path / "keys/id.pub")
 
 
 @needs_bubblewrap
