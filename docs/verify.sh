@@ -58,7 +58,7 @@ report=$({
           | "failed: not signed by a root key: \($path)"),
         (select((.ledger // $hash) != $first[0].hash) | "failed: of another ledger: \($path)"),
         (select(any(named; $record[.] == null)) | "failed: a link dangles: \($path)"),
-        (select(.format | IN(1, 2) | not) | "incomplete: a later format: \($path)"),
+        (select(.format | IN(1, 2, 3) | not) | "incomplete: a later format: \($path)"),
         (select(.sealed and $opening == null) | "incomplete: sealed: \($path)")),
     (select(any($own[]; .record.type == "Receipt") | not) | "incomplete: there is no receipt"),
     "\($own | length) records, by the keys \($own | map(.record.signer) | unique | @json)"

@@ -1,5 +1,5 @@
 """A stand-in for a Sigsum log with three witnesses. It shares no code with the product, and builds its tree by the
-recursive definition in RFC 6962. `tests/commands/test_study_live.py` runs Sigsum's own servers instead."""
+recursive definition in RFC 6962. `tests/studies/test_study_live.py` runs Sigsum's own servers instead."""
 
 import threading
 import time

@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from unicodedata import ucd_3_2_0 as ucd
 
-from ledger.core.rules.v1 import prose, text
+from ledger.core.protocols.rules import prose, text
 
 FILE = Path(__file__).resolve().parents[1] / "schemas" / "characters-1.json"
 

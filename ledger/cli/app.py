@@ -13,12 +13,12 @@ import typer
 
 from ledger import LedgerError, UsageError, __version__
 from ledger.cli import help, output
+from ledger.cli.call import Directory, Json
 from ledger.cli.groups import expanded
-from ledger.cli.options import Directory, Json
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
 COMMANDS = {
-    "Find and follow": {"init": "init", "scan": "scan", "cases": "findings triage learn"},
+    "Find and follow": {"init": "init", "cases": "scan findings triage learn"},
     "Record step by step": {"priors": "freeze prompt check", "runs": "run begin finish", "mcp": "mcp"},
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
     "Test a finding": {"trials": "trial retest review approve apply"},

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ledger.cli import call as c
 from ledger.cli import complete, output
-from ledger.cli import options as o
 from ledger.render.text import clipped_line
 
 
@@ -22,14 +22,14 @@ def bundle(
         bool, typer.Option("--unseal", help="Write a sealed run's material. The ledger stays sealed.")
     ] = False,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """Write one finding as one file for a maintainer: a README, the patch, the reproducer and the signed records."""
-    from ledger.render.terminal import bundle as words
+    from ledger.render.terminal import verdict
 
     with output.progress() as progress:
         made = call.read_ledger().bundle(run, finding, out=out, unseal=unseal, progress=progress)
-    output.result(made, call.as_json, words.written(made))
+    output.result(made, call.as_json, verdict.bundle_written(made))
 
 
 def import_(
@@ -39,7 +39,7 @@ def import_(
         typer.Option("--reviewer", metavar="FILE", help="Keys that must include its signer's: a code host's list."),
     ] = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """Add a maintainer's review of a bundle to the ledger. Needs no key."""
     ledger = call.open_ledger()

@@ -1,4 +1,4 @@
-"""`ledger findings`, `ledger triage` and `ledger learn`."""
+"""Commands that find and follow cases."""
 
 import os
 from pathlib import Path
@@ -6,45 +6,48 @@ from typing import Annotated
 
 import typer
 
-from ledger.cli import complete, output
-from ledger.cli import options as o
+from ledger import options as o
+from ledger.cli import call as c
+from ledger.cli import output
 from ledger.cli.views import exit_status, print_view, screen
-from ledger.phrases import count
+from ledger.wording import count
+
+
+def scan(
+    draft: Annotated[
+        str | None, typer.Argument(metavar="DRAFT", help="A draft's path or name. Default: the one in priors/.")
+    ] = None,
+    command: c.AgentCommand = None,
+    key: c.Key = None,
+    *,
+    options: o.ScanOptions,
+    call: c.Call,
+) -> int:
+    """Freeze the code if it has changed, run an agent on it, and say which cases are new."""
+    from ledger.render.terminal.cases import scanned
+
+    command, words = list(command or ()), call.words
+    if draft is not None and "--" in words and words[words.index("--") + 1 :] == [draft, *command]:
+        command, draft = [draft, *command], None
+    command = call.agent_command(command, "scan [DRAFT]")
+    call.only_with("--trial", options.trial, "sandbox", "toolchain")
+    done = call.open_ledger(key).scan(None if draft is None else call.located(Path(draft)), command, options=options)
+    print_view(done, call.as_json, scanned(done, screen()))
+    exit_status(done.verification or "verified", done.problems)
+    return done.exit_code
 
 
 def findings(
-    everything: Annotated[bool, typer.Option("--all", help="Every case, whatever its status.")] = False,
-    status: Annotated[
-        list[str] | None, typer.Option(metavar="WORD", help="open, accepted, dismissed, wont_fix, fixed or gone.")
-    ] = None,
-    prior: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Reported under this prior.", autocompletion=complete.priors),
-    ] = None,
-    path: Annotated[list[str] | None, typer.Option("--path", metavar="PATH", help="A file, folder or glob.")] = None,
-    severity: Annotated[
-        list[str] | None, typer.Option(metavar="WORD", help="low, medium, high, critical or none.")
-    ] = None,
-    min_severity: Annotated[
-        str | None, typer.Option(metavar="WORD", help="At least this severe. No severity counts as the highest.")
-    ] = None,
-    *,
-    trust: o.Trust,
-    call: o.Call,
+    options: o.FindingsOptions,
+    call: c.Call,
 ) -> int:
     """List the cases that need attention: findings, followed across runs and changes to the code."""
     from ledger.render.terminal import cases
 
     with output.progress() as progress:
         found = call.read_ledger().findings(
-            all=everything,
-            status=status or (),
-            prior=prior or (),
-            path=path or (),
-            severity=severity or (),
-            min_severity=min_severity,
             progress=progress,
-            **trust.arguments(),
+            options=options,
         )
     print_view(found, call.as_json, cases.listing(found, screen()))
     return exit_status(found.result, found.problems)
@@ -63,9 +66,9 @@ def triage(
     split: Annotated[
         str | None, typer.Option(metavar="RUN:FINDING", help="Take this finding out, as a case of its own.")
     ] = None,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> int:
     """Sign your decision on cases, or correct how findings were matched."""
     from ledger.render.terminal.cases import triaged
@@ -77,13 +80,13 @@ def triage(
 
 def learn(
     draft: Annotated[Path | None, typer.Argument(metavar="DRAFT", help="Default: the one in priors/.")] = None,
-    reviewers: o.Reviewers = None,
     *,
-    call: o.Call,
+    options: o.ReviewerOption,
+    call: c.Call,
 ) -> int:
     """Write triaged cases into a draft, so that the next prompt tells the agent of them."""
     ledger = call.open_ledger()
-    done = ledger.learn(call.located(draft), reviewers=reviewers or ())
+    done = ledger.learn(call.located(draft), options=options)
     name = os.path.relpath(done.draft)
     if done.added or done.updated:
         said = f"{name}: added {count(len(done.added), 'case')}, updated {len(done.updated):,}. Read it, then scan."

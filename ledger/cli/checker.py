@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 import ledger
-from ledger.cli import options as o
+from ledger.cli import call as c
 from ledger.cli import output
 
 
 def checker(
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="Where to write it.")] = Path("checker.html"),
-    as_json: o.Json = False,
+    as_json: c.Json = False,
 ) -> None:
     """Write one page that checks a bundle in a browser, with nothing installed and no network. Needs no ledger."""
     written = ledger.write_checker(out)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ledger.phrases import short
+from ledger.wording import short
 
 if TYPE_CHECKING:
     from ledger import Ledger

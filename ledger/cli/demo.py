@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from ledger.cli import options as o
+from ledger.cli import call as c
 from ledger.cli import output
 
 
 def demo(
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Keep the demo's repository here.")] = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """Scan, triage, try, review and verify a small program, offline and with throw-away keys."""
     from ledger.demo.tour import tour

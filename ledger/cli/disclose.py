@@ -1,11 +1,11 @@
 """`ledger disclose`."""
 
-from ledger.cli import options as o
+from ledger.cli import call as c
 from ledger.cli import output
 from ledger.render.text import one_line
 
 
-def disclose(run: o.RunArgument, key: o.Key = None, *, call: o.Call) -> None:
+def disclose(run: c.RunArgument, key: c.Key = None, *, call: c.Call) -> None:
     """Publish what a run withheld, if the value that it holds is no secret after all. This cannot be undone."""
     done = call.open_ledger(key).disclose(run)
     values = f", with the value of {' and of '.join(done.variables)}" if done.variables else ""

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from ledger import UsageError
-from ledger.cli import options as o
+from ledger import options as o
+from ledger.cli import call as c
 from ledger.cli import output
-from ledger.phrases import count
 from ledger.render.exports import FORMATS
+from ledger.wording import count
 
 
 class _Stdout(io.RawIOBase):
@@ -37,9 +38,9 @@ def export(
         Path | None, typer.Option("--out", metavar="FILE", help="Write here, whole or not at all. Default: stdout.")
     ] = None,
     *,
-    trust: o.Trust,
-    key: o.Key = None,
-    call: o.Call,
+    options: o.Trust,
+    key: c.Key = None,
+    call: c.Call,
 ) -> int:
     """Verify the ledger, and write it in a format that other tools read. Only in-toto needs a key."""
     file = None if out == Path("-") else out
@@ -53,7 +54,7 @@ def export(
             finding=finding,
             prior=prior,
             progress=progress,
-            **trust.arguments(),
+            options=options,
         )
     if call.as_json:
         output.document(done)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ledger import UsageError
-from ledger.cli import options as o
+from ledger.cli import call as c
 from ledger.cli import output
 
 
@@ -16,9 +16,9 @@ def init(
     branch: Annotated[
         str | None, typer.Option(metavar="NAME", help="Keep the ledger on this branch, apart from the code.")
     ] = None,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """Start a ledger in a git repository."""
     from ledger import EXAMPLE_DRAFT, find_ledger, init

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ledger import UsageError
-from ledger.cli import options as o
+from ledger.cli import call as c
 from ledger.cli import output
-from ledger.phrases import count
+from ledger.wording import count
 
 if TYPE_CHECKING:
     from ledger import KeyListing, KeysChanged
@@ -19,7 +19,7 @@ _FORKED = "The key changes fork, so `verify` fails. A key that is a root on ever
 
 
 @key.callback()
-def _group(directory: o.Directory = None, as_json: o.Json = False) -> None:
+def _group(directory: c.Directory = None, as_json: c.Json = False) -> None:
     """Show and change who may sign."""
 
 
@@ -31,9 +31,9 @@ def show(
     allowed_signers: Annotated[
         bool, typer.Option("--allowed-signers", help="Print every key ever listed, for `ssh-keygen -Y verify`.")
     ] = False,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """List the ledger's keys, and your own."""
     from ledger import find_ledger, own_key
@@ -82,9 +82,9 @@ def add(
         str, typer.Argument(metavar="PUBLIC_KEY", help="A .pub file, a list of keys, or an `ssh-ed25519 …` line.")
     ],
     root: Annotated[bool, typer.Option("--root", help="Let it change the keys too.")] = False,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """Let another key sign records. Needs a root key."""
     _report(call.open_ledger(key).add_key(public_key, root=root), call.as_json)
@@ -104,16 +104,16 @@ def remove(
             "or `none`, which also takes back what was accepted.",
         ),
     ] = None,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """Stop a key from signing, or accept more records of a removed one. Needs a root key."""
     _report(call.open_ledger(key).remove_key(public_key, accept=accept or ()), call.as_json)
 
 
 @key.command()
-def join(key: o.Key = None, *, call: o.Call) -> None:
+def join(key: c.Key = None, *, call: c.Call) -> None:
     """End a fork, after two clones changed the keys at once. Needs a key that is a root on every side."""
     _report(call.open_ledger(key).join_keys(), call.as_json)
 
@@ -123,9 +123,9 @@ def stamp(
     timestamp: Annotated[
         str | None, typer.Option("--timestamp", metavar="URL", help="The same, spelled as for `freeze` and `run`.")
     ] = None,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """Have a timestamp authority vouch that the committed records exist by now."""
     if (url is None) == (timestamp is None):

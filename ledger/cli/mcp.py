@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from ledger import UsageError
-from ledger.cli import options as o
+from ledger import options as o
+from ledger.cli import call as c
 
 
 def mcp(
@@ -16,13 +17,13 @@ def mcp(
     ] = None,
     *,
     witnesses: o.Witnesses,
-    key: o.Key = None,
-    directory: o.Directory = None,
+    key: c.Key = None,
+    directory: c.Directory = None,
 ) -> int:
     """Serve the ledger to an interactive agent, over the Model Context Protocol on stdin and stdout."""
-    ledger = o.Call(context, directory).open_ledger(key)
+    ledger = c.Call(context, directory).open_ledger(key)
     if find_spec("mcp") is None:
         raise UsageError("mcp.missing", "`ledger mcp` needs an extra: run `pip install '.[mcp]'` in its source folder.")
     from ledger.mcp.server import serve
 
-    return serve(ledger, witnesses.arguments() | ({"model": model} if model else {}))
+    return serve(ledger, {"options": witnesses} | ({"model": model} if model else {}))

@@ -51,7 +51,7 @@ def note(text: str) -> None:
 
 
 def document(value: Any) -> None:
-    from ledger.render.document import json_document
+    from ledger.render.text import json_document
 
     raw(json_document(value).encode())
 

@@ -6,48 +6,28 @@ from typing import Annotated
 
 import typer
 
-from ledger.cli import options as o
+from ledger import options as o
+from ledger.cli import call as c
 from ledger.cli import output
-from ledger.phrases import count
+from ledger.wording import count
 
 
 def freeze(
     draft: Annotated[Path, typer.Argument(metavar="DRAFT", help="TOML or JSON. Its stem is the prior's name.")],
-    corpus: o.Corpus = None,
-    manifest: o.Manifest = None,
-    base: Annotated[
-        str | None, typer.Option("--base", metavar="REF", help="Present only the change since REF, as a pull request.")
-    ] = None,
-    sealed: Annotated[bool, typer.Option("--sealed", help="Publish only commitments, until `ledger reveal`.")] = False,
-    remap: Annotated[
-        list[str] | None, typer.Option("--remap", metavar="HASH:OLD=NEW", help="In a join, give a condition a new id.")
-    ] = None,
-    sandbox: o.Sandbox = "bubblewrap",
-    toolchain: o.Toolchain = None,
-    timestamp: o.Timestamp = None,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    options: o.FreezeOptions,
+    call: c.Call,
 ) -> None:
     """Sign and commit what is known, and the code to be shown, before any run."""
-    prior = call.open_ledger(key).freeze(
-        call.located(draft),
-        corpus=call.located(corpus),
-        manifest=call.located(manifest),
-        sealed=sealed,
-        remap=remap or (),
-        sandbox=sandbox,
-        toolchain=toolchain or (),
-        timestamp=timestamp,
-        base=base,
-    )
+    prior = call.open_ledger(key).freeze(call.located(draft), options=options)
     what = f"{prior.name} ({count(prior.files, 'file')}{', sealed' if prior.sealed else ''})"
     follows = f", succeeding {', '.join(id[:12] for id in prior.predecessors)}" if prior.predecessors else ""
     first = f"Froze {what}{follows}." if prior.created else f"Nothing has changed: {what} is frozen already."
     output.result(prior, call.as_json, [first, f"Prior: {prior.path}", f"Pin:   {prior.sha256}"])
 
 
-def prompt(prior: o.PriorArgument, call: o.Call) -> None:
+def prompt(prior: c.PriorArgument, call: c.Call) -> None:
     """Print a prior's frozen prompt."""
     from hashlib import sha256
 
@@ -63,10 +43,9 @@ def prompt(prior: o.PriorArgument, call: o.Call) -> None:
 def check(
     file: Annotated[str, typer.Argument(metavar="FILE", help="The raw answer, or - for stdin.")],
     prior: Annotated[str, typer.Option("--prior", metavar="PRIOR_OR_DRAFT", help="A draft, or a frozen prior.")],
-    corpus: o.Corpus = None,
-    manifest: o.Manifest = None,
     *,
-    call: o.Call,
+    options: o.DraftOptions,
+    call: c.Call,
 ) -> int:
     """Hold an answer to the rules. It needs no ledger or key, and records nothing."""
     from ledger import check
@@ -75,8 +54,8 @@ def check(
     found = check(
         call.answer(file),
         call.located(Path(prior)) if Path(prior).suffix else prior,
-        corpus=call.located(corpus),
-        manifest=call.located(manifest),
+        corpus=options.corpus,
+        manifest=options.manifest,
         folder=call.folder,
     )
     lines = [

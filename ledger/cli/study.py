@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from ledger import UsageError
-from ledger.cli import options as o
+from ledger import options as o
+from ledger.cli import call as c
 from ledger.cli import output
 from ledger.cli.views import print_view, screen
-from ledger.phrases import count
+from ledger.wording import count
 
 study = typer.Typer(rich_markup_mode="markdown")
 
@@ -17,7 +18,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The study's name, or 
 
 
 @study.callback()
-def _group(directory: o.Directory = None, as_json: o.Json = False) -> None:
+def _group(directory: c.Directory = None, as_json: c.Json = False) -> None:
     """Promise a number of runs before making any, so that "k of n" can be checked."""
 
 
@@ -27,9 +28,9 @@ def register(
     log: Annotated[
         Path | None, typer.Option(metavar="POLICY", help="Put the plan and its runs into this Sigsum policy's log.")
     ] = None,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> int:
     """Sign and commit a plan. Its criterion stays hidden until the study is closed."""
     ledger = call.open_ledger(key)
@@ -46,21 +47,14 @@ def register(
 @study.command()
 def run(
     name: Name,
-    command: o.AgentCommand = None,
+    command: c.AgentCommand = None,
     arm: Annotated[str | None, typer.Option("--arm", metavar="ARM", help="Which arm, if there are several.")] = None,
     jobs: Annotated[int, typer.Option(metavar="N", help="How many runs at once.")] = 1,
     slots: Annotated[str | None, typer.Option(metavar="1-3,5", help="This machine's share. Default: all.")] = None,
-    agent: Annotated[str | None, typer.Option(metavar="KIND", help="The kind, if the plan leaves it open.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model, if the plan leaves it open.")] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="The server, for openai and trueforge.")] = None,
-    timeout: Annotated[float | None, typer.Option(metavar="S", help="For each run. Default: the prior's.")] = None,
-    corpus: o.Corpus = None,
-    in_corpus: o.InCorpus = False,
-    isolate: Annotated[bool, typer.Option("--isolate", help="Hide the key and the criterion from it.")] = False,
     *,
-    witnesses: o.Witnesses,
-    key: o.Key = None,
-    call: o.Call,
+    options: o.RunOptions,
+    key: c.Key = None,
+    call: c.Call,
 ) -> int:
     """Fill an arm's empty slots. Each counts once, however its run ends. After a kill, run it again."""
     if command and call.words[-len(command) - 1 :] != ["--", *command]:
@@ -72,14 +66,8 @@ def run(
             arm=arm,
             slots=slots,
             jobs=jobs,
-            agent=o.agent_spec(kind=agent, model=model),
-            base_url=base_url,
-            timeout=timeout,
-            corpus=call.located(corpus),
-            in_corpus=in_corpus,
-            isolate=isolate,
             progress=progress,
-            **witnesses.arguments(),
+            options=options,
         )
     lines = [f"Slot {item.slot:<4} {item.outcome:12} {item.run}" for item in done.filled]
     if done.stopped:
@@ -93,7 +81,7 @@ def run(
 
 
 @study.command()
-def close(name: Name, key: o.Key = None, *, call: o.Call) -> int:
+def close(name: Name, key: c.Key = None, *, call: c.Call) -> int:
     """Publish the criterion. No slot can be filled afterwards."""
     with output.progress("Fetching leaves") as progress:
         done = call.open_ledger(key).close_study(name, progress=progress)
@@ -105,23 +93,23 @@ def close(name: Name, key: o.Key = None, *, call: o.Call) -> int:
 
 
 @study.command()
-def show(name: Name, log_policy: o.LogPolicy = None, *, trust: o.Trust, call: o.Call) -> int:
+def show(name: Name, options: o.LogTrust, call: c.Call) -> int:
     """Recompute k of n for each arm, with its exact 95% interval. Needs no key."""
     from ledger.render.terminal.study import lines
 
     with output.progress() as progress:
-        found = call.read_ledger().study(name, log_policy=log_policy, progress=progress, **trust.arguments())
+        found = call.read_ledger().study(name, progress=progress, options=options)
     print_view(found, call.as_json, lines(found, screen()))
     return found.exit_code
 
 
 @study.command("list")
-def list_(log_policy: o.LogPolicy = None, *, trust: o.Trust, call: o.Call) -> int:
+def list_(options: o.LogTrust, call: c.Call) -> int:
     """List every study, newest first."""
     from ledger.render.terminal.study import listing
 
     with output.progress() as progress:
-        found = call.read_ledger().studies(log_policy=log_policy, progress=progress, **trust.arguments())
+        found = call.read_ledger().studies(progress=progress, options=options)
     print_view(found, call.as_json, listing(found.studies, screen()))
     return found.exit_code
 
@@ -133,9 +121,9 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Look by your own policy, with no key, and save nothing.")
     ] = None,
     whole_log: Annotated[bool, typer.Option("--whole-log", help="Also look for plans before this study's.")] = False,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> int:
     """Fetch the log's leaves afresh, and match them with the study's records."""
     with output.progress("Fetching leaves") as progress:

@@ -1,38 +1,22 @@
 """Commands that test a finding: trials, reviews and change proposals."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ledger import UsageError
+from ledger import options as o
+from ledger.cli import call as c
 from ledger.cli import complete, output
-from ledger.cli import options as o
 
 if TYPE_CHECKING:
-    from ledger import Ledger, RunResult, TrialResult
+    from ledger import RunResult, TrialResult
 
-_REMOTE = "Remote sandboxes"
 
 Proposed = Annotated[
     str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. Needed if the run has several proposals.")
 ]
-
-
-@dataclass
-class Setup:
-    """Where the commands run, and on which code."""
-
-    sandbox: o.Sandbox = "bubblewrap"
-    toolchain: o.Toolchain = None
-    corpus: o.Corpus = None
-    image: Annotated[str | None, typer.Option(metavar="NAME", help="For daytona.", rich_help_panel=_REMOTE)] = None
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="For trueforge.", rich_help_panel=_REMOTE)] = None
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="For trueforge.", rich_help_panel=_REMOTE)] = None
-
-    def arguments(self, call: o.Call) -> dict[str, Any]:
-        return vars(self) | {"toolchain": self.toolchain or (), "corpus": call.located(self.corpus)}
 
 
 def trial(
@@ -47,82 +31,48 @@ def trial(
     finding: Annotated[
         str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. Default: each admitted finding.")
     ] = None,
-    reproducer: Annotated[
-        str | None, typer.Option(metavar="COMMAND", help="A shell command that decides, marked as not frozen.")
-    ] = None,
-    attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A file that the reproducer needs.")] = None,
-    timeout: Annotated[float | None, typer.Option(metavar="S", help="The reproducer's time limit.")] = None,
-    frozen_only: Annotated[bool, typer.Option("--frozen-only", help="Leave the answer's reproducer aside.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Try a prior's set-up, and record nothing.")] = False,
     *,
-    setup: Setup,
-    witnesses: o.Witnesses,
-    key: o.Key = None,
-    call: o.Call,
+    options: o.TrialOptions,
+    key: c.Key = None,
+    call: c.Call,
 ) -> int:
     """Run the frozen command on the original, the repaired and a sabotaged copy. Only `demonstrated` exits 0."""
     if dry_run:
-        from ledger.render.terminal import trial_outcome
+        from ledger.render.terminal import outcomes
 
-        if finding or reproducer or attach or timeout is not None or frozen_only or any(witnesses.arguments().values()):
+        if finding or options.reproducer or options.frozen_only or options.publish or options.timestamp:
             raise UsageError("usage", "--dry-run takes a prior and the sandbox's options. It tries no finding.")
-        found = call.open_ledger(key).dry_run(run, **setup.arguments(call))
-        output.result(found, call.as_json, trial_outcome.dry_run(found))
+        found = call.open_ledger(key).dry_run(run, options=options)
+        output.result(found, call.as_json, outcomes.dry_run(found))
         return found.exit_code
-    results = call.open_ledger(key).trial(
-        run,
-        finding,
-        reproducer=reproducer,
-        attach=[call.located(path) for path in attach or ()],
-        timeout=timeout,
-        frozen_only=frozen_only,
-        each=None if call.as_json else _print_trial,
-        **setup.arguments(call),
-        **witnesses.arguments(),
-    )
-    return _finish(max(results, key=lambda result: result.exit_code), results, call.as_json)
+    results = call.open_ledger(key).trial(run, finding, each=None if call.as_json else print_trial, options=options)
+    return print_trials(max(results, key=lambda result: result.exit_code), results, call.as_json)
 
 
 def retest(
     case: Annotated[str, typer.Argument(metavar="CASE", help="A case that a trial has demonstrated.")],
     *,
-    setup: Setup,
-    witnesses: o.Witnesses,
-    key: o.Key = None,
-    call: o.Call,
+    options: o.RetestOptions,
+    key: c.Key = None,
+    call: c.Call,
 ) -> int:
     """Run a demonstrated case's command on the newest frozen code. Only `fixed` exits 0."""
-    from ledger.render.terminal import trial_outcome
+    from ledger.render.terminal import outcomes
 
-    done = call.open_ledger(key).retest(case, **setup.arguments(call), **witnesses.arguments())
-    lines = trial_outcome.lines(done.receipt, done.path, done.sha256, done.diagnosis, "Retest")
+    done = call.open_ledger(key).retest(case, options=options)
+    lines = outcomes.trial(done.receipt, done.path, done.sha256, done.diagnosis, "Retest")
     output.result(done, call.as_json, [*lines, *([f"Case {done.case.id} is {done.case.status}."] if done.case else [])])
     return done.exit_code
 
 
-def try_after(ledger: "Ledger", judged: "RunResult", options: dict[str, Any], as_json: bool) -> int:
-    """The second half of `ledger run --trial`."""
-    from ledger.cli.runs import print_run
+def print_trial(result: "TrialResult") -> None:
+    from ledger.render.terminal import outcomes
 
-    if not as_json:
-        print_run(judged, as_json)
-    if not any(finding.admitted for finding in judged.receipt.findings):
-        return _finish(judged, [], as_json)
-    try:
-        results = ledger.trial(judged.run, each=None if as_json else _print_trial, **options)
-    except UsageError as error:  # the run is recorded, so this is no wrong call, and its receipt must still be shown
-        output.note(f"error: No trial was made. {error.message} [{error.code}]")
-        return max(_finish(judged, [], as_json), 3)
-    return _finish(judged, results, as_json)
+    output.say(outcomes.trial(result.receipt, result.path, result.sha256, result.diagnosis))
 
 
-def _print_trial(result: "TrialResult") -> None:
-    from ledger.render.terminal import trial_outcome
-
-    output.say(trial_outcome.lines(result.receipt, result.path, result.sha256, result.diagnosis))
-
-
-def _finish(first: "RunResult", trials: "list[TrialResult]", as_json: bool) -> int:
+def print_trials(first: "RunResult", trials: "list[TrialResult]", as_json: bool) -> int:
     if as_json:
         output.document(first.to_json() | {"trials": [result.to_json() for result in trials]})
     return max(result.exit_code for result in (first, *trials))
@@ -141,9 +91,9 @@ def review(
     reclassified_as: Annotated[
         str | None, typer.Option("--as", metavar="ID", help="With reclassified: a known condition's id, or NEW.")
     ] = None,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """Sign a verdict on a finding, with your own key. The ledger's operator may refute, but never uphold."""
     from ledger import is_bundle, review_bundle
@@ -167,7 +117,7 @@ def review(
     output.result(made, call.as_json, lines)
 
 
-def approve(run: o.RunArgument, finding: Proposed = None, key: o.Key = None, *, call: o.Call) -> None:
+def approve(run: c.RunArgument, finding: Proposed = None, key: c.Key = None, *, call: c.Call) -> None:
     """Sign the exact patch of a demonstrated repair."""
     made = call.open_ledger(key).approve(run, finding)
     lines = [
@@ -179,9 +129,9 @@ def approve(run: o.RunArgument, finding: Proposed = None, key: o.Key = None, *, 
     output.result(made, call.as_json, lines)
 
 
-def apply(run: o.RunArgument, finding: Proposed = None, corpus: o.Corpus = None, *, call: o.Call) -> None:
+def apply(run: c.RunArgument, finding: Proposed = None, *, options: o.CorpusOption, call: c.Call) -> None:
     """Write an approved patch to the corpus, if its files have not changed."""
     from ledger.render.text import one_line
 
-    done = call.open_ledger().apply(run, finding, corpus=call.located(corpus))
+    done = call.open_ledger().apply(run, finding, options=options)
     output.result(done, call.as_json, [f"Applied the patch to {one_line(', '.join(done.files))}. It is not committed."])

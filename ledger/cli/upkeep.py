@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ledger.cli import options as o
+from ledger import options as o
+from ledger.cli import call as c
 from ledger.cli import output
-from ledger.phrases import count
+from ledger.wording import count
 
 if TYPE_CHECKING:
     from ledger import Recovery
@@ -21,9 +22,9 @@ def recover(
     source: Annotated[
         str | None, typer.Option("--from", metavar="REF", help="Take missing ancestors from here.")
     ] = None,
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> int:
     """Commit what was in flight, restore what history holds, and close dead runs."""
     from ledger import Ledger, find_ledger
@@ -50,19 +51,16 @@ def _recovery(done: "Recovery") -> Iterator[str]:
 
 def publish(
     remote: Annotated[str, typer.Argument(metavar="REMOTE", help="A git remote's name, or a URL.")],
-    publish_branch: o.PublishBranch = None,
-    publish_all: o.PublishAll = False,
     *,
-    call: o.Call,
+    options: o.PushOptions,
+    call: c.Call,
 ) -> None:
     """Push the committed records, and none of your other commits."""
-    from ledger import Remote
-
-    commit = call.open_ledger().publish(Remote(remote, publish_branch, publish_all))
+    commit = call.open_ledger().publish(remote, options=options)
     output.result({"commit": commit}, call.as_json, [f"The remote holds every committed record, as of {commit[:12]}."])
 
 
-def reveal(prior: o.PriorArgument, key: o.Key = None, *, call: o.Call) -> int:
+def reveal(prior: c.PriorArgument, key: c.Key = None, *, call: c.Call) -> int:
     """Publish the material of a sealed prior and its runs."""
     done = call.open_ledger(key).reveal(prior)
     lines = [
@@ -76,9 +74,9 @@ def reveal(prior: o.PriorArgument, key: o.Key = None, *, call: o.Call) -> int:
 def withdraw(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An evidence file, such as a run's stderr.txt.")],
     because: Annotated[str, typer.Option("--because", metavar="TEXT", help="The reason, which is public.")],
-    key: o.Key = None,
+    key: c.Key = None,
     *,
-    call: o.Call,
+    call: c.Call,
 ) -> None:
     """Sign the removal of an evidence file. From then on `verify` says `incomplete`."""
     done = call.open_ledger(key).withdraw(file, because)

@@ -7,20 +7,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledger.api.handle import Ledger
-from ledger.commands.scan import Scanned
-from ledger.commands.verify import verify
+from ledger.api import Ledger
+from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format import layout
-from ledger.core.format.errors import LedgerError, UsageError
-from ledger.core.format.result import Result
-from ledger.core.verifier.summary import Verification
-from ledger.recording.results import RunResult
-from ledger.render import codes
-from ledger.render.terminal import outcomes, trial_outcome, verdict
+from ledger.core.format.base import Result
+from ledger.core.verify.summary import Verification
+from ledger.render import words
+from ledger.render.terminal import outcomes, verdict
+from ledger.runs.results import RunResult
 from ledger.sandboxes import base
-from ledger.signing import keys
-from ledger.storage import files
-from ledger.storage.git import Git
+from ledger.scan.workflow import Scanned
+from ledger.store import files
+from ledger.store.git import Git
+from ledger.store.keys import signing_key
+from ledger.views.verification import verify
 
 HERE = Path(__file__).parent
 PRIOR = "ferry"
@@ -108,11 +108,11 @@ class _Tour:
     def _set_up(self) -> str | None:
         """Make the repository and its ledger. Return why there is no sandbox, if there is none."""
         shutil.copytree(HERE / "corpus", self.root / PRIOR, ignore=shutil.ignore_patterns("__pycache__"))
-        keys.generate(self.scratch / "operator")
-        reviewer = keys.generate(self.scratch / "reviewer").public_key
+        signing_key.generate(self.scratch / "operator")
+        reviewer = signing_key.generate(self.scratch / "reviewer").public_key
         draft, trouble = f'reviewers = ["{reviewer}"]\n' + (HERE / f"{PRIOR}.toml").read_text(), None
         try:
-            base.create("bubblewrap", base.Options()).check()
+            base.create("bubblewrap", base.SandboxSettings()).check()
         except base.SandboxError as error:
             draft, trouble = draft.partition("\n[known_conditions.probe]")[0], error.message
         files.replace(self.root / layout.PRIORS / f"{PRIOR}.toml", draft.encode())
@@ -131,7 +131,7 @@ class _Tour:
     def _trial(self, name: str, title: str, run: RunResult, expected: str, reproducer: str | None = None) -> Step:
         (tried,) = self.ledger.trial(run.run, toolchain=self.toolchain, reproducer=reproducer)
         report = tried.receipt.trial
-        details = list(trial_outcome.explained(report)) if report else _details(tried)
+        details = list(outcomes.explained(report)) if report else _details(tried)
         return _expect(Step(name, title, report.result if report else tried.outcome, details), expected)
 
     def _verify(self, run: RunResult) -> Iterator[Step]:
@@ -168,7 +168,7 @@ def _details(run: RunResult) -> list[str]:
     if receipt.failure:
         lines.append(f"{receipt.failure.code}: {receipt.failure.message}")
     lines += [line.removeprefix("  ") for line in outcomes.judgment(receipt.violations, receipt.findings, [])]
-    return [*lines, f"Not established: {codes.gaps((gap.code for gap in receipt.not_established), 3)}."]
+    return [*lines, f"Not established: {words.gaps((gap.code for gap in receipt.not_established), 3)}."]
 
 
 def _problems(found: Verification) -> list[str]:

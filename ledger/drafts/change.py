@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from ledger.core.errors import UsageError
 from ledger.core.format import layout, limits
-from ledger.core.format.errors import UsageError
+from ledger.core.format.corpus import printable, select
 from ledger.core.format.prior import CorpusFile, Manifest, Settings
-from ledger.core.format.selection import printable, select
-from ledger.storage import checkout, corpus
+from ledger.store import checkout, corpus
 
 # Pictures, fonts, sound and video. Any other file may be code, whatever its bytes look like.
 _MEDIA = frozenset(
@@ -24,7 +24,7 @@ Scan = Callable[[Collection[str] | None], Manifest]
 
 
 @dataclass(frozen=True)
-class Change:
+class PullRequest:
     """`touched` are the paths that may differ from the commit `base`. With `complete`, no code may go unexamined.
 
     `root` is the folder that holds the ledger's own files, which are no code.
@@ -37,7 +37,7 @@ class Change:
     complete: bool
 
     @classmethod
-    def since(cls, reference: str, folder: Path, *, root: Path | None, complete: bool) -> "Change":
+    def since(cls, reference: str, folder: Path, *, root: Path | None, complete: bool) -> "PullRequest":
         if (code := checkout.Checkout.around(folder)) is None:
             raise UsageError("git.no_repository", f"--base needs a corpus in a git work tree, and {folder} is in none.")
         base = code.fork_point(reference)

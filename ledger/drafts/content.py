@@ -6,18 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ledger import runtimes
-from ledger.core import rules
+from ledger import agents
+from ledger.core.errors import UsageError
 from ledger.core.format import limits
 from ledger.core.format.base import sha256
-from ledger.core.format.errors import UsageError
-from ledger.core.format.frozen import Frozen
-from ledger.core.format.prior import CorpusFile, Manifest, Settings, SourceManifest
+from ledger.core.format.prior import CorpusFile, Frozen, Manifest, Settings, SourceManifest
 from ledger.core.format.runtime import AgentSpec
-from ledger.drafts.change import Change, require_same_folder
-from ledger.drafts.draft import Draft, read_draft
-from ledger.drafts.source_manifest import read_source_manifest
-from ledger.storage import corpus, files, support
+from ledger.core.protocols import prompt
+from ledger.core.protocols.versions import NEWEST_RULES
+from ledger.drafts.change import PullRequest, require_same_folder
+from ledger.drafts.draft import Draft, read_draft, read_source_manifest
+from ledger.store import corpus, files, support
 
 # The largest corpus that presentation = "auto" puts into the prompt: about 70,000 tokens.
 AUTO_INLINE_BYTES = 256 * limits.KIB
@@ -46,7 +45,7 @@ def prepare(
     top: Path | None,
     base: str | None = None,
     complete: bool = False,
-    version: int = rules.RULES,
+    version: int = NEWEST_RULES,
     agent: AgentSpec | None = None,
     seen: corpus.Keep | None = None,
 ) -> Prepared:
@@ -59,9 +58,9 @@ def prepare(
     data = files.read_input(path, limits.DRAFT_BYTES, "draft")
     draft = read_draft(data, str(path))
     settings, version = draft.settings, draft.rules or version
-    rules.check_settings(settings, version)
+    prompt.check_settings(settings, version)
     if settings.agent:
-        runtimes.check_spec(settings.agent, "inline" if draft.auto else settings.presentation)
+        agents.check_spec(settings.agent, "inline" if draft.auto else settings.presentation)
     if base is not None and manifest:
         raise UsageError("usage", "--base and --manifest each choose the files. Give one of them.")
     written = _folder(path, settings.corpus, folder, root)
@@ -98,7 +97,9 @@ def prepare(
     inline: dict[str, bytes] = {}
     only = [file.path for file in listed.files] if listed else None
     scan = partial(corpus.scan, folder, settings, note, top=top, only=only)
-    changed = Change.since(base, folder, root=root, complete=complete) if base is not None and folder.is_dir() else None
+    changed = (
+        PullRequest.since(base, folder, root=root, complete=complete) if base is not None and folder.is_dir() else None
+    )
     found = changed.manifest(lambda among: scan(among=among), settings, read) if changed else scan()
     if listed and (change := corpus.describe_change(Manifest(files=listed.files), found)):
         raise UsageError("manifest.corpus_differs", f"{folder} is not the corpus that {manifest} lists ({change}).")
@@ -135,7 +136,7 @@ def _presented(settings: Settings, manifest: Manifest, agent: AgentSpec | None, 
 def _can_read(agent: AgentSpec | None) -> bool:
     try:
         if agent:
-            runtimes.check_spec(agent, "workspace")
+            agents.check_spec(agent, "workspace")
     except UsageError:
         return False
     return True

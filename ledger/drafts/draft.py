@@ -1,18 +1,32 @@
-"""Read a draft: the file that a user edits and `freeze` turns into a prior."""
+"""A draft: the file that a user edits and `freeze` turns into a prior."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from ledger.core.format.draft import DraftFile
-from ledger.core.format.errors import UsageError, suggestion
-from ledger.core.format.prior import Condition, Settings
-from ledger.core.rules.wording import described, shown
-from ledger.drafts import document
+from pydantic import Field
+
+from ledger import documents
+from ledger.core.errors import UsageError, suggestion
+from ledger.core.format import limits
+from ledger.core.format.base import Count, Model, Sha256
+from ledger.core.format.prior import Condition, CorpusFile, CorpusPath, Settings
+from ledger.core.format.trial import Verification
+from ledger.core.quoting import described, shown
 
 PRIOR_KNOWLEDGE = ("prior_knowledge/v1", "prior_knowledge/v2")
+
+
+class DraftFile(Settings):
+    """A draft prior: the known conditions, and every setting that decides an outcome."""
+
+    editor_schema: str | None = Field(default=None, alias="$schema", description="For editors. It is ignored.")
+    # A prior says which of the two "auto" came to.
+    presentation: Literal["inline", "workspace", "auto"] = "inline"  # type: ignore[assignment]
+    rules: Literal[1, 2] | None = Field(default=None, description="The version of the rules. Left out, the newest.")
+    known_conditions: list[Condition] = []
 
 
 @dataclass(frozen=True)
@@ -32,7 +46,7 @@ class Draft:
 
 def read_draft(data: bytes, filename: str) -> Draft:
     """Raise `UsageError`, with a `draft.*` code, for anything that could not be frozen."""
-    fields = document.load(data, filename, "draft")
+    fields = documents.load(data, filename, "draft")
     extra: dict[str, Any] = {}
     if "schema" in fields:
         fields, extra = _prior_knowledge(fields, filename)
@@ -41,9 +55,9 @@ def read_draft(data: bytes, filename: str) -> Draft:
     # TOML puts a key under the table above it, and this one is as much about trials as about the corpus.
     if isinstance(table := fields.get("verification"), dict) and "support" in table and "support" not in fields:
         fields["support"] = table.pop("support")
-    file = document.validate(DraftFile, fields, filename, "draft")
-    document.refuse("draft.duplicate_id", filename, [*_duplicates(file.known_conditions)])
-    document.refuse("draft.superseded_by", filename, [*_successions(file.known_conditions)])
+    file = documents.validate(DraftFile, fields, filename, "draft")
+    documents.refuse("draft.duplicate_id", filename, [*_duplicates(file.known_conditions)])
+    documents.refuse("draft.superseded_by", filename, [*_successions(file.known_conditions)])
     if file.extra_schema is not None:
         _check_extra_schema(file.extra_schema, filename)
     auto = file.presentation == "auto"
@@ -90,7 +104,7 @@ def _reviewers(entries: list[Any], filename: str) -> list[Any]:
         if isinstance(entry, str):
             found = re.findall(r"(?<!\S)((?:ssh|ecdsa|sk)-\S+)\s+(AAAA\S+)", entry)
             if why := _key_fault(entry, found):
-                raise UsageError("draft.reviewer", f"{filename}: {document.spelled(('reviewers', at))} {why}")
+                raise UsageError("draft.reviewer", f"{filename}: {documents.spelled(('reviewers', at))} {why}")
             key = " ".join(found[0])
         if key not in keys:
             keys.append(key)
@@ -114,7 +128,7 @@ def _key_fault(entry: str, found: list[tuple[str, str]]) -> str | None:
 
 
 def _check_extra_schema(schema: dict[str, Any], filename: str) -> None:
-    from ledger.core.rules.v1 import extra
+    from ledger.core.protocols.rules import extra
 
     try:
         extra.validator(schema)
@@ -143,3 +157,46 @@ def _successions(conditions: list[Condition]) -> Iterator[str]:
             step = successors.get(step)
         if step is not None and reached_from[step] == name:
             yield f"superseded_by leads from {shown(step)} back to itself. Point it to the newer condition only."
+
+
+@dataclass(frozen=True)
+class SourceFiles:
+    files: list[CorpusFile]
+    verification: Verification | None
+
+
+class _File(Model):
+    path: CorpusPath
+    sha256: Sha256
+    size_bytes: Count
+
+
+class _Verification(Model):
+    argv: Annotated[list[str], Field(min_length=1)]
+    timeout_ms: Annotated[int, Field(gt=0, le=10**10)] = 60_000
+
+
+class _Manifest(Model):
+    format: Literal["judgment_corpus/v1"] = Field(alias="schema")
+    corpus_id: str = ""
+    files: Annotated[list[_File], Field(min_length=1, max_length=limits.CORPUS_FILES)]
+    verification: _Verification | None = None
+
+
+def read_source_manifest(data: bytes, filename: str) -> SourceFiles:
+    """Raise `UsageError`, with a `manifest.*` code, if this is not such a file."""
+    fields = documents.load(data, filename, "manifest", limits.FILE_BYTES)
+    if fields.get("schema") != "judgment_corpus/v1":
+        documents.refuse(
+            "manifest.invalid", filename, ['its schema is not "judgment_corpus/v1". Is it the right file?']
+        )
+    manifest = documents.validate(_Manifest, fields, filename, "manifest")
+    paths = Counter(file.path for file in manifest.files)
+    twice = [f"{shown(path)} is listed more than once. List it once." for path, number in paths.items() if number > 1]
+    documents.refuse("manifest.invalid", filename, twice)
+    files = [CorpusFile(path=file.path, sha256=file.sha256, size=file.size_bytes) for file in manifest.files]
+    given = manifest.verification
+    if given is None:
+        return SourceFiles(files, None)
+    command = {"argv": given.argv, "timeout": given.timeout_ms / 1000}
+    return SourceFiles(files, documents.validate(Verification, command, filename, "manifest"))

@@ -5,13 +5,12 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from ledger.core import decoders
+from ledger import wording
 from ledger.core.format.trial import Isolation, Step, TrialReport
-from ledger.core.trials.wording import PROBE_TEXT, REASON_TEXT, RESULT_TEXT
-from ledger.core.verifier.reviews import STANDING_TEXT
-from ledger.phrases import clip, count
-from ledger.query.details import FindingDetail, ReceiptDetail, ReviewDetail, RunDetail
+from ledger.core.verify.reviews import STANDING_TEXT
 from ledger.render import words
+from ledger.views.show import FindingDetail, ReceiptDetail, ReviewDetail, RunDetail
+from ledger.wording import PROBE_TEXT, REASON_TEXT, RESULT_TEXT, clip, count
 
 _MAKERS_TRUST = {
     "trusted": "a reviewer whom the maker of this report trusts",
@@ -31,7 +30,7 @@ def about(run: RunDetail) -> list[tuple[str, str]]:
     if plan := run.agent:
         named = ", ".join(filter(None, (plan.spec.kind, plan.spec.model)))
         facts.append(("Agent", f"{named}: {shlex.join(plan.command)}" if plan.command else named))
-        if caveat := decoders.caveat(plan):
+        if caveat := wording.caveat(plan):
             facts.append(("Caveat", caveat))
     elif run.kind == "judgment" and not run.sealed:
         facts.append(("Agent", "driven by the operator's own script"))

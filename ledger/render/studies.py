@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ledger.phrases import count
-from ledger.query.studies import ArmShown, StudyShown, criterion_text
+from ledger.studies.results import ArmShown, StudyShown, criterion_text
+from ledger.wording import count
 
 _USAGE = {"input_tokens": "{:,.0f} input tokens", "output_tokens": "{:,.0f} output tokens", "cost_usd": "${:,.4f}"}
 

@@ -1,6 +1,9 @@
 """Making anybody's text safe to show."""
 
 import re
+from typing import Any
+
+from ledger.core.format import strictjson
 
 # Controls, and the characters that reorder or hide text.
 _UNSAFE = re.compile(
@@ -37,3 +40,7 @@ def for_logs(text: str, *, lines: bool = True) -> str:
 def json_for_logs(text: str) -> str:
     """The same for JSON, which parses as before."""
     return _COMMAND.sub(r"\1\\u005b", text)
+
+
+def json_document(value: Any) -> str:
+    return json_for_logs(strictjson.dumps(value.to_json() if hasattr(value, "to_json") else value).decode())

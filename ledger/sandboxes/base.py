@@ -5,17 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Final, get_args
+from typing import Final
 
+from ledger.core.errors import LedgerError
 from ledger.core.format import limits
-from ledger.core.format.errors import LedgerError, UsageError, suggestion
 from ledger.core.format.receipt import Failure, Party, Session
-from ledger.core.format.trial import MEMORY_MIB, Isolation, SandboxName
-from ledger.core.trials.task import Exit, File, Task
-from ledger.core.trials.v2 import junit
+from ledger.core.format.trial import MEMORY_MIB, Isolation
+from ledger.core.protocols.trials import junit
+from ledger.core.protocols.trials.tasks import Exit, File, Task
 
-NAMES: Final[tuple[SandboxName, ...]] = get_args(SandboxName)
-DEFAULT: Final = "bubblewrap"
 KEPT_OUTPUT: Final = 1 * limits.MIB
 ENDLESS_OUTPUT: Final = 64 * limits.MIB
 
@@ -35,10 +33,10 @@ def unavailable(message: str) -> SandboxError:
 
 
 @dataclass(frozen=True)
-class Options:
+class SandboxSettings:
     """`private` holds what no command may see: the home folder, keys, the repository. Copies go in `scratch`.
 
-    `checkout` is the folder of this machine that a copy stands in for. `rules` is the version of the trial rules.
+    `checkout` is the folder of this machine that a copy stands in for.
     """
 
     memory_mib: int = MEMORY_MIB
@@ -49,13 +47,12 @@ class Options:
     base_url: str | None = None
     model: str | None = None
     checkout: Path | None = None
-    rules: int = 1
 
 
 class Sandbox(ABC):
     """Serves one trial. `sessions` and `trace` fill as it goes, and stay readable after a failure."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: SandboxSettings) -> None:
         self.options = options
         self.sessions: list[Session] = []
         self.trace = bytearray()
@@ -80,15 +77,7 @@ def staged(task: Task, execute: Callable[[list[str]], Exit], take_report: Callab
     return end if report is None else replace(end, tests=junit.listing(report))
 
 
-def named(name: str) -> SandboxName:
-    for known in NAMES:
-        if name == known:
-            return known
-    message = f"There is no sandbox {name!r}.{suggestion(name, NAMES)} Choose one of: {', '.join(NAMES)}."
-    raise UsageError("sandbox.unknown", message)
-
-
-def create(name: str, options: Options) -> Sandbox:
+def create(name: str, options: SandboxSettings) -> Sandbox:
     """Return that sandbox and no other: there is no fallback."""
-    sandbox: Sandbox = getattr(importlib.import_module(f"ledger.sandboxes.{named(name)}"), _CLASSES[name])(options)
+    sandbox: Sandbox = getattr(importlib.import_module(f"ledger.sandboxes.{name}"), _CLASSES[name])(options)
     return sandbox

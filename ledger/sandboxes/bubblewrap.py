@@ -13,8 +13,8 @@ from pathlib import Path
 
 from ledger.core.format import limits
 from ledger.core.format.trial import Isolation
-from ledger.core.trials.task import Exit, File, Task
-from ledger.sandboxes import installed_tools, local
+from ledger.core.protocols.trials.tasks import Exit, File, Task
+from ledger.sandboxes import local
 from ledger.sandboxes.base import Sandbox, SandboxError, staged, unavailable
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
@@ -66,7 +66,7 @@ class Bubblewrap(Sandbox):
         with local.copy_for(task, files, self.options) as copy:
             words = [*self._arguments(copy), "--chdir", f"/corpus/{task.cwd}".rstrip("/")]
             # These are the prior's word, so they must not reach the loader that starts bwrap.
-            for name, value in installed_tools.environment(self.options, task, copy, Path("/corpus")).items():
+            for name, value in local.environment(self.options, task, copy, Path("/corpus")).items():
                 words += ["--setenv", name, value]
             return staged(task, partial(self._execute, task, words), partial(local.take_report, copy, task))
 

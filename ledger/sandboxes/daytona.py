@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ledger.core.format.base import sha256
-from ledger.core.format.errors import install
 from ledger.core.format.receipt import Session
 from ledger.core.format.trial import Isolation
-from ledger.core.trials.task import Exit, File, Task, exited
+from ledger.core.protocols.trials.tasks import Exit, File, Task, exited
 from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, Sandbox, SandboxError, staged, unavailable
+from ledger.wording import install
 
 ARCHIVE = "/tmp/ledger-trial.tar"
 FOLDER = "/tmp/ledger-trial"

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from ledger.core.format.trial import Isolation
-from ledger.core.trials.task import Exit, File, Task
-from ledger.sandboxes import installed_tools, local
+from ledger.core.protocols.trials.tasks import Exit, File, Task
+from ledger.sandboxes import local
 from ledger.sandboxes.base import Sandbox, staged, unavailable
 
 
@@ -27,7 +27,7 @@ class Unconfined(Sandbox):
     def _execute(self, task: Task, copy: Path, argv: list[str]) -> Exit:
         path = local.search_path(self.options.toolchain, os.environ.get("PATH", os.defpath))
         env = {"PATH": path, "HOME": str(copy.parent), "TMPDIR": str(copy.parent), "LANG": "C.UTF-8"}
-        env |= installed_tools.environment(self.options, task, copy, copy)
+        env |= local.environment(self.options, task, copy, copy)
         try:
             return local.execute(argv, task.timeout, env, cwd=copy / task.cwd)
         except OSError as error:

@@ -5,16 +5,16 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ledger.core import trials
-from ledger.core.decoders.v1 import log, session, transcript, values
+from ledger.agents.server import OutOfTime, UnusableServer
+from ledger.agents.trueforge import converse
 from ledger.core.format import limits
 from ledger.core.format.receipt import Session
 from ledger.core.format.trial import Isolation
-from ledger.core.trials.task import Exit, File, Task
-from ledger.core.trials.v1.relay import RelayError
-from ledger.core.trials.v2.relay import INSTRUCTIONS
-from ledger.network import trueforge
-from ledger.network.client import OutOfTime, Unusable
+from ledger.core.protocols.decoders import exchanges, trueforge, values
+from ledger.core.protocols.trials import relay
+from ledger.core.protocols.trials.relay import INSTRUCTIONS, RelayError
+from ledger.core.protocols.trials.tasks import Exit, File, Task
+from ledger.core.protocols.versions import NEWEST_TRIAL
 from ledger.sandboxes.base import Sandbox, SandboxError, unavailable
 
 UPLOAD_BYTES = 16 * limits.MIB
@@ -34,7 +34,6 @@ class Relay(Sandbox):
         return Isolation(sandbox="trueforge", network="unknown", files="remote", separate=False)
 
     def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
-        relay = trials.relay(self.options.rules)
         uploads = relay.uploads(files, tasks)
         if sum(map(len, uploads.values())) > UPLOAD_BYTES:
             raise unavailable(f"The relay carries at most {UPLOAD_BYTES // limits.MIB} MiB. Choose another sandbox.")
@@ -46,14 +45,12 @@ class Relay(Sandbox):
             }
             for name, data in uploads.items()
         ]
-        spec = session.minimal_spec(str(self.options.model), INSTRUCTIONS, iteration_limit=3, sandbox=True)
+        spec = trueforge.minimal_spec(str(self.options.model), INSTRUCTIONS, iteration_limit=3, sandbox=True)
         seconds = sum(task.timeout for task in tasks) + SLACK_SECONDS
         try:
-            trueforge.converse(
-                self._url, os.environ.get("TRUEFORGE_API_KEY"), spec, content, seconds, self._keep, delete=True
-            )
-            _, exits = relay.read(bytes(self.trace), relay.listing(files), tasks)
-        except Unusable as error:
+            converse(self._url, os.environ.get("TRUEFORGE_API_KEY"), spec, content, seconds, self._keep, delete=True)
+            _, exits = relay.read(NEWEST_TRIAL, bytes(self.trace), relay.listing(files), tasks)
+        except UnusableServer as error:
             raise unavailable(f"TrueForge cannot be called: {error}.") from None
         except OutOfTime:
             raise SandboxError("relay.unfinished", f"The relay had not finished after {seconds:g} s.") from None
@@ -61,13 +58,13 @@ class Relay(Sandbox):
             self._require_sandbox()
             raise SandboxError(error.code, str(error)) from None
         finally:
-            if name := transcript.read(bytes(self.trace)).session_id:
+            if name := trueforge.read_transcript(bytes(self.trace)).session_id:
                 self.sessions.append(Session(role="relay", id=name, source="api"))
         yield from exits
 
     def _require_sandbox(self) -> None:
         """A server without a sandbox, or without that model, refuses the session. Its operator can mend that."""
-        for exchange in log.read(bytes(self.trace)):
+        for exchange in exchanges.read(bytes(self.trace)):
             if exchange.status == 422 and exchange.step in ("create", "turn"):
                 complaint = values.complaint(exchange.response)
                 raise unavailable(f"TrueForge refused the session ({complaint}). It needs a sandbox and that model.")

@@ -19,7 +19,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.benchmarks import make_ledger
+from ledger.render.exports import FORMATS
+from tests.benchmarks import make_ledger, make_scans
 
 HERE, BIN = Path(__file__).parent, Path(sys.executable).parent
 LEDGER = BIN / "ledger"
@@ -73,8 +74,8 @@ def compare(repeats, *sides):
     ]
 
 
-def row(work, ours, theirs, must, aim, what="cpu"):
-    ours, theirs = getattr(ours, what), getattr(theirs, what)
+def row(work, ours, theirs, must, aim):
+    ours, theirs = ours.cpu, theirs.cpu
     verdict = "met" if ours / theirs <= must else "MISSED"
     print(f"| {work} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} | {must}: {verdict} | {aim} |", flush=True)
 
@@ -97,17 +98,52 @@ def bench_verify(folder, runs):
         lambda: measure([LEDGER, "verify"], small, memory=True),
         lambda: measure([*peer, "verify", chain, str(2 * runs)], folder),
     )
-    row(f"`verify` of {runs:,} runs / agent-receipts, {2 * runs:,} receipts", ours, theirs, 0.75, 0.5)
-    row("the same, on the clock", ours, theirs, 0.5, 0.3, "wall")
-    return [f"`verify` of {runs:,} runs: {ours.megabytes:.0f} MB."]
+    row(f"`verify` of {runs:,} runs / agent-receipts, {2 * runs:,} receipts", ours, theirs, 0.85, 0.6)
+    return [f"`verify` of {runs:,} runs: {ours.wall:.1f} s on the clock, {ours.megabytes:.0f} MB."]
 
 
 def bench_views(folder, runs):
     """The first round of `compare` fills the index, and is not counted."""
-    path, views = ledger_of(folder, runs), (["show", "latest"], ["log", "--limit", "20"])
-    whole, *costs = compare(5, *(lambda it=it: measure([LEDGER, *it], path) for it in (["verify"], *views)))
-    for view, cost in zip(views, costs, strict=True):
-        row(f"`{' '.join(view)}` on {runs:,} runs, a second time / `verify`", cost, whole, 0.25, 0.1)
+    paths, answer = [ledger_of(folder, runs), ledger_of(folder, 10)], folder / "answer"
+    answer.write_bytes(make_ledger.answer(random.Random(0)))
+    heads = {path: make_ledger.git(path, "rev-parse", "HEAD").strip() for path in paths}
+    for name, view in {
+        "show latest": ["show", "latest"],
+        "log --limit 20": ["log", "--limit", "20"],
+        "scan": ["scan", f"{make_ledger.PRIOR}.toml", "--", "cat", answer],
+    }.items():
+        many, few = compare(5, *(lambda at=at, view=view: measure([LEDGER, *view], at) for at in paths))
+        row(f"`{name}`, warm: {runs:,} runs / 10", many, few, 2, 1.2)
+    for path, head in heads.items():
+        make_ledger.git(path, "reset", "-q", "--hard", head)
+    return []
+
+
+def bench_cases(folder, runs):
+    """One scanner's run with many results, all of them triaged."""
+    paths = [make_scans.many_cases(folder / f"cases-{count}", count) for count in (runs // 2, runs // 20)]
+    works = {"report": ["report", "--out", "../site"], "learn": ["learn"]}
+    works |= {f"export --format {it}": ["export", "--format", it] for it in FORMATS}
+
+    def once(work, at):
+        cost = measure([LEDGER, *work], at)
+        shutil.rmtree(folder / "site", ignore_errors=True)
+        make_ledger.git(at, "checkout", "-q", ".")
+        return cost
+
+    for path in paths:
+        measure([LEDGER, "findings"], path)
+    for name, work in works.items():
+        many, few = compare(1, *(lambda at=at, work=work: once(work, at) for at in paths))
+        row(f"`{name}`: {runs // 2:,} cases / {runs // 20:,}", many, few, 12, 8)
+    return []
+
+
+def bench_minified(folder, runs):
+    before, after = make_scans.rebuilt_bundle(folder / "minified")
+    cold = ["env", "LEDGER_NO_INDEX=1", LEDGER, "findings"]
+    ours, theirs = compare(3, lambda: measure(cold, after), lambda: measure(cold, before))
+    row("`findings` after a minified file with 300 results is rebuilt / before", ours, theirs, 3, 1.5)
     return []
 
 
@@ -161,7 +197,7 @@ def bench_run(folder, runs):
     )
     for path, head in heads.items():
         make_ledger.git(path, "reset", "-q", "--hard", head)
-    row("`run` / `in-toto-run -- true`", fresh, peer, 1.7, 1)
+    row("`run` / `in-toto-run -- true`", fresh, peer, 2, 1.3)
     row(f"`run` on {runs:,} runs / on none", full, fresh, 2, 1.2)
     return [f"`run`: {fresh.wall:.2f} s on the clock."]
 

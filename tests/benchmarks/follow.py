@@ -13,8 +13,8 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
+from tests.cases.worlds import unchanged_lines
 from tests.project import Project
-from tests.query.cases.worlds import unchanged_lines
 
 DRAFT = 'corpus = "."\ninclude = ["*.py"]\npresentation = "workspace"\n'
 

@@ -15,17 +15,18 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from ledger import Ledger
-from ledger.core import decoders, gaps
-from ledger.core.conclusion import conclude
+from ledger import Ledger, wording
 from ledger.core.format import layout
 from ledger.core.format.base import sha256
 from ledger.core.format.receipt import Execution, Session
 from ledger.core.format.records import Receipt, Start
 from ledger.core.format.runtime import AgentPlan, AgentSpec
-from ledger.recording.writer import make
-from ledger.signing import keys
-from ledger.storage.record_store import RecordStore
+from ledger.core.protocols import gaps
+from ledger.core.protocols.conclusion import conclude
+from ledger.core.protocols.versions import NEWEST_DECODER, NEWEST_GAPS
+from ledger.store.keys import signing_key
+from ledger.store.records import RecordStore
+from ledger.store.writer import make
 
 PRIOR = "bench"
 FILES, FUNCTIONS = 20, 25
@@ -83,8 +84,8 @@ def git(folder, *args):
 
 def records(folder, versions, runs):
     """Yield each record with its commit message and time."""
-    shelf, signer, rng = RecordStore(folder), keys.load(None), random.Random(1)
-    plan = AgentPlan(spec=AgentSpec(kind="command"), decoder=decoders.DECODER, command=["generated"])
+    shelf, signer, rng = RecordStore(folder), signing_key.load(None), random.Random(1)
+    plan = AgentPlan(spec=AgentSpec(kind="command"), decoder=NEWEST_DECODER, command=["generated"])
     frozen, heads, first = None, [], datetime.now(UTC) - timedelta(minutes=53 * runs)
     for number in range(runs):
         if (version := versions[number * len(versions) // runs]) is not frozen:
@@ -102,10 +103,11 @@ def records(folder, versions, runs):
             "sessions": [Session(role="judgment", id=rng.randbytes(16).hex(), source="flag")],
             "trial": None,
         }
-        start = make(signer, Start, parents=heads, superseded_by=[], timeout=3600.0, agent=plan, **common)
+        planned = {"superseded_by": [], "timeout": 3600.0, "agent": plan, "gaps": NEWEST_GAPS}
+        start = make(signer, Start, parents=heads, **planned, **common)
         yield start, f"Start run {run}", at
         output = answer(rng)
-        found = conclude(prior.frozen, plan, output, int(failed), None, explain=True)
+        found = conclude(prior.frozen, plan, output, int(failed), None)
         open_points = gaps.of_run(prior.whole, prior.frozen, start.record, found, sessions=True)
         receipt = make(
             signer,
@@ -123,7 +125,7 @@ def records(folder, versions, runs):
             violations=found.violations,
             findings=found.findings,
             not_retained=[],
-            not_established=gaps.spell(open_points),
+            not_established=wording.spell(open_points),
             **common,
         )
         heads = [receipt.sha256]

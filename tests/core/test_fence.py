@@ -7,9 +7,9 @@ from pathlib import Path
 SCRIPT = """
 import os, sys
 from pathlib import Path
-from ledger.core.format.sources import History, MemoryTree
-from ledger.core.verifier import checks, summary
-from ledger.core.verifier.audit import Policy
+from ledger.core.verify.tree import History, MemoryTree
+from ledger.core.verify import checks, summary
+from ledger.core.verify.audit import Policy
 
 root = Path(sys.argv[1])
 files = {it.relative_to(root).as_posix(): it.read_bytes() for it in root.glob("[pr]*/**/*") if it.is_file()}

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ledger.demo import tour
-from tests.core.trials.trial_cases import needs_bubblewrap
+from tests.core.protocols.trials.trial_cases import needs_bubblewrap
 from tests.project import ROOT, Project
 
 STEPS = {

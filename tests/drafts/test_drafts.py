@@ -3,11 +3,10 @@ import tomllib
 
 import pytest
 
+from ledger.core.errors import UsageError
 from ledger.core.format import limits, sshsig
-from ledger.core.format.errors import UsageError
 from ledger.core.format.prior import Settings
-from ledger.drafts.draft import read_draft
-from ledger.drafts.source_manifest import read_source_manifest
+from ledger.drafts.draft import read_draft, read_source_manifest
 
 CONDITION = '[[known_conditions]]\nid = "K1"\nname = "静かな 👩‍🎨"\ndescription = """\nOne line.\nДругая."""\n'
 TOML = f'corpus = "src"\n[limits]\ntimeout = 30\n{CONDITION}'

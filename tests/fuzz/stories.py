@@ -12,8 +12,8 @@ from functools import lru_cache
 
 from ledger.core.format import layout, records, sealing
 from ledger.core.format.base import sha256
-from ledger.core.format.sources import Commit, History, blob_id
-from tests.core.verifier.books import key
+from ledger.core.verify.tree import Commit, History, blob_id
+from tests.core.verify.books import key
 
 KEYS = ("operator", "second", "outsider")
 _NAME = re.compile(r"\$[kfrp][0-9]+;")

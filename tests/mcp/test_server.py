@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from tests.project import BAD, DRAFT, GOOD, LEDGER, SOURCE
-from tests.recording.support import receipts, until
+from tests.store.support import receipts, until
 
 mcp = pytest.importorskip("mcp", reason="needs the mcp extra")
 

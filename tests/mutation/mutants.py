@@ -47,7 +47,7 @@ class Switch:
 
     def soften(self, number, found):
         """Make a failure a check that was not made, and such a check a notice."""
-        from ledger.core.verifier.problems import notice  # the copy's, which is not on the path until the tests run
+        from ledger.core.verify.problems import notice  # the copy's, which is not on the path until the tests run
 
         if not self.on(number):
             return found

@@ -10,28 +10,32 @@ LISTS = ROOT / "tests/mutation/equivalents"
 
 # A part is a folder of the core. The modules that lie in no folder are one more.
 LOOSE = "loose"
-VECTORS = "tests/core/bundles/test_vectors.py"
-LEDGERS = ["tests/core/verifier", f"{VECTORS}::test_a_bundle"]
+VECTORS = "tests/core/verify/bundles/test_vectors.py"
+LEDGERS = ["tests/core/verify", f"{VECTORS}::test_a_bundle"]
 TESTS = {
     "verifier": LEDGERS,
-    "bundles": ["tests/core/bundles", "tests/commands/test_bundle.py"],
-    "sigsum": ["tests/core/sigsum"],
+    "bundles": ["tests/core/verify/bundles", "tests/bundles/test_bundle.py"],
+    "sigsum": ["tests/core/format/sigsum"],
     "format": [
         "tests/core/format",
-        "tests/core/rules/test_version_2.py::test_extra_required",
+        "tests/core/protocols/rules/test_version_2.py::test_extra_required",
         "tests/render/exports/test_context.py",
-        "tests/signing/test_key_kinds.py",
+        "tests/store/keys/test_key_kinds.py",
         *LEDGERS,
     ],
     LOOSE: [
         *(f"tests/core/test_{name}.py" for name in ("interval", "study_leaves", "success")),
-        "tests/core/decoders/test_sarif.py",
+        "tests/core/protocols/decoders/test_sarif.py",
         *LEDGERS,
     ],
-    "rules": ["tests/core/rules", f"{VECTORS}::test_an_answer"],
-    "trials": ["tests/core/trials", "tests/sandboxes/test_relay.py", "tests/core/verifier/test_trial_checks.py"],
-    "decoders": ["tests/core/decoders"],
-    "gaps": ["tests/core/rules/test_released.py"],
+    "rules": ["tests/core/protocols/rules", f"{VECTORS}::test_an_answer"],
+    "trials": [
+        "tests/core/protocols/trials",
+        "tests/sandboxes/test_relay.py",
+        "tests/core/verify/test_trial_checks.py",
+    ],
+    "decoders": ["tests/core/protocols/decoders"],
+    "gaps": ["tests/core/protocols/rules/test_released.py"],
 }
 # These two only word the messages.
 LEFT_OUT = ("rules/hints.py", "rules/wording.py")

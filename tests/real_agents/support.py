@@ -1,8 +1,8 @@
 """What the tests of the three programs share."""
 
+from tests.agents.recording import freeze, record
+from tests.agents.streams import ANSWER, TEXT
 from tests.real_agents.model import Turn
-from tests.runtimes.recording import freeze, record
-from tests.runtimes.streams import ANSWER, TEXT
 
 ANSWERS = {"claude": Turn(tool="StructuredOutput", arguments=ANSWER), "codex": Turn(TEXT), "gemini": Turn(TEXT)}
 WORKSPACE = 'presentation = "workspace"\n'

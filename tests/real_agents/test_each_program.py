@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from tests.agents.recording import gaps, verdict
+from tests.agents.streams import ANSWER, EMPTY, FINDING
 from tests.project import DRAFT
 from tests.real_agents.model import TOKENS_OUT, TOKENS_THOUGHT, Turn
 from tests.real_agents.support import ANSWERS, WORKSPACE, run, write
-from tests.runtimes.recording import gaps, verdict
-from tests.runtimes.streams import ANSWER, EMPTY, FINDING
 
 CLAUDE = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
 

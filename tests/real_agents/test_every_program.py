@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.agents.recording import gaps, verdict
 from tests.project import Project
 from tests.real_agents.model import Turn
 from tests.real_agents.support import ANSWERS, WORKSPACE, run, skill, write
-from tests.runtimes.recording import gaps, verdict
 
 PINNED = json.loads(Path(__file__).with_name("package.json").read_text())["dependencies"]
 INSTRUCTIONS = {"claude": "CLAUDE.md", "codex": "AGENTS.md", "gemini": "GEMINI.md"}

@@ -6,7 +6,7 @@ import subprocess
 
 from tests.project import BAD, GOOD, LEDGER
 from tests.real_agents.model import Turn
-from tests.recording.support import receipts, until
+from tests.store.support import receipts, until
 
 BEGIN = Turn(tool="mcp__ledger__begin", arguments={"prior": "review", "model": "scripted"})
 

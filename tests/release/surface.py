@@ -11,11 +11,10 @@ from pathlib import Path
 import typer
 
 import ledger
+from ledger import wording
 from ledger.cli import app
-from ledger.core import gaps
-from ledger.core.format import codes
+from ledger.core.format import receipt
 from ledger.core.format.trial import TRIAL_EXIT
-from ledger.core.trials import wording
 from tests.project import ROOT
 
 PINNED = Path(__file__).with_name("surface.json")
@@ -24,7 +23,7 @@ PINNED = Path(__file__).with_name("surface.json")
 _NOT_CODES = re.compile(
     r".*\.(json|txt|py|html|css|js|lock|ini|cfg|tsr|patch|tail|toml|zip|md|bin)"
     r"|(item|model|thread|tool|turn|user|commit|config|core|remote)\..*"
-    r"|repair\.(before|after)_exact|sandbox\.created|submit\.key|ledger\.arguments"
+    r"|repair\.(before|after)_exact|sandbox\.created|submit\.key|ledger\.(api|options)"
 )
 # Codes that the source builds from parts.
 _PARTS = ("syntax", "encoding", "empty", "too_large", "unknown_key")
@@ -63,7 +62,7 @@ def python():
             yield from (f"{name}.{field.name}" for field in dataclasses.fields(value))
         elif hasattr(value, "model_fields"):
             yield from (f"{name}.{field}" for field in value.model_fields)
-        own = [base for base in getattr(value, "__mro__", ()) if base is value or ".api." in base.__module__]
+        own = [base for base in getattr(value, "__mro__", ()) if base is value]
         for member in (member for base in own for member in vars(base)):
             if not member.startswith(("_", "model_")) and member != "concealed_fields":  # the sealing's own hook
                 yield f"{name}.{member}"
@@ -95,11 +94,11 @@ def fields(value, path):
 
 @cache
 def static():
-    tables = {"run": codes.OUTCOME_EXIT, "verify": codes.RESULT_EXIT, "trial": TRIAL_EXIT}
+    tables = {"run": receipt.OUTCOME_EXIT, "verify": receipt.RESULT_EXIT, "trial": TRIAL_EXIT}
     return {
         "python": set(python()),
         "commands": set(commands()),
-        "codes": source_codes() | gaps.TEXT.keys() | wording.GAP_TEXT.keys(),
+        "codes": source_codes() | wording.GAPS.keys() | wording.GAP_TEXT.keys(),
         "exits": {f"{name} {word} {status}" for name, table in tables.items() for word, status in table.items()},
     }
 

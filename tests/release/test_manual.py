@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.core.trials.trial_cases import needs_bubblewrap
+from tests.core.protocols.trials.trial_cases import needs_bubblewrap
 from tests.project import LEDGER, ROOT, answer
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

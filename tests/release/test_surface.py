@@ -1,4 +1,4 @@
-"""A program written against a release keeps working. Lines are added to surface.json, and never changed or removed."""
+"""A program that follows a release's manual keeps working. Each release adds what its manual shows to surface.json."""
 
 import json
 import re
@@ -13,10 +13,9 @@ from tests.tsa import Authority
 
 
 @pytest.mark.parametrize("section", ["python", "commands", "codes", "exits"])
-def test_the_surface_is_what_is_pinned(section):
+def test_what_was_released_is_still_there(section):
     pinned, current = surface.pinned()[section], surface.static()[section]
     assert pinned - current - _lenient(current) == set(), "These were released, and must keep working."
-    assert current - pinned == set(), "These are new: add them to surface.json."
 
 
 def _lenient(current):
@@ -95,7 +94,6 @@ def test_every_json_field_is_still_printed(repo, tmp_path):
         current = {path for name, document in documents(repo, tsa, log) for path in surface.fields(document, name)}
     pinned = surface.pinned()["json"]
     assert pinned - current == set(), "These were released, and must keep working."
-    assert current - pinned == set(), "These are new: add them to surface.json."
 
 
 def test_the_manual_lists_every_code_and_no_other():

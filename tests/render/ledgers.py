@@ -9,9 +9,9 @@ from pathlib import Path
 from unittest import mock
 
 from ledger.core.format.base import sha256
-from ledger.signing import keys
-from tests.commands import gate
+from ledger.store.keys import signing_key
 from tests.project import BAD, DRAFT, QUOTE, SOURCE, Project, answer, finding
+from tests.scan import gate
 
 SCRIPT = '<script>window.hit=1</script><img src=x onerror="window.hit=1">'
 HOSTILE = (
@@ -53,7 +53,7 @@ def record(folder):
     (home / ".gitconfig").write_text("[gc]\nauto = 0\n[maintenance]\nauto = false\n")
     with mock.patch.dict(os.environ, env, clear=True):
         project = Project.create(folder / "repo")
-        keys.generate(folder / "reviewer")
+        signing_key.generate(folder / "reviewer")
         reviewer = folder / "reviewer.pub"
         runs = _tried(project, reviewer) | _ordinary(project) | _sealed(project)
         runs["open"] = project.ok("begin", "review")
@@ -120,7 +120,7 @@ def forge(sample, project, name, change, *, beside=False):
     data = json.dumps(fields).encode()
     folder = shutil.copytree(path.parent, path.parent.with_name(sha256(data)[:12]))
     with mock.patch.dict(os.environ, sample.env):
-        (folder / "receipt.json.sig").write_bytes(keys.load(None).sign(data))
+        (folder / "receipt.json.sig").write_bytes(signing_key.load(None).sign(data))
     (folder / "receipt.json").write_bytes(data)
     if not beside:
         shutil.rmtree(path.parent)

@@ -4,12 +4,13 @@ import shutil
 
 import pytest
 
-from ledger.commands import read
-from ledger.core.format.errors import LedgerError
-from ledger.query import details, rows
+from ledger.core.errors import LedgerError
 from ledger.render.report import pages
-from ledger.render.terminal import log, show
+from ledger.render.terminal import log as terminal_log
 from ledger.render.terminal.screen import Screen
+from ledger.render.terminal.show import lines
+from ledger.store.reading import open_reading
+from ledger.views import log, show
 from tests.render.ledgers import HIDDEN, contents, everything, forge
 
 
@@ -97,13 +98,13 @@ def test_a_signed_lie_is_shown_as_invalid(sample, tmp_path, lie):
 
 
 def render_all(path):
-    with read.reading(path) as (_, reading):
+    with open_reading(path) as (_, reading):
         assert len(list(pages.build(reading, None, pages.Origin()))) > 4
         for run in reading.runs(None):
-            shown = details.Shown("failed", [], details.detail(run))
-            assert list(show.lines(shown, Screen(True, 80))) and shown.to_json()
-        listed = [rows.row(run) for run in reading.runs(None)]
-        assert list(log.lines(rows.Log("failed", [], len(listed), len(listed), listed), Screen()))
+            shown = show.Shown("failed", [], show.detail(run))
+            assert list(lines(shown, Screen(True, 80))) and shown.to_json()
+        listed = [log.row(run) for run in reading.runs(None)]
+        assert list(terminal_log.lines(log.Log("failed", [], len(listed), len(listed), listed), Screen()))
         return reading.verification.result
 
 
@@ -137,7 +138,7 @@ def test_views_survive_the_loss_of_any_one_record(sample, tmp_path):
 
 def test_a_file_that_changes_while_it_is_read_is_a_clear_error(sample, tmp_path):
     project = sample.copy(tmp_path)
-    with pytest.raises(LedgerError) as raised, read.reading(project.path) as (_, reading):
+    with pytest.raises(LedgerError) as raised, open_reading(project.path) as (_, reading):
         (project.path / sample.runs["empty"]["path"]).write_text("{}")
         list(pages.build(reading, None, pages.Origin()))
     assert raised.value.code == "file.changed"

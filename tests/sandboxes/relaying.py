@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from ledger.core.trials.v1 import relay
+from ledger.core.protocols.trials import relay
 from tests.trueforge_simulator import call, say, uploads
 
 

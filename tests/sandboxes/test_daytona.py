@@ -2,7 +2,7 @@
 
 import pytest
 
-from ledger.core.trials.task import File, Task
+from ledger.core.protocols.trials.tasks import File, Task
 from ledger.sandboxes import base
 from tests.sandboxes import daytona_stand_in
 
@@ -16,7 +16,7 @@ def service(tmp_path, monkeypatch):
 
 
 def run(*argvs, timeout=10, image="tools:1"):
-    sandbox = base.create("daytona", base.Options(image=image))
+    sandbox = base.create("daytona", base.SandboxSettings(image=image))
     assert sandbox.check().runtime == image
     tasks = [Task("t", argv, timeout, {"d/a": File(b"over")}) for argv in argvs]
     return sandbox, list(sandbox.run({"d/a": File(b"under"), "go": File(b"#!/bin/sh\ncat d/a; exit 3", True)}, tasks))
@@ -57,7 +57,7 @@ def test_a_fault_gives_no_result(service, fault, code, words):
 
 def test_what_is_missing_is_named_before_any_request(service, monkeypatch):
     def check(**options):
-        base.create("daytona", base.Options(**options)).check()
+        base.create("daytona", base.SandboxSettings(**options)).check()
 
     with pytest.raises(base.SandboxError, match="--image"):
         check()

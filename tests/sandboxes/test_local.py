@@ -9,17 +9,18 @@ from pathlib import Path
 
 import pytest
 
-from ledger.core.format.errors import UsageError
-from ledger.core.trials.task import File, Task
-from ledger.sandboxes import base, selection, toolchain
-from tests.core.trials.trial_cases import needs_bubblewrap
+from ledger.core.errors import UsageError
+from ledger.core.protocols.trials.tasks import File, Task
+from ledger.options import SandboxOptions
+from ledger.sandboxes import base, setup
+from tests.core.protocols.trials.trial_cases import needs_bubblewrap
 
 both = pytest.mark.parametrize("name", ["none", pytest.param("bubblewrap", marks=needs_bubblewrap)])
 PYTHON = Path(os.path.realpath(sys.executable))
 
 
 def run(name, *commands, timeout=20, files=None, **options):
-    sandbox = base.create(name, base.Options(**options))
+    sandbox = base.create(name, base.SandboxSettings(**options))
     assert sandbox.check().sandbox == name
     argvs = [["sh", "-c", command] if type(command) is str else command for command in commands]
     return list(sandbox.run(files or {}, [Task("t", argv, timeout, {}) for argv in argvs]))
@@ -70,7 +71,7 @@ def test_bubblewrap_confines(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = f"import socket; socket.create_connection({listener.getsockname()}, 2)"
         attempts = [["cat", str(tmp_path / "outside")], [str(PYTHON), "-Sc", connect]]
-        tools = toolchain.admit([Path(sys.base_prefix)], [])
+        tools = setup.admit([Path(sys.base_prefix)], [])
         assert [end.code for end in run("none", *attempts)] == [0, 0]
         read, reach, seen, status, write = run(
             "bubblewrap", *attempts, "env; cat /proc/*/environ", "cat /proc/self/status", "touch /x", toolchain=tools
@@ -115,10 +116,10 @@ def test_a_broken_sandbox_is_not_a_failed_test(tmp_path):
 def test_there_is_no_fallback(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(base.SandboxError, match="--sandbox none") as caught:
-        base.create("bubblewrap", base.Options()).check()
+        base.create("bubblewrap", base.SandboxSettings()).check()
     assert caught.value.code == "sandbox.unavailable"
     with pytest.raises(UsageError, match='"bubblewrap"'):
-        base.create("bubblewarp", base.Options())
+        SandboxOptions(sandbox="bubblewarp")
 
 
 def test_a_toolchain_cannot_hold_the_home_folder_or_a_key(tmp_path, monkeypatch):
@@ -126,28 +127,28 @@ def test_a_toolchain_cannot_hold_the_home_folder_or_a_key(tmp_path, monkeypatch)
         (tmp_path / folder).mkdir(parents=True)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     (tmp_path / "repo/link").symlink_to(tmp_path / "home")
-    hidden = toolchain.private(tmp_path / "keys/key")
+    hidden = setup.private(tmp_path / "keys/key")
     for folder in (
         "/",
         tmp_path,
         "home",
         "home/.ssh",
         "keys",
-        *toolchain.declared(["link", "$HOME"], tmp_path / "repo"),
+        *setup.declared(["link", "$HOME"], tmp_path / "repo"),
     ):
         with pytest.raises(UsageError, match="would show"):
-            toolchain.admit([tmp_path / folder], hidden)
+            setup.admit([tmp_path / folder], hidden)
     with pytest.raises(UsageError, match="lies in /dev"):
-        toolchain.admit([Path("/dev")], hidden)
-    assert toolchain.admit([tmp_path / "home/tools"], hidden) == [(tmp_path / "home/tools").resolve()]
+        setup.admit([Path("/dev")], hidden)
+    assert setup.admit([tmp_path / "home/tools"], hidden) == [(tmp_path / "home/tools").resolve()]
 
 
 def test_a_key_that_is_named_by_its_public_half_is_hidden_too(tmp_path):
-    assert (tmp_path / "keys/id").resolve() in selection._private(tmp_path / "repo", tmp_path / "keys/id.pub")
+    assert (tmp_path / "keys/id").resolve() in setup._private(tmp_path / "repo", tmp_path / "keys/id.pub")
 
 
 @needs_bubblewrap
 def test_a_virtual_environment_brings_its_python():
-    tools = toolchain.admit([Path(sys.prefix)], toolchain.private())
+    tools = setup.admit([Path(sys.prefix)], setup.private())
     (end,) = run("bubblewrap", [Path(sys.executable).name, "-c", "import sys; print(sys.prefix)"], toolchain=tools)
     assert end.output.decode().strip() == os.path.realpath(sys.prefix)

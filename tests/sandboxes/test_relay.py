@@ -3,14 +3,17 @@
 import json
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
 from ledger.core.format.trial import Verification
-from ledger.core.trials.task import File, Task
-from ledger.core.trials.v1 import relay, results
+from ledger.core.protocols.trials import relay
+from ledger.core.protocols.trials.plan import Trial
+from ledger.core.protocols.trials.tasks import File, Task
+from ledger.core.protocols.versions import NEWEST_TRIAL
 from ledger.sandboxes import base
-from tests.core.trials.trial_cases import ISOLATED, RUN, case
+from tests.core.protocols.trials.trial_cases import ISOLATED, RUN, finding, frozen
 from tests.project import ROOT
 from tests.sandboxes import relaying
 from tests.trueforge_simulator import Simulator, call, fail, say, uploads
@@ -21,7 +24,7 @@ TASKS = [Task("one", ["cat", "d/a"], 5, {})]
 
 
 def run(server, tasks=TASKS):
-    sandbox = base.create("trueforge", base.Options(base_url=server.url, model="scripted/m1"))
+    sandbox = base.create("trueforge", base.SandboxSettings(base_url=server.url, model="scripted/m1"))
     assert sandbox.check().network == "unknown"
     return sandbox, list(sandbox.run(FILES, tasks))
 
@@ -44,9 +47,9 @@ def test_three_uploads_and_one_command():
     assert [end.ended for end in ends] == ["exit", "exit", "not_started", "timeout", "signal", "output_limit"]
     assert [(end.code, end.output) for end in ends[:2]] == [(3, b"over"), (0, b"frozen text")]
     assert len(uploads(server.inputs[0])) == 3 and not server.sessions
-    assert relay.read(bytes(sandbox.trace), relay.listing(FILES), tasks) == (sandbox.sessions[0].id, ends)
+    assert relay.read(NEWEST_TRIAL, bytes(sandbox.trace), relay.listing(FILES), tasks) == (sandbox.sessions[0].id, ends)
     with pytest.raises(relay.RelayError, match="not those that were sent"):
-        relay.read(bytes(sandbox.trace), relay.listing({"d/a": File(b"other")}), tasks)
+        relay.read(NEWEST_TRIAL, bytes(sandbox.trace), relay.listing({"d/a": File(b"other")}), tasks)
 
 
 @pytest.mark.parametrize(
@@ -78,9 +81,11 @@ def test_a_changed_corpus_is_not_run():
 
 
 def reduced(events, command):
-    tried = case(Verification(argv=["node", "release.mjs"]))
-    exits = relay.reduce(events, {}, [step.task for step in tried.steps], command)
-    report = results.report(tried, RUN, exits, ISOLATED)
+    prior = frozen({"a.txt": b"old"}, verification=Verification(argv=["node", "release.mjs"]))
+    tried = Trial(NEWEST_TRIAL, prior, finding())
+    with mock.patch.object(relay, "COMMAND", command):
+        exits = relay.exits(NEWEST_TRIAL, events, {}, [step.task for step in tried.steps])
+    report = tried.report(RUN, exits, ISOLATED)
     assert (report.result, report.reason, report.steps[0].exit_code) == ("inconclusive", "not_started", 127)
     return exits[0].output
 
@@ -99,6 +104,6 @@ def test_run_004_reduces_to_inconclusive():
 
 
 def test_reading_the_events_needs_nothing_that_runs_or_connects():
-    script = "import sys, ledger.core.verifier.trials, ledger.core.trials.v1.relay; print(*sys.modules)"
+    script = "import sys, ledger.core.verify.trials, ledger.core.protocols.trials.relay; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"httpx", "daytona", "resource", "ledger.sandboxes.local"} & set(loaded)

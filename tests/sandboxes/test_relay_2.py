@@ -4,13 +4,12 @@ import json
 
 import pytest
 
-from ledger.core.decoders.v1.log import Exchange, line
 from ledger.core.format.base import sha256
-from ledger.core.trials.task import File, Task
-from ledger.core.trials.v2 import junit, outcomes, paths, relay
-from ledger.network import trueforge
-from ledger.sandboxes import base
-from tests.core.trials.test_rules_2 import REPORT
+from ledger.core.protocols.decoders.exchanges import Exchange, line
+from ledger.core.protocols.trials import junit, paths, relay_runner, results
+from ledger.core.protocols.trials.tasks import File, Task
+from ledger.sandboxes import base, trueforge
+from tests.core.protocols.trials.test_rules_2 import REPORT
 from tests.project import ROOT
 from tests.sandboxes import relaying
 from tests.sandboxes.test_relay import answering
@@ -20,7 +19,7 @@ TASK = Task("one", ["cp", "given.xml", "r.xml"], 5, {}, report="r.xml")
 
 
 def sandbox(url="http://127.0.0.1:9"):
-    made = base.create("trueforge", base.Options(base_url=url, model="scripted/m1", rules=2))
+    made = base.create("trueforge", base.SandboxSettings(base_url=url, model="scripted/m1"))
     made.check()
     return made
 
@@ -60,5 +59,5 @@ def test_the_servers_folder_is_not_kept(monkeypatch):
 def test_the_specification_has_the_runners_hash_and_the_lists():
     text = (ROOT / "docs/spec/trials-2.md").read_text()
     patterns, marks = (text.split(f"```{kind}\n")[1].split("```")[0] for kind in ("text", "json"))
-    assert sha256(relay.RUNNER) in text and tuple(patterns.split()) == paths.TESTS
-    assert tuple(mark.encode() for mark in json.loads(marks)) == outcomes.NOT_COLLECTED
+    assert sha256(relay_runner.RUNNER) in text and tuple(patterns.split()) == paths.TESTS
+    assert tuple(mark.encode() for mark in json.loads(marks)) == results.NOT_COLLECTED

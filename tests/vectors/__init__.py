@@ -4,7 +4,7 @@ import base64
 import gzip
 import json
 
-from ledger.core.bundles import archive
+from ledger.core.verify.bundles import archive
 from tests.project import ROOT
 
 FOLDER = ROOT / "docs" / "spec" / "vectors"

@@ -6,7 +6,7 @@ import subprocess
 from unittest import mock
 
 from ledger import Ledger
-from ledger.core.bundles import archive
+from ledger.core.verify.bundles import archive
 from tests.project import DRAFT, QUOTE, ROOT, Project, answer, finding
 
 REPAIR = {"before_exact": QUOTE, "after_exact": QUOTE.replace("pass", "raise")}

@@ -2,11 +2,11 @@
 
 import hashlib
 
-from ledger.core.bundles.index import FOLDER, INDEX, LINKS, PATCH, README
 from ledger.core.format import layout, sshkeys, sshsig
 from ledger.core.format.base import sha256
 from ledger.core.format.records import Genesis, RemovedKey
 from ledger.core.format.sshkeys import string
+from ledger.core.verify.bundles.archive import FOLDER, INDEX, LINKS, PATCH, README
 from tests.project import answer, finding
 
 NOWHERE = "0" * 64

@@ -4,13 +4,12 @@ import json
 import re
 from contextlib import suppress
 
-from ledger.core.bundles import index, subject, verifier
-from ledger.core.bundles.index import FOLDER, INDEX
-from ledger.core.bundles.v1 import top
 from ledger.core.format import layout, records, strictjson
 from ledger.core.format.base import sha256
-from ledger.core.verifier.audit import Policy
-from ledger.recording.writer import make
+from ledger.core.verify.audit import Policy
+from ledger.core.verify.bundles import archive, checks, readme, subject
+from ledger.core.verify.bundles.archive import FOLDER, INDEX
+from ledger.store.writer import make
 
 
 class Forger:
@@ -112,5 +111,5 @@ class Forger:
     def refresh(self):
         """Write the README again if the records give one, so that it is no second fault."""
         with suppress(ValueError):
-            audit = verifier.examine_records(self.members, Policy())
-            self.members |= top.summary(subject.open_subject(audit, index.parse(self.members[INDEX])))
+            audit = checks.examine_records(self.members, Policy())
+            self.members |= readme.summary(subject.open_subject(audit, archive.parse_index(self.members[INDEX])))

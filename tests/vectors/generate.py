@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 from ledger.core.format import sshkeys, sshsig
 from ledger.core.format.sshkeys import string
-from ledger.signing import keys
+from ledger.store.keys import signing_key
 from tests.vectors import FOLDER, answers, archives, bases, faults
 from tests.vectors.forger import Forger
 
@@ -50,7 +50,7 @@ def _difference(base, members):
 
 
 def bundles(folder):
-    others = {name: keys.load(bases.make_key(folder / name, *how)) for name, how in KINDS.items()}
+    others = {name: signing_key.load(bases.make_key(folder / name, *how)) for name, how in KINDS.items()}
     others |= {"sk ed25519": _hardware(others["other"]), "sk ecdsa": _hardware(others["ecdsa 256"])}
     planned, lines = list(faults.every(others)), []
     for recipe in bases.RECIPES:
@@ -58,7 +58,7 @@ def bundles(folder):
         code = "evidence.withdrawn" if recipe is bases.withdrawn else None
         lines.append(_line(base, code, base=None, members=_difference({}, members)))
         for name, _, code, change in (row for row in planned if row[1] == base):
-            change(forger := Forger(members, keys.load(key)))
+            change(forger := Forger(members, signing_key.load(key)))
             lines.append(_line(name, code, base=base, members=_difference(members, forger.members)))
         for name, code, data in archives.vectors(members) if recipe is bases.plain else ():
             lines.append(_line(f"archive: {name}", code, archive=base64.b64encode(data).decode()))

@@ -1,12 +1,36 @@
-"""The base model and the scalar types that every record shares."""
+"""The scalar types, the fields that every signed record has, and the base of what the API returns."""
 
+import dataclasses
 import hashlib
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Final, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationInfo
 
 T = TypeVar("T")
+
+
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+GitId = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
+Instant = Annotated[
+    str,
+    StringConstraints(
+        pattern=r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]\.[0-9]{3}Z$"
+    ),
+]
+RunId = Annotated[str, StringConstraints(pattern=r"^[0-9]{8}-[0-9]{6}-[0-9a-f]{10}$")]
+FindingId = Annotated[str, StringConstraints(pattern=r"^F[1-9][0-9]{0,5}$")]
+Code = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_.]{0,63}$")]
+Text = Annotated[str, StringConstraints(pattern=r"[^ \t\r\n]")]
+Seconds = Annotated[float, Field(gt=0, le=10_000_000)]
+Count = Annotated[int, Field(ge=0)]
+
+
+CONTEXT: Final = "urn:evidence-ledger:context:1"
+# The format of every new record.
+FORMAT: Final = 3
+# What a sealed record shows in place of a text.
+SEALED_TEXT: Final = "sealed"
 
 
 def since(format: int, is_new: Callable[[Any], bool] = lambda value: True) -> AfterValidator:
@@ -46,8 +70,6 @@ def _usable_key(key: str) -> str:
     return key
 
 
-Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
-GitId = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 PublicKey = Annotated[
     str,
     StringConstraints(
@@ -58,18 +80,6 @@ PublicKey = Annotated[
     since(2, _is_new_key),
     AfterValidator(_usable_key),
 ]
-Instant = Annotated[
-    str,
-    StringConstraints(
-        pattern=r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]\.[0-9]{3}Z$"
-    ),
-]
-RunId = Annotated[str, StringConstraints(pattern=r"^[0-9]{8}-[0-9]{6}-[0-9a-f]{10}$")]
-FindingId = Annotated[str, StringConstraints(pattern=r"^F[1-9][0-9]{0,5}$")]
-Code = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_.]{0,63}$")]
-Text = Annotated[str, StringConstraints(pattern=r"[^ \t\r\n]")]
-Seconds = Annotated[float, Field(gt=0, le=10_000_000)]
-Count = Annotated[int, Field(ge=0)]
 
 
 class Model(BaseModel):
@@ -84,3 +94,53 @@ class Model(BaseModel):
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+class Evidence(Model):
+    """A file in the record's own folder."""
+
+    name: Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9._-]{0,79}$")]
+    sha256: Sha256
+    size: Count
+
+
+class Record(Model):
+    """The fields of every record."""
+
+    context: Literal["urn:evidence-ledger:context:1"] = Field(alias="@context")
+    type: str
+    format: Annotated[int, Field(ge=1, le=FORMAT)]
+    ledger: Sha256 | None
+    signer: PublicKey
+    created: Instant
+    parents: list[Sha256]
+    sealed: Sha256 | None
+    evidence: list[Evidence]
+    corpus_files: list[Sha256]
+
+    def names(self) -> list[str]:
+        """Return the hashes of the records that this one names, parents aside."""
+        return []
+
+    def concealed_fields(self) -> dict[str, Any]:
+        """Return what a sealed record of this type shows in place of its content. See `sealing`."""
+        return {}
+
+
+class Result:
+    """Mix-in for dataclasses."""
+
+    __slots__ = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {field.name: _plain(getattr(self, field.name)) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Result | Model):
+        return value.to_json()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value

@@ -12,13 +12,16 @@ lie beside it. Dates only keep folders small and browsable; they are never evide
 """
 
 import re
-from typing import cast
+from typing import Final, cast
 
-from ledger.core.format.records import TABLE, TYPES, Prior, Receipt, Record, Start
+from ledger.core.format.base import Record
+from ledger.core.format.records import TABLE, TYPES, Prior, Receipt, Start
 
 PRIORS = "priors"
 RECEIPTS = "receipts"
 FOLDERS = (PRIORS, RECEIPTS)
+
+RUN_ID: Final = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
 KEYS = "receipts/keys"
 CORPUS = "receipts/corpus"
 SIGNATURE = ".sig"

@@ -1,5 +1,8 @@
 """The parts of a prior: known conditions, settings and the corpus manifest."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
@@ -144,3 +147,27 @@ class Manifest(Model):
     diff: str = added("")
     # In a workspace under rules 2: the files that hold a CRLF, which the prompt marks without reading them.
     crlf: list[CorpusPath] = added([])
+
+
+class Unavailable(LookupError):
+    """The frozen bytes of a corpus file are not at hand. The argument is its path."""
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """`read` returns a corpus file's frozen bytes, already checked against its hash, or raises `Unavailable`."""
+
+    conditions: list[Condition]
+    settings: Settings
+    manifest: Manifest
+    read: Callable[[CorpusFile], bytes]
+    rules: int = 1
+    prompt_builder: int = 1
+
+    @cached_property
+    def files(self) -> dict[str, CorpusFile]:
+        return {file.path: file for file in self.manifest.files}
+
+    @cached_property
+    def condition_ids(self) -> frozenset[str]:
+        return frozenset(condition.id for condition in self.conditions)

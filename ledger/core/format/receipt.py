@@ -1,11 +1,31 @@
-"""The parts of a receipt."""
+"""The parts of a receipt, and the exit status of each outcome. `docs/codes.md` lists every code."""
 
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from ledger.core.format.base import Code, Count, FindingId, Model, RunId, Sha256, Text, added
 
 Outcome = Literal["admitted", "no_findings", "rejected", "failed", "refused", "abandoned", "tried"]
 Party = Literal["operator", "agent", "runtime", "ledger"]
+
+
+RUN_OUTCOMES: Final[tuple[Outcome, ...]] = ("admitted", "no_findings", "rejected", "failed", "refused", "abandoned")
+OUTCOME_EXIT: Final = {"admitted": 0, "no_findings": 0, "rejected": 1, "failed": 3, "refused": 3, "abandoned": 3}
+RESULT_EXIT: Final = {"verified": 0, "failed": 1, "incomplete": 3}
+
+ABANDONED: Final = "run.abandoned"
+# Failures that come before the prompt is sent.
+REFUSALS: Final = frozenset(
+    {
+        "agent.prompt_too_long",
+        "corpus.changed",
+        "corpus.unavailable",
+        "prior.not_committed",
+        "publish.failed",
+        "runtime.config_mismatch",
+        "sandbox.unavailable",
+        "start.not_committed",
+    }
+)
 
 
 class Failure(Model):
@@ -84,3 +104,9 @@ class Execution(Model):
     milliseconds: Count | None = None
     version: Text | None = added(None)
     isolated: bool | None = added(None)
+
+
+def outcome_of(failure: Failure) -> Outcome:
+    if failure.code == ABANDONED:
+        return "abandoned"
+    return "refused" if failure.code in REFUSALS else "failed"

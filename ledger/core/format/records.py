@@ -1,16 +1,30 @@
-"""The signed records, and the one table of their types. `docs/format.md` is the reference.
+"""The signed records, the one table of their types, and their hash-linked graph. `docs/format.md` is the reference.
 
 A model reads every format. What a released format may hold never changes: a later field is declared with `added`, and
 a later value with `since`.
 """
 
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Final, Literal, NamedTuple, TypeVar
 
 from pydantic import Field
 
 from ledger.core.format import limits, strictjson
-from ledger.core.format.base import FindingId, GitId, Model, PublicKey, RunId, Seconds, Sha256, Text, added
+from ledger.core.format.base import (
+    CONTEXT,
+    FORMAT,
+    SEALED_TEXT,
+    FindingId,
+    GitId,
+    Model,
+    PublicKey,
+    Record,
+    RunId,
+    Seconds,
+    Sha256,
+    Text,
+    added,
+)
 from ledger.core.format.prior import Condition, ConditionId, Remap, Settings, Source, SourceManifest
 from ledger.core.format.receipt import (
     Corrected,
@@ -23,15 +37,29 @@ from ledger.core.format.receipt import (
     Session,
     Violation,
 )
-from ledger.core.format.record_base import CONTEXT as CONTEXT
-from ledger.core.format.record_base import FORMAT as FORMAT
-from ledger.core.format.record_base import SEALED_TEXT
-from ledger.core.format.record_base import Evidence as Evidence
-from ledger.core.format.record_base import Record as Record
 from ledger.core.format.runtime import AgentPlan, RuntimeReport
 from ledger.core.format.study import LogProof, LogRange, Slot, Study, StudyClose
-from ledger.core.format.triage import Cited, Triaged, TriageStatus
 from ledger.core.format.trial import TrialPlan, TrialReport
+
+TriageStatus = Literal["open", "accepted", "dismissed", "wont_fix", "fixed"]
+
+
+class Cited(Model):
+    """One admitted finding of the receipt `subject`."""
+
+    subject: Sha256
+    finding: FindingId
+
+
+class TriagedCase(Cited):
+    """The case of that finding, as it stood in the code of `priors`.
+
+    `replaces` are the triages, reviews and retests of the case that the signer had before them.
+    """
+
+    priors: list[Sha256]
+    replaces: list[Sha256]
+
 
 R = TypeVar("R", bound=Record)
 
@@ -110,7 +138,8 @@ def _concealed_sessions(sessions: list[Session]) -> list[Session]:
 class Start(Record):
     """`agent` is null if the operator's script drives the agent, in a trial, and in a sealed start.
 
-    `named_model` is the one that such a script says it will ask.
+    `named_model` is the one that such a script says it will ask. `gaps` is the version of the list of what the
+    receipt leaves unestablished; in a trial, that list belongs to the trial protocol.
     """
 
     type: Literal["Start"]
@@ -126,6 +155,7 @@ class Start(Record):
     named_model: ModelName | None = added(None)
     corrects: Corrected | None = added(None)
     slot: Slot | None = added(None)
+    gaps: int | None = added(None, 3)
 
     def names(self) -> list[str]:
         study = [self.slot.study_sha256] if self.slot else []
@@ -230,7 +260,7 @@ class Triage(Record):
     """The operator's word on cases: a `status`, that they are the `same_as` another, or that `split` is not of them."""
 
     type: Literal["Triage"]
-    cases: Annotated[list[Triaged], Field(min_length=1)]
+    cases: Annotated[list[TriagedCase], Field(min_length=1)]
     status: TriageStatus | None
     because: str
     same_as: Cited | None
@@ -350,13 +380,8 @@ def validate(fields: dict[str, Any]) -> Record:
     return TYPES[kind].model_validate(fields, context={"format": version})
 
 
-def build(model: type[R], fields: dict[str, Any], oldest: int = 1) -> R:
-    """Make a record in the oldest format, from `oldest` on, that can hold `fields`."""
-    record = model.model_validate({"@context": CONTEXT, "type": model.__name__, "format": FORMAT, **fields})
-    for version in range(max(oldest, TABLE[model.__name__].since), FORMAT):
-        with suppress(ValueError):
-            return model.model_validate(record.to_json() | {"format": version}, context={"format": version})
-    return record
+def build(model: type[R], fields: dict[str, Any]) -> R:
+    return model.model_validate({"@context": CONTEXT, "type": model.__name__, "format": FORMAT, **fields})
 
 
 def parse(data: bytes) -> Record:
@@ -369,3 +394,31 @@ def encode(record: Record) -> bytes:
     for name in ("parents", "sealed", "evidence", "corpus_files"):
         fields[name] = fields.pop(name)
     return strictjson.dumps(fields)
+
+
+def ancestry(roots: Iterable[str], parents: Callable[[str], Iterable[str]]) -> set[str]:
+    """Return `roots` and all that they descend from."""
+    seen = set(roots)
+    todo = list(seen)
+    while todo:
+        for parent in parents(todo.pop()):
+            if parent not in seen:
+                seen.add(parent)
+                todo.append(parent)
+    return seen
+
+
+def parents_first(nodes: Iterable[str], parents: Callable[[str], Iterable[str]]) -> list[str]:
+    """Order `nodes` and their ancestors so that each comes after its parents. No recursion: chains are long."""
+    order: list[str] = []
+    seen: set[str] = set()
+    todo = [(node, False) for node in nodes]
+    while todo:
+        node, ready = todo.pop()
+        if ready:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            todo.append((node, True))
+            todo.extend((parent, False) for parent in parents(node))
+    return order

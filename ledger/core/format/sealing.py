@@ -9,8 +9,7 @@ one salted commitment covers it all. A reveal puts the opening and the evidence 
 from typing import TypeVar
 
 from ledger.core.format import limits, records, strictjson
-from ledger.core.format.base import sha256
-from ledger.core.format.records import Record
+from ledger.core.format.base import Record, sha256
 
 R = TypeVar("R", bound=Record)
 

@@ -4,12 +4,10 @@ from typing import Annotated, Any, Final, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from ledger.core.format import strictjson
-from ledger.core.format.base import Count, Model, Sha256
+from ledger.core.format import sigsum, strictjson
+from ledger.core.format.base import Count, Model, Record, Sha256
 from ledger.core.format.prior import Site
-from ledger.core.format.record_base import Record
 from ledger.core.format.runtime import AgentSpec
-from ledger.core.sigsum import policy as log_policy
 
 ATTEMPTS: Final = 1000
 ARMS: Final = 32
@@ -87,8 +85,8 @@ class StudyLog(Model):
         return self
 
     @property
-    def trust(self) -> log_policy.LogPolicy:
-        return log_policy.parse(self.policy)
+    def trust(self) -> sigsum.LogPolicy:
+        return sigsum.parse_policy(self.policy)
 
     @property
     def key(self) -> bytes:

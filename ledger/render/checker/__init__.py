@@ -6,11 +6,17 @@
 import base64
 import hashlib
 import json
+import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
 from ledger import __version__
+from ledger.core.format.base import Result, sha256
+from ledger.options import StrPath
+from ledger.store.files import destination
+from ledger.store.locate import find_root
 
 _HERE = Path(__file__).parent
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
@@ -18,7 +24,7 @@ _EXPORT = re.compile(r"^export ((?:async )?(?:const|function|class) (\w+))", re.
 _DATA_MODULE = 'export const DATA = JSON.parse(document.getElementById("data").textContent);\n'
 
 
-def page() -> bytes:
+def build_page() -> bytes:
     """The same version always gives the same bytes."""
     modules: dict[str, str] = {}
     _link(_HERE / "page/main.mjs", modules)
@@ -58,3 +64,20 @@ def _text(path: Path) -> str:
 
 def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+@dataclass(frozen=True)
+class CheckerWritten(Result):
+    """Every copy of one version of the page has the same `sha256`."""
+
+    path: str
+    sha256: str
+    size: int
+
+
+def write_checker(out: StrPath = "checker.html") -> CheckerWritten:
+    """Write the page that checks a bundle in a browser. It needs no ledger and no key."""
+    page = build_page()
+    with destination(out, find_root(Path.cwd())) as stream:
+        stream.write(page)
+    return CheckerWritten(os.fspath(out), sha256(page), len(page))

@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, Final
 
 from ledger.core.format import sshsig
-from ledger.query import fields
-from ledger.query.model import ReceiptView, RunView
-from ledger.query.selection import Selection
 from ledger.render.exports import escape
+from ledger.store.reading import ReceiptView, RunView
+from ledger.views import selection
+from ledger.views import selection as views_selection
+from ledger.views.finding import closings, findings_of, trial_result
+from ledger.views.selection import Selection
 
 STATEMENT: Final = "https://in-toto.io/Statement/v1"
 PAYLOAD: Final = "application/vnd.in-toto+json"
@@ -20,11 +22,11 @@ PREDICATE: Final = "urn:evidence-ledger:attestation:1"
 
 
 def envelopes(selection: Selection, key: str, sign_raw: Callable[[bytes], bytes]) -> Iterator[str]:
-    verification = fields.verification(selection)
+    verification = views_selection.verification(selection)
     # Go's DSSE library derives this same id from a key, and skips a signature that has any other.
     keyid = sshsig.fingerprint(key)
     for run in selection.runs_and_trials():
-        for receipt in fields.closings(run):
+        for receipt in closings(run):
             payload = escape.json_line(_statement(run, receipt, verification)).encode()
             signature = sign_raw(b"DSSEv1 %d %b %d %b" % (len(PAYLOAD), PAYLOAD.encode(), len(payload), payload))
             envelope = {
@@ -38,16 +40,16 @@ def envelopes(selection: Selection, key: str, sign_raw: Callable[[bytes], bytes]
 def _statement(run: RunView, receipt: ReceiptView | None, verification: dict[str, Any]) -> dict[str, Any]:
     entry = receipt.entry if receipt else run.entry
     plan = run.start.trial
-    trial = plan and {"run": plan.run, "finding": plan.finding, "result": fields.trial_result(run, receipt)}
+    trial = plan and {"run": plan.run, "finding": plan.finding, "result": trial_result(run, receipt)}
     return {
         "_type": STATEMENT,
         "subject": [{"name": entry.path, "digest": {"sha256": entry.sha256}}],
         "predicateType": PREDICATE,
         "predicate": {
             "kind": run.kind,
-            **fields.of_run(run, receipt),
-            "not_established": [gap.to_json() for gap in (receipt.gaps if receipt else fields.run_gaps(None))],
-            "findings": [fields.of_finding(finding) for finding in receipt.findings] if receipt else [],
+            **selection.of_run(run, receipt),
+            "not_established": [gap.to_json() for gap in (receipt.gaps if receipt else selection.run_gaps(None))],
+            "findings": [finding.fields() for finding in findings_of(receipt)] if receipt else [],
             "trial": trial,
             "verification": verification,
         },

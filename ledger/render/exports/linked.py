@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ledger.core.format import context, records, sshsig
+from ledger.core.format import base, context, records, sshsig
 from ledger.core.format.context import HASH, RUN
-from ledger.core.verifier import reviews
-from ledger.core.verifier.entries import Entry
-from ledger.query import fields
-from ledger.query.model import ReceiptView, RunView
-from ledger.query.reading import Reading
-from ledger.query.selection import Selection
+from ledger.core.verify import reviews
+from ledger.core.verify.entries import Entry
 from ledger.render.exports import escape
+from ledger.store.reading import Reading, ReceiptView, RunView
+from ledger.views import selection
+from ledger.views.finding import findings_of
+from ledger.views.selection import Selection, verification
 
 Node = dict[str, Any]
 
@@ -39,14 +39,14 @@ def nquads(selection: Selection) -> Iterator[str]:
     options = {"documentLoader": load_offline, "format": "application/n-quads", "base": ""}
     nodes = _nodes(selection)
     for number, batch in enumerate(iter(lambda: list(islice(nodes, _BATCH)), [])):
-        quads = processor.to_rdf({"@context": records.CONTEXT, "@graph": batch}, options)
+        quads = processor.to_rdf({"@context": base.CONTEXT, "@graph": batch}, options)
         # PyLD numbers each batch's blank nodes from 0.
         yield escape.lossless(_BLANK.sub(f"_:n{number}", quads), surrogates=False)
 
 
 def load_offline(url: str, options: object = None) -> dict[str, Any]:
     """A PyLD document loader that knows the ledger's context, and fetches nothing."""
-    if url != records.CONTEXT:
+    if url != base.CONTEXT:
         raise LookupError(f"{url} is not the ledger's context, and nothing is fetched")
     document = context.document()
     return {"contentType": "application/ld+json", "contextUrl": None, "documentUrl": url, "document": document}
@@ -83,7 +83,7 @@ def _nodes(selection: Selection) -> Iterator[Node]:
 
 
 def _verification(selection: Selection) -> Node:
-    found = fields.verification(selection)
+    found = verification(selection)
     return {
         "type": ["el:Verification", "prov:Activity"],
         "result": found["result"],
@@ -106,7 +106,7 @@ def _activity(run: RunView) -> Node:
         "prov:wasAssociatedWith": _key(run.entry.signer),
         "el:problems": sorted({problem.code for problem in run.problems}),
     }
-    return node if run.receipts else node | {"not_established": [gap.to_json() for gap in fields.run_gaps(None)]}
+    return node if run.receipts else node | {"not_established": [gap.to_json() for gap in selection.run_gaps(None)]}
 
 
 def _record(reading: Reading, entry: Entry, *types: str) -> Node:
@@ -125,7 +125,7 @@ def _record(reading: Reading, entry: Entry, *types: str) -> Node:
 def _receipt(receipt: ReceiptView) -> Node:
     run = receipt.run
     node = _record(run.reading, receipt.entry)
-    for terms, finding in zip(node["findings"], receipt.findings, strict=True):
+    for terms, finding in zip(node["findings"], findings_of(receipt), strict=True):
         terms |= {
             "@id": f"{node['@id']}#{finding.id}",
             "type": ["el:Finding", "prov:Entity"],

@@ -3,21 +3,23 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
+from ledger import wording
+from ledger.cases import rows
 from ledger.core.format import sshsig
 from ledger.core.format.receipt import Gap, Violation
 from ledger.core.format.trial import TrialReport
-from ledger.core.trials import of
-from ledger.core.trials import wording as trials
-from ledger.core.trials.v1 import patches
-from ledger.core.verifier import reviews
-from ledger.core.verifier.entries import Entry
-from ledger.phrases import count
-from ledger.query import case_rows, fields, rows
-from ledger.query.model import FindingView, ReceiptView, RunView
-from ledger.query.selection import Selection
+from ledger.core.protocols.trials import patches
+from ledger.core.protocols.trials.plan import Trial
+from ledger.core.protocols.versions import NEWEST_TRIAL
+from ledger.core.verify import reviews
+from ledger.core.verify.entries import Entry
 from ledger.render import words
 from ledger.render.exports.escape import block, span
 from ledger.render.terminal import verdict
+from ledger.store.reading import ReceiptView, RunView
+from ledger.views.finding import FindingView, closings, trial_result
+from ledger.views.selection import Selection, of_run, run_gaps
+from ledger.wording import count
 
 _ITEMS = 10
 
@@ -33,14 +35,14 @@ def _parts(selection: Selection) -> Iterator[str]:
     yield f"> **{words.RESULT_TITLE[found.result]}.** {words.RESULT_TEXT[found.result]}{problems}"
     yield f"Runs in the ledger: {verdict.tally(found.runs)}. This report covers {count(len(selection.ids), 'run')}."
     for run in selection.runs(newest_first=True):
-        for receipt in fields.closings(run):
+        for receipt in closings(run):
             yield from _run(selection, run, receipt)
     yield "---"
     yield _gaps("Not established of the ledger", found.not_established)
 
 
 def _run(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Iterator[str]:
-    known = fields.of_run(run, receipt)
+    known = of_run(run, receipt)
     yield f"## Run {run.id}: {'INVALID, shown as ' if run.invalid else ''}{known['recorded_outcome'] or 'open'}"
     prior = f"{span(run.prior.name)} " if run.prior else ""
     yield f"{words.meaning(run, receipt)} Prior: {prior}`{run.prior_sha256[:12]}`."
@@ -58,7 +60,7 @@ def _run(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Ite
         yield _violations([item for item in receipt.record.violations if item.finding is None], receipt.sealed)
         for finding in findings:
             yield from _finding(selection, finding)
-    yield _gaps("Not established of this run", fields.run_gaps(receipt))
+    yield _gaps("Not established of this run", run_gaps(receipt))
     entry = receipt.entry if receipt else run.entry
     yield f"The record is {span(selection.prefix + entry.path)}. To check it, in the ledger's folder of a clone:"
     yield block(
@@ -94,14 +96,14 @@ def _reproducer(finding: FindingView) -> Iterator[str]:
     if not finding.trials:
         yield "**Reproducer:** none. No trial was made, so nothing has been run."
     for trial in finding.trials:
-        for receipt in fields.closings(trial):
-            result = fields.trial_result(trial, receipt)
+        for receipt in closings(trial):
+            result = trial_result(trial, receipt)
             found = receipt.record.trial if receipt else None
             heading = f"**Reproducer** (trial {trial.id}): `{result}`."
             if receipt is None or found is None or found.result != result:
                 yield f"{heading} It shows nothing either way."
             else:
-                yield f"{heading} {trials.REASON_TEXT[found.reason] if found.reason else trials.RESULT_TEXT[result]}"
+                yield f"{heading} {wording.REASON_TEXT[found.reason] if found.reason else wording.RESULT_TEXT[result]}"
                 yield from _steps(trial, found)
                 yield _gaps("Not established by the trial", receipt.gaps)
 
@@ -146,7 +148,7 @@ def _claim(selection: Selection, finding: FindingView) -> Iterator[str]:
             f"Left open: {_spans(claim.not_established)}",
         ]
     )
-    against = [trials.PROBE_TEXT[probe] for probe in finding.probes]
+    against = [wording.PROBE_TEXT[probe] for probe in finding.probes]
     against += [f"It {span(item.text) if item.condition else item.text}." for item in finding.overlaps[:_ITEMS]]
     if against:
         yield "**Against that filing**"
@@ -154,21 +156,22 @@ def _claim(selection: Selection, finding: FindingView) -> Iterator[str]:
     prior = finding.receipt.run.prior
     if claim.related and finding.admitted and finding.receipt.basis == "recomputed" and prior and prior.frozen:
         folder = path.removesuffix(str(finding.path)).rstrip("/")
-        if patch := of(prior.frozen.rules, prior.frozen, finding.record).patch(folder):
+        if patch := Trial(NEWEST_TRIAL, prior.frozen, finding.record).patch(folder):
             yield "**Proposed repair**"
             yield block(patch.decode(), "diff")
     elif claim.repair and place and finding.admitted:
-        repaired = place.text[: place.start] + claim.repair.after + place.text[place.end :]
+        start, end = (len(place.text[:at].encode()) for at in (place.start, place.end))
+        edit = patches.Edit(start, end, claim.repair.after.encode())
         yield "**Proposed repair**"
-        yield block(patches.unified(path, place.text.encode(), repaired.encode()).decode(), "diff")
+        yield block(patches.unified(path, place.text.encode(), [edit]).decode(), "diff")
 
 
 def _case(finding: FindingView) -> Iterator[str]:
     if case := finding.case:
-        decisions = (case_rows.decision_row(case.book, decision) for decision in case.standing.decisions)
+        decisions = (rows.decision_row(case.book, decision) for decision in case.state.decisions)
         reasons = "".join(f" The {it.kind} says: {span(it.because)}" for it in decisions if it.because)
         yield f"Case `{case.id}` is `{case.status}`.{reasons}"
-        yield _list(map(words.elsewhere, reversed(rows.elsewhere(finding))))
+        yield _list(map(words.elsewhere, reversed(finding.elsewhere)))
 
 
 def _reviews(finding: FindingView) -> Iterator[str]:

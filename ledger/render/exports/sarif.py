@@ -10,19 +10,19 @@ from typing import Any, Final
 from urllib.parse import quote
 
 import ledger
+from ledger.cases import rows
+from ledger.cases.casebook import CaseView
+from ledger.cases.model import Occurrence
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import Condition
-from ledger.core.trials.wording import PROBE_TEXT
-from ledger.phrases import clip
-from ledger.query import case_rows, fields, rows
-from ledger.query.casebook import CaseView
-from ledger.query.cases.model import Occurrence
-from ledger.query.claims import Place
-from ledger.query.model import FindingView, PriorView, ReceiptView, RunView
-from ledger.query.selection import Selection
 from ledger.render import words
 from ledger.render.exports import escape
 from ledger.render.text import inert
+from ledger.store.claims import QuotedText
+from ledger.store.reading import PriorView, ReceiptView, RunView
+from ledger.views.finding import FindingView, closings
+from ledger.views.selection import Selection, of_code, of_run, run_gaps, verification
+from ledger.wording import PROBE_TEXT, clip
 
 Json = dict[str, Any]
 
@@ -52,12 +52,12 @@ def log(selection: Selection) -> Iterator[str]:
         "columnKind": "unicodeCodePoints",
         "originalUriBaseIds": _BASES,
         **_provenance(selection, cases),
-        "properties": {"verification": fields.verification(selection)},
+        "properties": {"verification": verification(selection)},
     }
     yield f'{{"version":"2.1.0","$schema":"{SCHEMA}","runs":[\n{escape.json_line(head)[:-1]},\n"invocations":'
     yield from _array(_invocations(selection))
     yield ',\n"results":'
-    yield from _array(_result(selection, case, case.book.finding(item)) for case, item in cases)
+    yield from _array(_result(selection, case, FindingView.of(case.book.finding(item))) for case, item in cases)
     yield "}]}\n"
 
 
@@ -65,8 +65,8 @@ def _provenance(selection: Selection, cases: list[tuple[CaseView, Occurrence]]) 
     """Name the commit only if the whole log is about it, since a consumer opens every region there."""
     priors = selection.prior_views()
     newest = priors if len(priors) == 1 else [it for it in priors if not (it.superseded or it.record.base)]
-    placed = (_placed(selection, case, case.book.finding(item))[0] for case, item in cases)
-    codes = {tuple(fields.of_code(prior).values()) for prior in {*newest, *placed}}
+    placed = (_placed(selection, case, FindingView.of(case.book.finding(item)))[0] for case, item in cases)
+    codes = {tuple(of_code(prior).values()) for prior in {*newest, *placed}}
     if len(codes) != 1:
         return {}
     origin, commit, differs = codes.pop()
@@ -80,7 +80,7 @@ def _provenance(selection: Selection, cases: list[tuple[CaseView, Occurrence]]) 
     }
 
 
-def _placed(selection: Selection, case: CaseView, finding: FindingView) -> tuple[PriorView | None, Place | None]:
+def _placed(selection: Selection, case: CaseView, finding: FindingView) -> tuple[PriorView | None, QuotedText | None]:
     return (finding.receipt.run.prior, finding.place) if selection.one_run else case.quoted(finding.claim.quote)
 
 
@@ -128,19 +128,19 @@ def _invocations(selection: Selection) -> Iterator[Json]:
         notices.append(_notification("error", "ledger.no_runs", "There is no run to export, so no code was examined."))
         yield {"executionSuccessful": False, "toolConfigurationNotifications": notices}
     for run in selection.runs():
-        for receipt in fields.closings(run):
+        for receipt in closings(run):
             yield _invocation(selection, run, receipt) | {"toolConfigurationNotifications": notices}
 
 
 def _invocation(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Json:
-    known = fields.of_run(run, receipt)
+    known = of_run(run, receipt)
     successful = (
         known["outcome"] in ("admitted", "no_findings")
         and known["basis"] == "recomputed"
         and run.outcome != "conflict"
         and selection.reading.verification.result != "failed"
     )
-    unknown = " ".join(gap.text for gap in fields.run_gaps(receipt))
+    unknown = " ".join(gap.text for gap in run_gaps(receipt))
     summary = f"Run {run.id}: {known['outcome']}. {words.meaning(run, receipt)} Not established: {unknown}"
     notes = [_notification("note" if successful else "error", f"run.{known['outcome']}", summary)]
     if code := known["failure_code"]:
@@ -174,7 +174,7 @@ def _filing(finding: FindingView) -> tuple[str, Condition | None]:
 
 def _first(case: CaseView) -> FindingView:
     """A consumer knows an alert by its rule and fingerprints, so those are the first finding's for good."""
-    return case.book.finding(next(item for item in case.occurrences if item.path))
+    return FindingView.of(case.book.finding(next(item for item in case.occurrences if item.path)))
 
 
 def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
@@ -185,7 +185,7 @@ def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
     region = _region(place) if place else {"startLine": max(finding.line or 1, 1)}
     text = place.text[place.start : place.end] if place else claim.quote
     snippet = {} if escape.hides(text) else {"snippet": {"text": text}}
-    known = fields.of_finding(finding)
+    known = finding.fields()
     result = {
         "ruleId": rule,
         "level": _LEVELS.get(case.severity, "warning"),
@@ -206,7 +206,7 @@ def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
             "receipt_sha256": finding.receipt.entry.sha256,
             "basis": finding.receipt.basis,
             "file_sha256": place.sha256 if place else None,
-            **fields.of_code(prior),
+            **of_code(prior),
             **{name: known[name] for name in _OF_FINDING},
         },
     }
@@ -222,14 +222,14 @@ def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
 
 
 def _suppressions(case: CaseView) -> Iterator[Json]:
-    for decision in case.standing.decisions if case.status in ("dismissed", "wont_fix") else ():
-        row = case_rows.decision_row(case.book, decision)
+    for decision in case.state.decisions if case.status in ("dismissed", "wont_fix") else ():
+        row = rows.decision_row(case.book, decision)
         known = {"status": row.status, "kind": row.kind, "record_sha256": row.sha256, "signer": row.signer}
         justification = inert(clip(row.because or row.status, 1000))
         yield {"kind": "external", "status": "accepted", "justification": justification, "properties": known}
 
 
-def _region(place: Place) -> Json:
+def _region(place: QuotedText) -> Json:
     mark = int(place.text.startswith("\ufeff"))  # SARIF does not count a byte order mark
     return {
         "startLine": place.line,
@@ -246,12 +246,12 @@ def _sentences(selection: Selection, case: CaseView, finding: FindingView) -> It
     yield f"An agent claims {_text(claim.condition, 120)}.\n\nIt says: {_text(claim.why_it_matters)}"
     if finding.receipt.basis != "recomputed":
         yield words.BASIS_TEXT[finding.receipt.basis]
-    if results := fields.trial_results(finding):
+    if results := finding.trial_results:
         yield f"Trials: {', '.join(results)}."
     yield from (PROBE_TEXT[probe] for probe in finding.probes)
     if verdicts := [item.review.verdict for item in finding.reviews if item.counts]:
         yield f"Reviews that count: {', '.join(verdicts)}."
-    yield from (f"{words.elsewhere(item)}." for item in rows.elsewhere(finding)[-_ELSEWHERE:])
+    yield from (f"{words.elsewhere(item)}." for item in finding.elsewhere[-_ELSEWHERE:])
     if finding.receipt.run.lost_reviews:
         yield words.LOST_REVIEW
     if claim.repair and escape.hides(claim.repair.after):

@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
-from ledger.query import fields
-from ledger.query.selection import Selection
 from ledger.render.exports import escape
+from ledger.views.finding import closings
+from ledger.views.selection import Selection, of_run
 
 _LISTS: Final = """
     violations not_established problems evidence agent_not_established trials probes reviews uncounted_reviews overlaps
@@ -30,13 +30,13 @@ def rows(selection: Selection) -> Iterator[dict[str, Any]]:
     found = selection.reading.verification
     common = _EMPTY | {"verification": found.result, "ledger": found.ledger}
     for run in selection.runs():
-        for receipt in fields.closings(run):
-            row = common | fields.of_run(run, receipt)
+        for receipt in closings(run):
+            row = common | of_run(run, receipt)
             findings = selection.findings(receipt) if receipt else []
             if not findings:
                 yield row
             for finding in findings:
-                own = fields.of_finding(finding)
+                own = finding.fields()
                 both = {name: [*dict.fromkeys(own[name] + row[name])] for name in ("violations", "not_established")}
                 yield row | own | both
 

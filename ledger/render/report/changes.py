@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ledger.core.format.frozen import Frozen, Unavailable
-from ledger.core.format.prior import Condition
-from ledger.phrases import count
-from ledger.query import excerpts
-from ledger.query.excerpts import Change
-from ledger.query.model import PriorView
-from ledger.render import codes, facts
+from ledger.core.format.prior import Condition, Frozen, Unavailable
+from ledger.render import facts, words
+from ledger.store.reading import PriorView
+from ledger.views import excerpts
+from ledger.views.excerpts import DiffLine
+from ledger.wording import count
 
 _DIFFS = 20
 
@@ -21,7 +20,7 @@ class Difference:
     what: str
     name: str
     note: str = ""
-    diff: tuple[Change, ...] = ()
+    diff: tuple[DiffLine, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ def settings(prior: PriorView) -> dict[str, Any]:
     return {**frozen, "rules": record.rules, "prompt_builder": record.prompt_builder}
 
 
-def _compare(before: Any, after: Any) -> tuple[Change, ...]:
+def _compare(before: Any, after: Any) -> tuple[DiffLine, ...]:
     def spell(value: Any) -> str:
         text = value if isinstance(value, str) else facts.as_json(value)
         return "" if value is None else text
@@ -109,8 +108,8 @@ def _came_or_went(path: str, old: Frozen, new: Frozen) -> Difference:
     if reason is None:
         return Difference("added" if added else "removed", path)
     if added:
-        return Difference("now presented", path, f"It was there before, and not covered: {codes.plain(reason)}.")
-    return Difference("no longer presented", path, f"It is still there, and not covered: {codes.plain(reason)}.")
+        return Difference("now presented", path, f"It was there before, and not covered: {words.plain(reason)}.")
+    return Difference("no longer presented", path, f"It is still there, and not covered: {words.plain(reason)}.")
 
 
 def _files(old: Frozen, new: Frozen) -> list[Difference]:

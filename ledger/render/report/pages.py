@@ -16,26 +16,28 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ledger import __version__
+from ledger.cases import rows
+from ledger.cases.casebook import Casebook, CaseView
 from ledger.core.format import layout, limits
-from ledger.core.format.sources import Unreadable
-from ledger.core.verifier import reviews
-from ledger.core.verifier.checks import Progress
-from ledger.core.verifier.entries import Entry
-from ledger.core.verifier.reviews import CAVEAT
-from ledger.phrases import abridged, clip, count, short
-from ledger.query import case_rows, case_summary, details, parallel, rows
-from ledger.query.case_rows import Event
-from ledger.query.casebook import CaseView
-from ledger.query.details import Link, RunDetail
-from ledger.query.model import PriorView, RunView
-from ledger.query.reading import Reading
-from ledger.query.studies import all_studies, percents
-from ledger.render import codes, facts, words
+from ledger.core.verify import reviews
+from ledger.core.verify.entries import Entry
+from ledger.core.verify.reviews import CAVEAT
+from ledger.core.verify.tree import Unreadable
+from ledger.options import Progress
+from ledger.render import facts, words
 from ledger.render import studies as study_words
 from ledger.render.report import changes, timeline
 from ledger.render.report.timeline import PAGE, Item
 from ledger.render.terminal import verdict
 from ledger.render.text import inert
+from ledger.store import audit
+from ledger.store.reading import PriorView, Reading, RunView
+from ledger.studies.results import all_studies, percents
+from ledger.views import cases, show
+from ledger.views.cases import Event
+from ledger.views.finding import findings_of, tested
+from ledger.views.show import Link, RunDetail
+from ledger.wording import abridged, clip, count, short
 
 File = tuple[str, bytes]
 
@@ -95,7 +97,7 @@ def _environment() -> Environment:
     environment.filters.update(percents=percents)
     environment.globals.update(study_words=study_words)
     environment.filters.update(quoted=shlex.quote)
-    environment.filters.update(case_page=timeline.case_page, plain=codes.plain, note=codes.note, gaps=codes.gaps)
+    environment.filters.update(case_page=timeline.case_page, plain=words.plain, note=words.note, gaps=words.gaps)
     return environment
 
 
@@ -112,14 +114,14 @@ class _Site:
         self._outcomes: dict[str, Counter[str]] = {}
         for run in reading.runs():
             self._outcomes.setdefault(run.prior_sha256, Counter())[run.outcome] += 1
-        self._cases = case_rows.by_urgency(reading.cases)
+        self._cases = rows.by_urgency(Casebook.of_ledger(reading))
         self._environment = _environment()
         self._environment.globals.update(
             title=title or "Evidence ledger",
             heading=title or "What AI agents reported about this code",
             origin=origin,
             found=reading.verification,
-            banner=words.banner(reading.verification.result, reading.verification.problems, codes.plain),
+            banner=words.banner(reading.verification.result, reading.verification.problems, words.plain),
             priors=reading.priors,
             copied=self._copied,
             raw=_raw,
@@ -134,11 +136,11 @@ class _Site:
         reading = self._reading
         entries = reading.in_order([*self._runs, *(prior.entry for prior in reading.priors.values())])[::-1]
         pages = _pages(entries)
-        of_cases = parallel.spread(self._case_pages, list(enumerate(self._cases)), PAGE, stack)
+        of_cases = audit.on_all_cores(self._case_pages, list(enumerate(self._cases)), PAGE, stack)
         yield from chain.from_iterable(of_cases)
         stack.close()
         chart, outcomes, newest = timeline.Chart(len(self._runs)), Counter[str](), list[Item]()
-        for shard in parallel.spread(partial(self._shard, pages), list(enumerate(entries)), _SHARD, stack):
+        for shard in audit.on_all_cores(partial(self._shard, pages), list(enumerate(entries)), _SHARD, stack):
             yield from shard.files
             newest = newest or shard.newest
             for outcome, name in shard.marks:
@@ -157,11 +159,11 @@ class _Site:
             shards=-(-len(entries) // _SHARD),
             chart=chart,
             studies=all_studies(reading),
-            cases=[case_summary.summary(case) for case in self._cases[:PAGE]],
+            cases=[cases.summary(case) for case in self._cases[:PAGE]],
             case_pages=_pages(self._cases),
             statuses=Counter(case.status for case in self._cases),
-            undecided=sum(case_summary.summary(case).undecided for case in self._cases),
-            levels=list(case_summary.levels(reading.cases, _PLOTTED)),
+            undecided=sum(cases.summary(case).undecided for case in self._cases),
+            levels=list(cases.levels(Casebook.of_ledger(reading), _PLOTTED)),
             outcomes=self._outcomes,
             totals=sum(self._outcomes.values(), Counter[str]()),
             labels=outcomes,
@@ -174,14 +176,14 @@ class _Site:
 
     def _case_pages(self, numbered: Sequence[tuple[int, CaseView]]) -> list[File]:
         """Make one page of the list of cases, and those cases' own pages."""
-        summaries, page, files = [case_summary.summary(case) for _, case in numbered], numbered[0][0] // PAGE + 1, []
+        summaries, page, files = [cases.summary(case) for _, case in numbered], numbered[0][0] // PAGE + 1, []
         if page > 1:
             listed = {"cases": summaries, "page": page, "pages": _pages(self._cases)}
             files.append(self._page(f"cases/{page}.html", "cases.html", **listed))
         for summary in summaries:
-            case, shown = summary.case, case_rows.shown(summary.case)
+            case, shown = summary.case, cases.shown(summary.case)
             run = self._reading.run(shown.latest_run)
-            values = {"shown": shown, "summary": summary, "tested": rows.tested(case), "story": _story(shown.story)}
+            values = {"shown": shown, "summary": summary, "tested": tested(case), "story": _story(shown.story)}
             files.append(self._page(timeline.case_page(case.id), "case.html", run=run, **values))
         return files
 
@@ -207,16 +209,23 @@ class _Site:
         run = RunView(self._reading, self._runs[entry])
         items.append(item := timeline.of_run(run))
         if not whole and _is_plain(run):
-            yield self._page(item.href, "brief.html", run=run, receipt=run.receipts[0], item=item)
+            yield self._page(
+                item.href,
+                "brief.html",
+                run=run,
+                receipt=run.receipts[0],
+                findings=findings_of(run.receipts[0]),
+                item=item,
+            )
             return
-        detail = details.detail(run)
+        detail = show.detail(run)
         for link in _links(detail):
             yield from self._copy(link)
         yield self._page(item.href, "run.html", run=detail)
 
     def _prior(self, prior: PriorView, changed: list[changes.Changes]) -> Iterator[File]:
         id = prior.entry.sha256
-        yield from self._copy(link := details.link(self._reading, prior.entry))
+        yield from self._copy(link := show.link(self._reading, prior.entry))
         yield self._page(
             timeline.prior_page(id),
             "prior.html",
@@ -255,7 +264,7 @@ def _is_plain(run: RunView) -> bool:
     """Tell whether a brief page would hide no problem, no second receipt and no later record."""
     if run.kind != "judgment" or run.problems or run.lost_reviews or run.set_aside or len(run.receipts) != 1:
         return False
-    return not any(it.trials or it.reviews or it.inherited for it in run.receipts[0].findings)
+    return not any(it.trials or it.reviews or it.inherited for it in findings_of(run.receipts[0]))
 
 
 def _story(events: list[Event]) -> list[Event | int]:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
-from ledger.phrases import clip, count, file_and_line, short
-from ledger.query import rows
-from ledger.query.model import FindingView, PriorView, RunView
-from ledger.render import codes, words
+from ledger.render import words
 from ledger.render.report.changes import Changes
 from ledger.render.text import inert, one_line
+from ledger.store.reading import PriorView, RunView
+from ledger.views import log
+from ledger.views.finding import FindingView, findings_of
+from ledger.wording import clip, count, file_and_line, short
 
 PAGE: Final = 100
 COLUMNS: Final = 90
@@ -87,32 +88,32 @@ def anchor(finding: FindingView) -> str:
 
 
 def of_run(run: RunView) -> Item:
-    row = rows.row(run)
-    views = (finding for receipt in run.receipts for finding in receipt.findings)
+    row = log.row(run)
+    views = (finding for receipt in run.receipts for finding in findings_of(receipt))
     findings = [
         [
             anchor(view),
             view.state,
             one_line(file_and_line(finding.path or "", finding.line)),
             one_line(finding.condition or ""),
-            codes.note("; ".join(finding.later)),
-            codes.gaps(finding.not_established),
+            words.note("; ".join(finding.later)),
+            words.gaps(finding.not_established),
             _searched(_of_finding(view)),
         ]
         for view, finding in zip(views, row.findings, strict=True)
     ]
     summary = row.summary
     for code in (code for receipt in row.receipts for code in receipt.codes):
-        summary = summary.replace(code, codes.plain(code))
+        summary = summary.replace(code, words.plain(code))
     return Item(
         href=run_page(run.id),
         label=row.label,
-        shown=codes.plain(row.label),
+        shown=words.plain(row.label),
         name=short(run.id),
         time=words.when(row.created),
         prior=f"{one_line(clip(row.prior or '?', 60))} {row.prior_sha256[:6]}",
         prior_sha256=row.prior_sha256 if run.kind == "judgment" else "",
-        summary=codes.note(summary),
+        summary=words.note(summary),
         findings=findings,
         outcome=outcome_of(run, row.label),
         text=_searched(_of_run(run)),

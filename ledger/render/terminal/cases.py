@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ledger.phrases import clip, count, file_and_line
-from ledger.query.case_rows import CaseRow, Findings, ShownCase
+from ledger.cases.rows import CaseRow
 from ledger.render import words
-from ledger.render.terminal import log, outcomes, show, trial_outcome
+from ledger.render.terminal import log, outcomes, show
 from ledger.render.terminal.screen import Screen
+from ledger.views.cases import Findings, ShownCase
+from ledger.wording import clip, count, file_and_line
 
 if TYPE_CHECKING:
     from ledger import Scanned
@@ -116,9 +117,9 @@ def scanned(done: "Scanned", screen: Screen) -> Iterator[str]:
         yield from map(screen.paint, outcomes.not_established(receipt.not_established, receipt.run))
         yield f"Pin: {done.result.sha256}"
     else:
-        yield from map(screen.paint, outcomes.receipt(receipt, done.result.path, done.result.sha256))
+        yield from map(screen.paint, outcomes.receipt_line(receipt, done.result.path, done.result.sha256))
     for trial in done.trials or ():
-        yield from map(screen.paint, trial_outcome.lines(trial.receipt, trial.path, trial.sha256))
+        yield from map(screen.paint, outcomes.trial(trial.receipt, trial.path, trial.sha256))
     yield ""
     rows = {case.id: case for case in done.cases}
     worth_a_line = {*done.reopened, *done.failing}

@@ -1,7 +1,7 @@
 """Public keys in the forms that other tools read."""
 
-from ledger.core.format.keyfiles import as_pem
 from ledger.core.format.sshsig import NAMESPACE
+from ledger.store.keys.key_lists import as_pem
 
 
 def pem(key: str) -> list[str]:

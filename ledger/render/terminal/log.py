@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ledger.core.verifier.problems import Problem
-from ledger.phrases import clip, count, file_and_line
-from ledger.query.rows import FindingRow, Log, RunRow
-from ledger.render import codes, words
+from ledger.core.verify.problems import Problem
+from ledger.render import words
 from ledger.render.terminal.screen import Screen
 from ledger.render.terminal.verdict import tally
+from ledger.views.log import FindingRow, Log, RunRow
+from ledger.wording import clip, count, file_and_line
 
 _FINDINGS = 5
 
@@ -50,7 +50,7 @@ def _finding(finding: FindingRow, invalid: bool, screen: Screen) -> Iterator[str
     yield f"    {finding.id} {screen.label(state)}  {screen.paint(place)}  {screen.paint(title)}".rstrip()
     if finding.later:
         yield from screen.prose(f"later: {'; '.join(finding.later)}", 7, hang=2)
-    yield from screen.prose(f"not established: {codes.gaps(finding.not_established, 3)}", 7, "dim", hang=2)
+    yield from screen.prose(f"not established: {words.gaps(finding.not_established, 3)}", 7, "dim", hang=2)
 
 
 def _footer(log: Log) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from ledger.phrases import abridged
 from ledger.render.text import for_logs, inert, one_line
+from ledger.wording import abridged
 
 # No style is green: nothing that a view shows has been found true.
 _SGR: Final = {

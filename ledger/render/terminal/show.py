@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from ledger.core.format.receipt import Gap
-from ledger.core.verifier.reviews import CAVEAT
-from ledger.phrases import clip, count, file_and_line
-from ledger.query.details import FindingDetail, Link, ReceiptDetail, RunDetail, Shown
-from ledger.query.excerpts import Line
+from ledger.core.verify.reviews import CAVEAT
 from ledger.render import facts, words
 from ledger.render.terminal import log
 from ledger.render.terminal.screen import Screen
 from ledger.render.text import inert
+from ledger.views.excerpts import Line
+from ledger.views.show import FindingDetail, Link, ReceiptDetail, RunDetail, Shown
+from ledger.wording import clip, count, file_and_line
 
 _OVERLAPS = 10
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ledger.phrases import count
-from ledger.query.studies import ArmShown, StudyShown, percents
 from ledger.render import studies as words
 from ledger.render.terminal.screen import Screen
+from ledger.studies.results import ArmShown, StudyShown, percents
+from ledger.wording import count
 
 _AXIS = 30
 

@@ -1,6 +1,6 @@
 """Unsigned records in which every text and hash that a seal must hide is recognisable."""
 
-from ledger.core.format import records, sshsig
+from ledger.core.format import base, records, sshsig
 
 HIDDEN_HASH = "5" * 64
 RUN = "20260102-030405-0123456789"
@@ -8,7 +8,7 @@ RUN = "20260102-030405-0123456789"
 
 def record(type, **fields):
     common = {
-        "@context": records.CONTEXT,
+        "@context": base.CONTEXT,
         "type": type,
         "format": 1,
         "ledger": "1" * 64,

@@ -6,18 +6,17 @@ from types import SimpleNamespace as Stub
 import pytest
 from pydantic import TypeAdapter
 
-from ledger.core.format import codes, graph, layout, limits, manifests, records, sealing, sshkeys, sshsig, strictjson
-from ledger.core.format.answer import answer_schema
-from ledger.core.format.base import Model, PublicKey, added, sha256
-from ledger.core.format.errors import LedgerError, UsageError, suggestion
-from ledger.core.format.keyfiles import read_public_keys
+from ledger.core.errors import LedgerError, UsageError, suggestion
+from ledger.core.format import corpus, layout, limits, receipt, records, sealing, sshkeys, sshsig, strictjson
+from ledger.core.format.base import Model, PublicKey, Result, added, sha256
+from ledger.core.format.corpus import select
 from ledger.core.format.prior import CorpusFile, Layout, Manifest, Settings, Source
 from ledger.core.format.receipt import Failure, Session
-from ledger.core.format.result import Result
-from ledger.core.format.selection import select
-from ledger.core.format.sources import MemoryTree
 from ledger.core.format.study import QUOTE_LINES, Arms, StudyLog, Success
 from ledger.core.format.trial import Probe, Verification
+from ledger.core.protocols.rules.schema import answer_schema
+from ledger.core.verify.tree import MemoryTree
+from ledger.store.keys.key_lists import read_public_keys
 from tests import sigsum
 from tests.core.format.examples import PRIOR, START
 
@@ -93,14 +92,14 @@ def test_a_sealed_start_hides_the_sessions_that_the_agent_named():
 
 
 def test_a_refusal_is_no_failure():
-    assert codes.outcome_of(Failure(code="sandbox.unavailable", message="No.", party="operator")) == "refused"
+    assert receipt.outcome_of(Failure(code="sandbox.unavailable", message="No.", party="operator")) == "refused"
 
 
 def test_an_extra_schema_has_only_its_own_references_moved():
     here, moved = {"$ref": "#/a"}, {"$ref": "#/properties/findings/items/properties/extra/a"}
     kept = {"title": "#/a", "not": {"$ref": "other"}, "if": {"$ref": 1}, "properties": True, "const": here}
     extra = kept | {"$id": "x", "anyOf": [here], "items": here}
-    embedded = answer_schema(extra)["properties"]["findings"]["items"]["properties"]["extra"]
+    embedded = answer_schema(1, extra)["properties"]["findings"]["items"]["properties"]["extra"]
     assert embedded == kept | {"anyOf": [moved], "items": moved}
 
 
@@ -114,8 +113,8 @@ def test_a_suggestion_is_close():
 
 def test_each_ancestor_is_visited_once():
     parents, asked = {"a": "bc", "b": "d", "c": "d", "d": ""}, []
-    assert graph.ancestry("a", lambda node: asked.append(node) or parents[node]) == set(parents)
-    assert sorted(asked) == sorted(graph.parents_first("a", parents.get)) == list(parents)
+    assert records.ancestry("a", lambda node: asked.append(node) or parents[node]) == set(parents)
+    assert sorted(asked) == sorted(records.parents_first("a", parents.get)) == list(parents)
 
 
 def test_the_layout_below_priors():
@@ -140,25 +139,25 @@ def test_a_file_may_be_as_large_as_its_limit():
 def test_a_manifest_has_a_line_for_each_file_and_is_cut_between_lines(monkeypatch):
     manifest = Manifest(files=[CorpusFile(path=name, sha256="0" * 64, size=0) for name in "abc"])
     manifest = manifest.model_copy(update={"layout": Layout(corpus="src", cwd="")})
-    data = manifests.encode(manifest)
+    data = corpus.encode_manifest(manifest)
     assert strictjson.loads(data) == manifest.to_json() and b'\n    {"path": "b"' in data
-    monkeypatch.setattr(manifests, "PART_BYTES", len(data))
-    assert manifests.split(data) == [data]
-    monkeypatch.setattr(manifests, "PART_BYTES", 1)
-    assert manifests.split(data) == data.splitlines(keepends=True)
+    monkeypatch.setattr(corpus, "PART_BYTES", len(data))
+    assert corpus.split_manifest(data) == [data]
+    monkeypatch.setattr(corpus, "PART_BYTES", 1)
+    assert corpus.split_manifest(data) == data.splitlines(keepends=True)
 
 
 @pytest.mark.parametrize(("name", "id"), [("other.json", "a"), (layout.MANIFEST, "b")])
 def test_a_manifest_that_the_prior_does_not_bind_is_not_read(name, id):
     prior = Stub(manifest_parts=[], corpus_sha256="a", evidence=[Stub(name=name, sha256=id)])
-    assert manifests.read(prior, "p/prior.json", lambda *_: b"{}") is None
+    assert corpus.read_manifest(prior, "p/prior.json", lambda *_: b"{}") is None
 
 
 @pytest.mark.parametrize(("whole", "limit", "read"), [(b"xyxy", 4, b"xyxy"), (b"xyxy", 3, None), (b"other", 4, None)])
 def test_the_parts_make_up_the_manifest_within_the_limit(monkeypatch, whole, limit, read):
     monkeypatch.setattr(limits, "FILE_BYTES", limit)
     prior = Stub(manifest_parts=["a", "a"], corpus_sha256=sha256(whole))
-    assert manifests.read(prior, "p/prior.json", lambda *_: b"xy") == read
+    assert corpus.read_manifest(prior, "p/prior.json", lambda *_: b"xy") == read
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@ import subprocess
 
 import pytest
 
+from ledger.core.errors import UsageError
 from ledger.core.format import sshsig
-from ledger.core.format.errors import UsageError
-from ledger.core.format.keyfiles import read_public_keys
-from ledger.signing import keys
-from tests.signing.ssh import needs_openssh
+from ledger.store.keys import signing_key
+from ledger.store.keys.key_lists import read_public_keys
+from tests.store.keys.ssh import needs_openssh
 
 A, B = (sshsig.public_key(bytes([byte]) * 32) for byte in (1, 2))
 DSA = "ssh-dss AAAAB3NzaC1kc3M="
@@ -45,7 +45,7 @@ def test_restrictions_never_widen_trust(prefix, allowed):
 
 @needs_openssh
 def test_ssh_keygen_reads_those_lines_the_same_way(tmp_path):
-    signer = keys.generate(tmp_path / "key")
+    signer = signing_key.generate(tmp_path / "key")
     (tmp_path / "sig").write_bytes(signer.sign(b"record"))
     command = ["ssh-keygen", "-Y", "verify", "-n", "evidence-ledger", "-f", "list", "-I", "me@example.org", "-s", "sig"]
     for prefix, allowed in PREFIXES.items():

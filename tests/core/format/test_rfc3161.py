@@ -6,7 +6,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from ledger.core.format import rfc3161
+from ledger.core.verify import timestamps
 from tests.tsa import Authority, certificate
 
 USAGE = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.TIME_STAMPING])
@@ -29,9 +29,9 @@ def with_signer(token, **fields):
 
 def test_an_rsa_signature_is_checked(authority):
     token = authority.stamp(b"x")
-    assert rfc3161.read(token, b"x").signer.subject.rfc4514_string() == "CN=RSA"
-    with pytest.raises(rfc3161.BadToken, match="signature is wrong"):
-        rfc3161.read(with_signer(token, signature=bytes(256)), b"x")
+    assert timestamps.read_token(token, b"x").signer.subject.rfc4514_string() == "CN=RSA"
+    with pytest.raises(timestamps.BadToken, match="signature is wrong"):
+        timestamps.read_token(with_signer(token, signature=bytes(256)), b"x")
 
 
 def test_what_cannot_be_checked_is_neither_sound_nor_damaged(authority):
@@ -48,16 +48,19 @@ def test_what_cannot_be_checked_is_neither_sound_nor_damaged(authority):
         (bare, [], "neither in the token nor among the roots"),
         (authority.stamp(b"x", ["-sha1", "-cert"]), [], "a hash other than"),
     ]:
-        with pytest.raises(rfc3161.Unsupported, match=why):
-            rfc3161.read(token, b"x", known)
+        with pytest.raises(timestamps.Unsupported, match=why):
+            timestamps.read_token(token, b"x", known)
 
 
 def test_a_token_may_be_as_large_as_the_limit(authority, monkeypatch):
-    monkeypatch.setattr(rfc3161, "TOKEN_BYTES", len(token := authority.stamp(b"x")))
-    assert rfc3161.read(token, b"x").certificates
+    monkeypatch.setattr(timestamps, "TOKEN_BYTES", len(token := authority.stamp(b"x")))
+    assert timestamps.read_token(token, b"x").certificates
 
 
 def test_only_a_panic_is_taken_for_damage_among_what_is_no_error():
-    for raised, passed_on in ((type("PanicException", (BaseException,), {}), rfc3161.BadToken), (GeneratorExit,) * 2):
-        with pytest.raises(passed_on), rfc3161.parsing():
+    for raised, passed_on in (
+        (type("PanicException", (BaseException,), {}), timestamps.BadToken),
+        (GeneratorExit,) * 2,
+    ):
+        with pytest.raises(passed_on), timestamps.parsing():
             raise raised

@@ -4,18 +4,19 @@ import re
 import pytest
 from jsonschema import Draft202012Validator
 
-from ledger.core.format import records, schemas, strictjson
-from ledger.core.format.answer import answer_schema
+from ledger.core.format import base, records, strictjson
+from ledger.core.protocols.rules.schema import answer_schema
 from tests.core.format.examples import PRIOR, RECEIPT, START
-from tests.core.rules.answers import ABSENT, answer, finding
+from tests.core.protocols.rules.answers import ABSENT, answer, finding
 from tests.project import ROOT
+from tests.write_schemas import generate
 
 FOLDER = ROOT / "schemas"
 
 
 @pytest.fixture(scope="module")
 def generated():
-    return schemas.generate()
+    return generate()
 
 
 def test_the_files_match_the_models(generated):
@@ -39,7 +40,7 @@ def test_a_record_fits_its_schema(record, generated):
     fields = strictjson.loads(records.encode(record))
     validator.validate(fields)
     assert not validator.is_valid({**fields, "correct": True})
-    assert not validator.is_valid({**fields, "format": records.FORMAT + 1})
+    assert not validator.is_valid({**fields, "format": base.FORMAT + 1})
 
 
 def test_a_draft_fits_its_schema(generated):
@@ -64,13 +65,13 @@ def test_a_draft_fits_its_schema(generated):
     ],
 )
 def test_the_answer_schema(changes, fits):
-    assert Draft202012Validator(answer_schema()).is_valid(json.loads(answer(finding(**changes)))) == fits
+    assert Draft202012Validator(answer_schema(1)).is_valid(json.loads(answer(finding(**changes)))) == fits
 
 
 def test_an_extra_schema_is_copied_with_only_its_references_moved():
     extra = {"$defs": {"const": {"$ref": "#/$defs/b"}, "b": {}}, "properties": {"$id": {"const": {"$ref": "#/x"}}}}
     before = json.dumps(extra)
-    embedded = answer_schema(extra)["properties"]["findings"]["items"]["properties"]["extra"]
+    embedded = answer_schema(1, extra)["properties"]["findings"]["items"]["properties"]["extra"]
     assert embedded["$defs"]["const"] == {"$ref": "#/properties/findings/items/properties/extra/$defs/b"}
     assert embedded["properties"] == extra["properties"]
     embedded["properties"]["$id"]["const"].clear()

@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.core.format import sshsig
-from tests.signing.ssh import needs_openssh
+from ledger.core.format import sshkeys, sshsig
+from tests.store.keys.ssh import needs_openssh
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 SEEDS = st.binary(min_size=32, max_size=32)
@@ -55,7 +55,7 @@ class OpenSSH(Pair):
 def accepts(message, signature, key):
     try:
         sshsig.verify(message, signature, key)
-    except sshsig.SignatureError:
+    except sshkeys.SignatureError:
         return False
     return True
 

@@ -5,8 +5,9 @@ import json
 
 from jsonschema import Draft202012Validator
 
-from ledger.core.rules import answer_schema, judge
-from tests.core.rules.answers import FILES, answer, finding, frozen, judged
+from ledger.core.protocols.rules.judge import judge
+from ledger.core.protocols.rules.schema import answer_schema
+from tests.core.protocols.rules.answers import FILES, answer, finding, frozen, judged
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import offsets, survives_a_record
 
@@ -21,7 +22,7 @@ EXTRA = {
 }
 LENIENT, STRICT = frozen(), frozen(wrapping="strict")
 PRIORS = [LENIENT, STRICT, frozen(extra_schema=EXTRA), frozen(limits={"findings": 2, "repair_bytes": 12})]
-SHAPE = Draft202012Validator(answer_schema({}))
+SHAPE = Draft202012Validator(answer_schema(1, {}))
 
 
 def check(prior, raw):
@@ -83,4 +84,4 @@ def seeds():
 
 
 REACHES = {"admitted", "no_findings", "rejected"}
-TARGETS = {"answers": Target(check, seeds, PRIORS, REACHES, ["core/rules/v1/[ursw]*.py", "core/rules/hints.py"])}
+TARGETS = {"answers": Target(check, seeds, PRIORS, REACHES, ["core/protocols/rules/[jusw]*.py", "runs/hints.py"])}

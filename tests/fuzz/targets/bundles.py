@@ -7,7 +7,7 @@ import struct
 import zipfile
 import zlib
 
-from ledger.core.bundles import archive
+from ledger.core.verify.bundles import archive
 from tests.fuzz.catalogue import Target
 from tests.vectors import archives
 
@@ -15,7 +15,7 @@ from tests.vectors import archives
 def check(_, data):
     try:
         members = archive.read(data)
-    except archive.Refused as error:
+    except archive.BadArchive as error:
         return error.code
     for name in members:
         assert posixpath.normpath(f"/top/{name}") == f"/top/{name}" and "/.git/" not in f"/{name}/".lower(), name
@@ -86,7 +86,7 @@ def seeds():
 
 
 REACHES = {"read", "bundle.malformed", "bundle.unsafe", "bundle.too_large"}
-SOURCES = ["core/bundles/archive.py"]
+SOURCES = ["core/verify/bundles/archive.py"]
 TARGETS = {
     "archives": Target(check, seeds, [None], REACHES, SOURCES, "bytes"),
     "archive_fields": Target(check_fields, field_seeds, [None], REACHES, SOURCES, "closed json"),

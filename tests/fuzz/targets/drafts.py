@@ -4,18 +4,19 @@ import json
 import tomllib
 from pathlib import PurePosixPath
 
-from ledger import runtimes
-from ledger.core import rules
+from ledger import agents
+from ledger.core.errors import UsageError
 from ledger.core.format import sshsig
-from ledger.core.format.errors import UsageError
-from ledger.drafts.draft import read_draft
-from ledger.drafts.source_manifest import read_source_manifest
-from tests.commands import gate
-from tests.core.rules.answers import answer, finding, frozen
+from ledger.core.protocols import lineage, prompt
+from ledger.core.protocols.rules import judge, schema
+from ledger.drafts.draft import read_draft, read_source_manifest
+from ledger.scan import freeze
+from tests.core.protocols.rules.answers import answer, finding, frozen
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import refusal, survives_a_record
 from tests.fuzz.targets.answers import EXTRA
 from tests.project import DRAFT
+from tests.scan import gate
 
 FULL = f"""\
 corpus = "src"
@@ -60,15 +61,15 @@ def check_draft(filename, data):
     prior = frozen(conditions=draft.conditions, **draft.settings.to_json())
     assert len(prior.condition_ids) == len(draft.conditions)
     assert all(item.superseded_by in {None, *prior.condition_ids} - {item.id} for item in draft.conditions)
-    assert rules.build_prompt(prior).decode()
-    json.dumps(rules.answer_schema(draft.settings.extra_schema), allow_nan=False)
-    survives_a_record(*rules.judge(ANSWER, prior).violations)
-    rules.check_lineage(draft.conditions, {"0" * 64: draft.conditions}, [])  # it may succeed itself
+    assert prompt.build(prior).decode()
+    json.dumps(schema.answer_schema(2, draft.settings.extra_schema), allow_nan=False)
+    survives_a_record(*judge.judge(ANSWER, prior).violations)
+    lineage.check_lineage(draft.conditions, {"0" * 64: draft.conditions}, [])  # it may succeed itself
     try:
-        rules.check_framing(prior)
-        rules.check_sites(prior, [])
+        prompt.check_framing(prior)
+        freeze.check_sites(prior, [])
         if draft.settings.agent:
-            runtimes.check_spec(draft.settings.agent, draft.settings.presentation)
+            agents.check_spec(draft.settings.agent, draft.settings.presentation)
     except UsageError as error:
         return refusal(error, "prompt", "draft", "agent")
     return "read"
@@ -108,8 +109,6 @@ def manifest_seeds():
 
 NAMES, REACHES = ["file.toml", "file.json", "file.yaml"], {"read", "refused"}
 TARGETS = {
-    "drafts": Target(check_draft, draft_seeds, NAMES, REACHES, ["drafts/d*.py", "core/rules/v1/extra.py"]),
-    "manifests": Target(
-        check_manifest, manifest_seeds, NAMES, REACHES, ["drafts/source_manifest.py", "core/format/prior.py"]
-    ),
+    "drafts": Target(check_draft, draft_seeds, NAMES, REACHES, ["drafts/d*.py", "core/protocols/rules/extra.py"]),
+    "manifests": Target(check_manifest, manifest_seeds, NAMES, REACHES, ["drafts/draft.py", "core/format/prior.py"]),
 }

@@ -18,9 +18,9 @@ from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ledger.core.format import keyfiles, sshkeys, sshsig
-from ledger.core.format.errors import UsageError
-from ledger.signing import keys, loading
+from ledger.core.errors import UsageError
+from ledger.core.format import sshkeys, sshsig
+from ledger.store.keys import key_lists, loading, signing_key
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import refusal
 
@@ -72,11 +72,11 @@ def check_signature(mode, data):
     signature = {"file": data, "blob": _armoured(b"SSH SIGNATURE", data), "key": SIGNATURE}[mode]
     try:
         sshsig.verify(MESSAGE, signature, key)
-    except sshsig.SignatureError:
+    except sshkeys.SignatureError:
         return "refused"
     assert key == KEY, "one key has two spellings"
     assert _openssh_accepts(signature, key)
-    with pytest.raises(sshsig.SignatureError):
+    with pytest.raises(sshkeys.SignatureError):
         sshsig.verify(MESSAGE + b" ", signature, key)
     return "accepted"
 
@@ -95,10 +95,10 @@ _RESTRICTED = re.compile(r'(?i)(^|[\s,])(@revoked|@?cert-authority|valid-(before
 
 def check_key_list(_, data):
     try:
-        found = keyfiles.read_public_keys(data, "signers")
+        found = key_lists.read_public_keys(data, "signers")
     except UsageError as error:
         return refusal(error, "key")
-    assert found and found == keyfiles.read_public_keys("\n".join(found).encode(), "again")
+    assert found and found == key_lists.read_public_keys("\n".join(found).encode(), "again")
     text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
     lines = text.split("\n")
     with contextlib.suppress(ValueError, TypeError, RecursionError):
@@ -140,8 +140,8 @@ def check_private_key(label, data):
     with mock.patch.dict(os.environ, {loading.PASSPHRASE_VARIABLE: PASSPHRASE, "CI": "1"}, clear=True):
         public = None
         try:
-            public = keys.public_key(path)
-            signer = keys.load(path)
+            public = signing_key.public_key(path)
+            signer = signing_key.load(path)
         except UsageError as error:
             assert public is None or sshsig.key_blob(public)
             return refusal(error, "key")
@@ -177,6 +177,8 @@ TARGETS = {
     "signatures": Target(
         check_signature, signature_seeds, ["file", "blob", "key"], {"accepted", "refused"}, ["core/format/sshsig.py"]
     ),
-    "key_lists": Target(check_key_list, key_list_seeds, [None], {"read", "refused"}, ["core/format/keyfiles.py"]),
-    "private_keys": Target(check_private_key, private_key_seeds, LABELS, {"loaded", "refused"}, ["signing/loading.py"]),
+    "key_lists": Target(check_key_list, key_list_seeds, [None], {"read", "refused"}, ["store/keys/key_lists.py"]),
+    "private_keys": Target(
+        check_private_key, private_key_seeds, LABELS, {"loaded", "refused"}, ["store/keys/loading.py"]
+    ),
 }

@@ -3,26 +3,28 @@
 import json
 from functools import cache
 
-from ledger.commands import export
 from ledger.core.format import layout, records, sealing, strictjson
 from ledger.core.format.base import sha256
 from ledger.core.format.receipt import Failure
 from ledger.core.format.records import Approval, Timestamp
 from ledger.core.format.runtime import AgentPlan, AgentSpec
-from ledger.core.format.sources import MemoryTree
-from ledger.core.verifier import checks
-from ledger.core.verifier.audit import Policy
-from ledger.query import details, rows
-from ledger.query.reading import Reading
-from ledger.query.selection import Selection
-from ledger.render.terminal import log, show, verdict
+from ledger.core.verify import checks
+from ledger.core.verify.audit import Policy
+from ledger.core.verify.tree import MemoryTree
+from ledger.render.exports import write
+from ledger.render.terminal import log as terminal_log
+from ledger.render.terminal import show as terminal_show
+from ledger.render.terminal import verdict
 from ledger.render.terminal.screen import Screen
-from tests.core.verifier.books import K1, K2, Book
+from ledger.store.reading import Reading
+from ledger.views import log, show
+from ledger.views.selection import Selection
+from tests.agents.streams import Gemini, lines
+from tests.core.verify.books import K1, K2, Book
 from tests.fuzz import stories
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import offsets
 from tests.project import BAD, GOOD, answer
-from tests.runtimes.streams import Gemini, lines
 
 SEALABLE = ("Prior", "Start", "Receipt", "Approval")
 
@@ -150,16 +152,21 @@ def _inert(printed):
 
 def _terminal(reading):
     found, runs = reading.verification, list(reading.runs(None))
-    listed = rows.Log(found.result, found.problems, len(runs), len(runs), [rows.row(run) for run in runs])
-    shown = [details.Shown(found.result, found.problems, details.detail(run)) for run in runs]
+    listed = log.Log(found.result, found.problems, len(runs), len(runs), [log.row(run) for run in runs])
+    shown = [show.Shown(found.result, found.problems, show.detail(run)) for run in runs]
     assert strictjson.dumps([item.to_json() for item in (listed, *shown)])
-    _inert([*log.lines(listed, Screen()), *(line for item in shown for line in show.lines(item, Screen()))])
+    _inert(
+        [
+            *terminal_log.lines(listed, Screen()),
+            *(line for item in shown for line in terminal_show.lines(item, Screen())),
+        ]
+    )
 
 
 def _exports(reading):
     selection = Selection(reading, [run.id for run in reading.runs()])
     for name in ("sarif", "jsonld", "jsonl", "csv", "markdown"):
-        text = "".join(export._UNSIGNED[name](selection)).encode()
+        text = "".join(write._UNSIGNED[name](selection)).encode()
         assert name not in ("sarif", "jsonld") or json.loads(text)
 
 
@@ -167,7 +174,6 @@ SOURCES = [
     "core/format/records.py",
     "core/format/receipt.py",
     "core/format/trial.py",
-    "core/format/codes.py",
     "core/format/layout.py",
 ]
 TARGETS = {

@@ -6,8 +6,8 @@ import os
 import re
 from urllib.parse import quote, quote_plus
 
-from ledger.redaction.masking import Masker
-from ledger.redaction.values import MIN_LENGTH, secret_values
+from ledger.store.secrets.masking import Masker
+from ledger.store.secrets.values import MIN_LENGTH, secret_values
 from tests.fuzz.catalogue import Target
 
 CORE, APART = "Zq7xK9mW2vTb", b"\xff"
@@ -92,8 +92,8 @@ def environment_seeds():
 
 
 TARGETS = {
-    "masking": Target(check, seeds, SPELLINGS, {"masked"}, ["redaction/masking.py"]),
+    "masking": Target(check, seeds, SPELLINGS, {"masked"}, ["store/secrets/masking.py"]),
     "environments": Target(
-        check_environment, environment_seeds, PLACES, {"masked", "kept"}, ["redaction/[vsr]*.py"], "bytes"
+        check_environment, environment_seeds, PLACES, {"masked", "kept"}, ["store/secrets/[vn]*.py"], "bytes"
     ),
 }

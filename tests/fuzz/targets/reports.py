@@ -2,9 +2,9 @@
 
 from xml.etree import ElementTree
 
-from ledger.core.trials.v2 import junit
-from ledger.core.trials.v2.relay_runner import RUNNER
-from tests.core.trials.test_rules_2 import REPORT
+from ledger.core.protocols.trials import junit
+from ledger.core.protocols.trials.relay_runner import RUNNER
+from tests.core.protocols.trials.test_rules_2 import REPORT
 from tests.fuzz.catalogue import Target
 
 # The relay's runner has a reader of its own. This is all of that program but its last lines, which run the tasks.
@@ -48,4 +48,4 @@ WRAPS = [
     lambda data: b'<testsuites xmlns:x="urn:x">%s</testsuites>' % data,
     lambda data: b'<?xml version="1.0" encoding="%s"?><testsuite><testcase name="\x80"/></testsuite>' % data,
 ]
-TARGETS = {"junit": Target(check, seeds, WRAPS, {"listed", "refused"}, ["core/trials/v2/junit.py"], "bytes")}
+TARGETS = {"junit": Target(check, seeds, WRAPS, {"listed", "refused"}, ["core/protocols/trials/junit.py"], "bytes")}

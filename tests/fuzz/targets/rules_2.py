@@ -4,20 +4,20 @@ import json
 
 from jsonschema import Draft202012Validator
 
-from ledger.core import rules
 from ledger.core.format.prior import Condition
-from ledger.core.rules.v2 import words
-from ledger.query.claims import read_claim
-from tests.core.decoders import test_sarif as sarif
-from tests.core.rules.answers import FILES, answer, finding, judged
-from tests.core.rules.test_version_2 import ANALYSIS, COPY, EMPTY, FINAL, HONEST, frozen, place
+from ledger.core.protocols import prompt
+from ledger.core.protocols.rules import schema, words
+from ledger.store.claims import read_claim
+from tests.core.protocols.decoders import test_sarif as sarif
+from tests.core.protocols.rules.answers import FILES, answer, finding, judged
+from tests.core.protocols.rules.test_version_2 import ANALYSIS, COPY, EMPTY, FINAL, HONEST, frozen, place
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import offsets, survives_a_record
 from tests.fuzz.targets import answers
 
 LENIENT = frozen()
 PRIORS = [LENIENT, frozen(wrapping="strict"), frozen(extra_schema=answers.EXTRA, extra_required=True)]
-SHAPE = Draft202012Validator(rules.answer_schema({}))
+SHAPE = Draft202012Validator(schema.answer_schema(1, {}))
 ADDED = {"severity", "related", "reproducer", "rule", "level", "region", "unplaced"}
 
 
@@ -35,7 +35,7 @@ def check_quotes(item, files):
 def check_answer(prior, raw):
     found = judged(raw, prior)
     survives_a_record(*found.violations, *found.findings)
-    rules.build_correction(b"", raw, found.violations, prior.settings).decode()
+    prompt.correction(b"", raw, found.violations, prior.settings).decode()
     for item in found.findings:
         claim = read_claim(item.claim)
         if item.admitted:
@@ -133,6 +133,6 @@ def log_seeds():
 
 REACHES = answers.REACHES
 TARGETS = {
-    "answers_2": Target(check_answer, answer_seeds, PRIORS, REACHES, ["core/rules/v2/[ursw]*.py"]),
-    "sarif": Target(check_log, log_seeds, [0, 1], REACHES | {"failed"}, ["core/decoders/v2/sarif/*.py"]),
+    "answers_2": Target(check_answer, answer_seeds, PRIORS, REACHES, ["core/protocols/rules/[jusw]*.py"]),
+    "sarif": Target(check_log, log_seeds, [0, 1], REACHES | {"failed"}, ["core/protocols/decoders/sarif*.py"]),
 }

@@ -5,18 +5,20 @@ import json
 from dataclasses import replace
 from functools import partial
 
-from ledger.core import decoders
+from ledger import wording
 from ledger.core.format import strictjson
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import Settings
 from ledger.core.format.runtime import AgentPlan, AgentSpec
-from ledger.core.trials.task import File, Task
-from ledger.core.trials.v1 import relay
+from ledger.core.protocols import decoders
+from ledger.core.protocols.trials import relay
+from ledger.core.protocols.trials.tasks import File, Task
+from ledger.core.protocols.versions import NEWEST_TRIAL
 from ledger.sandboxes import base
+from tests.agents import jobs, traps
+from tests.agents.streams import EMPTY, completion
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import survives_a_record
-from tests.runtimes import jobs, traps
-from tests.runtimes.streams import EMPTY, completion
 from tests.trueforge_simulator import Simulator, call, fail, say, uploads
 
 MODEL = "scripted/m1"
@@ -29,7 +31,7 @@ def check(kind, mode, output, decoder=1, frozen=jobs.FROZEN):
     decoded = decoders.decode(plan, output, exit_code, frozen)
     assert decoded == decoders.decode(plan, output, exit_code, frozen)
     survives_a_record(decoded.failure, decoded.report, *decoded.sessions)
-    assert set(decoded.gaps) <= decoders.GAP_TEXT.keys()
+    assert set(decoded.gaps) <= wording.GAPS.keys()
     if decoded.failure:
         return "failed"
     assert decoded.answer and not exit_code
@@ -87,9 +89,9 @@ def check_relay(mode, data):
     events = list(_lines(data))
     try:
         if mode == "log":
-            exits = relay.read(data, relay.listing(FILES), TASKS)[1]
+            exits = relay.read(NEWEST_TRIAL, data, relay.listing(FILES), TASKS)[1]
         else:
-            exits = relay.reduce(events, relay.listing(FILES), TASKS)
+            exits = relay.exits(NEWEST_TRIAL, events, relay.listing(FILES), TASKS)
     except relay.RelayError as error:
         survives_a_record(base.SandboxError(error.code, str(error)).failure())
         return "refused"
@@ -108,12 +110,13 @@ def check_relay(mode, data):
 def relay_seeds():
     def script(content):
         ends = [{"name": it.name, "ended": "exit", "code": 0, "output": "ok", "cut": False} for it in TASKS]
+        ends = [end | {"in_setup": False, "tests": None} for end in ends]
         result = json.dumps({"sha256": {name: sha256(data) for name, data in uploads(content).items()}, "exits": ends})
         response = {"success": True, "response": {"exitCode": 0, "result": result}}
         return [call("exec", json.dumps({"intent": "x", "command": relay.COMMAND}), json.dumps(response)), say("DONE")]
 
     with Simulator(script) as server:
-        sandbox = base.create("trueforge", base.Options(base_url=server.url, model=MODEL))
+        sandbox = base.create("trueforge", base.SandboxSettings(base_url=server.url, model=MODEL))
         sandbox.check()
         list(sandbox.run(FILES, TASKS))
     (events,) = server.events.values()
@@ -127,10 +130,9 @@ TARGETS = {
         LIMITS,
         {"answered", "failed"},
         [
-            f"core/decoders/v1/{kind}.py",
-            "core/decoders/v1/reading.py",
-            "core/decoders/v1/[st]*.py",
-            "core/decoders/v1/log.py",
+            f"core/protocols/decoders/{kind}.py",
+            "core/protocols/decoders/trace.py",
+            "core/protocols/decoders/exchanges.py",
         ],
     )
     for kind in ("claude", "codex", "gemini", "openai", "trueforge")
@@ -163,8 +165,8 @@ TARGETS["decoders_2"] = Target(
     seeds_2,
     MODES_2,
     {"answered", "failed"},
-    [f"core/decoders/v{version}/{kind}.py" for version in (1, 2) for kind in CORRECTED],
+    [f"core/protocols/decoders/{kind}.py" for kind in CORRECTED],
 )
 TARGETS["relay"] = Target(
-    check_relay, relay_seeds, ["log", "events"], {"reduced", "refused"}, ["core/trials/v1/relay.py"]
+    check_relay, relay_seeds, ["log", "events"], {"reduced", "refused"}, ["core/protocols/trials/relay.py"]
 )

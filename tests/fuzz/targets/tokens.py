@@ -6,8 +6,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from ledger.core.format.errors import UsageError
-from ledger.core.verifier import tokens
+from ledger.core.errors import UsageError
+from ledger.core.verify import timestamps
 from tests.fuzz.catalogue import Target
 from tests.fuzz.oracles import refusal
 from tests.tsa import Authority
@@ -27,26 +27,26 @@ def _issued():
 
 @cache
 def _roots(data):
-    return tokens.load_roots(data, "roots")
+    return timestamps.load_roots(data, "roots")
 
 
 def check(mode, data):
     stamps, own, other = _issued()
     if mode == "roots":
         try:
-            roots = tokens.load_roots(data, "roots")
+            roots = timestamps.load_roots(data, "roots")
         except UsageError as error:
             return refusal(error, "timestamp")
-        state = tokens.check_token(stamps[0], MESSAGE, roots).state
+        state = timestamps.check_token(stamps[0], MESSAGE, roots).state
         assert state != "invalid", "the reader's roots made a sound token read as damaged"
         return f"roots {state}"
-    found = tokens.check_token(data, MESSAGE, _roots(own))
+    found = timestamps.check_token(data, MESSAGE, _roots(own))
     assert (found.state == "verified") == (found.time is not None) and found.reason.isprintable()
     if found.state == "verified":
         times = {re.search(rb"\x18\x0f([0-9]{14})Z", stamp)[1].decode() for stamp in stamps}
         assert re.sub(r"\D", "", found.time)[:14] in times, "the authority never signed this time"
         for message, roots in ((b"other bytes", _roots(own)), (MESSAGE, _roots(other)), (MESSAGE, None)):
-            assert tokens.check_token(data, message, roots).state != "verified"
+            assert timestamps.check_token(data, message, roots).state != "verified"
     return found.state
 
 
@@ -57,4 +57,4 @@ def seeds():
 
 
 REACHES = {"verified", "unchecked", "invalid", "roots verified"}
-TARGETS = {"tokens": Target(check, seeds, ["token", "roots"], REACHES, ["core/format/rfc3161.py"], "der")}
+TARGETS = {"tokens": Target(check, seeds, ["token", "roots"], REACHES, ["core/verify/timestamps.py"], "der")}

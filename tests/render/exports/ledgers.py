@@ -5,8 +5,8 @@ import json
 import shutil
 from types import SimpleNamespace
 
-from tests.commands import gate
 from tests.project import BAD, DRAFT, QUOTE, SOURCE, Project, answer, finding
+from tests.scan import gate
 
 HOSTILE = (
     "=cmd()|' /C calc'!A0 <script>alert(1)</script> [click](https://evil.invalid) ![i](https://evil.invalid/i.png) "

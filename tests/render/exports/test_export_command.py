@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from ledger.commands import export as action
-from ledger.render.exports import FORMATS
+from ledger import Ledger
+from ledger.render.exports import FORMATS, write
 from ledger.render.text import inert
 from tests.render.exports import ledgers
 from tests.render.exports.ledgers import export, lines
@@ -127,7 +127,7 @@ def test_out_is_written_whole_or_not_at_all(made, tmp_path, monkeypatch):
         yield "half"
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setitem(action._UNSIGNED, "jsonl", full_disk)
+    monkeypatch.setitem(write._UNSIGNED, "jsonl", full_disk)
     reply = made.project.cli("export", "--format", "jsonl", "--out", out)
     assert (reply.status, "No space left" in reply.err) == (3, True)
     assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], whole)
@@ -146,7 +146,7 @@ def test_a_pipe_is_written_to_and_not_replaced(made, tmp_path):
 
 def test_the_installed_command_and_the_api_agree_with_a_clone(made, tmp_path):
     stream = io.BytesIO()
-    assert action.export(made.project.path, "sarif", stream).result == "verified"
+    assert Ledger(made.project.path).export("sarif", stream).result == "verified"
     clone = ledgers.Project(tmp_path)
     clone.git("clone", "-q", made.project.path.parent, "clone")
     reply = clone.installed("-C", "clone/audit", "export", "--format", "sarif", env={"PYTHONIOENCODING": "ascii"})

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.commands import gate
 from tests.render.exports.ledgers import export, lines
 from tests.render.exports.test_sarif import sarif
+from tests.scan import gate
 
 pytestmark = pytest.mark.slow
 

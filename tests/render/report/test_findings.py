@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 import pytest
 
-from ledger.query import parallel
 from ledger.render.report import pages
-from tests.core.verifier.books import RealBook
+from ledger.store import audit
+from tests.core.verify.books import RealBook
 from tests.firefox import firefox
 from tests.project import QUOTE, SOURCE, answer, finding
 from tests.render.ledgers import contents
@@ -155,7 +155,7 @@ def test_pages_say_nothing_false_or_empty(sample, site, tmp_path):
 
 
 def test_several_processes_write_the_same_report(sample, site, tmp_path, monkeypatch):
-    monkeypatch.setattr(parallel, "PARALLEL_FROM", 1)
+    monkeypatch.setattr(audit, "PARALLEL_FROM", 1)
     monkeypatch.setattr("threading.active_count", lambda: 1)
     sample.project.cli("report", "--out", tmp_path)
     assert contents(tmp_path) == contents(site)

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ledger.commands.report_folder import Folder
+from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format.base import sha256
-from ledger.core.format.errors import LedgerError, UsageError
 from ledger.render.report import timeline
-from ledger.storage.corpus import REPORT_LISTING
+from ledger.render.report.folder import Folder
+from ledger.store.corpus import REPORT_LISTING
 from tests.render.ledgers import CONTROLS, contents
 
 OLD = [("index.html", b"old"), ("run/a.html", b"a"), ("run/b.html", b"b")]

@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime
 import pytest
 
 from ledger import Ledger
-from ledger.core.format.errors import UsageError
-from ledger.query import filters
+from ledger.core.errors import UsageError
+from ledger.views import filters
 from tests.render.ledgers import CONTROLS
 
 

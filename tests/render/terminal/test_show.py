@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.query import excerpts
-from ledger.query.claims import Place
+from ledger.store.claims import QuotedText
+from ledger.views import excerpts
 from tests.render.ledgers import CONTROLS, HOSTILE, SCRIPT
 
 
@@ -102,18 +102,18 @@ def test_ways_to_name_a_run(sample):
 @given(st.text("aé\n", max_size=12), st.text("qü\n", min_size=1, max_size=8), st.text("z\n", max_size=12))
 def test_an_excerpt_marks_exactly_the_quote(head, quote, tail):
     text = head + quote + tail
-    lines = excerpts.excerpt(Place("a", "", text, len(head), len(head + quote)), 1)
+    lines = excerpts.excerpt(QuotedText("a", "", text, len(head), len(head + quote)), 1)
     assert "\n".join(line.quoted for line in lines if line.in_quote) == quote.removesuffix("\n")
     assert all(line.before + line.quoted + line.after == text.split("\n")[line.number - 1] for line in lines)
 
 
 def test_a_minified_file_and_a_long_quote_are_cut_and_say_so():
     text = "a" * 500_000 + "needle" + "b" * 500_000
-    place = Place("a", "", text, 500_000, 500_006)
+    place = QuotedText("a", "", text, 500_000, 500_006)
     (line,) = excerpts.excerpt(place)
     assert line.quoted == "needle" and len(line.before + line.after) < 600
     assert sum(len(change.text) for change in excerpts.repair(place, "needle", "pin")) < 1200
-    long = excerpts.excerpt(Place("a", "", "x\n" * 5000, 0, 10_000))
+    long = excerpts.excerpt(QuotedText("a", "", "x\n" * 5000, 0, 10_000))
     assert [line.before for line in long if line.number is None] == ["4,794 lines not shown"]
 
 

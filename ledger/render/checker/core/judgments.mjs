@@ -55,7 +55,7 @@ function expectedGaps({ receipt, start, prior }, made) {
       independent_time: true,
     }),
   ];
-  if (![start.format, prior.record.format, prior.record.rules, start.agent?.decoder].includes(2)) return gaps;
+  if (![start.format, prior.record.format, prior.record.rules, start.agent?.decoder].some((it) => it >= 2)) return gaps;
   for (const { id, claim } of admitted) {
     const repairsElsewhere = claim.get("related")?.some((place) => isString(place.get("after_exact")));
     const [severity, reproducer] = [claim.get("severity"), claim.get("reproducer")];

@@ -20,7 +20,7 @@ function checkEvidence(prior) {
   const listed = (name) => prior.evidence.find((file) => file.name === name)?.sha256 ?? null;
   const allowed = {
     "manifest.json": [prior.manifest_parts.length ? null : prior.corpus_sha256],
-    "prompt.txt": [prior.prompt_sha256, prior.format === 2 && null],
+    "prompt.txt": [prior.prompt_sha256, prior.format >= 2 && null],
     "draft.txt": [prior.draft_sha256, null],
     "source-manifest.json": [prior.source_manifest?.checked ? prior.source_manifest.sha256 : null],
   };
@@ -73,10 +73,10 @@ async function checkContents(entry, records) {
 
   const inline = prior.settings.presentation === "inline" ? manifest.files : [];
   entry.stores = [...prior.manifest_parts, ...inline.map((file) => file.sha256)];
-  const allowed = new Set([...entry.stores, ...(prior.format === 2 ? manifest.files.map((file) => file.sha256) : [])]);
+  const allowed = new Set([...entry.stores, ...(prior.format >= 2 ? manifest.files.map((file) => file.sha256) : [])]);
   agrees(
     prior.corpus_files.every((hash) => allowed.has(hash)) &&
-      (prior.format === 2 || new Set(prior.corpus_files).size === allowed.size),
+      (prior.format >= 2 || new Set(prior.corpus_files).size === allowed.size),
     "The files that it stores are not those of its manifest.",
   );
   agrees(inline.reduce((sum, file) => sum + Number(file.size), 0) <= 96 * 2 ** 20, "Its files are too large.");

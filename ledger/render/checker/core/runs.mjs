@@ -32,9 +32,12 @@ function checkStart(entry, records) {
   matches(prior.record.type === "Prior", "What it names as its prior is none.");
   matches(entry.wasSealed === prior.wasSealed, "Only one of it and its prior is sealed.");
   matches((start.kind === "trial") === (start.trial !== null), "Its kind does not go with its plan.");
-  if ((start.agent && !isKnownAgent(start.agent)) || (start.trial && ![1, 2].includes(start.trial.rules))) {
+  const named = start.trial ? [start.trial.rules] : [start.gaps ?? 1, start.agent?.decoder ?? 2];
+  if ((start.agent && !isKnownAgent(start.agent)) || named.some((it) => it > 2) || start.trial?.rules < 1) {
     throw new Problem("record.unknown_format", "Its agent or its rules are later than this page knows.", false);
   }
+  const current = start.format < 3 ? prior.record.format < 3 : named.every((it) => it === 2);
+  matches(current, "It names an older format or version than its release recorded.");
   if (start.sealed || !prior.record.settings) return;
   if (start.kind === "judgment") checkAgent(start, prior.record.settings);
   entry.prior = prior;

@@ -114,7 +114,8 @@ export async function checkTrial(entry, records) {
   if (!subject || start.trial.retest) return;
   const { type, kind, run, prior_sha256 } = subject.record;
   derives(type === "Receipt" && kind === "judgment" && run === start.trial.run, "subject");
-  derives(prior_sha256 === start.prior_sha256 && start.trial.rules === entry.prior.record.rules, "prior or its rules");
+  const tied = start.format >= 3 || start.trial.rules === entry.prior.record.rules;
+  derives(prior_sha256 === start.prior_sha256 && tied, "prior or its rules");
   if (!subject.recomputed) return;
   const finding = subject.findings.find(({ id, admitted }) => admitted && id === start.trial.finding);
   derives(finding, "finding");

@@ -15,7 +15,7 @@ const SCHEMAS = new Map(
 );
 
 export const RECORD_NAMES = [...SCHEMAS.keys()].map((type) => `${type.toLowerCase()}.json`);
-export const isKnown = (format, type) => (format === 1n ? FORMAT_1.includes(type) : format === 2n && SCHEMAS.has(type));
+export const isKnown = (format, type) => (format === 1n ? FORMAT_1.includes(type) : [2n, 3n].includes(format) && SCHEMAS.has(type));
 
 export const JSON_TYPES = new Map([
   ["null", (value) => value === null],
@@ -68,7 +68,7 @@ function fitObject(value, schema, context, where) {
     if (!value.has(key) && "default" in field) {
       return [key, field.type === "object" ? new Map() : field.default];
     }
-    formed(!value.has(key) || (field["x-format"] ?? 1) <= context.format, `${where}.${key} is not of format 1.`);
+    formed(!value.has(key) || (field["x-format"] ?? 1) <= context.format, `${where}.${key} is not of this format.`);
     return [key, fit(value.has(key) ? value.get(key) : new Map(), field, context, `${where}.${key}`)];
   });
   return Object.fromEntries(fields);
@@ -124,7 +124,7 @@ export async function wellFormed(value) {
     record.settings?.reviewers ?? [],
   ].flat();
   for (const key of keys) formed(await isKey(key), "It lists something that is no key.");
-  formed(record.format === 2 || !hasValueOfFormat2(record, keys), "It has a value that format 1 lacks.");
+  formed(record.format >= 2 || !hasValueOfFormat2(record, keys), "It has a value that format 1 lacks.");
   if (record.type === "Prior") checkPriorFields(record);
   formed(!record.trial?.reproducer || isArgv(record.trial.reproducer.argv), "Its reproducer is no command.");
   return record;

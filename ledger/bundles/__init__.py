@@ -1,0 +1,1 @@
+"""One finding for a maintainer, and the maintainer's answer."""

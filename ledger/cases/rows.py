@@ -1,0 +1,102 @@
+"""A case as `findings`, `scan` and `triage` list it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ledger.cases.casebook import Casebook, CaseView, rank
+from ledger.cases.model import STATUSES, CaseDecision, Occurrence, Status
+from ledger.cases.status import Effect
+from ledger.core.format import sshsig
+from ledger.core.format.base import Result
+from ledger.core.format.records import Review
+
+
+@dataclass(frozen=True, slots=True)
+class OccurrenceRow(Result):
+    """`path` and `line` are those of that run. `inherited` is the status of a decision that stood before it."""
+
+    run: str
+    finding: str
+    prior_sha256: str
+    path: str | None
+    line: int | None
+    inherited: Status | None
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionRow(Result):
+    """A `triage`, a counting `review` or a `retest`. Its `effect` says whether it still holds, or why not."""
+
+    kind: str
+    status: Status
+    because: str | None
+    effect: Effect
+    signer: str
+    created: str
+    sha256: str
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class CaseRow(Result):
+    """`path` is inside the corpus, and `line` is null once the quote has gone.
+
+    Both are of the newest code if `current`, and otherwise of the last in which the ledger could see the quote.
+    `edited` says that the quote has changed since it was last reported, and `pull_request` that only pull requests
+    have had the case. `condition` is the agent's latest name for it.
+    """
+
+    id: str
+    status: Status
+    path: str | None
+    line: int | None
+    repository_path: str | None
+    current: bool
+    edited: bool
+    severity: str | None
+    rule: str | None
+    condition: str | None
+    priors: list[str]
+    pull_request: bool
+    sealed: bool
+    occurrences: list[OccurrenceRow]
+    decisions: list[DecisionRow]
+
+
+def row(case: CaseView) -> CaseRow:
+    state, location, reported = case.state, case.location, case.latest.quote
+    return CaseRow(
+        id=case.id,
+        status=case.status,
+        path=case.path,
+        line=case.line,
+        repository_path=case.repository_path,
+        current=state.current,
+        edited=bool(location and reported and location.quote.code != reported.code),
+        severity=case.severity,
+        rule=case.statement.rule,
+        condition=case.statement.condition,
+        priors=case.names,
+        pull_request=case.pull_request,
+        sealed=case.sealed,
+        occurrences=[_occurrence(case, item) for item in case.occurrences],
+        decisions=[decision_row(case.book, decision, effect) for decision, effect in state.effects.items()],
+    )
+
+
+def _occurrence(case: CaseView, item: Occurrence) -> OccurrenceRow:
+    said, decision = case.book.statements[item.id], case.inherited.get(item.id)
+    return OccurrenceRow(
+        item.run, item.finding, item.version, said.path, said.line, decision.status if decision else None
+    )
+
+
+def decision_row(book: Casebook, decision: CaseDecision, effect: Effect = "holds") -> DecisionRow:
+    entry = book.reading.audit.entries[decision.record]
+    record = book.triages.get(decision.record) or (entry.kept if isinstance(entry.kept, Review) else None)
+    because, signer = record.because if record else None, sshsig.fingerprint(entry.signer)
+    return DecisionRow(decision.kind, decision.status, because, effect, signer, entry.created, entry.sha256, entry.path)
+
+
+def by_urgency(cases: Iterable[CaseView]) -> list[CaseView]:
+    return sorted(cases, key=lambda it: (STATUSES.index(it.status), -rank(it.severity), it.path or "", it.line or 0))

@@ -1,0 +1,76 @@
+"""The log of a request to a chat-completions endpoint."""
+
+import re
+
+from ledger.core.format.receipt import Failure
+from ledger.core.protocols.decoders import exchanges, trace, values
+from ledger.core.protocols.decoders.trace import Call, Decoded, Output, Trace, chat_message, usage
+from ledger.core.protocols.prompt import build
+
+# A server may drop most of a prompt, and only `usage` shows it.
+# Tokenizers split text into words and numbers first, so each of these costs a token or more. Other scripts have no
+# spaces to go by, and 32 bytes of them are ten characters or more.
+_TOKEN = re.compile(rb"[A-Za-z]+|[0-9]+|[\x80-\xff]{32}")
+_MARGIN = 1024  # tokens, for a tokenizer that joins words
+_BYTES_PER_TOKEN = 5  # code and prose usually have 3 to 4.5
+
+
+def _read(output: bytes) -> Trace:
+    logged = exchanges.read(output)
+    # Every request but the last was made again, whatever the reason.
+    reading = Trace(retries=[exchange.as_retry() for exchange in logged[:-1]])
+    if not logged:
+        reading.fail("runtime.incomplete", "runtime", "No reply from the server was recorded.")
+        return reading
+    reading.failure = logged[-1].failure()
+    if reading.failure:
+        return reading
+    reply = logged[-1].response
+    reading.sessions = [values.text(reply, "id")]
+    reading.model = values.text(reply, "model")
+    reading.longest_turn = values.count(reply, "usage", "completion_tokens")
+    reading.usage = usage(values.count(reply, "usage", "prompt_tokens"), reading.longest_turn)
+    choices = values.objects(reply, "choices")
+    # A gateway that has already sent its status reports an error in the body.
+    for part in (reply, *choices):
+        if values.at(part, "error") or values.at(part, "finish_reason") in ("error", "abort"):
+            reading.fail("runtime.error", "runtime", f"The server reported an error: {values.complaint(part)}")
+    if len(choices) != 1 or not values.mapping(choices[0], "message"):
+        found = values.brief(reply, 100)
+        reading.fail("runtime.bad_trace", "runtime", f"The reply is not one chat completion: {found}")
+        return reading
+    message = choices[0]["message"]
+    reading.traced, reading.turns = True, 1
+    asked = values.objects(message, "tool_calls")
+    if message.get("function_call"):
+        asked.append({"function": message["function_call"]})
+    for call in asked:
+        name, arguments = values.text(call, "function", "name") or "", values.at(call, "function", "arguments")
+        reading.calls.append(Call(values.text(call, "id"), name, arguments))
+    chat_message(reading, message, choices[0].get("finish_reason"))
+    if reading.calls:
+        name = values.brief(reading.calls[0].name)
+        reading.fail("agent.tool_not_allowed", "agent", f"The model called {name}, though it was offered no tools.")
+    return reading
+
+
+def decode(output: Output) -> Decoded:
+    reading = _read(output.data)  # it fails any tool call, since a server is offered no tools
+    if not (reading.traced and output.switches.checks_prompt_tokens):  # untraced, there is no completion
+        return trace.conclude(output, reading)
+    prompt, counted = build(output.frozen), _prompt_tokens(exchanges.read(output.data)[-1])
+    fewest = sum(1 for _ in _TOKEN.finditer(prompt)) - _MARGIN
+    if 0 < counted < fewest:
+        message = (
+            f"The server counted {counted:,} tokens in a prompt that has at least {fewest:,}, so the model saw only a "
+            "part of it. Give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), or present fewer files."
+        )
+        reading.failure = Failure(code="runtime.prompt_truncated", party="runtime", message=message)
+    return trace.conclude(output, reading, ["whole_prompt"] if counted * _BYTES_PER_TOKEN < len(prompt) else [])
+
+
+def _prompt_tokens(reply: exchanges.Exchange) -> int:
+    """Return 0 if the server does not say. A count below that of the cached tokens has left those out."""
+    counted = values.count(reply.response, "usage", "prompt_tokens") or 0
+    cached = values.count(reply.response, "usage", "prompt_tokens_details", "cached_tokens") or 0
+    return counted + cached if cached > counted else counted

@@ -1,0 +1,1 @@
+"""What a trial runs, and what its exits mean."""

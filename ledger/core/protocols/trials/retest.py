@@ -1,0 +1,115 @@
+"""A retest: the deciding command of a demonstrated trial, run twice on newer code with no repair."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from ledger.core.format.patterns import below, joined
+from ledger.core.format.prior import Frozen
+from ledger.core.format.trial import Copies, Isolation, Tests, TrialReport
+from ledger.core.protocols.gaps import Key
+from ledger.core.protocols.trials import paths, plan
+from ledger.core.protocols.trials.plan import clashing
+from ledger.core.protocols.trials.results import NAMED_TESTS, CommandOutcome, Decision, unusable
+from ledger.core.protocols.trials.tasks import Exit
+
+
+class Retest(plan.Trial):
+    def __init__(self, version: int, demonstrated: plan.Trial, fixed: list[str], newest: Frozen) -> None:
+        super().__init__(version, newest, demonstrated.finding, demonstrated.reproducer, demonstrated.attached)
+        self._earlier, self._fixed = demonstrated, set(fixed)
+
+    @cached_property
+    def changes(self) -> Mapping[str, plan.FileChange]:
+        return {}
+
+    @cached_property
+    def copies(self) -> Copies:
+        original = plan.digest({path: file.sha256 for path, file in self.files.items()})
+        return Copies(original=original, sabotaged=None, repaired=None)
+
+    def _moved(self, path: str) -> str:
+        """Follow the corpus folder, which may lie elsewhere in the newer copy."""
+        then, now = paths.layout(self._earlier.frozen).corpus, paths.layout(self.frozen).corpus
+        inside = "" if path == then else below(then, path)
+        return path if inside is None else joined(now, inside)
+
+    @cached_property
+    def steps(self) -> Sequence[plan.Planned]:
+        first = self._earlier.deciding
+        assert first
+        brought = {self._moved(path): file for path, file in first.task.overlay.items()}
+        if clash := clashing(brought, self.files, self.frozen):
+            raise plan.Mismatch(f"Its reproducer would write {clash}, where only a new file or a test may go.")
+        task = replace(first.task, cwd=self._moved(first.task.cwd), overlay=brought)
+        return [
+            plan.Planned(first.command, "original", None, replace(task, name=task.name + suffix), round)
+            for round, suffix in ((1, ""), (2, "-2"))
+        ]
+
+    def report(self, run: str, exits: Sequence[Exit], isolation: Isolation) -> TrialReport:
+        result, reason, tests = self._decide(CommandOutcome(exits))
+        return TrialReport(
+            run=run,
+            finding=self.finding.id,
+            result=result,
+            reason=reason,
+            frozen=self.reproducer is None,
+            probe=None,
+            probes=[],
+            steps=plan.recorded_steps(self.steps, exits),
+            isolation=isolation,
+            patch_sha256=None,
+            tests=tests,
+        )
+
+    def _decide(self, now: CommandOutcome) -> Decision:
+        if now.in_setup:
+            return Decision("inconclusive", "setup_failed")
+        if reason := next(filter(None, map(unusable, now.exits)), None):
+            return Decision("inconclusive", reason)
+        if not self._fixed:
+            if now.flaky or now.not_collected:
+                return Decision("inconclusive", "flaky" if now.flaky else "not_collected")
+            return Decision("fixed" if now.clean else "still_fails")
+        # Only the tests that the repair made pass speak of this fault. Others may fail for reasons of their own.
+        # But a list that is full may have been cut, and then any test may be one of them.
+        named = self._fixed | now.failing | now.unstable if len(self._fixed) >= NAMED_TESTS else self._fixed
+        tests = Tests(
+            fixed=sorted(named & now.passing),
+            broken=[],
+            still_failing=sorted(named & now.failing)[:NAMED_TESTS],
+            unstable=sorted(named & now.unstable)[:NAMED_TESTS],
+            still_passing=len(now.passing - named),
+        )
+        if tests.still_failing:
+            return Decision("still_fails", None, tests)
+        if named <= now.passing:
+            if now.accounted_for or now.unstable:
+                return Decision("fixed", None, tests)
+            return Decision("inconclusive", "flaky", tests) if now.flaky else Decision("still_fails", None, tests)
+        if tests.unstable or now.not_collected:
+            return Decision("inconclusive", "flaky" if tests.unstable else "not_collected", tests)
+        return Decision("inconclusive", "test_missing" if now.reported else "no_report", tests)
+
+    def gaps(self, report: TrialReport) -> list[Key]:
+        fixed = report.result == "fixed"
+        of_finding = {
+            "classification": True,
+            "consequence": True,
+            "fix_complete": fixed,
+            "tests_ran": not self._fixed,
+            "report_honest": bool(self._fixed),
+            "test_untouched": fixed and self._tests_changed(),
+            "frozen_command": not report.frozen,
+        }
+        return plan.open_points(report, of_finding)
+
+    def _tests_changed(self) -> bool:
+        then, task = self._earlier.frozen, self.steps[0].task
+        named = {joined(task.cwd, word.removeprefix("./")) for word in task.argv}
+        return any(
+            moved not in self.files or self.files[moved].sha256 != file.sha256
+            for path, file in self._earlier.files.items()
+            if (moved := self._moved(path)) in named or paths.is_test(then.settings, paths.layout(then).corpus, path)
+        )

@@ -1,1 +1,0 @@
-"""Sigsum's formats and proofs, checked offline. Nothing here knows about ledgers."""

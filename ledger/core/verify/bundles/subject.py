@@ -1,0 +1,153 @@
+"""What a bundle is about, opened from its records, and which records and files belong in it."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from ledger.core.format import corpus, layout
+from ledger.core.format.base import Record
+from ledger.core.format.prior import Frozen
+from ledger.core.format.receipt import Finding
+from ledger.core.format.records import Prior, Receipt, Review, Start, Withdrawal
+from ledger.core.format.trial import TrialReport
+from ledger.core.protocols.trials.plan import Trial
+from ledger.core.verify import reviews, trials
+from ledger.core.verify.audit import Audit
+from ledger.core.verify.bundles.archive import BundleIndex
+from ledger.core.verify.entries import Entry, RunEntry
+
+# Records that say something of the one that they name.
+_ABOUT_ANOTHER = ("Timestamp", "Disclosure")
+
+
+class IndexMismatch(ValueError):
+    """The index does not fit the records."""
+
+
+class NotRecomputed(ValueError):
+    """A record that the index names was not recomputed, for a reason that the verifier has reported."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`trial` is the one that `report` came from, or else the finding as it would be tried."""
+
+    index: BundleIndex
+    prior: Prior
+    frozen: Frozen
+    receipt: Receipt
+    finding: Finding
+    trial: Trial
+    report: TrialReport | None
+    gaps: frozenset[str]
+    verdicts: list[str]
+    core: list[Entry]
+
+    @cached_property
+    def folder(self) -> str:
+        """The corpus folder, from the top of the project. It is "" for the top itself."""
+        if self.prior.source:
+            return "" if self.prior.source.folder == "." else self.prior.source.folder
+        if self.frozen.manifest.layout:
+            return self.frozen.manifest.layout.corpus
+        written = (self.frozen.settings.corpus or "").removeprefix("./").removesuffix("/")
+        plain = not re.search(r"^~|[\\:\0]", written) and {"", ".", "..", ".git"}.isdisjoint(written.lower().split("/"))
+        return written if plain else ""
+
+    @cached_property
+    def top(self) -> str:
+        """The folder of the project that the top of a trial's copy stands for."""
+        given = self.frozen.manifest.layout
+        if not (self.trial.protocol.whole_project and given and given.corpus):
+            return self.folder
+        return self.folder.removesuffix(f"/{given.corpus}") if self.folder.endswith(f"/{given.corpus}") else ""
+
+    @property
+    def commit(self) -> str | None:
+        source = self.prior.source
+        return (source.code_commit or source.commit) if source else None
+
+    @property
+    def path(self) -> str:
+        """The cited file, from the top of the project."""
+        return joined(self.folder, str(self.finding.path))
+
+
+def joined(*parts: str) -> str:
+    return "/".join(filter(None, parts))
+
+
+def open_subject(audit: Audit, index: BundleIndex) -> Subject:
+    """Raises `Mismatch` or `NotRecomputed`."""
+    run, receipt = _closed(audit, index.receipt)
+    finding = next((item for item in receipt.findings if item.id == index.finding and item.admitted), None)
+    if finding is None:
+        raise IndexMismatch(f"its receipt has no admitted finding {index.finding}")
+    if (frozen := audit.frozen(run.prior)) is None:
+        raise NotRecomputed
+    runs, report, gaps = [run], None, {gap.code for gap in receipt.not_established if gap.finding is None}
+    # Only its patch is used. A bundle of version 1 has that of the protocol that came with the rules.
+    trial: Trial | None = Trial(min(frozen.rules, 2), frozen, finding)
+    if index.trial:
+        tried, closing = _closed(audit, index.trial)
+        report, plan = closing.trial, audit.record(tried.start, Start).trial
+        if report is None or plan is None or plan.retest or plan.subject != index.receipt:
+            raise IndexMismatch("its trial is not a trial of that receipt that reached a result")
+        if report.finding != finding.id:
+            raise IndexMismatch("its trial is of another finding")
+        runs, trial = [run, tried], trials.open_trial(audit, tried)
+        gaps |= {gap.code for gap in closing.not_established}
+    if trial is None:
+        raise NotRecomputed
+    _check_attempts(index, report)
+    verdicts = [str(item.review.verdict) for item in reviews.valid(audit) if is_review_of(item.review, index)]
+    prior = audit.record(audit.entries[run.prior], Prior)
+    return Subject(index, prior, frozen, receipt, finding, trial, report, frozenset(gaps), verdicts, core(audit, runs))
+
+
+def _closed(audit: Audit, id: str) -> tuple[RunEntry, Receipt]:
+    for run in audit.runs.values():
+        for closing in run.receipts:
+            if closing.entry.sha256 == id:
+                if not (closing.recomputed and closing.entry.counted):
+                    raise NotRecomputed
+                return run, audit.record(closing.entry, Receipt)
+    if any(entry.type == "unknown" for entry in audit.others):
+        raise NotRecomputed
+    raise IndexMismatch(f"it names the receipt {id}, which is not here")
+
+
+def _check_attempts(index: BundleIndex, report: TrialReport | None) -> None:
+    counts, shown = index.attempts, bool(report and report.result == "demonstrated")
+    others = counts.trials - counts.demonstrated
+    if not 1 <= counts.runs <= counts.ledger_runs or counts.demonstrated < shown or others < bool(report) - shown:
+        raise IndexMismatch("it counts fewer attempts than the bundle holds")
+
+
+def is_review_of(review: Review, index: BundleIndex) -> bool:
+    return (review.subject, review.finding) == (index.receipt, index.finding)
+
+
+def core(audit: Audit, runs: Iterable[RunEntry]) -> list[Entry]:
+    """Return the key records, and the prior, the start and every receipt of each run."""
+    found = [entry for entry in audit.others if entry.path.startswith(f"{layout.KEYS}/")]
+    for run in runs:
+        found += [audit.entries[run.prior], run.start, *(closing.entry for closing in run.receipts)]
+    return list(dict.fromkeys(found))
+
+
+def attached(audit: Audit, index: BundleIndex, held: Collection[Entry], bound: Mapping[str, str]) -> list[Entry]:
+    """Return the records that speak of this finding, of a record in `held`, or of a file in `bound`."""
+    ids = {entry.sha256 for entry in held}
+    found = [item.entry for item in reviews.valid(audit) if is_review_of(item.review, index)]
+    found += [entry for entry, it in audit.kept(Withdrawal) if bound.get(it.path) == it.file_sha256]
+    return found + [it for it in audit.others if it.type in _ABOUT_ANOTHER and it.counted and ids.issuperset(it.names)]
+
+
+def files_of(entry: Entry, whole: Record, sealed: str | None, frozen: Frozen | None) -> dict[str, str]:
+    """Map each file that a record binds to its hash. `sealed` is the commitment in the published record."""
+    opening = {layout.beside(entry.path, layout.OPENING): sealed} if sealed else {}
+    # A prior may leave it to its predecessors to store what it shares with them.
+    shared = corpus.stored(whole, frozen) if isinstance(whole, Prior) else ()
+    return layout.bound_files(whole, entry.path) | opening | {layout.corpus_path(id): id for id in shared}

@@ -1,1 +1,0 @@
-"""HTTP clients: for agents' servers, transparency logs and timestamp authorities."""

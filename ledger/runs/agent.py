@@ -1,0 +1,214 @@
+"""Running an agent under a frozen prior."""
+
+import logging
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ledger import agents
+from ledger.agents import base
+from ledger.core.errors import UsageError
+from ledger.core.format import layout, limits
+from ledger.core.format.prior import Settings
+from ledger.core.format.receipt import Corrected, Failure, Session
+from ledger.core.format.runtime import AgentPlan, AgentSpec
+from ledger.core.protocols.conclusion import has_trace
+from ledger.core.protocols.prompt import correction
+from ledger.core.protocols.versions import NEWEST_DECODER
+from ledger.options import RunOptions
+from ledger.runs import agent_inputs, priors, receipts
+from ledger.runs.agent_inputs import AgentInputs
+from ledger.runs.attempt import Attempt, Enrolment
+from ledger.runs.interrupts import Interrupted, Interrupts
+from ledger.runs.results import RunResult
+from ledger.store import copies, files, git
+from ledger.store.keys import loading, signing_key
+from ledger.store.records import OpenPrior
+from ledger.store.secrets.masking import Masker
+from ledger.store.spool import Overflow
+from ledger.store.vault import Vault
+from ledger.store.writer import Writer
+
+log = logging.getLogger("ledger")
+
+_NEVER_LAUNCHED = ("agent.not_found", "agent.not_started", "agent.prompt_too_long", "sandbox.unavailable")
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A run's options, joined with what its prior froze."""
+
+    command: list[str]
+    options: RunOptions
+    spec: AgentSpec
+    timeout: float
+
+    @classmethod
+    def of(cls, settings: Settings, rules: int, command: list[str], options: RunOptions) -> "Launch":
+        """Raise `UsageError` unless a prior with these settings and rules could be run so."""
+        if any("\0" in word for word in command):
+            raise UsageError("agent.command", "The command holds a NUL character, which no program can be given.")
+        spec = agents.resolve(settings.agent, options.spec, command, options.base_url, settings.presentation)
+        runtime, frozen = agents.of(spec), settings.limits.timeout
+        if options.isolate and not runtime.local:
+            raise UsageError("agent.unsupported_setting", f"--isolate confines a program, and {spec.kind} is a server.")
+        if rules < runtime.oldest_rules:
+            needed = f"rules = {runtime.oldest_rules}"
+            message = f"--agent {spec.kind} needs later rules than this prior has. Freeze its draft with {needed}."
+            raise UsageError("agent.unsupported_setting", message)
+        if frozen and options.timeout and options.timeout > frozen:
+            message = f"--timeout {options.timeout:g} is longer than the {frozen:g} seconds that the prior froze."
+            raise UsageError("run.timeout", message)
+        return cls(command, options, spec, float(options.timeout or frozen or limits.TIMEOUT_SECONDS))
+
+
+def execute(
+    writer: Writer, reference: str, command: list[str], options: RunOptions, enrolment: Enrolment | None = None
+) -> RunResult:
+    """Where the prior allows corrections, there may be several runs, and the result is the last one's."""
+    prior = priors.open_for_run(writer, reference)
+    settings = prior.frozen.settings
+    launch = Launch.of(settings, prior.frozen.rules, command, options)
+    spec, runtime, masker = launch.spec, agents.of(launch.spec), writer.masker(prior=prior)
+    plan = AgentPlan(
+        spec=_public(spec, settings.agent, masker) if runtime.model_may_be_path else spec,
+        decoder=NEWEST_DECODER,
+        command=masker.mask_command(runtime.argv(spec, command)),
+        in_corpus=options.in_corpus or runtime.needs_corpus(command),
+        standard_command=runtime.local and not command,
+    )
+    sessions = named_sessions(options.sessions, "flag", masker)
+    opened = partial(
+        Attempt.open, writer, prior, options, timeout=launch.timeout, sessions=sessions, agent=plan, enrolment=enrolment
+    )
+    # A study passes the signal on to its own loop, which stops there.
+    with Interrupts(redeliver=writer.pass_signals or enrolment is not None) as interrupts, files.disk_errors():
+        attempt = opened()
+        result = _carry_out(attempt, plan, launch, prior.prompt, interrupts)
+        # In a study, the first answer decides the slot.
+        for _ in range(settings.limits.corrections if runtime.reads_prompt and not enrolment else 0):
+            if result.outcome != "rejected" or result.published is False or interrupts.received:
+                break
+            # An answer that held a secret was not kept, and is not sent anywhere either.
+            if (answer := attempt.closed_with["evidence"].get(layout.RESPONSE)) is None:
+                break
+            log.warning("Run %s was rejected, so its answer goes back for a correction.", result.run)
+            prompt = correction(prior.prompt, answer, attempt.closed_with["violations"], settings)
+            attempt = opened(corrects=Corrected(run=result.run, receipt=result.sha256))
+            result = _carry_out(attempt, plan, launch, prompt, interrupts)
+        return result
+
+
+def _carry_out(attempt: Attempt, plan: AgentPlan, launch: Launch, prompt: bytes, interrupts: Interrupts) -> RunResult:
+    began = None
+    try:
+        with interrupts.allowed():
+            inputs = prepare(attempt, attempt.prior, launch.options.corpus)
+            if isinstance(inputs, Failure):
+                ending = base.Ending(stop=inputs)
+            else:
+                if attempt.start.corrects:
+                    inputs.prompt_file.write_bytes(prompt)
+                began = time.monotonic()
+                ending = _launch(attempt, plan, launch, inputs, prompt)
+    except Interrupted as interruption:
+        ending = base.Ending(stop=interruption.failure)
+    except Exception as error:
+        ending = base.Ending(stop=own_failure(error))
+    milliseconds = None if began is None else round((time.monotonic() - began) * 1000)
+    launched = began is not None and not (ending.stop and ending.stop.code in _NEVER_LAUNCHED)
+    return attempt.end(
+        ending.stop,
+        exit_code=ending.exit_code,
+        signal=ending.signal,
+        milliseconds=milliseconds,
+        version=ending.version,
+        isolated=launch.options.isolate if launched and agents.of(launch.spec).local else None,
+    )
+
+
+def _public(spec: AgentSpec, frozen: AgentSpec | None, masker: Masker) -> AgentSpec:
+    """Mask a --model that is a file's path, as for a local server."""
+    if spec.model and os.path.isabs(spec.model) and not (frozen and frozen.model):
+        return spec.model_copy(update={"model": masker.mask_text(spec.model)})
+    return spec
+
+
+def prepare(attempt: Attempt, prior: OpenPrior, corpus: Path | None) -> AgentInputs | Failure:
+    place = attempt.writer.place
+    return attempt.refusal or agent_inputs.lay_out(place, prior, attempt.spool, copies.folder_of(place, prior, corpus))
+
+
+def own_failure(error: Exception) -> Failure:
+    if isinstance(error, OSError):
+        return Failure(code="disk.error", message=f"The recorder could not write: {error.strerror}.", party="ledger")
+    return Failure(code="ledger.error", message=f"The recorder failed: {type(error).__name__}: {error}", party="ledger")
+
+
+def named_sessions(ids: Sequence[str], source: str, masker: Masker) -> list[Session]:
+    return [receipts.session(id, source, masker) for id in dict.fromkeys(ids)]
+
+
+def _isolation(writer: Writer, inputs: AgentInputs) -> base.Confinement:
+    places = [place for place in (writer.place, writer.place.checkout) if place]
+    paths = [
+        *signing_key.ways_to_sign(writer.key),
+        *(Path(os.path.expanduser(it)).absolute() for it in ("~/.ssh", "~/.gnupg")),
+    ]
+    return base.Confinement(
+        hidden=[*paths, signing_key.default_path().parent, Vault("").folder, *(place.state for place in places)],
+        read_only=[folder for place in places for folder in (place.top, place.git_dir)],
+        writable=[inputs.session_file],
+    )
+
+
+def _launch(attempt: Attempt, plan: AgentPlan, launch: Launch, inputs: AgentInputs, prompt: bytes) -> base.Ending:
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in (loading.KEY_VARIABLE, loading.PASSPHRASE_VARIABLE)
+    }
+    env.update(
+        LEDGER_RUN_ID=attempt.start.run,
+        LEDGER_PROMPT_FILE=str(inputs.prompt_file),
+        LEDGER_SCHEMA_FILE=str(inputs.schema_file),
+        LEDGER_CORPUS_DIR=str(inputs.corpus_dir),
+        LEDGER_SESSION_FILE=str(inputs.session_file),
+    )
+    if plan.in_corpus:
+        # Under a git hook, these would lead git in the copy back to the user's repository.
+        env = {name: value for name, value in env.items() if name not in git.INHERITED} | {
+            "PWD": str(inputs.corpus_dir)
+        }
+    limit = limits.TRACE_BYTES if has_trace(plan) else attempt.prior.frozen.settings.limits.answer_bytes
+    try:
+        with attempt.spool.capture(limit) as capture:
+            job = base.Job(
+                spec=launch.spec,
+                command=launch.command,
+                base_url=launch.options.base_url,
+                prompt=prompt,
+                schema=inputs.schema,
+                schema_file=inputs.schema_file,
+                cwd=inputs.corpus_dir if plan.in_corpus else Path.cwd(),
+                env=env,
+                timeout=launch.timeout,
+                output=capture.output,
+                stderr=capture.stderr,
+                presentation=attempt.prior.frozen.settings.presentation,
+                isolation=_isolation(attempt.writer, inputs) if launch.options.isolate else None,
+            )
+            ending = agents.of(job.spec).launch(job)
+    except Overflow as overflow:
+        if overflow.args[0] == "output" and not has_trace(plan):
+            return base.Ending()  # what was kept is enough for the rules to reject it
+        what = (
+            f"a trace of over {limit // limits.MIB} MiB" if overflow.args[0] == "output" else "over 256 MiB to stderr"
+        )
+        return base.Ending(stop=Failure(code="agent.output_limit", message=f"The agent wrote {what}.", party="agent"))
+    if ending.stop and ending.stop.code in _NEVER_LAUNCHED and not attempt.spool.read("output"):
+        (attempt.spool.folder / "output").unlink()  # no answer, which is not the same as an empty one
+    return ending

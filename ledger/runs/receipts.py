@@ -1,0 +1,185 @@
+"""From a run's spool to the fields of its receipt, with nothing in them that must stay private."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ledger import wording
+from ledger.core.errors import UsageError
+from ledger.core.format import layout, limits, receipt
+from ledger.core.format.base import sha256
+from ledger.core.format.prior import CorpusFile, Frozen, Unavailable
+from ledger.core.format.receipt import Execution, Failure, Finding, NotRetained, Session, Violation
+from ledger.core.format.records import Prior, Start
+from ledger.core.protocols import gaps
+from ledger.core.protocols.conclusion import Conclusion, conclude, has_trace, verdict
+from ledger.documents import decode
+from ledger.runs.hints import Hints
+from ledger.store.secrets.masking import Masker
+from ledger.store.spool import TAIL, Spool
+from ledger.store.vault import Material
+
+_SESSIONS = 100
+_SESSION_CHARACTERS = 256
+_MARGIN = 16 * limits.KIB
+_WITHHELD = "Withheld, because the answer held a secret."
+
+
+def build(
+    prior: Prior, frozen: Frozen, start: Start, spool: Spool, masker: Masker, execution: Execution, stop: Failure | None
+) -> dict[str, Any]:
+    kept = _Kept(masker)
+    kept.stderr(spool.read("stderr"), spool.read("stderr.tail"))
+    stop = stop and stop.model_copy(update={"message": masker.mask_text(stop.message)[:4000]})
+    fields = {"execution": execution, "evidence": kept.evidence, "corpus": kept.corpus, "not_retained": kept.missing}
+    if start.kind == "trial":  # only one that was cut short comes this way
+        assert stop is not None
+        unknown = wording.spell(gaps.OF_FAILED_TRIAL)
+        return fields | {"outcome": receipt.outcome_of(stop), "failure": stop, "not_established": unknown}
+    try:
+        found = kept.answer(frozen, start, spool.read("output"), execution.exit_code, stop)
+    except Unavailable as error:
+        raise UsageError(
+            "corpus.unavailable",
+            f"The frozen bytes of {error.args[0]} are not at hand. Put that file back, then run `ledger recover`.",
+        ) from None
+    sessions = _sessions(start, spool, masker) + found.decoded.sessions
+    keys = gaps.of_run(prior, frozen, start, found, sessions=bool(sessions))
+    failure = found.failure and found.failure.model_copy(update={"message": masker.mask_text(found.failure.message)})
+    answer = found.decoded.answer
+    return fields | {
+        "outcome": found.outcome,
+        "failure": failure,
+        "response_sha256": None if answer is None else sha256(answer),
+        "sessions": sessions,
+        "runtime": found.decoded.report,
+        "unwrapped": found.unwrapped,
+        "violations": found.violations,
+        "findings": kept.findings(found),
+        "not_established": wording.spell(keys),
+        "withheld": kept.aside,
+        **(spool.load("model.json") or {}),
+        **(spool.load("checks.json") or {}),
+    }
+
+
+class _Kept:
+    """Decides what becomes evidence."""
+
+    def __init__(self, masker: Masker) -> None:
+        self.masker = masker
+        self.evidence: dict[str, bytes] = {}
+        self.corpus: dict[str, bytes] = {}
+        self.missing: list[NotRetained] = []
+        self.aside = Material()
+        self.withheld = False
+
+    def stderr(self, head: bytes | None, tail: bytes | None) -> None:
+        if not head:
+            return
+        text = self.masker.mask(head)
+        if text != head:
+            self.missing.append(NotRetained(name=layout.STDERR, reason="masked"))
+        # A full file may have lost its tail to a kill.
+        if len(head) >= limits.STDERR_BYTES or len(text) > limits.STDERR_BYTES:
+            tail = tail or b""
+            if len(tail) < TAIL:  # nothing was dropped between the two
+                tail = (head + tail)[-TAIL:]
+            # A secret may straddle a cut, where it cannot be recognised, so the margins go too.
+            end = self.masker.mask(tail)[_MARGIN:][-TAIL:]
+            text = text[:-_MARGIN][: 700 * limits.KIB] + b"\n[... cut: over the limit for stderr ...]\n" + end
+            self.missing.append(NotRetained(name=layout.STDERR, reason="over_limit"))
+        self.evidence[layout.STDERR] = text
+
+    def answer(
+        self, frozen: Frozen, start: Start, output: bytes | None, exit_code: int | None, stop: Failure | None
+    ) -> Conclusion:
+        found = conclude(frozen, start.agent, output, exit_code, stop, Hints(frozen))
+        if output is None:
+            return found
+        traced = has_trace(start.agent)
+        if len(output) > (limits.TRACE_BYTES if traced else frozen.settings.limits.answer_bytes):
+            self.missing.append(NotRetained(name=layout.TRACE if traced else layout.RESPONSE, reason="over_limit"))
+        claims = json.dumps([finding.claim for finding in found.findings], ensure_ascii=False).encode()
+        # Output that was cut off, by a kill or a limit, may end in the middle of a value.
+        alarms = self._held(found.decoded.answer or b"") | self._held(claims) | set(self.masker.cut_names(output))
+        # Disclosing the answer must not also publish what only the trace holds, so that is masked all the same.
+        if traced and (masked := self.masker.without(alarms).mask_trace(output)) != output:
+            again = conclude(frozen, start.agent, masked, exit_code, stop, Hints(frozen))
+            if _gist(again) == _gist(found):  # masking must never change an outcome
+                output, found = masked, again
+                self.missing.append(NotRetained(name=layout.TRACE, reason="masked"))
+        alarms |= self._held(output) if traced else set()
+        self.withheld = bool(alarms)
+        for name, data in ((layout.TRACE, output if traced else None), (layout.RESPONSE, found.decoded.answer)):
+            if data is not None:
+                self._keep(self.evidence, name, name, data, alarms)
+        for file in cited_files(frozen, found.findings, found.decoded.read):
+            name, data = layout.corpus_path(file.sha256), frozen.read(file)
+            if self.withheld:
+                self.aside.files[name] = data
+                self.aside.variables |= self._held(data)
+            else:
+                self._keep(self.corpus, file.sha256, name, data, self._held(data))
+        return _without_text(found, self.masker, stop) if self.withheld else found
+
+    def _held(self, data: bytes) -> set[str]:
+        return set(self.masker.secret_names(data, min_length=0))
+
+    def _keep(self, into: dict[str, bytes], key: str, name: str, data: bytes, alarms: set[str]) -> None:
+        if alarms:
+            self.missing.append(NotRetained(name=name, reason="held_secret", sha256=sha256(data)))
+            self.aside.files[name] = data
+            self.aside.variables |= alarms
+        else:
+            into[key] = data
+
+    def findings(self, found: Conclusion) -> list[Any]:
+        return [item.model_copy(update={"claim": None}) for item in found.findings] if self.withheld else found.findings
+
+
+def cited_files(frozen: Frozen, findings: list[Finding], read: Sequence[str] = ()) -> list[CorpusFile]:
+    """Return the files that a receipt must store. An inline corpus is stored whole with its prior."""
+    if frozen.settings.presentation != "workspace":
+        return []
+    cited = {path for item in findings for path in (item.path, *(place.path for place in item.related)) if path}
+    return [frozen.files[path] for path in sorted(cited.union(read))]
+
+
+def _gist(found: Conclusion) -> object:
+    return found.outcome, found.failure and found.failure.code, verdict(found.violations, found.findings)
+
+
+def _without_text(found: Conclusion, masker: Masker, stop: Failure | None) -> Conclusion:
+    """Messages quote the answer, perhaps a part of the secret, so they go with it."""
+
+    def mute(violations: list[Violation]) -> list[Violation]:
+        return [item.model_copy(update={"message": _WITHHELD, "field": None}) for item in violations]
+
+    sessions = [item.model_copy(update={"id": masker.mask_text(item.id)}) for item in found.decoded.sessions]
+    return replace(
+        found,
+        failure=found.failure and found.failure.model_copy(update={"message": stop.message if stop else _WITHHELD}),
+        decoded=replace(found.decoded, report=None, sessions=sessions),
+        violations=mute(found.violations),
+        findings=[item.model_copy(update={"violations": mute(item.violations)}) for item in found.findings],
+    )
+
+
+def session(id: str, source: Any, masker: Masker) -> Session:
+    # An id looks like a token, so only known values are masked in it, and not shapes.
+    text = masker.mask_trace(id.strip().encode("utf-8", "replace")).decode(errors="replace")
+    return Session(role="judgment", id=text[:_SESSION_CHARACTERS], source=source)
+
+
+def _sessions(start: Start, spool: Spool, masker: Masker) -> list[Session]:
+    given = [(id, source) for source in ("flag", "api") for id in (spool.load(f"{source}.json") or {}).get("ids", ())]
+    written = decode((spool.read("sessions") or b"")[: limits.MIB]).splitlines()
+    found = list(start.sessions)
+    for id, source in [*given, *((line, "session_file") for line in list(dict.fromkeys(written))[:10_000])]:
+        if len(found) < _SESSIONS and id.strip():
+            item = session(id, source, masker)
+            if all(item.id != other.id for other in found):
+                found.append(item)
+    return found

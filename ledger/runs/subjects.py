@@ -1,0 +1,67 @@
+"""Finding the receipt and the finding that a trial or a review is about."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from ledger.core.errors import UsageError
+from ledger.core.format import layout
+from ledger.core.format.receipt import Finding
+from ledger.core.format.records import Receipt
+from ledger.core.protocols.trials.plan import Trial, attachment_name
+from ledger.core.verify.trials import EvidenceReader
+from ledger.store import naming
+from ledger.store.records import OpenPrior, RecordStore, Signed, whole_receipt
+from ledger.store.writer import Writer
+
+
+def receipt_of(writer: Writer, reference: str) -> Signed[Receipt]:
+    """Return the one receipt that stands for an agent's run."""
+    start = writer.store.find_run(reference).record
+    if start.trial:
+        raise UsageError("run.is_trial", f"{start.run} is a trial. Name the run that it tried: {start.trial.run}.")
+    found = [item for item in writer.store.receipts(start.run) if writer.accepted(item)]
+    found = [item for item in found if item.record.outcome != "abandoned"] or found[:1]
+    if not found:
+        raise UsageError("run.open", f"Run {start.run} has no receipt that counts. See `ledger show {start.run}`.")
+    if len(found) > 1:
+        raise UsageError("run.conflict", f"Run {start.run} has several receipts, so its findings are in doubt.")
+    return found[0]
+
+
+@dataclass(frozen=True)
+class RecordedTrial:
+    """A recorded trial, opened. `signed` is its receipt as published, and `subject` the receipt that it tried."""
+
+    signed: Signed[Receipt]
+    receipt: Receipt
+    subject: Signed[Receipt]
+    prior: OpenPrior
+    trial: Trial
+    evidence: EvidenceReader
+
+    @property
+    def opening(self) -> str:
+        """Where its opening lies once it is revealed."""
+        return layout.beside(self.signed.path, layout.OPENING)
+
+
+def trial_of(store: RecordStore, item: Signed[Receipt]) -> RecordedTrial:
+    """Open the trial that a receipt closes, with the operator's sealed material where it is needed."""
+    receipt, begun = store.whole(item), store.find_run(item.record.run)
+    start = store.whole(begun)
+    plan = start.trial
+    assert plan is not None
+    prior = store.open_prior(store.find_prior(start.prior_sha256))
+    subject = next((it for it in store.receipts(plan.run) if it.sha256 == plan.subject), None)
+    if subject is None:
+        raise UsageError("evidence.missing", f"The receipt of run {plan.run} is missing. Run `ledger recover`.")
+    listed = enumerate(plan.reproducer.files if plan.reproducer else [], 1)
+    attached = {file.name: store.evidence(begun.path, start, attachment_name(number)) for number, file in listed}
+    finding = finding_of(whole_receipt(store, subject), plan.finding)
+    trial = Trial(plan.rules, prior.frozen, finding, plan.reproducer, attached)
+    return RecordedTrial(item, receipt, subject, prior, trial, partial(store.evidence, item.path, receipt))
+
+
+def finding_of(receipt: Receipt, text: str) -> Finding:
+    findings = {finding.id: finding for finding in receipt.findings}
+    return findings[naming.finding_among(receipt.run, list(findings), text)]

@@ -1,0 +1,337 @@
+"""Freezing a draft into a signed prior."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ledger.cases.casebook import Casebook
+from ledger.cases.code_versions import CodeVersion
+from ledger.cases.quotes import Tokens, shared_lines
+from ledger.cases.tracking import RENAMED
+from ledger.core.errors import UsageError, suggestion
+from ledger.core.format import corpus, layout, limits
+from ledger.core.format.base import sha256
+from ledger.core.format.corpus import PART_BYTES, encode_manifest, split_manifest
+from ledger.core.format.prior import Frozen, Remap, Site, Source, Unavailable
+from ledger.core.format.records import Prior, ancestry
+from ledger.core.format.runtime import AgentSpec
+from ledger.core.protocols.lineage import check_lineage, places
+from ledger.core.protocols.prompt import build, check_framing
+from ledger.core.quoting import shown
+from ledger.core.verify.tree import blob_id
+from ledger.drafts import content as draft_content
+from ledger.options import FreezeOptions, Setup
+from ledger.runs import priors
+from ledger.runs.results import FreezeResult
+from ledger.store import copies
+from ledger.store.checkout import Checkout
+from ledger.store.corpus import named as named_paths
+from ledger.store.journal import Change
+from ledger.store.reading import open_reading
+from ledger.store.records import Signed, newest, prior_name
+from ledger.store.repository import Repository
+from ledger.store.secrets.masking import Masker
+from ledger.store.writer import New, Writer
+
+log = logging.getLogger("ledger")
+
+# Anyone can build a prompt again, so it is stored only as a convenience, and only while it is small.
+_STORED_PROMPT_BYTES = 16 * limits.KIB
+
+
+def freeze(
+    writer: Writer, draft: Path, options: FreezeOptions, *, complete: bool = False, scanning: AgentSpec | None = None
+) -> FreezeResult:
+    """`scanning` is the agent of a scan, for which a workspace prior also stores the files that hold its cases."""
+    place, sealed = writer.place, options.sealed
+    name = prior_name(draft.stem)
+    if not name.strip() or not name.isprintable():
+        raise UsageError("draft.name", f"{draft}: its file name becomes the prior's name, so give it a plain one.")
+    _require_draft(place.root, draft)
+    blobs: dict[str, tuple[str, ...]] = {}
+
+    def seen(entry: dict[str, Any], data: bytes) -> None:
+        blobs[blob_id(data, place.algorithm)] = (entry["sha256"],)
+
+    code = place.code
+    prepare = partial(
+        draft_content.prepare,
+        draft,
+        options.corpus,
+        options.manifest,
+        root=code.root,
+        top=code.top,
+        agent=scanning,
+        seen=seen,
+    )
+    prepared = prepare(base=options.base, complete=complete)
+    if options.base is None:
+        prepared = _as_frozen_before(newest(writer.store.priors(name)), prepared, prepare, sealed)
+    written = None if options.corpus else prepared.draft.settings.corpus
+    settings = prepared.frozen.settings.model_copy(update={"corpus": copies.to_record(place, prepared.folder, written)})
+    frozen = replace(prepared.frozen, settings=settings)
+    check_framing(frozen)
+    if any(condition.probe for condition in frozen.conditions):
+        from ledger.store.copies import FrozenCode
+        from ledger.trials import dry_run
+
+        dry_run.check_probes(place.code.root, FrozenCode(frozen, prepared.folder), Setup.of(options), writer.key)
+    listing, prompt = encode_manifest(frozen.manifest), build(frozen)
+    evidence = _public_inputs(writer.masker(corpus=(prepared.folder, frozen.files)), draft, prepared)
+    stored = dict(prepared.inline)
+    parts = split_manifest(listing) if len(listing) > PART_BYTES else []
+    if parts:
+        stored.update((sha256(part), part) for part in parts)
+    else:
+        small = {layout.PROMPT: prompt} if len(prompt) <= _STORED_PROMPT_BYTES else {}
+        evidence = {layout.MANIFEST: listing, **small, **evidence}
+    content: dict[str, Any] = {
+        "rules": frozen.rules,
+        "prompt_builder": frozen.prompt_builder,
+        "draft_sha256": sha256(prepared.data),
+        "corpus_sha256": sha256(listing),
+        "prompt_sha256": sha256(prompt),
+        "known_conditions": frozen.conditions,
+        "settings": settings,
+        "source_manifest": prepared.source,
+        "extra": prepared.draft.extra,
+        "base": prepared.base,
+    }
+    with writer.recording():
+        versions = priors.versions(writer, name)
+        tips = newest(versions)
+        peers = [it for it in versions if it.record.base == prepared.base] if prepared.base else tips[: len(tips) == 1]
+        item = next((it for it in peers if bool(it.record.sealed) == sealed and _says(writer, it, content)), None)
+        created = item is None
+        if item is None:
+            _require_revealed(writer, tips, sealed)
+            before = [] if prepared.base else tips
+            content.update(_succession(writer, frozen, before, options.remap, sites=not prepared.base))
+            content.update(name=name, source=_source(writer, prepared, blobs), manifest_parts=[*map(sha256, parts)])
+            if scanning and tips and not sealed and settings.presentation == "workspace":
+                holds_secret = writer.masker().secret_names
+                followed = followed_files(place.root, name, frozen)
+                stored.update((id, data) for id, data in followed.items() if not holds_secret(data))
+            # A sealed prior may be revealed without its predecessors, so it brings all that it needs.
+            kept = set() if sealed else _stored_by(writer, versions, before)
+            fresh = {id: data for id, data in stored.items() if id not in kept}
+            item = new = writer.sign(Prior, evidence=evidence, corpus=fresh, sealed=sealed, **content)
+            copies.remember(place, new.sha256, settings, prepared.folder)
+            files = _draft_to_commit(place, draft, new) | new.files
+            commit = writer.commit(Change(f"Freeze the prior {name}", files, base=place.head()))
+        else:
+            copies.remember(place, item.sha256, settings, prepared.folder)
+            commit = priors.commit_of(place, item, place.head()) or priors.commit_late(writer, item)
+    if not sealed:
+        _advise_on_draft(place, draft)
+    _advise(writer, prepared, sealed)
+    if options.timestamp is not None:
+        from ledger.runs import stamp
+
+        stamp.after(writer, item, options.timestamp)
+    counts = len(frozen.manifest.files), len(frozen.manifest.not_covered)
+    return FreezeResult(name, item.sha256, item.path, commit, created, sealed, item.record.predecessors, *counts)
+
+
+def _as_frozen_before(
+    tips: list[Signed[Prior]],
+    prepared: draft_content.Prepared,
+    prepare: Callable[..., draft_content.Prepared],
+    sealed: bool,
+) -> draft_content.Prepared:
+    """Keep to older rules while neither the draft nor the code has changed, so that an upgrade makes no new prior."""
+    if len(tips) != 1 or (old := tips[0].record).rules >= prepared.frozen.rules:
+        return prepared
+    if old.draft_sha256 != sha256(prepared.data) or bool(old.sealed) != sealed:
+        return prepared
+    before = prepare(version=old.rules)
+    return before if sha256(corpus.encode_manifest(before.frozen.manifest)) == old.corpus_sha256 else prepared
+
+
+def _says(writer: Writer, item: Signed[Prior], content: dict[str, Any]) -> bool:
+    """The hashes are public, so a sealed prior is opened only if they agree."""
+    if item.record.corpus_sha256 != content["corpus_sha256"]:
+        return False
+    whole = writer.store.whole(item)
+    return all(getattr(whole, key) == value for key, value in content.items())
+
+
+def _succession(
+    writer: Writer, frozen: Frozen, tips: list[Signed[Prior]], remap: Sequence[str], *, sites: bool
+) -> dict[str, Any]:
+    """Check that the new version keeps what its predecessors knew. `sites` checks new sites against the corpus."""
+    known = {item.sha256: writer.store.whole(item).known_conditions or [] for item in tips}
+    remaps = [_remap(text, list(known)) for text in remap]
+    check_lineage(frozen.conditions, known, remaps)
+    if sites:
+        check_sites(frozen, [site for old in known.values() for item in old for site in item.sites])
+    return {"predecessors": sorted(known), "remaps": remaps}
+
+
+def _source(writer: Writer, prepared: draft_content.Prepared, blobs: dict[str, tuple[str, ...]]) -> Source | None:
+    if (code := Checkout.around(prepared.folder)) is None:
+        return None
+    frozen = prepared.frozen
+    source = code.source(frozen.manifest, frozen.settings, blobs, whole=not (prepared.base or prepared.source_data))
+    if code.head == writer.place.head():
+        source = source.model_copy(update={"code_commit": code.before(writer.place.folders)})
+    secret = source.origin and writer.masker().secret_names(source.origin.encode())
+    return source.model_copy(update={"origin": None}) if secret else source
+
+
+def _stored_by(writer: Writer, versions: list[Signed[Prior]], tips: list[Signed[Prior]]) -> set[str]:
+    """Return the shared files that earlier versions have published, and that are still there."""
+    by_hash = {item.sha256: item.record for item in versions}
+    earlier = ancestry((item.sha256 for item in tips), lambda id: by_hash[id].predecessors if id in by_hash else ())
+    committed = writer.place.committed(writer.place.head(), layout.CORPUS) if earlier else {}
+    ids = {id for prior in earlier & by_hash.keys() for id in by_hash[prior].corpus_files}
+    return {id for id in ids if (path := layout.corpus_path(id)) in committed and (writer.place.root / path).exists()}
+
+
+def _in_priors(place: Repository, draft: Path) -> str | None:
+    """Return the path of a draft that lies in `priors/`, unless git ignores it."""
+    path = Path(os.path.relpath(draft.parent.resolve() / draft.name, place.root)).as_posix()
+    if not layout.is_draft(path) or draft.is_symlink():
+        return None
+    return None if place.git.ignores(place.prefix + path) else path
+
+
+def _draft_to_commit(place: Repository, draft: Path, new: New[Prior]) -> dict[str, bytes]:
+    """A clone needs the draft to freeze again. It goes along if the prior publishes the same bytes anyway."""
+    data = new.files.get(layout.beside(new.path, layout.DRAFT))
+    return {path: data} if data is not None and (path := _in_priors(place, draft)) else {}
+
+
+def _advise_on_draft(place: Repository, draft: Path) -> None:
+    if (path := _in_priors(place, draft)) and path not in place.committed(place.head(), path):
+        log.warning("%s is not committed. Commit it, or a clone cannot freeze it again.", path)
+
+
+def _require_draft(root: Path, draft: Path) -> None:
+    """Other commands take a prior's name, its record or a pipe, so people give those here too."""
+    if draft.name == "prior.json" and os.path.exists(f"{draft}{layout.SIGNATURE}"):
+        raise UsageError("draft.invalid", f"{draft} is a frozen prior. To make a successor, freeze its edited draft.")
+    if draft == Path("-") or draft.parent in (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")):
+        raise UsageError("draft.name", f"{draft}: a draft's file name becomes the prior's name, so save it as a file.")
+    if os.path.isdir(draft) or not os.path.exists(draft):
+        for path in (f"{layout.PRIORS}/{draft.stem}{suffix}" for suffix in (".toml", ".json")):
+            if os.path.isfile(root / path):
+                raise UsageError("file.unreadable", f"{draft} is not a draft file. Did you mean {path}?")
+
+
+def _public_inputs(masker: Masker, draft: Path, prepared: draft_content.Prepared) -> dict[str, bytes]:
+    """Refuse to publish a secret of this environment, and return the input files that can be kept."""
+    frozen = prepared.frozen
+    named = named_paths(frozen.settings.include)
+    for what, data in ((draft, prepared.data), ("The file given with --manifest", prepared.source_data or b"")):
+        if names := masker.secret_names(data):
+            raise UsageError("draft.secret", f"{what} holds the value of {names[0]}, and priors are public. Remove it.")
+    if masker.secret_names(b"\n".join(prepared.inline.values())):
+        for file in frozen.manifest.files:
+            if file.path not in named and (names := masker.secret_names(prepared.inline[file.sha256])):
+                raise UsageError(
+                    "corpus.secret",
+                    f"{file.path} holds the value of {names[0]}, and the corpus is published. "
+                    "Add the file to `exclude`, or name it in `include` if that value is no secret.",
+                )
+    if names := masker.secret_names(frozen.manifest.diff.encode()):
+        raise UsageError(
+            "corpus.secret",
+            f"The diff holds the value of {names[0]}, and the diff is published. Add that file to `exclude`.",
+        )
+    kept = {layout.SOURCE_MANIFEST: prepared.source_data} if prepared.source_data else {}
+    if masker.holds_local_path(prepared.data) or os.path.isabs(prepared.draft.settings.corpus or ""):
+        log.warning(
+            "%s names a folder of this machine, so its hash is recorded but not its bytes. Its conditions and "
+            "settings, other than `corpus`, are published as they are.",
+            draft,
+        )
+        return kept
+    return kept | {layout.DRAFT: prepared.data}
+
+
+def _require_revealed(writer: Writer, tips: list[Signed[Prior]], sealed: bool) -> None:
+    for item in () if sealed else tips:
+        if item.record.sealed and not (writer.place.root / layout.beside(item.path, layout.OPENING)).exists():
+            raise UsageError(
+                "prior.sealed",
+                f"The prior {item.record.name} is sealed, and an open successor would publish its corpus. "
+                f"Add --sealed, or run `ledger reveal {item.record.name}` first.",
+            )
+
+
+def _remap(text: str, predecessors: list[str]) -> Remap:
+    found = re.fullmatch(r"([0-9a-f]{6,64}):([^=]+)=(.+)", text)
+    ids = [id for id in predecessors if found and id.startswith(found[1])]
+    try:
+        if found and len(ids) == 1:
+            return Remap(prior=ids[0], old_id=found[2], new_id=found[3])
+    except ValueError:
+        pass
+    known = ", ".join(id[:12] for id in predecessors) or "there are none"
+    raise UsageError("prior.remap", f"--remap {text}: write HASH:OLD=NEW, with HASH one of the predecessors ({known}).")
+
+
+def _advise(writer: Writer, prepared: draft_content.Prepared, sealed: bool) -> None:
+    place, manifest = writer.place.code, prepared.frozen.manifest
+    for reason, count in Counter(item.reason for item in manifest.not_covered).items():
+        first = next(item.path for item in manifest.not_covered if item.reason == reason)
+        advice = " To present one, name it in `include`." if reason == "secret" else ""
+        log.warning("Not covered (%s): %s%s.%s", reason, first, f" and {count - 1} more" if count > 1 else "", advice)
+    if prepared.source and not prepared.source.checked:
+        log.warning("The draft names a corpus manifest that was not checked. Give it with --manifest.")
+    if sealed and prepared.folder.is_relative_to(place.top):
+        folder = prepared.folder.relative_to(place.top).as_posix()
+        tracked = set(place.git.tracked("--", folder))
+        if any(os.path.normpath(f"{folder}/{file.path}") in tracked for file in manifest.files):
+            log.warning("Git already tracks this corpus, so sealing hides the findings but not the code.")
+
+
+def check_sites(frozen: Frozen, inherited: Iterable[Site]) -> None:
+    """Raise `UsageError` if a new site does not occur in the corpus.
+
+    One that is inherited, or learnt from a case, may have been repaired since.
+    """
+    known = places(inherited)
+    for condition in frozen.conditions:
+        for site in condition.sites:
+            if condition.case or (site.path, site.exact_bytes) in known:
+                continue
+            what = f"A site of condition {shown(condition.id)}"
+            file = frozen.files.get(site.path)
+            if file is None:
+                hint = suggestion(site.path, list(frozen.files)[:5000]) or " Give its path inside the corpus folder."
+                raise UsageError("draft.site_absent", f"{what} is in {shown(site.path)}, which the corpus lacks.{hint}")
+            if site.exact_bytes.encode() not in frozen.read(file):
+                message = f"{what} quotes {shown(site.exact_bytes)}, which does not occur in {shown(site.path)}."
+                raise UsageError("draft.site_absent", f"{message} Copy the text byte for byte.")
+
+
+def followed_files(root: Path, name: str, frozen: Frozen) -> dict[str, bytes]:
+    """Return, by hash, the new text of each file that holds a case of this prior. Its old text is published already."""
+    chosen = {}
+    with open_reading(root) as (_, reading):
+        book = Casebook.of_ledger(reading)
+        found = (case.location for case in book if name in case.names)
+        for path, id, version in {(it.path, it.sha256, book.versions[it.version.id]) for it in found if it}:
+            with suppress(Unavailable):
+                inside = version.in_corpus(path) or path
+                for file in [frozen.files[inside]] if inside in frozen.files else []:
+                    chosen[file.sha256] = frozen.read(file)
+                if inside not in frozen.files and (old := book.text(id)):
+                    chosen |= _renamed(old, version, frozen)
+        return {id: data for id, data in chosen.items() if book.text(id) is None}
+
+
+def _renamed(old: Tokens, version: CodeVersion, frozen: Frozen) -> dict[str, bytes]:
+    size, known = len(old.text.encode()), version.files
+    added = (file for file in frozen.manifest.files if version.from_top(file.path) not in known)
+    texts = ((file.sha256, frozen.read(file)) for file in added if size <= 4 * file.size <= 16 * size)
+    return {id: data for id, data in texts if shared_lines(old, Tokens(data.decode())) >= RENAMED}

@@ -1,0 +1,139 @@
+"""`trial --dry-run`: running a prior's commands on the original, to see whether a trial could give a verdict."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledger.core.errors import UsageError
+from ledger.core.format import layout
+from ledger.core.format.base import Result
+from ledger.core.format.trial import Command, Ended, Reason
+from ledger.core.protocols.trials import paths, plan, results
+from ledger.core.protocols.trials.plan import Planned, frozen_tasks, in_corpus
+from ledger.core.protocols.trials.results import CommandOutcome
+from ledger.core.protocols.trials.tasks import Exit
+from ledger.core.protocols.versions import NEWEST_TRIAL, TRIALS
+from ledger.drafts import content
+from ledger.options import Setup
+from ledger.sandboxes import base
+from ledger.sandboxes.setup import settings_for
+from ledger.store import copies
+from ledger.store.copies import FrozenCode
+from ledger.store.records import RecordStore
+from ledger.store.repository import Repository
+from ledger.trials.diagnosis import Diagnosis, diagnose
+
+
+@dataclass(frozen=True)
+class TriedCommand(Result):
+    """How one command ended. `passing` and `failing` are None if it wrote no report."""
+
+    command: Command
+    argv: list[str]
+    ended: Ended
+    exit_code: int | None
+    in_setup: bool
+    passing: int | None
+    failing: list[str] | None
+
+
+@dataclass(frozen=True)
+class DryRun(Result):
+    """`reason` is why every trial would be inconclusive. `cwd` is where the commands start in the copy."""
+
+    ready: bool
+    reason: Reason | None
+    cwd: str
+    files: int
+    support: int
+    commands: list[TriedCommand]
+    diagnosis: Diagnosis | None
+
+    def __bool__(self) -> bool:
+        return self.ready
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.ready else 3
+
+
+def dry_run(place: Repository, reference: str, setup: Setup, key: Path | None) -> DryRun:
+    """`reference` is a frozen prior or a draft. Nothing is signed or recorded."""
+    code = _code(place, reference, setup.corpus)
+    frozen = code.frozen
+    if not (tasks := frozen_tasks(frozen)):
+        raise UsageError("trial.nothing_to_run", f"{reference} has no [verification] table, so there is no set-up.")
+    options = settings_for(setup, place.code.root, frozen.settings, own=True, key=key, checkout=code.checkout)
+    sandbox = base.create(setup.sandbox, options)
+    files = code.load()
+    sandbox.check()
+    exits = list(sandbox.run(files, list(tasks.values())))
+    seen = {command: CommandOutcome([end]) for command, end in zip(tasks, exits, strict=True)}
+    pairs = {command: (outcome, outcome) for command, outcome in seen.items()}
+    reason = results.broken_set_up(pairs, TRIALS[NEWEST_TRIAL], report=tasks["verification"].report is not None)
+    if reason is None and seen["verification"].not_collected:
+        reason = "not_collected"
+    tried = [
+        TriedCommand(
+            command,
+            task.argv,
+            end.ended,
+            end.code,
+            end.in_setup,
+            len(seen[command].passing) if seen[command].reported else None,
+            sorted(seen[command].failing) if seen[command].reported else None,
+        )
+        for (command, task), end in zip(tasks.items(), exits, strict=True)
+    ]
+    diagnosis = diagnose(reason, [Planned(command, "original", None, task) for command, task in tasks.items()], exits)
+    counts = len(frozen.manifest.files), len(frozen.manifest.support)
+    return DryRun(reason is None, reason, paths.layout(frozen).cwd or ".", *counts, tried, diagnosis)
+
+
+def _code(place: Repository, reference: str, corpus: Path | None) -> copies.FrozenCode:
+    draft = copies.given(place.root, reference)
+    if os.path.isfile(draft) and not os.path.exists(f"{draft}{layout.SIGNATURE}"):
+        prepared = content.prepare(draft, corpus, None, root=place.code.root, top=place.code.top)
+        return copies.FrozenCode(prepared.frozen, prepared.folder)
+    store = RecordStore(place.root)
+    return copies.of_prior(place, store.open_prior(store.find_prior(reference)), corpus)
+
+
+def check_probes(root: Path, code: FrozenCode, setup: Setup, key: Path | None = None) -> None:
+    """Raise `UsageError` unless every probe says yes to its positive example, and no to its negative one."""
+    frozen = code.frozen
+    examples = [
+        (condition.id, task)
+        for condition in frozen.conditions
+        if condition.probe
+        for task in plan.example_tasks(condition.probe)
+    ]
+    box = base.create(
+        setup.sandbox,
+        settings_for(setup, root, frozen.settings, own=True, key=key, checkout=code.checkout),
+    )
+    try:
+        box.check()
+        exits = list(box.run(code.load(), [in_corpus(task, frozen) for _, task in examples]))
+    except base.SandboxError as error:
+        raise UsageError(error.code, f"The probes could not be tried, so nothing was frozen. {error}") from None
+    wrong = [
+        f"The probe of {id} must exit {wanted} on its {task.name} example, but {_described(end)}"
+        for (id, task), end in zip(examples, exits, strict=True)
+        for wanted, answer in [(10, "yes") if task.name == "positive" else (0, "no")]
+        if results.probe_answer(end.ended, end.code) != answer
+    ]
+    if wrong:
+        raise UsageError("probe.indistinct", "\n".join([*wrong, "Mend the probe or its examples, and freeze again."]))
+
+
+def _described(end: Exit) -> str:
+    what = {
+        "exit": f"it exited {end.code}",
+        "signal": "a signal ended it",
+        "timeout": "it ran out of time",
+        "output_limit": "it wrote without end",
+        "not_started": "it could not be started (a program outside the system folders needs --toolchain)",
+    }[end.ended]
+    last = end.output.decode(errors="replace").strip().rpartition("\n")[2][:200]
+    return f"{what}: {last}" if last else f"{what}."

@@ -1,0 +1,131 @@
+"""Running recorded trials again, in the reader's sandbox. Nothing is recorded."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+
+from ledger.core.errors import LedgerError, UsageError
+from ledger.core.format.prior import Frozen
+from ledger.core.format.records import Prior, Receipt
+from ledger.core.format.trial import TrialReport
+from ledger.core.protocols.trials.plan import Mismatch, Trial
+from ledger.core.protocols.trials.tasks import File
+from ledger.core.verify.audit import Audit
+from ledger.core.verify.entries import Entry
+from ledger.core.verify.problems import Found, failed, unchecked
+from ledger.core.verify.trials import open_trial
+from ledger.options import Setup
+from ledger.sandboxes import base
+from ledger.sandboxes.setup import settings_for
+from ledger.store import copies, corpus, files, support
+from ledger.store.repository import Repository
+
+log = logging.getLogger("ledger")
+
+SECONDS = 600.0  # the repository chooses the time limit, and must not be able to hold a reader for days
+
+
+def replay_trials(audit: Audit, root: Path, setup: Setup, given: Path | None = None) -> Iterator[Found]:
+    """Yield a problem for each trial that ends otherwise here, or cannot be run. `given` is a folder with the code."""
+    if given and not given.is_dir():
+        raise UsageError("corpus.missing", f"--corpus {given} is not a folder.")
+    place = None
+    with suppress(UsageError):  # a ledger that came as an archive has no history to look in
+        place = Repository.of(root).code
+    code = cache(lambda id: _code(audit, id, root, place, given))
+    loaded = lru_cache(maxsize=1)(lambda id: code(id).load())
+    recorded = [(run, item) for run in audit.counted_runs() for item in run.closings if item.trial_result]
+    agreed = 0
+    for run, closing in sorted(recorded, key=lambda item: item[0].prior):
+        trial = open_trial(audit, run) if closing.recomputed else None
+        report = audit.record(closing.entry, Receipt).trial
+        if trial is None or report is None:
+            message = "This trial was not replayed: it is sealed, or does not verify."
+            yield unchecked(closing.entry, "replay.unavailable", message)
+            continue
+        options = settings_for(
+            setup, root, trial.frozen.settings, own=False, checkout=_checkout(trial, code(run.prior))
+        )
+        try:
+            again = run_again(base.create(setup.sandbox, options), trial, loaded(run.prior), report.run)
+        except LedgerError as error:
+            yield unchecked(closing.entry, "replay.unavailable", f"This trial was not replayed. {error}")
+        else:
+            differences = list(compare(closing.entry, report, again))
+            agreed += not differences
+            yield from differences
+    log.warning("Replay (%s): %d of %d recorded trials ended the same.", setup.sandbox, agreed, len(recorded))
+
+
+def on_checkout(trial: Trial, run: str, folder: Path, setup: Setup) -> TrialReport:
+    """Try the same finding with the same commands on the corpus in `folder`, as it is now.
+
+    Raises `UsageError` unless each quote still occurs there once. `run` is the id of the run that made the finding.
+    """
+    settings, folder = trial.frozen.settings, folder.resolve()
+    manifest = corpus.scan(folder, settings, None, top=support.repository(folder))
+    if trial.protocol.whole_project:
+        manifest = support.added(manifest, folder, settings, None)
+    frozen = replace(trial.frozen, manifest=manifest, read=lambda file: files.read_or_none(folder / file.path) or b"")
+    code = copies.FrozenCode(frozen, folder)
+    copy = code.load()
+    frozen = copies.reading_from(copy, frozen)
+    _require_quotes(trial, frozen)
+    again = Trial(trial.version, frozen, trial.finding, trial.reproducer, trial.attached)
+    options = settings_for(setup, folder, frozen.settings, own=False, checkout=_checkout(trial, code))
+    try:
+        return run_again(base.create(setup.sandbox, options), again, copy, run)
+    except Mismatch as error:
+        raise UsageError("replay.unavailable", str(error)) from None
+
+
+def _checkout(trial: Trial, code: copies.FrozenCode) -> Path | None:
+    return code.checkout if trial.protocol.whole_project else None
+
+
+def _require_quotes(trial: Trial, frozen: Frozen) -> None:
+    finding = trial.finding
+    quoted = [finding.claim, *(finding.claim.get("related") or ())]
+    for path, claim in zip((finding.path, *(it.path for it in finding.related)), quoted, strict=True):
+        file = frozen.files.get(path or "")
+        if file is None or frozen.read(file).count(claim["exact_bytes"].encode()) != 1:
+            raise UsageError("replay.unavailable", f"The quote does not occur exactly once in {path} there.")
+
+
+def _code(audit: Audit, id: str, root: Path, place: Repository | None, given: Path | None) -> copies.FrozenCode:
+    frozen, source = audit.frozen(id), audit.record(audit.entries[id], Prior).source
+    assert frozen is not None
+    start, top = (place.code.root, place.code.top) if place else (root, root)
+    written = frozen.settings.corpus
+    code = copies.FrozenCode(
+        frozen, (start / written).resolve() if written else None, source, place.git if place else None
+    )
+    if given:
+        return replace(code, folder=copies.corpus_folder(given, frozen, source))
+    # The path is the repository's word, so it may not lead to the reader's other files.
+    return code if code.checkout and code.checkout.is_relative_to(top) else replace(code, folder=None)
+
+
+def run_again(sandbox: base.Sandbox, trial: Trial, copy: Mapping[str, File], run: str) -> TrialReport:
+    isolation = sandbox.check()
+    tasks = [replace(step.task, timeout=min(step.task.timeout, SECONDS)) for step in trial.steps]
+    return trial.report(run, list(sandbox.run(copy, tasks)), isolation)
+
+
+def compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator[Found]:
+    pairs: list[tuple[str, str, str]] = [("The result", recorded.result, again.result)]
+    pairs += [
+        (f"The probe of {then.condition}", then.answer, now.answer)
+        for then, now in zip(recorded.probes, again.probes, strict=True)
+    ]
+    different = [(what, then, now) for what, then, now in pairs if then != now]
+    for what, then, now in different:
+        message = f"{what} was recorded as {then}, and is {now} here."
+        if "inconclusive" not in (then, now):
+            yield failed(entry, "replay.differs", message)
+        else:
+            hint = " Tools outside the system folders need --toolchain." if now == "inconclusive" else ""
+            yield unchecked(entry, "replay.inconclusive", message + hint)

@@ -1,0 +1,1 @@
+"""Starting a ledger and keeping it whole: keys, recovery, and revealing or withdrawing evidence."""

@@ -1,0 +1,211 @@
+"""What `findings`, `show CASE` and the report say of cases."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Final, NamedTuple
+
+from ledger.cases import rows
+from ledger.cases.casebook import Casebook, CaseView, rank
+from ledger.cases.code_versions import CodeVersion
+from ledger.cases.model import STATUSES, UNRESOLVED, case_id
+from ledger.cases.rows import CaseRow, by_urgency, decision_row
+from ledger.cases.triage import find
+from ledger.core.format.base import Result
+from ledger.core.protocols.rules.shape import SEVERITIES
+from ledger.core.verify.problems import Problem
+from ledger.options import FindingsOptions, Progress, ShowOptions, StrPath, words
+from ledger.store.reading import open_reading
+from ledger.views import excerpts, filters, show
+from ledger.views.excerpts import Line
+from ledger.views.finding import FindingView, tested
+from ledger.views.show import FindingDetail
+
+_EFFECTS: Final = {
+    "holds": "",
+    "replaced": "; replaced since",
+    "lapsed": "; lapsed, since the quoted code has changed",
+    "reopened": "; but it was reported on later code",
+    "opposed": "; opposed by another decision, so neither holds",
+}
+
+
+class Summary(NamedTuple):
+    """`evidence` is what trials and reviews of any of its findings say. `undecided` says that it awaits a decision."""
+
+    case: CaseView
+    times: int
+    versions: int
+    evidence: list[str]
+    undecided: bool
+
+
+class Level(NamedTuple):
+    """The cases that were open or accepted in one version. Without an `answered` run, that shows little."""
+
+    version: CodeVersion
+    unresolved: int
+    answered: bool
+
+
+def summary(case: CaseView) -> Summary:
+    evidence = dict.fromkeys(note for item in tested(case) for note in item.notes)
+    versions = {item.version for item in case.occurrences}
+    undecided = case.status == "open" and not case.state.decisions
+    return Summary(case, len(case.occurrences), len(versions), list(evidence), undecided)
+
+
+def levels(book: Casebook, most: int) -> Iterator[Level]:
+    """Yield up to `most` versions of the main line, evenly spaced, with the newest.
+
+    Decisions count as they are now, but a fix does not reach back to the older code in which its case was reported.
+    """
+    line = [version for version in book.versions.values() if not version.pull_request]
+    answered = {run.prior_sha256 for run in book.reading.runs() if run.outcome in ("admitted", "no_findings")}
+    for version in line[:: -max(-(-len(line) // most), 1)][::-1]:
+        cases = (case for case in book if book.versions[case.occurrences[0].version].project == version.project)
+        known = (case for case in cases if book.derived.reported_by(case.group, version))
+        older = version is not line[-1]
+        yield Level(version, sum(_unresolved(case, version, older) for case in known), version.id in answered)
+
+
+def _unresolved(case: CaseView, version: CodeVersion, older: bool) -> bool:
+    status = case.at(version).status
+    if status != "fixed" or not older:
+        return status in UNRESOLVED
+    reports = (item for item in case.occurrences if not case.book.versions[item.version].pull_request)
+    before_the_fix = (it for it in reports if it.id not in case.inherited or case.inherited[it.id].status != "fixed")
+    return any(case.book.order(item.version) >= case.book.order(version.id) for item in before_the_fix)
+
+
+@dataclass(frozen=True)
+class Findings(Result):
+    """`result` and `problems` are those of `verify`. `counts` gives the ledger's cases by status, listed or not.
+
+    `unanswered` names each prior whose newest version no run has answered in full.
+    """
+
+    result: str
+    problems: list[Problem]
+    counts: dict[str, int]
+    unanswered: list[str]
+    cases: list[CaseRow]
+
+
+@dataclass(frozen=True, slots=True)
+class Event(Result):
+    """One step of a case's story. `record` is the id of a run, or the hash of a record."""
+
+    created: str
+    kind: str
+    text: str
+    record: str
+    because: str | None = None
+    finding: str | None = None
+
+
+@dataclass(frozen=True)
+class ShownCase(Result):
+    """`excerpt` is the code as it is now, and `latest` the case's latest finding."""
+
+    result: str
+    problems: list[Problem]
+    case: CaseRow
+    excerpt: list[Line]
+    latest_run: str
+    latest: FindingDetail
+    story: list[Event]
+
+
+@dataclass(frozen=True)
+class CaseFilter:
+    """A case passes if it meets one value of every field that is given. With no status, it must need attention."""
+
+    statuses: frozenset[str] = frozenset()
+    priors: frozenset[str] = frozenset()
+    paths: tuple[str, ...] = ()
+    severities: frozenset[str] = frozenset()
+    min_severity: str = SEVERITIES[0]
+
+    def passes(self, case: CaseView) -> bool:
+        paths = filters.Filter(paths=self.paths)
+        return (
+            (case.status in self.statuses if self.statuses else _needs_attention(case))
+            and (not self.priors or any(item.version in self.priors for item in case.occurrences))
+            and (not self.paths or any(paths.cites(path or "") for path in (case.path, case.repository_path)))
+            and (not self.severities or (case.severity or "none") in self.severities)
+            and rank(case.severity) >= rank(self.min_severity)
+        )
+
+
+def _needs_attention(case: CaseView) -> bool:
+    """Nothing tells of a pull request that was given up, so its cases are listed until the main line moves on."""
+    return case.status in UNRESOLVED and (not case.pull_request or case.book.derived.pending(case.group) is not None)
+
+
+def _listed(book: Casebook, wanted: CaseFilter) -> Findings:
+    reading, counts = book.reading, Counter(case.status for case in book)
+    listed = [rows.row(case) for case in by_urgency(filter(wanted.passes, book))]
+    newest = {id for id, it in book.versions.items() if not (it.pull_request or it.prior.superseded)}
+    runs = (reading.run(run.id) for run in reading.audit.counted_runs() if run.prior in newest)
+    whole = {run.prior_sha256 for run in runs if run and run.outcome in ("admitted", "no_findings") and not run.invalid}
+    unanswered = sorted({reading.priors[id].name for id in newest - whole})
+    found = reading.verification
+    return Findings(found.result, found.problems, {status: counts[status] for status in STATUSES}, unanswered, listed)
+
+
+def shown(case: CaseView, context: int = excerpts.CONTEXT) -> ShownCase:
+    found, place = case.book.reading.verification, case.place
+    latest = show.finding_detail(FindingView.of(case.book.finding(case.latest)), context)
+    excerpt = excerpts.excerpt(place, context) if place else []
+    return ShownCase(found.result, found.problems, rows.row(case), excerpt, case.latest.run, latest, _story(case))
+
+
+def _story(case: CaseView) -> list[Event]:
+    book, entries = case.book, case.book.reading.audit.entries
+    events: list[tuple[int, Event]] = []
+    for item in case.occurrences:
+        said, version, decision = book.statements[item.id], book.versions[item.version], case.inherited.get(item.id)
+        text = f"as {item.finding} of run {item.run}" + (f", at {said.path}:{said.line}" if said.path else "")
+        text += ", in a pull request" * version.pull_request
+        text += f"; it inherits {decision.status} from {decision.kind} {decision.record[:12]}" if decision else ""
+        events.append(
+            (item.order, Event(entries[item.receipt].created, "reported", text, item.run, None, item.finding))
+        )
+    for decision, effect in case.state.effects.items():
+        it = decision_row(book, decision, effect)
+        text = f"{it.status}, by {it.kind} {it.sha256[:12]} of {it.signer}{_EFFECTS[effect]}"
+        events.append((decision.order, Event(it.created, it.kind, text, it.sha256, it.because)))
+    for id, triage in book.triages.items():
+        if any(book.of(it.subject, it.finding) is book.get(case.id) for it in triage.cited()):
+            ids = ", ".join(case_id(it.subject, it.finding) for it in triage.cases)
+            for kind, cited, verb in (
+                ("same_as", triage.same_as, "joined with"),
+                ("split", triage.split, "taken out of"),
+            ):
+                if cited:
+                    text = f"{case_id(cited.subject, cited.finding)} {verb} {ids}, by triage {id[:12]}"
+                    events.append((book.order(id), Event(triage.created, kind, text, id, triage.because or None)))
+    for changed, kind, location in book.derived.changes(case.group):
+        version = book.versions[changed.id]
+        prior = version.prior
+        commit = prior.code_commit
+        text = f"to {location.path}:{location.quote.line}, " if location and kind == "moved" else ""
+        text += f"in {prior.name}@{version.id[:6]}" + (f" (commit {commit[:12]})" if commit else "")
+        events.append((book.order(version.id), Event(prior.entry.created, kind, text, version.id)))
+    return [event for _, event in sorted(events, key=lambda pair: pair[0])]
+
+
+def findings(source: StrPath, options: FindingsOptions, progress: Progress | None) -> Findings:
+    statuses = words(options.status, STATUSES, "--status") or frozenset(STATUSES if options.all else ())
+    severities = words(options.severity, (*SEVERITIES, "none"), "--severity")
+    paths = tuple(map(filters.plain_path, options.path))
+    with open_reading(source, options, progress) as (_, reading):
+        priors = frozenset(id for reference in options.prior for id in filters.priors(reading, reference))
+        wanted = CaseFilter(statuses, priors, paths, severities, options.least_severity)
+        return _listed(Casebook.of_ledger(reading), wanted)
+
+
+def show_case(source: StrPath, case: str, options: ShowOptions, progress: Progress | None) -> ShownCase:
+    with open_reading(source, options, progress) as (_, reading):
+        return shown(find(Casebook.of_ledger(reading), case), options.context)
