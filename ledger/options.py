@@ -67,12 +67,16 @@ class Options:
     """A subclass is a group. It has the options of all its bases, and can stand in for each of them."""
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)
+        # No method is generated, since compiling those of every group would slow each command's start.
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        dataclass(cls, init=False, eq=False, repr=False)
 
-    def __post_init__(self) -> None:
+    def __init__(self, **given: Any) -> None:
         for it in fields(self):  # type: ignore[arg-type]
-            if convert := _CONVERSIONS.get(it.type):
-                object.__setattr__(self, it.name, convert(getattr(self, it.name)))
+            value, convert = given.pop(it.name, it.default), _CONVERSIONS.get(it.type)
+            vars(self)[it.name] = convert(value) if convert else value
+        if given:
+            raise TypeError(f"There is no option {min(given)!r}.")
         for group in reversed(type(self).__mro__):
             vars(group).get("_check", lambda _: None)(self)
 
@@ -358,7 +362,7 @@ class ScanOptions(TriedRunOptions, SeverityOption, CodeOptions):
 
     def _check(self) -> None:
         if self.fail_on is not None:
-            object.__setattr__(self, "fail_on", one_word(self.fail_on, ("new", "open"), "--fail-on"))
+            vars(self)["fail_on"] = one_word(self.fail_on, ("new", "open"), "--fail-on")
         elif self.min_severity is not None:
             raise UsageError("usage", "--min-severity does nothing without --fail-on. Add that, or leave it out.")
 

@@ -16,11 +16,12 @@ from ledger.core.verify.audit import Policy
 from ledger.documents import decode
 from ledger.options import StrPath, Trust, finding_id, optional_path, several
 from ledger.store import files
-from ledger.store.audit import examine, read_policy
+from ledger.store.audit import examine
 from ledger.store.files import destination
 from ledger.store.journal import Change, Journal
 from ledger.store.keys import signing_key
 from ledger.store.keys.signer import Signer
+from ledger.store.policy import read_policy
 from ledger.store.repository import Repository
 from ledger.store.secrets.masking import Masker
 from ledger.store.writer import make

@@ -19,6 +19,7 @@ from ledger.core.protocols.rules.shape import SEVERITIES
 from ledger.core.verify import reviews
 from ledger.core.verify.entries import Entry
 from ledger.store.claims import QuotedText
+from ledger.store.index.tables import Rows
 from ledger.store.reading import PriorView, Reading, ReceiptView, RecordedFinding, RunView, not_found
 
 # A finding's order is its receipt's times this, plus its own number.
@@ -62,7 +63,7 @@ class Casebook:
         self.triages = {entry.sha256: triage for entry, triage in self._triages(ordered)}
         diffs = dict(known := reading.index.table("diffs"))
         matching = match(versions, self.occurrences.values(), list(self._corrections()), self.text, diffs)
-        reading.index.update("diffs", {key: diffs[key] for key in diffs.keys() - known.keys()})
+        reading.index.write(Rows("diffs", {key: diffs[key] for key in diffs.keys() - known.keys()}))
         self.derived = Cases(versions, matching, [*self._triaged(), *self._reviewed(), *self._retested()])
         self._views = {group: CaseView(self, group) for group in matching.groups}
 
@@ -112,7 +113,7 @@ class Casebook:
 
     def _runs(self, kind: str) -> Iterator[RunView]:
         """In no order, which saves sorting the ledger twice."""
-        return filter(None, (self.reading.run(run.id) for run in self.reading.audit.runs.values() if run.kind == kind))
+        return (RunView(self.reading, run) for run in self.reading.audit.counted_runs() if run.kind == kind)
 
     def _occurrences(self) -> Iterator[Occurrence]:
         runs = (run for run in self._runs("judgment") if run.prior_sha256 in self.versions)

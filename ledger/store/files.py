@@ -102,6 +102,7 @@ class DiskTree:
 
     def __init__(self, root: Path) -> None:
         self._root = f"{root}/"
+        self.entered: list[str] = []  # the folders that have been listed
 
     def outline(self) -> Listing:
         return self._list_tops(layout.is_own_folder)
@@ -133,6 +134,7 @@ class DiskTree:
         return found
 
     def _enter(self, folder: str, found: Listing, stop: Callable[[str], bool] | None) -> None:
+        self.entered.append(folder)
         try:
             entries = list(os.scandir(self._root + folder))
         except OSError as error:

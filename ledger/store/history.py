@@ -9,13 +9,15 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, cast
 
 from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format import layout, limits
+from ledger.core.format.base import sha256
 from ledger.core.verify.tree import Commit, History, Unreadable
-from ledger.store.git import Drain, Git, GitError, decode, watched
+from ledger.store.git import Drain, Git, GitError, decode, encode, watched
 
 # Given a head, a reader of the commits that some other heads do not reach, and `object_files`, it yields them all.
 Remembered = Callable[[str, Callable[[Sequence[str]], Iterable[Commit]], set[str]], Iterable[Commit]]
@@ -167,14 +169,19 @@ def load(root: Path, remembered: Remembered | None = None) -> History:
     top = (root / up).resolve()
     git, prefix = Git(top), "".join(f"{part}/" for part in root.resolve().relative_to(top).parts)
 
+    # What a commit of a shallow clone brought changes when the clone is deepened.
+    objects = cache(lambda: object_files(git) if remembered and shallow != "true" else None)
+
+    def identity() -> str | None:
+        return f"{head} {prefix} {sha256(encode(repr(sorted(stored))))}" if (stored := objects()) else None
+
     def beyond(heads: Sequence[str]) -> Iterator[Commit]:
         known = ["--ignore-missing", *(f"^{id}" for id in heads)] if heads else []
         return commits(git, head, *known, endings=layout.HISTORIC)
 
     def read_commits() -> Iterator[Commit]:
         try:
-            # What a commit of a shallow clone brought changes when the clone is deepened.
-            stored = object_files(git) if remembered and shallow != "true" else None
+            stored = objects()
             yield from remembered(head, beyond, stored) if remembered and stored else beyond(())
         except GitError as error:
             raise Unreadable(error.stderr) from None
@@ -185,4 +192,6 @@ def load(root: Path, remembered: Remembered | None = None) -> History:
         except GitError as error:
             raise Unreadable(error.stderr) from None
 
-    return History("shallow" if shallow == "true" else "full", "", algorithm, prefix, read_commits, read_blobs)
+    return History(
+        "shallow" if shallow == "true" else "full", "", algorithm, prefix, read_commits, read_blobs, identity
+    )

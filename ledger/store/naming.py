@@ -18,10 +18,9 @@ def find_run(read: Reading, reference: str) -> RunView:
         return latest
     if inside := layout.RUN_ID.search(text):
         text = inside[0]
-    runs = read.audit.runs
-    ids = _matching(text, list(runs))
+    ids = _matching(text, list(read.kinds)) or _matching(text, list(read.audit.runs))
     if not ids and len(text) >= 8:
-        for run in runs.values():
+        for run in read.audit.runs.values():
             if any(entry.sha256.startswith(text) for entry in (run.start, *(it.entry for it in run.receipts))):
                 ids.append(run.id)
     if len(ids) > 1:

@@ -6,7 +6,7 @@ here is escaped, and every text but the ledger's own is somebody's claim.
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -24,19 +24,21 @@ from ledger.core.verify.audit import Audit, Policy
 from ledger.core.verify.entries import Entry, Order, RunEntry, RunReceipt
 from ledger.core.verify.problems import Notice, Problem, in_order
 from ledger.core.verify.reviews import Reviewed
-from ledger.core.verify.summary import Verification, summarise
 from ledger.core.verify.tree import Unreadable
 from ledger.options import Progress, StrPath, Trust
-from ledger.store.audit import examine, read_policy, with_commits
+from ledger.store.audit import examine_indexed
 from ledger.store.claims import Claim, QuotedText, locate, read_claim
-from ledger.store.index import Index
+from ledger.store.index.snapshot import Verified
+from ledger.store.index.tables import Index, Rows
 from ledger.store.locate import is_url, located
+from ledger.store.policy import read_policy
 from ledger.wording import GAP_TEXT
 
 R = TypeVar("R", bound=Record)
 
 T = TypeVar("T")
 _HELD_RUNS = 64
+_NOTES = 2000
 
 
 # What a receipt's outcome rests on.
@@ -168,23 +170,24 @@ class RunView:
 class Reading:
     """Records are read again as they are asked for, and only those of the last few runs are held."""
 
-    def __init__(self, audit: Audit, index: Index | None = None) -> None:
-        self.audit = audit
+    def __init__(self, found: Verified | Audit, index: Index | None = None, key: str | None = None) -> None:
+        """`key` stays the same only while the ledger, its history and the reader's policy do."""
+        self.audit, self.verification, self.kinds = found if isinstance(found, Verified) else Verified.of(found)
         self.index = index or Index()
-        self.verification: Verification = summarise(audit)
+        self._key = key
+        self._noted: dict[str, Any] = {}
         self.run = lru_cache(maxsize=_HELD_RUNS)(self._run)
         self._derived: dict[object, Any] = {}
-        self._revealed = {id for _, reveal in audit.kept(Reveal) for id in reveal.records}
+        self._revealed = {id for _, reveal in self.audit.kept(Reveal) for id in reveal.records}
 
     def runs(self, kind: Kind | None = "judgment", *, newest_first: bool = False) -> Iterator[RunView]:
         """Yield the counted runs, ancestors first, and otherwise in the order that they claim. None is every kind."""
-        for run in reversed(self._ordered) if newest_first else self._ordered:
-            if kind in (None, run.kind):
-                yield RunView(self, run)
+        for id in reversed(list(self.kinds)) if newest_first else self.kinds:
+            if kind in (None, self.kinds[id]) and (run := self.run(id)):
+                yield run
 
     def _run(self, id: str) -> RunView | None:
-        run = self.audit.runs.get(id)
-        return RunView(self, run) if run and run.start.counted else None
+        return RunView(self, self.audit.runs[id]) if id in self.kinds else None
 
     def derived(self, make: Callable[["Reading"], T]) -> T:
         """Return what `make` derives from this reading. It is made once."""
@@ -202,15 +205,37 @@ class Reading:
             found[entry.sha256] = PriorView(self, entry, record, self.is_sealed(entry), summary.superseded)
         return found
 
-    def remembered(self, kind: str, keys: Iterable[str], compute: Callable[[str], Any]) -> Mapping[str, Any]:
+    def remembered(self, table: str, keys: Iterable[str], compute: Callable[[str], Any]) -> Mapping[str, Any]:
         """Return `compute(key)` for each key. The values are plain JSON, and each must follow from its key alone.
 
         A receipt's hash does not say whether it has been disclosed, so a key that holds such a one is never remembered.
         """
-        known, keys = self.index.table(kind), list(keys)
+        known, keys = self.index.table(table), list(keys)
         fresh = {key: compute(key) for id in self.disclosures for key in keys if id in key}
-        self.index.update(kind, {key: compute(key) for key in keys if key not in known and key not in fresh})
-        return {**known, **fresh} if fresh else known
+        new = {key: compute(key) for key in keys if key not in known and key not in fresh}
+        self.index.write(Rows(table, new))
+        return known | new | fresh
+
+    def noted(self, name: str, compute: Callable[[], Any]) -> Any:
+        """Return a little JSON that takes a pass over the whole ledger. The index keeps it until the ledger changes.
+
+        Whatever else it depends on must be part of its `name`.
+        """
+        if (key := f"{self._key} {name}") in self._notes:
+            return self._notes[key]
+        value = compute()
+        if self._key and len(self._notes) < _NOTES:
+            self._notes[key] = self._noted[key] = value
+        return value
+
+    @cached_property
+    def _notes(self) -> dict[str, Any]:
+        kept = self.index.table("notes") if self._key else {}
+        return {key: value for key, value in kept.items() if key.startswith(f"{self._key} ")}
+
+    def close(self) -> None:
+        if self._noted:
+            self.index.write(Rows("notes", self._notes, alone=True))
 
     @cached_property
     def disclosures(self) -> dict[str, list[Entry]]:
@@ -238,16 +263,15 @@ class Reading:
         return links.in_order(entries, self.audit.entries)
 
     @cached_property
-    def _ordered(self) -> list[RunEntry]:
-        runs = {run.start: run for run in self.audit.counted_runs()}
-        return [runs[entry] for entry in self.in_order(list(runs))]
+    def trials(self) -> dict[tuple[str, str], list[str]]:
+        """The ids of the trials of each finding, by its receipt and its id."""
 
-    @cached_property
-    def trials(self) -> dict[tuple[str, str], list[RunEntry]]:
-        found: dict[tuple[str, str], list[RunEntry]] = {}
-        for run in self._ordered:
-            if run.kind == "trial" and (plan := self.record(run.start, Start).trial):
-                found.setdefault((plan.subject, plan.finding), []).append(run)
+        def subjects() -> list[list[str]]:
+            return [[plan.subject, plan.finding, run.id] for run in self.runs("trial") if (plan := run.start.trial)]
+
+        found: dict[tuple[str, str], list[str]] = {}
+        for receipt, finding, id in self.noted("trials", subjects):
+            found.setdefault((receipt, finding), []).append(id)
         return found
 
     @cached_property
@@ -406,7 +430,7 @@ class RecordedFinding:
 
     @cached_property
     def trials(self) -> list[RunView]:
-        return [RunView(self.reading, run) for run in self.reading.trials.get(self.key, ())]
+        return list(filter(None, map(self.reading.run, self.reading.trials.get(self.key, ()))))
 
     @property
     def probes(self) -> list[str]:
@@ -427,7 +451,8 @@ class RecordedFinding:
 def read(root: Path, policy: Policy | None = None, progress: Progress | None = None, *, kept: bool = True) -> Reading:
     """Verify the ledger in `root`, which the index makes quick. A ledger that is not `kept` needs none."""
     index = Index.of(root) if kept else Index()
-    return Reading(with_commits(examine(root, policy, progress, index), root, index), index)
+    found, key = examine_indexed(root, policy or Policy(), progress, index)
+    return Reading(found, index, key)
 
 
 @contextmanager
@@ -438,6 +463,7 @@ def open_reading(
     policy = read_policy(trust or Trust())
     with located(source) as root:
         try:
-            yield root, read(root, policy, progress, kept=not is_url(os.fspath(source)))
+            with closing(read(root, policy, progress, kept=not is_url(os.fspath(source)))) as reading:
+                yield root, reading
         except Unreadable as error:
             raise LedgerError("file.changed", f"{error}. Try again when nothing else is changing the ledger.") from None

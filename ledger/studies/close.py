@@ -14,7 +14,7 @@ from ledger.core.verify.studies import as_instant, sort_leaves
 from ledger.options import Progress
 from ledger.runs.results import Recorded
 from ledger.store import heads
-from ledger.store.audit import read_log_policy
+from ledger.store.policy import read_log_policy
 from ledger.store.records import RecordStore, Signed
 from ledger.store.spool import Spool
 from ledger.store.writer import Writer

@@ -18,7 +18,7 @@ from ledger.core.format.study import CRITERION, Arm, Arms, Attempts, Criterion, 
 from ledger.core.protocols.decoders import given, same
 from ledger.runs import priors
 from ledger.store import copies, files
-from ledger.store.audit import read_log_policy
+from ledger.store.policy import read_log_policy
 from ledger.store.records import OpenPrior, prior_name
 from ledger.store.writer import Writer
 from ledger.studies import recording

@@ -5,12 +5,13 @@ Overlap is of bytes only, since similar wording proves nothing.
 
 import heapq
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from ledger.cases.casebook import Casebook, CaseView
-from ledger.cases.model import CaseDecision, case_id
+from ledger.cases.model import case_id
 from ledger.cases.status import Cases
 from ledger.core.format.base import Result
 from ledger.core.format.prior import Frozen, Unavailable
@@ -25,6 +26,17 @@ class Overlap(Result):
     run: str | None
     finding: str | None
     text: str
+
+
+class InCase(NamedTuple):
+    id: str
+    status: str
+
+
+class Inherited(NamedTuple):
+    status: str
+    kind: str
+    record: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +82,25 @@ class FindingView(RecordedFinding):
         version = self._cases.versions.get(self.receipt.run.prior_sha256)
         return version.from_top(self.path) if version and self.path else None
 
-    @property
-    def inherited(self) -> CaseDecision | None:
+    def _noted(self, name: str, compute: Callable[[], Any]) -> Any:
+        """A view of one run then need not derive every case."""
+        return self.reading.noted(f"{name} {' '.join(self.key)}", compute)
+
+    @cached_property
+    def in_case(self) -> InCase | None:
+        found = self._noted("case", lambda: self.case and [self.case.id, self.case.status])
+        return InCase(*found) if found else None
+
+    @cached_property
+    def inherited(self) -> Inherited | None:
         """The decision on its case that stood when it was reported."""
-        case = self.case if self.reading.derived(_has_decisions) else None
-        return case.inherited.get(case_id(*self.key)) if case else None
+
+        def decision() -> list[str] | None:
+            it = self.case.inherited.get(case_id(*self.key)) if self.case else None
+            return [it.status, it.kind, it.record] if it else None
+
+        found = self._noted("inherited", decision) if self.reading.derived(_has_decisions) else None
+        return Inherited(*found) if found else None
 
     @cached_property
     def overlaps(self) -> list[Overlap]:
@@ -82,7 +108,10 @@ class FindingView(RecordedFinding):
         prior = self.receipt.run.prior
         if not (self.admitted and self.claim.novelty == "NEW" and self.path and prior and prior.frozen):
             return []
-        return [*sites(self.path, self.claim.quote, prior.frozen), *earlier(self._cases.derived, case_id(*self.key))]
+        before = self._noted(
+            "earlier", lambda: [it.to_json() for it in earlier(self._cases.derived, case_id(*self.key))]
+        )
+        return [*sites(self.path, self.claim.quote, prior.frozen), *(Overlap(**it) for it in before)]
 
     @property
     def trial_results(self) -> list[str]:
@@ -113,8 +142,8 @@ class FindingView(RecordedFinding):
     @property
     def elsewhere(self) -> list[Tested]:
         """The other findings of its case that have a trial or a review."""
-        found = tested(self.case) if self.case else []
-        return [it for it in found if (it.run, it.finding) != (self.receipt.run.id, self.id)]
+        found = self._noted("tested", lambda: [it.to_json() for it in tested(self.case)] if self.case else [])
+        return [it for it in (Tested(**it) for it in found) if (it.run, it.finding) != (self.receipt.run.id, self.id)]
 
     def fields(self) -> dict[str, Any]:
         """The flat fields that exports share. `docs/exports.md` lists them, and they only ever grow."""
@@ -163,9 +192,10 @@ def tested(case: CaseView) -> list[Tested]:
 
 
 def _has_decisions(reading: Reading) -> bool:
-    audit = reading.audit
-    retests = (it.trial_result for run in audit.runs.values() if run.kind == "trial" for it in run.receipts)
-    return any(entry.type in ("Triage", "Review") for entry in audit.others) or "fixed" in retests
+    def fixed() -> bool:
+        return any(it.trial_result == "fixed" for run in reading.audit.runs.values() for it in run.receipts)
+
+    return any(entry.type in ("Triage", "Review") for entry in reading.audit.others) or reading.noted("fixed", fixed)
 
 
 def closings(run: RunView) -> list[ReceiptView | None]:

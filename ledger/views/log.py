@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 
 from ledger.core.errors import UsageError
 from ledger.core.format.base import Result
@@ -147,11 +148,7 @@ def log(source: StrPath, options: LogOptions, progress: Progress | None) -> Log:
     with open_reading(source, options, progress) as (_, read):
         priors = frozenset(id for reference in options.prior for id in filters.priors(read, reference))
         wanted = filters.Filter(priors, outcomes, paths, first, last)
-        listed, total, matched = [], 0, 0
-        for run in read.runs(None, newest_first=True):
-            total += 1
-            if wanted.passes(run):
-                matched += 1
-                if limit is None or matched <= limit:
-                    listed.append(row(run))
-        return Log(read.verification.result, read.verification.problems, total, matched, listed)
+        runs = (run for run in read.runs(None, newest_first=True) if wanted.passes(run))
+        listed = [row(run) for run in islice(runs, limit)]
+        matched = len(read.kinds) if wanted == filters.Filter() else len(listed) + sum(1 for _ in runs)
+        return Log(read.verification.result, read.verification.problems, len(read.kinds), matched, listed)

@@ -262,8 +262,8 @@ def finding_detail(finding: FindingView, context: int) -> FindingDetail:
         overlaps=finding.overlaps,
         trials=[detail(trial) for trial in finding.trials],
         reviews=[_review(reading, item) for item in finding.reviews],
-        case=finding.case.id if finding.case else None,
-        status=finding.case.status if finding.case else None,
+        case=finding.in_case.id if finding.in_case else None,
+        status=finding.in_case.status if finding.in_case else None,
         inherited=finding.inherited.status if finding.inherited else None,
         elsewhere=finding.elsewhere,
     )

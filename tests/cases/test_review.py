@@ -7,8 +7,9 @@ import pytest
 from ledger.core.format.records import Approval, Review
 from ledger.core.verify import reviews
 from ledger.options import Trust
-from ledger.store.audit import examine, read_policy
+from ledger.store.audit import examine
 from ledger.store.keys import signing_key
+from ledger.store.policy import read_policy
 from ledger.store.repository import Repository
 from ledger.store.writer import Writer
 from ledger.views import finding

@@ -59,12 +59,7 @@ class Audit:
         """Mark the receipts, given by hash, that a check over the whole ledger has derived again."""
         if not receipts:
             return self
-
-        def marked(run: RunEntry) -> RunEntry:
-            closings = (it._replace(recomputed=True) if it.entry.sha256 in receipts else it for it in run.receipts)
-            return run._replace(receipts=tuple(closings))
-
-        return replace(self, runs={id: marked(run) for id, run in self.runs.items()})
+        return replace(self, runs={id: marked(run, receipts) for id, run in self.runs.items()})
 
     def kept(self, model: type[R]) -> Iterator[tuple[Entry, R]]:
         """Yield the counted records of any type but `Start` and `Receipt`."""
@@ -100,3 +95,8 @@ class Audit:
         """Return the problems of a run's own records and of its prior."""
         entries = [self.entries.get(run.prior), run.start, *(closing.entry for closing in run.receipts)]
         return [problem for entry in entries if entry for problem in self.problems.of(entry)]
+
+
+def marked(run: RunEntry, recomputed: Collection[str]) -> RunEntry:
+    closings = (it._replace(recomputed=True) if it.entry.sha256 in recomputed else it for it in run.receipts)
+    return run._replace(receipts=tuple(closings))

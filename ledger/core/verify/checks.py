@@ -4,14 +4,14 @@ Each check is a function that returns all the problems that it finds. None chang
 another's problem.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from ledger.core.format import layout
 from ledger.core.verify import folder, history, links, reviews, studies, trials
 from ledger.core.verify.audit import Audit, Policy
-from ledger.core.verify.entries import RunEntry
+from ledger.core.verify.entries import Entry, RunEntry
 from ledger.core.verify.folder import FolderVerdict, Shared
 from ledger.core.verify.policy import check_pins, check_requirements, check_signers, check_timestamps
 from ledger.core.verify.prior import Priors
@@ -114,13 +114,15 @@ def _counted(
     void = links.discounted(entries, shared.context.keys, absent)
     entries.update({id: entries[id]._replace(counted=False) for id in void})
 
-    def counted(run: RunEntry) -> RunEntry:
-        receipts = [it._replace(entry=entries[it.entry.sha256]) for it in run.receipts]
-        if run.prior in void:
-            receipts = [it._replace(recomputed=False) for it in receipts]
-        return run._replace(start=entries[run.start.sha256], receipts=tuple(receipts))
-
-    runs = {run.id: counted(run) if void else run for run in whole.runs}
+    runs = {run.id: as_counted(run, entries, void) if void else run for run in whole.runs}
     others = [entry for entry in entries.values() if entry.type not in ("Start", "Receipt")]
     found = Problems(item for item in (*problems, *whole.problems) if item.owner not in void)
     return Audit(tree, policy, shared.context.keys, shared.priors, entries, others, runs, found)
+
+
+def as_counted(run: RunEntry, entries: Mapping[str, Entry], void: Container[str]) -> RunEntry:
+    """Give a run its `entries` as they are marked, once it is known which records are `void`."""
+    receipts = [it._replace(entry=entries[it.entry.sha256]) for it in run.receipts]
+    if run.prior in void:
+        receipts = [it._replace(recomputed=False) for it in receipts]
+    return run._replace(start=entries[run.start.sha256], receipts=tuple(receipts))

@@ -82,6 +82,8 @@ class History:
     prefix: str = ""
     commits: Callable[[], Iterable[Commit]] = tuple
     blobs: Callable[[list[str]], Iterable[bytes | None]] = lambda ids: ()
+    # Returns a text that stays the same only while the history does, or None if that cannot be told.
+    identity: Callable[[], str | None] = lambda: None
 
 
 def blob_id(data: bytes, algorithm: str) -> str:

@@ -30,7 +30,7 @@ from ledger.render.report import changes, timeline
 from ledger.render.report.timeline import PAGE, Item
 from ledger.render.terminal import verdict
 from ledger.render.text import inert
-from ledger.store import audit
+from ledger.store.parallel import on_all_cores
 from ledger.store.reading import PriorView, Reading, RunView
 from ledger.studies.results import all_studies, percents
 from ledger.views import cases, show
@@ -136,11 +136,11 @@ class _Site:
         reading = self._reading
         entries = reading.in_order([*self._runs, *(prior.entry for prior in reading.priors.values())])[::-1]
         pages = _pages(entries)
-        of_cases = audit.on_all_cores(self._case_pages, list(enumerate(self._cases)), PAGE, stack)
+        of_cases = on_all_cores(self._case_pages, list(enumerate(self._cases)), PAGE, stack)
         yield from chain.from_iterable(of_cases)
         stack.close()
         chart, outcomes, newest = timeline.Chart(len(self._runs)), Counter[str](), list[Item]()
-        for shard in audit.on_all_cores(partial(self._shard, pages), list(enumerate(entries)), _SHARD, stack):
+        for shard in on_all_cores(partial(self._shard, pages), list(enumerate(entries)), _SHARD, stack):
             yield from shard.files
             newest = newest or shard.newest
             for outcome, name in shard.marks:

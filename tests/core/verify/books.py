@@ -27,9 +27,10 @@ from ledger.core.verify import checks, summary
 from ledger.core.verify.tree import Commit, History, MemoryTree, blob_id
 from ledger.options import VerifyOptions
 from ledger.store import audit, files, history
-from ledger.store.audit import read_policy, summarise_with_code
 from ledger.store.keys import signing_key
+from ledger.store.policy import read_policy
 from ledger.store.writer import make
+from ledger.views.verification import summarise_with_code
 from tests.project import BAD, DRAFT, GOOD, QUOTE, SOURCE, Project, answer, finding
 from tests.sandboxes import relaying
 from tests.trueforge_simulator import Simulator

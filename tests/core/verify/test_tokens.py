@@ -135,7 +135,7 @@ def test_without_the_extra_nothing_is_verified_or_requested(authority, monkeypat
     monkeypatch.setitem(sys.modules, "rfc3161_client", None)
     check = check_token(token, b"x", roots_in(authority.roots))
     assert check.state == "unchecked"
-    assert ".[timestamps]" in check.reason
+    assert "`timestamps`" in check.reason
     with pytest.raises(UsageError) as caught:
         stamp.request_token(authority.url, b"x")
     assert (caught.value.code, authority.queries) == ("timestamp.extra_missing", [])

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import time
 from functools import partial
 from unittest import mock
 
@@ -13,8 +14,9 @@ from hypothesis import strategies as st
 from ledger import Ledger, LedgerError
 from ledger.core.format import layout
 from ledger.core.verify import entries, tree
-from ledger.store import audit, history
-from ledger.store.index import Index, commits
+from ledger.store import audit, files, history, parallel
+from ledger.store.index.commits import commits
+from ledger.store.index.tables import Index
 from tests.core.verify.books import CORPUS_FILE, RealBook
 from tests.project import BAD, GOOD
 
@@ -23,6 +25,7 @@ from tests.project import BAD, GOOD
 def book(tmp_path):
     """A ledger of four runs, whose index is warm."""
     book = RealBook(tmp_path / "repo")
+    time.sleep(0.05)  # a file that has only just changed is read again, whatever its metadata say
     assert views(book.root)[0]["result"] == "verified"
     assert Index.of(book.root).path.exists()
     return book
@@ -67,6 +70,29 @@ def test_a_changed_byte_shows_although_size_and_time_are_the_same(book):
     assert (log["result"], log["runs"][0]["outcome"], shown["run"]["outcome"]) == ("failed", "invalid", "invalid")
 
 
+def test_a_warm_view_reads_only_the_runs_that_it_shows(book):
+    Ledger(book.root).show()
+    with mock.patch.object(files, "read_regular", wraps=files.read_regular) as read:
+        shown = Ledger(book.root).show().run.run
+    runs = {found[0] for call in read.call_args_list if (found := layout.RUN_ID.search(str(call.args[0])))}
+    assert runs == {shown}
+
+
+@pytest.mark.parametrize("where", ["start", "receipt", "prior"])
+def test_a_file_that_is_added_to_a_settled_folder_shows(book, where):
+    (book.root / layout.beside(book.last(where), "stray.txt")).write_text("x")
+    assert {problem["code"] for problem in views(book.root)[0]["problems"]} == {"file.unbound"}
+
+
+def test_a_changed_byte_of_a_run_that_is_not_shown_fails_the_view(book):
+    path = book.root / layout.beside(book.all("receipt")[0], layout.RESPONSE)
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.write(b"#")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert Ledger(book.root).log(limit=1).result == "failed"
+
+
 def test_a_deleted_run_shows(book):
     book.git("rm", "-rq", layout.beside(book.last("start"), ""))
     book.git("commit", "-qm", "Tidy")
@@ -101,12 +127,12 @@ def test_verify_never_opens_the_index(book):
 
 def _edited(path):
     with sqlite3.connect(path) as database:
-        database.execute("UPDATE memo SET data = CAST(replace(CAST(data AS TEXT), 'rejected', 'admitted') AS BLOB)")
+        database.execute("UPDATE snapshot SET value = CAST(replace(CAST(value AS TEXT), 'verified', 'failed') AS BLOB)")
 
 
 def _other_tables(path):
     with sqlite3.connect(path) as database:
-        database.executescript("DROP TABLE memo; CREATE TABLE memo (other)")
+        database.executescript("DROP TABLE files; CREATE TABLE files (other)")
 
 
 def _a_folder(path):
@@ -141,7 +167,8 @@ def test_an_index_that_has_lost_its_older_commits_changes_nothing(book):
     book.run()
     expected = Ledger(book.root).log()
     with sqlite3.connect(Index.of(book.root).path) as database:
-        database.execute("DELETE FROM memo WHERE rowid = (SELECT min(rowid) FROM memo WHERE name = 'commits')")
+        database.execute("DELETE FROM commits WHERE rowid = (SELECT min(rowid) FROM commits)")
+        database.execute("DELETE FROM snapshot")
     assert Ledger(book.root).log() == expected
 
 
@@ -162,7 +189,7 @@ def test_several_processes_reach_the_same_verdicts(book, monkeypatch):
     book.files[book.all("receipt")[1]] += b" "
     book.save()
     expected = Ledger(book.root).verify()
-    monkeypatch.setattr(audit, "PARALLEL_FROM", 2)
+    monkeypatch.setattr(parallel, "PARALLEL_FROM", 2)
     monkeypatch.setattr(audit, "_SHARE", 1)
     monkeypatch.setattr("threading.active_count", lambda: 1)
     assert Ledger(book.root).verify() == expected
@@ -220,4 +247,4 @@ def test_views_are_the_same_with_and_without_the_index(tmp_path_factory, steps):
         except (LookupError, ValueError, AssertionError):  # an earlier step took away what this one needs
             continue
         book.save()
-        assert views(book.root) == unindexed(book.root)
+        assert views(book.root) == views(book.root) == unindexed(book.root)
