@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test test-all test-agents lint schemas bench fuzz mutants
+.PHONY: demo test test-all test-agents lint schemas bench fuzz
 
 demo: .venv/.product
 	$(BIN)/ledger demo
@@ -31,9 +31,6 @@ bench: .venv/.with-bench
 
 fuzz: .venv/.with-fuzz
 	$(BIN)/python -m tests.fuzz.run $(ARGS)
-
-mutants: .venv/.with-test
-	$(BIN)/python -m tests.mutation.run $(ARGS)
 
 .venv/.product: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=...")'

@@ -120,14 +120,14 @@ class Ledger:
         return cls(folder, key=key) if branch is None else cls.open(folder, key=key)
 
     @property
-    def _place(self) -> Repository:
+    def _repo(self) -> Repository:
         # One for each call: it knows whether it holds the lock, so threads must not share one.
-        place = Repository.of(self.root, fetching=True)
-        if place.checkout:
+        repo = Repository.of(self.root, fetching=True)
+        if repo.checkout:
             from ledger.store import branch
 
-            branch.refresh(place)
-        return place
+            branch.refresh(repo)
+        return repo
 
     def _writer(self, *, outsider: bool = False) -> Writer:
         """Check the key, then finish whatever an earlier command left."""
@@ -136,7 +136,7 @@ class Ledger:
         from ledger.store.writer import Writer
 
         path = signing_key.locate(self.key)
-        writer = Writer(self._place, self.key, outsider=outsider, signer=self._unlocked.get(path))
+        writer = Writer(self._repo, self.key, outsider=outsider, signer=self._unlocked.get(path))
         writer.pass_signals = self._pass_signals
         self._unlocked[path] = writer.signer
         if not outsider:
@@ -280,7 +280,7 @@ class Ledger:
         """Run the commands of a prior or a draft on the original, to try the set-up. Nothing is recorded."""
         from ledger.trials.dry_run import dry_run
 
-        return dry_run(self._place, os.fspath(prior), self._located(options), self.key)
+        return dry_run(self._repo, os.fspath(prior), self._located(options), self.key)
 
     @taking(o.RetestOptions)
     def retest(self, case: str, *, options: o.RetestOptions) -> Retested:
@@ -311,7 +311,7 @@ class Ledger:
         """Write an approved patch into the corpus, all of it or none, if its files are unchanged."""
         from ledger.trials.approve import apply
 
-        return apply(self._place, run, finding, self._located(options).corpus)
+        return apply(self._repo, run, finding, self._located(options).corpus)
 
     # Reading. None of these needs a key.
 
@@ -406,7 +406,7 @@ class Ledger:
         """Commit the review that `review_bundle` wrote. With `reviewers`, files of keys, its key must be in one."""
         from ledger.bundles.reply import import_reply
 
-        return import_reply(self._place, reply, reviewers)
+        return import_reply(self._repo, reply, reviewers)
 
     # Studies.
 
@@ -467,7 +467,7 @@ class Ledger:
         """Commit what was in flight, restore what history holds, and close dead runs and those named."""
         from ledger.upkeep.recover import recover
 
-        return recover(self._place, self.key, several(runs), source)
+        return recover(self._repo, self.key, several(runs), source)
 
     @taking(o.PushOptions)
     def publish(self, remote: str | Remote, *, options: o.PushOptions) -> str:
@@ -475,7 +475,7 @@ class Ledger:
         from ledger.store.publish import publish
 
         with files.disk_errors():
-            return publish(self._place, options.to(remote))
+            return publish(self._repo, options.to(remote))
 
     def reveal(self, prior: StrPath) -> Revealed:
         """Publish the material of a sealed prior and its runs."""

@@ -15,7 +15,7 @@ from ledger.core.format import limits, strictjson
 from ledger.core.quoting import described, inert, shown
 
 M = TypeVar("M", bound=BaseModel)
-Place = Sequence[str | int]
+KeyPath = Sequence[str | int]
 
 _REPORTED = 10
 
@@ -99,7 +99,7 @@ def _syntax_hint(text: str, why: str, filename: str, is_json: bool) -> str:
     return f"Correct this line: {shown(line.strip())}" if line.strip() else "Correct it and try again."
 
 
-def _not_json(value: Any, place: Place) -> Iterator[str]:
+def _not_json(value: Any, place: KeyPath) -> Iterator[str]:
     if len(place) > limits.ANSWER_DEPTH:
         yield f"{spelled(place[:3])} is nested more than {limits.ANSWER_DEPTH} levels deep, which is the limit."
     elif isinstance(value, dict | list):
@@ -113,7 +113,7 @@ def _not_json(value: Any, place: Place) -> Iterator[str]:
         yield f"{spelled(place)} is too large a number. Put it in quotes."
 
 
-def spelled(place: Place) -> str:
+def spelled(place: KeyPath) -> str:
     """Spell a place as `known_conditions[2].name`, counting from 1 as people do."""
     parts = (f"[{part + 1}]" if isinstance(part, int) else f".{inert(part, 60)}" for part in place)
     return "".join(parts).removeprefix(".")
@@ -172,7 +172,7 @@ def _tables(model: type[BaseModel], place: tuple[str, ...] = ()) -> Iterator[tup
             yield from _tables(inner, (*place, name))
 
 
-def _key_hint(model: type[BaseModel], place: Place) -> str:
+def _key_hint(model: type[BaseModel], place: KeyPath) -> str:
     tables = dict(_tables(model))
     key, here = str(place[-1]), tuple(part for part in place[:-1] if isinstance(part, str))
     if key in tables[()]:

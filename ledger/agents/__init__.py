@@ -1,4 +1,4 @@
-"""Agent runtimes: starting a program or talking to a server, and keeping what it said. `core.decoders` reads that."""
+"""Starting an agent's program or talking to its server. `core.protocols.decoders` reads what it said."""
 
 import json
 from importlib import import_module
@@ -7,9 +7,6 @@ from ledger.agents.base import Runtime
 from ledger.core.errors import UsageError, suggestion
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.protocols.decoders import KINDS, given, same
-
-__all__ = ["Ending", "Isolation", "Job", "Runtime", "check_spec", "of", "resolve"]
-
 
 _FLAGS = {"kind": "--agent", "allowed_tools": "--allow-tool"}
 

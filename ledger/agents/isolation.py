@@ -62,7 +62,9 @@ def _arguments(job: Job, isolation: Confinement) -> list[str]:
     if os.getuid() == 0:
         words += ["--cap-add", "CAP_SETFCAP"]  # root needs it to start a sandbox of its own, as Codex does
     mounts = dict.fromkeys(shared, "empty")
-    for path in _existing(*_needed(job)):
+    needed = [path for path in _needed(job) if os.path.exists(path)]
+    # A link is needed as well as its target, as with the Python of a virtual environment.
+    for path in (*_existing(*needed), *(it.parent.resolve() / it.name for it in needed if it.is_symlink())):
         if path not in shared and _within(path, shared) and not _within(path, hidden) and not path.is_socket():
             # What is unpacked in a temporary folder, such as a program, needs its neighbours too.
             mounts[Path(*path.parts[:3]) if path.is_relative_to("/tmp") else path] = "read"

@@ -29,7 +29,7 @@ from ledger.store.writer import make
 _REPLY_BYTES = limits.MIB
 
 
-class _Reply(Model):
+class _ReplyFile(Model):
     """The review's file and its signature as strings, so that a mail program or a formatter cannot change a byte."""
 
     record: str
@@ -87,7 +87,7 @@ def review_bundle(
     if refusal := reviews.objection(audit, Review.model_construct(signer=signer.public_key, **fields)):  # type: ignore[arg-type]
         raise UsageError(*refusal)
     new = make(signer, Review, ledger=audit.keys.ledger, parents=[], **fields)  # type: ignore[arg-type]
-    reply = _Reply(record=new.data.decode(), signature=new.files[new.path + layout.SIGNATURE].decode())
+    reply = _ReplyFile(record=new.data.decode(), signature=new.files[new.path + layout.SIGNATURE].decode())
     with destination(out, None) as stream:
         stream.write(strictjson.dumps(reply.to_json()))
     return _replied(new.record, new.sha256, os.fspath(out))
@@ -102,16 +102,16 @@ def _signer(key: StrPath | None) -> Signer:
     return signing_key.load(path)
 
 
-def import_reply(place: Repository, reply: StrPath, reviewers: Iterable[StrPath]) -> Replied:
+def import_reply(repo: Repository, reply: StrPath, reviewers: Iterable[StrPath]) -> Replied:
     """The review is committed as it was signed, so this needs no key."""
     policy = read_policy(Trust(reviewers=[*map(Path, several(reviewers))]))
     item, review, data, signature = _read(reply)
     if policy.reviewers and review.signer not in policy.reviewers:
         raise _refused("reply.untrusted", f"--reviewer does not list its key, {sshsig.fingerprint(review.signer)}.")
-    journal, id = Journal(place), item.sha256
+    journal, id = Journal(repo), item.sha256
     with journal.locked():
-        place.require_idle(UsageError)
-        audit = examine(place.root, policy)
+        repo.require_idle(UsageError)
+        audit = examine(repo.root, policy)
         if audit.keys is None or review.ledger != audit.keys.ledger:
             raise _refused("reply.foreign", "It answers a bundle of another ledger.")
         if refusal := reviews.objection(audit, review):
@@ -120,7 +120,7 @@ def import_reply(place: Repository, reply: StrPath, reviewers: Iterable[StrPath]
         path = layout.place(review, id)
         if id not in audit.entries:
             message = f"Import a review of {review.finding} of run {review.run}: {review.verdict}"
-            change = Change(message, {path + layout.SIGNATURE: signature, path: data}, base=place.head())
+            change = Change(message, {path + layout.SIGNATURE: signature, path: data}, base=repo.head())
             journal.add(audit.keys.ledger, change)
         commits = journal.flush(audit.keys.ledger)
     commit = None if id in audit.entries else str(commits[-1][1])
@@ -130,7 +130,7 @@ def import_reply(place: Repository, reply: StrPath, reviewers: Iterable[StrPath]
 def _read(path: StrPath) -> tuple[entries.Entry, Review, bytes, bytes]:
     raw = files.read_input(path, _REPLY_BYTES, "reply")
     try:
-        reply = _Reply.model_validate(strictjson.loads(decode(raw, "strict").encode()))
+        reply = _ReplyFile.model_validate(strictjson.loads(decode(raw, "strict").encode()))
     except ValueError:
         message = f"{os.fspath(path)} is not a reply. Give the file that `ledger review BUNDLE --out` wrote, as it was."
         raise UsageError("reply.malformed", message) from None

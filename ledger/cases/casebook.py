@@ -125,7 +125,7 @@ class Casebook:
         }
         # A receipt that was recomputed has its files at hand, so what is read from it follows from its hash alone.
         whole = (id for id, (_, basis) in receipts.items() if basis == "recomputed")
-        known = self.reading.remembered("statements", whole, lambda id: self._statements(receipts[id][0], id))
+        known = self.reading.cached("statements", whole, lambda id: self._statements(receipts[id][0], id))
         for hash, (run, basis) in receipts.items():
             version, order = self.versions[self.reading.audit.runs[run].prior], self._order[hash]
             for finding, path, line, span, *words in (

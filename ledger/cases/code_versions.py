@@ -157,7 +157,7 @@ class _Files:
             for new in sound.values()
             for old in filter(None, map(sound.get, new.prior.record.predecessors[:1]))
         }
-        changes = reading.remembered("changed_files", pairs, lambda key: self._difference(*pairs[key]))
+        changes = reading.cached("changed_files", pairs, lambda key: self._difference(*pairs[key]))
         self._steps = {new: (old, changes[key]) for key, (old, new) in pairs.items()}
 
     def _difference(self, old: CodeVersion, new: CodeVersion) -> dict[str, str | None]:

@@ -87,19 +87,23 @@ def _middle(a: list[str], b: list[str], i: int, m: int, j: int, n: int) -> tuple
     ahead, behind = {i - j: i}, {m - n: m}
     odd = (i - j - m + n) % 2
 
-    def diagonals(centre: int, edits: int) -> list[int]:
-        return [k for k in range(centre + edits, centre - edits - 1, -2) if i - n <= k <= m - j]
+    def diagonals(centre: int, edits: int) -> range:
+        first = min(centre + edits, m - j - (centre + edits - m + j) % 2)
+        return range(first, max(centre - edits, i - n) - 1, -2)
 
+    # These loops are most of the time that a minified file costs, so they call neither `min` nor `max`.
     for edits in range(1, _EDITS + 1):
         for k in diagonals(i - j, edits):
-            x = max(ahead.get(k - 1, -2) + 1, ahead.get(k + 1, -1))
+            x, other = ahead.get(k - 1, -2) + 1, ahead.get(k + 1, -1)
+            x = x if x > other else other
             while x < m and x - k < n and a[x] == b[x - k]:
                 x += 1
             ahead[k] = x
             if odd and k in behind and behind[k] <= x:
                 return x, x - k
         for k in diagonals(m - n, edits):
-            x = min(behind.get(k - 1, m + 1), behind.get(k + 1, m + 2) - 1)
+            x, other = behind.get(k - 1, m + 1), behind.get(k + 1, m + 2) - 1
+            x = x if x < other else other
             while x > i and x - k > j and a[x - 1] == b[x - k - 1]:
                 x -= 1
             behind[k] = x

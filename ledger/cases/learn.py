@@ -64,13 +64,13 @@ def learn(root: Path, draft: Path, trust: Trust) -> Learned:
         written: dict[CaseView | None, list[Condition]] = {}
         for condition in conditions:
             written.setdefault(book.get(condition.case or ""), []).append(condition)
+        taken = {condition.id for condition in conditions}
         for case in book:
             if case in written:
                 found = {it.id: change for it in written[case] if (change := _update(case, version, it))}
                 changes.update(found)
                 (result.updated if found else result.unchanged).append(case.id)
             elif _decided(case) and not case.sealed and _belongs(case, version):
-                taken = {condition.id for condition in conditions}
                 id = next(id for n in range(len(taken) + 1) if (id := case.id + f"-{n}" * bool(n)) not in taken)
                 changes[id] = _condition(case, version)
                 result.added.append(case.id)
@@ -143,8 +143,9 @@ def edited_draft(data: bytes, filename: str, changes: Changes) -> bytes:
 
 def _json(fields: dict[str, Any], text: str, changes: Changes) -> str:
     conditions = fields.setdefault("known_conditions", [])
+    known = {item["id"]: item for item in conditions}
     for id, change in changes.items():
-        if (condition := next((item for item in conditions if item["id"] == id), None)) is None:
+        if (condition := known.get(id)) is None:
             conditions.append(condition := {"id": id})
         for name, value in change.items():
             condition[name] = [*condition.get(name, ()), *value] if name == "sites" else value

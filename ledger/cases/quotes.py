@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -131,6 +131,8 @@ class FileDiff:
     def __init__(self, old: Tokens, new: Tokens, blocks: list[list[int]] | None = None) -> None:
         self.old, self.new = old, new
         self.blocks = diff.blocks(old.lines, new.lines) if blocks is None else blocks
+        # A minified file has all its quotes on one line, so what depends only on the lines is worked out once.
+        self._moved, self._paired = cache(self._move), cache(self._pair)
         self._kept = {i + n: j + n for i, j, length in self.blocks for n in range(length)}
 
     @cached_property
@@ -177,17 +179,21 @@ class FileDiff:
 
     def _displaced(self, quote: Quote) -> Quote | None:
         """Find the same tokens, moved or reformatted. Copies are told apart by their lines, and then by their order."""
-        old, new = self.old, self.new
-        inside = old.tokens_in(quote.start, quote.end)
-        for stretch in (old.tokens_on(old.lines_of(quote)), inside) if inside else ():
-            tokens = old.at(stretch)
-            before, after = _changed(old, tokens, self._kept), _changed(new, tokens, self._origin)
-            words = _words(tokens).total()
-            telling = words >= _DISTINCTIVE or (words > 1 and len(old.find(tokens)) == 1)
-            if telling and len(before) == len(after) and (stretch is not inside or len(before) == 1):
-                at = after[before.index(stretch.start)] + inside.start - stretch.start
-                return self._same(quote, at, len(inside))
+        inside = self.old.tokens_in(quote.start, quote.end)
+        for stretch, alone in ((self.old.tokens_on(self.old.lines_of(quote)), False), (inside, True)) if inside else ():
+            if (at := self._moved(stretch, alone)) is not None:
+                return self._same(quote, at + inside.start - stretch.start, len(inside))
         return None
+
+    def _move(self, stretch: range, alone: bool) -> int | None:
+        """Return where these tokens lie now. With `alone`, no copy of them may have changed too."""
+        old, tokens = self.old, self.old.at(stretch)
+        words = _words(tokens).total()
+        if words < _DISTINCTIVE and not (words > 1 and len(old.find(tokens)) == 1):
+            return None
+        before, after = _changed(old, tokens, self._kept), _changed(self.new, tokens, self._origin)
+        fits = len(before) == len(after) and (not alone or len(before) == 1)
+        return after[before.index(stretch.start)] if fits else None
 
     def _same(self, quote: Quote, first: int, count: int) -> Quote:
         """The tokens are equal. A quote may begin or end inside one, which must not pass for an edit."""
@@ -205,19 +211,27 @@ class FileDiff:
                     return found
         return None
 
+    def _pair(self, lines: range) -> tuple[range, dict[int, int], list[int]]:
+        """Return the tokens that replaced those of these lines, the place of each that was kept, and those in order."""
+        if not (found := self._successor(lines)):
+            return range(0), {}, []
+        ours, theirs = self.old.tokens_on(lines), self.new.tokens_on(found)
+        pairs = {ours[i]: theirs[j] for i, j in diff.common(self.old.at(ours), self.new.at(theirs)).items()}
+        return theirs, pairs, list(pairs)
+
     def _edited(self, quote: Quote) -> Quote | None:
         """Find the lines that took the place of the quote's, and then its tokens among theirs."""
         old, new = self.old, self.new
         lines, inside = old.lines_of(quote), old.tokens_in(quote.start, quote.end)
-        if not inside or not (found := self._successor(lines)):
+        if not inside:
             return None
-        ours, theirs = old.tokens_on(lines), new.tokens_on(found)
-        pairs = {ours[i]: theirs[j] for i, j in diff.common(old.at(ours), new.at(theirs)).items()}
+        theirs, pairs, order = self._paired(lines)
         if not (kept := [at for at in inside if at in pairs]):
             return None
         # What replaced the quote's first or last tokens belongs to it.
-        floor = max((pairs[at] + 1 for at in pairs if at < inside.start), default=theirs.start)
-        ceiling = min((pairs[at] for at in pairs if at >= inside.stop), default=theirs.stop)
+        above, below = bisect_left(order, inside.start), bisect_left(order, inside.stop)
+        floor = pairs[order[above - 1]] + 1 if above else theirs.start
+        ceiling = pairs[order[below]] if below < len(order) else theirs.stop
         first = max(pairs[kept[0]] - (kept[0] - inside.start), floor)
         result = range(first, min(pairs[kept[-1]] + (inside.stop - kept[-1]), ceiling))
         if new.at(result) == old.at(inside):

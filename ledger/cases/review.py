@@ -48,7 +48,7 @@ def review(
             "because": masked_because(because, writer.masker()),
             "reclassified_as": reclassified_as,
         }
-        audit = examine(writer.place.root)
+        audit = examine(writer.repo.root)
         unsigned = Review.model_construct(signer=writer.signer.public_key, **fields)  # type: ignore[arg-type]
         if refusal := reviews.objection(audit, unsigned):
             raise UsageError(*refusal)

@@ -32,7 +32,7 @@ def triage(
     writer: Writer, references: Sequence[str], status: str | None, because: str, same_as: str | None, split: str | None
 ) -> Triaged:
     status = _checked(references, status, because, same_as, split)
-    with writer.recording(), open_reading(writer.place.root) as (_, reading):
+    with writer.recording(), open_reading(writer.repo.root) as (_, reading):
         book = Casebook.of_ledger(reading)
         cases = list(dict.fromkeys(find(book, reference) for reference in references))
         taken = _taken_out(book, split, cases) if split else None
@@ -56,7 +56,7 @@ def triage(
         )
         what = cases[0].id if len(cases) == 1 else f"{len(cases):,} cases"
         commit = writer.record(f"Triage {what}: {status or ('split' if taken else 'joined')}", new)
-    with open_reading(writer.place.root) as (_, reading):
+    with open_reading(writer.repo.root) as (_, reading):
         now = dict.fromkeys(
             Casebook.of_ledger(reading).find(item.id) for item in [*subjects, *([taken] if taken else [])]
         )

@@ -18,13 +18,13 @@ from ledger.cli.groups import expanded
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
 COMMANDS = {
-    "Find and follow": {"init": "init", "cases": "scan findings triage learn"},
+    "Find and follow": {"upkeep": "init", "cases": "scan findings triage learn"},
     "Record step by step": {"priors": "freeze prompt check", "runs": "run begin finish", "mcp": "mcp"},
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
     "Test a finding": {"trials": "trial retest review approve apply"},
     "Measure": {"study": "study"},
-    "Send a finding": {"bundles": "bundle import", "checker": "checker"},
-    "Maintain": {"upkeep": "recover publish reveal withdraw", "disclose": "disclose", "keys": "key stamp"},
+    "Send a finding": {"bundles": "bundle import checker"},
+    "Maintain": {"upkeep": "recover publish reveal withdraw disclose", "keys": "key stamp"},
 }
 
 
@@ -55,15 +55,15 @@ def _root(
 def _add(app: typer.Typer, name: str, command: Any, panel: str) -> None:
     if isinstance(command, typer.Typer):
         for own in command.registered_commands:
-            own.cls, own.callback = help.Command, own.callback and expanded(own.callback)
-        app.add_typer(command, name=name, cls=help.Group, rich_help_panel=panel)
+            own.cls, own.callback = help.PlainCommand, own.callback and expanded(own.callback)
+        app.add_typer(command, name=name, cls=help.PlainGroup, rich_help_panel=panel)
     else:
-        app.command(name, cls=help.Command, rich_help_panel=panel)(expanded(command))
+        app.command(name, cls=help.PlainCommand, rich_help_panel=panel)(expanded(command))
 
 
 def build(only: str | None = None) -> typer.Typer:
     """Build the application, or just one command of it, which starts faster."""
-    app = typer.Typer(name="ledger", cls=help.Group, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+    app = typer.Typer(name="ledger", cls=help.PlainGroup, pretty_exceptions_enable=False, rich_markup_mode="markdown")
     app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})(_root)
     table = [
         (panel, module, name)

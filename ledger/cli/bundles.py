@@ -1,10 +1,11 @@
-"""`ledger bundle`, and `ledger import` for the answer to one."""
+"""Commands that send a finding to a maintainer, and take their answer in."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import ledger
 from ledger.cli import call as c
 from ledger.cli import complete, output
 from ledger.render.text import clipped_line
@@ -54,3 +55,17 @@ def import_(
     if done.standing in ("trusted", "unvouched"):
         lines.append("It counts for a reader who gives that key with --reviewer, as in `ledger show`.")
     output.result(done, call.as_json, lines)
+
+
+def checker(
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="Where to write it.")] = Path("checker.html"),
+    as_json: c.Json = False,
+) -> None:
+    """Write one page that checks a bundle in a browser, with nothing installed and no network. Needs no ledger."""
+    written = ledger.write_checker(out)
+    lines = [
+        f"Wrote {written.path}. Open it in a browser, and drop a bundle on it.",
+        f"SHA-256: {written.sha256}",
+        "Do not send it with a bundle: a checker from the sender proves nothing.",
+    ]
+    output.result(written, as_json, lines)

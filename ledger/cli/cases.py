@@ -37,18 +37,12 @@ def scan(
     return done.exit_code
 
 
-def findings(
-    options: o.FindingsOptions,
-    call: c.Call,
-) -> int:
+def findings(options: o.FindingsOptions, call: c.Call) -> int:
     """List the cases that need attention: findings, followed across runs and changes to the code."""
     from ledger.render.terminal import cases
 
     with output.progress() as progress:
-        found = call.read_ledger().findings(
-            progress=progress,
-            options=options,
-        )
+        found = call.read_ledger().findings(progress=progress, options=options)
     print_view(found, call.as_json, cases.listing(found, screen()))
     return exit_status(found.result, found.problems)
 

@@ -48,13 +48,7 @@ def export(
         raise UsageError("usage", "--json describes an export that --out writes. For rows of JSON, use --format jsonl.")
     with output.progress() as progress, io.BufferedWriter(_Stdout(), 1 << 16) as stdout:
         done = call.read_ledger(key).export(
-            format,
-            file or stdout,
-            run=run,
-            finding=finding,
-            prior=prior,
-            progress=progress,
-            options=options,
+            format, file or stdout, run=run, finding=finding, prior=prior, progress=progress, options=options
         )
     if call.as_json:
         output.document(done)

@@ -11,13 +11,13 @@ def _hide_types(command: TyperCommand | TyperGroup, context: Any) -> None:
             vars(parameter)["display_type_rich"] = lambda ctx: None
 
 
-class Command(TyperCommand):
+class PlainCommand(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _hide_types(self, ctx)
         super().format_help(ctx, formatter)
 
 
-class Group(TyperGroup):
+class PlainGroup(TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _hide_types(self, ctx)
         super().format_help(ctx, formatter)

@@ -12,18 +12,12 @@ from ledger.cli.views import exit_status, print_view, screen
 from ledger.wording import count
 
 
-def log(
-    options: o.LogOptions,
-    call: c.Call,
-) -> int:
+def log(options: o.LogOptions, call: c.Call) -> int:
     """List the runs, newest first, whatever their outcome."""
     from ledger.render.terminal.log import lines
 
     with output.progress() as progress:
-        found = call.read_ledger().log(
-            progress=progress,
-            options=options,
-        )
+        found = call.read_ledger().log(progress=progress, options=options)
     print_view(found, call.as_json, lines(found, screen()))
     return exit_status(found.result, found.problems)
 

@@ -56,13 +56,7 @@ def print_run(result: "RunResult", as_json: bool) -> int:
     return result.exit_code
 
 
-def begin(
-    prior: c.PriorArgument,
-    *,
-    options: o.BeginOptions,
-    key: c.Key = None,
-    call: c.Call,
-) -> int:
+def begin(prior: c.PriorArgument, *, options: o.BeginOptions, key: c.Key = None, call: c.Call) -> int:
     """Commit a run's start and print its id, for a script that drives the agent itself."""
     from ledger import Refused
 

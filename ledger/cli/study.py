@@ -61,13 +61,7 @@ def run(
         raise UsageError("usage", "Write: ledger study run NAME --arm ARM [OPTIONS] -- COMMAND...")
     with output.progress("Filling slots", after=0) as progress:
         done = call.open_ledger(key).run_study(
-            name,
-            command or (),
-            arm=arm,
-            slots=slots,
-            jobs=jobs,
-            progress=progress,
-            options=options,
+            name, command or (), arm=arm, slots=slots, jobs=jobs, progress=progress, options=options
         )
     lines = [f"Slot {item.slot:<4} {item.outcome:12} {item.run}" for item in done.filled]
     if done.stopped:

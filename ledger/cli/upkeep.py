@@ -1,14 +1,17 @@
-"""Commands that keep a ledger whole."""
+"""Commands that start a ledger and keep it whole."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ledger import UsageError
 from ledger import options as o
 from ledger.cli import call as c
 from ledger.cli import output
+from ledger.render.text import one_line
 from ledger.wording import count
 
 if TYPE_CHECKING:
@@ -81,3 +84,41 @@ def withdraw(
     """Sign the removal of an evidence file. From then on `verify` says `incomplete`."""
     done = call.open_ledger(key).withdraw(file, because)
     output.result(done, call.as_json, [f"Withdrew {file}.", f"Record: {done.path}"])
+
+
+def disclose(run: c.RunArgument, key: c.Key = None, *, call: c.Call) -> None:
+    """Publish what a run withheld, if the value that it holds is no secret after all. This cannot be undone."""
+    done = call.open_ledger(key).disclose(run)
+    values = f", with the value of {' and of '.join(done.variables)}" if done.variables else ""
+    lines = [
+        one_line(f"Disclosed {', '.join(done.files)} of run {done.run}{values}."),
+        *(["The run is sealed, so this is published by `ledger reveal`."] if done.sealed else []),
+        f"Record: {done.path}",
+    ]
+    output.result(done, call.as_json, lines)
+
+
+def init(
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: the current folder.")] = None,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Keep the ledger on this branch, apart from the code.")
+    ] = None,
+    key: c.Key = None,
+    *,
+    call: c.Call,
+) -> None:
+    """Start a ledger in a git repository."""
+    from ledger import EXAMPLE_DRAFT, find_ledger, init
+
+    given = call.given_folder
+    if (given, folder, branch) == (None, None, None) and (above := find_ledger()) not in (None, Path.cwd()):
+        raise UsageError("ledger.exists", f"This folder belongs to the ledger in {above}. For another: `ledger init .`")
+    root = (given or Path()) / (folder or "")
+    made = init(root, key=key, branch=branch)
+    there = "" if root.samefile(".") else f"in {root}, "
+    draft = os.path.relpath((find_ledger(root) or root) / EXAMPLE_DRAFT, root)
+    lines = [
+        f"Ledger {made.sha256[:12]} is on the branch {branch}." if branch else f"Started ledger {made.sha256[:12]}.",
+        f"Next: {there}run `ledger scan --agent KIND`. To choose the files or say what is known, edit {draft}.",
+    ]
+    output.result(made, call.as_json, lines)

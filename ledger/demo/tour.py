@@ -32,7 +32,7 @@ _REVIEW = "Scripted by the demo, not a person's verdict: main([]) returns 2, so 
 
 
 @dataclass(frozen=True)
-class Step(Result):
+class TourStep(Result):
     """`result` is an outcome, a status, a count of new cases, a trial's result, a verdict or what `verify` said."""
 
     name: str
@@ -41,7 +41,7 @@ class Step(Result):
     details: list[str]
 
 
-def tour(folder: Path | None) -> Iterator[Step]:
+def tour(folder: Path | None) -> Iterator[TourStep]:
     """Build a ledger in `folder`, or in a temporary one. Its keys are thrown away either way."""
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError("demo.not_empty", f"{folder} is not an empty folder. Name a new one.")
@@ -56,7 +56,7 @@ class _Tour:
         prefix = Path(sys.base_prefix)
         self.toolchain = [] if prefix.is_relative_to("/usr") else [prefix]
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[TourStep]:
         no_sandbox = self._set_up()
         prior = self.ledger.freeze(self.root / layout.PRIORS / f"{PRIOR}.toml", toolchain=self.toolchain)
         details = [
@@ -64,7 +64,7 @@ class _Tour:
             f"{prior.files} files are hashed, signed and committed: {prior.path}",
             "The agent below is a few fixed rules over the syntax tree. It is not a model.",
         ]
-        yield Step("freeze", "Freeze the prior", "frozen", details)
+        yield TourStep("freeze", "Freeze the prior", "frozen", details)
         yield from self._loop()
         sound, misfiled = self._run("handlers"), self._run("guards")
         yield _of_run("admitted", "A finding that keeps every rule", sound, "admitted")
@@ -76,29 +76,29 @@ class _Tour:
         yield _of_run("rejected", "A quote that is not byte for byte", tidied, "rejected")
         yield _of_run("crash", "An agent that crashes", self._run("handlers", "--every-file"), "failed")
         if no_sandbox:
-            yield Step("trial", "Trials need a sandbox", "skipped", [no_sandbox])
+            yield TourStep("trial", "Trials need a sandbox", "skipped", [no_sandbox])
         else:
             title = "Try the first finding's repair in a sandbox, with a reproducer"
             yield self._trial("trial", title, sound, "demonstrated", "python3 check.py unreadable")
             yield self._trial("trial_misfiled", "Try the misfiled finding", misfiled, "blind")
         review = Ledger(self.root, key=self.scratch / "reviewer").review(misfiled.run, "F1", "refuted", _REVIEW)
-        yield Step("review", "A second key reviews the misfiled finding", "refuted", [_REVIEW, review.path])
+        yield TourStep("review", "A second key reviews the misfiled finding", "refuted", [_REVIEW, review.path])
         yield from self._verify(sound)
 
-    def _loop(self) -> Iterator[Step]:
+    def _loop(self) -> Iterator[TourStep]:
         first = self._scan()
         yield _of_scan("scan", "Scan the code, and fail on new cases", first, "2 new")
         wrong = next(case for case in first.cases if case.path == "boarding.py")
         (case,) = self.ledger.triage(wrong.id, "dismissed", _DISMISSAL).cases
         details = [f"ledger triage {case.id} --as dismissed --because '{_DISMISSAL}'"]
-        yield _expect(Step("dismiss", "Dismiss the one that is wrong", case.status, details), "dismissed")
+        yield _expect(TourStep("dismiss", "Dismiss the one that is wrong", case.status, details), "dismissed")
         (self.root / PRIOR / "discounts.py").write_text(_DISCOUNTS)
         boarding = self.root / PRIOR / "boarding.py"
         boarding.write_text(boarding.read_text().replace("\n\ndef main", "\nSEATS = 40\n\n\ndef main"))
         Git(self.root).run("add", "--force", "--", PRIOR, config=["core.autocrlf=false"])
         Git(self.root).run("commit", "--quiet", "-m", "Add discounts, and count the seats")
         details = ["discounts.py is added, and new lines in boarding.py move the dismissed code down."]
-        yield Step("change", "Change the code", "committed", details)
+        yield TourStep("change", "Change the code", "committed", details)
         second = self._scan()
         yield _of_scan("scan_again", "Scan again: of three findings, only the new one trips the gate", second, "1 new")
 
@@ -128,38 +128,40 @@ class _Tour:
     def _run(self, *arguments: str) -> RunResult:
         return self.ledger.execute(PRIOR, [*_AGENT, *arguments], timeout=120)
 
-    def _trial(self, name: str, title: str, run: RunResult, expected: str, reproducer: str | None = None) -> Step:
+    def _trial(self, name: str, title: str, run: RunResult, expected: str, reproducer: str | None = None) -> TourStep:
         (tried,) = self.ledger.trial(run.run, toolchain=self.toolchain, reproducer=reproducer)
         report = tried.receipt.trial
         details = list(outcomes.explained(report)) if report else _details(tried)
-        return _expect(Step(name, title, report.result if report else tried.outcome, details), expected)
+        return _expect(TourStep(name, title, report.result if report else tried.outcome, details), expected)
 
-    def _verify(self, run: RunResult) -> Iterator[Step]:
+    def _verify(self, run: RunResult) -> Iterator[TourStep]:
         clone, copy = self.scratch / "clone", self.scratch / "altered"
         Git(self.scratch).run("clone", "--quiet", str(self.root), str(clone), env={"GIT_ALLOW_PROTOCOL": "file"})
         found = verify(clone)
         details = [f"Runs: {verdict.tally(found.runs)}", "Not established:"]
         details += [f"- {gap.text}" for gap in found.not_established]
-        yield _expect(Step("verify", "A stranger verifies a clone, with no key", found.result, details), "verified")
+        yield _expect(TourStep("verify", "A stranger verifies a clone, with no key", found.result, details), "verified")
         shutil.copytree(clone, copy)
         answer = copy / layout.beside(run.path, layout.RESPONSE)
         data = bytearray(answer.read_bytes())
         data[len(data) // 2] ^= 1
         answer.write_bytes(data)
         found = verify(copy)
-        yield _expect(Step("tamper", "Alter one byte of an answer in a copy", found.result, _problems(found)), "failed")
+        yield _expect(
+            TourStep("tamper", "Alter one byte of an answer in a copy", found.result, _problems(found)), "failed"
+        )
 
 
-def _of_scan(name: str, title: str, done: Scanned, expected: str) -> Step:
+def _of_scan(name: str, title: str, done: Scanned, expected: str) -> TourStep:
     details = [f"ledger scan --fail-on new exits {done.exit_code}."]
     for case in done.cases:
         state = "new, and trips the gate" if case.id in done.failing else case.status.replace("open", "still open")
         details.append(f'{case.id}  {case.path}:{case.line}  "{case.condition}": {state}')
-    return _expect(Step(name, title, f"{len(done.failing)} new", details), expected)
+    return _expect(TourStep(name, title, f"{len(done.failing)} new", details), expected)
 
 
-def _of_run(name: str, title: str, run: RunResult, expected: str, *remarks: str) -> Step:
-    return _expect(Step(name, title, run.outcome, [*_details(run), *remarks]), expected)
+def _of_run(name: str, title: str, run: RunResult, expected: str, *remarks: str) -> TourStep:
+    return _expect(TourStep(name, title, run.outcome, [*_details(run), *remarks]), expected)
 
 
 def _details(run: RunResult) -> list[str]:
@@ -175,7 +177,7 @@ def _problems(found: Verification) -> list[str]:
     return [f"{problem.code}: {problem.path}" for problem in found.problems]
 
 
-def _expect(step: Step, expected: str) -> Step:
+def _expect(step: TourStep, expected: str) -> TourStep:
     if step.result != expected:
         details = "\n".join(step.details)
         raise LedgerError(

@@ -13,7 +13,7 @@ from ledger.core.errors import UsageError, suggestion
 from ledger.core.format import limits
 from ledger.core.format.base import Count, Model, Sha256
 from ledger.core.format.prior import Condition, CorpusFile, CorpusPath, Settings
-from ledger.core.format.trial import Verification
+from ledger.core.format.trial import VerificationSpec
 from ledger.core.quoting import described, shown
 
 PRIOR_KNOWLEDGE = ("prior_knowledge/v1", "prior_knowledge/v2")
@@ -162,7 +162,7 @@ def _successions(conditions: list[Condition]) -> Iterator[str]:
 @dataclass(frozen=True)
 class SourceFiles:
     files: list[CorpusFile]
-    verification: Verification | None
+    verification: VerificationSpec | None
 
 
 class _File(Model):
@@ -199,4 +199,4 @@ def read_source_manifest(data: bytes, filename: str) -> SourceFiles:
     if given is None:
         return SourceFiles(files, None)
     command = {"argv": given.argv, "timeout": given.timeout_ms / 1000}
-    return SourceFiles(files, documents.validate(Verification, command, filename, "manifest"))
+    return SourceFiles(files, documents.validate(VerificationSpec, command, filename, "manifest"))

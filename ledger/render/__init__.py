@@ -1,1 +1,1 @@
-"""The terminal, the report and exports. They format the query model, and derive nothing."""
+"""The terminal, the report and exports. They format what `views` gives, and derive nothing."""

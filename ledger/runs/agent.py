@@ -138,8 +138,8 @@ def _public(spec: AgentSpec, frozen: AgentSpec | None, masker: Masker) -> AgentS
 
 
 def prepare(attempt: Attempt, prior: OpenPrior, corpus: Path | None) -> AgentInputs | Failure:
-    place = attempt.writer.place
-    return attempt.refusal or agent_inputs.lay_out(place, prior, attempt.spool, copies.folder_of(place, prior, corpus))
+    repo = attempt.writer.repo
+    return attempt.refusal or agent_inputs.lay_out(repo, prior, attempt.spool, copies.folder_of(repo, prior, corpus))
 
 
 def own_failure(error: Exception) -> Failure:
@@ -153,14 +153,14 @@ def named_sessions(ids: Sequence[str], source: str, masker: Masker) -> list[Sess
 
 
 def _isolation(writer: Writer, inputs: AgentInputs) -> base.Confinement:
-    places = [place for place in (writer.place, writer.place.checkout) if place]
+    places = [repo for repo in (writer.repo, writer.repo.checkout) if repo]
     paths = [
         *signing_key.ways_to_sign(writer.key),
         *(Path(os.path.expanduser(it)).absolute() for it in ("~/.ssh", "~/.gnupg")),
     ]
     return base.Confinement(
         hidden=[*paths, signing_key.default_path().parent, Vault("").folder, *(place.state for place in places)],
-        read_only=[folder for place in places for folder in (place.top, place.git_dir)],
+        read_only=[folder for repo in places for folder in (repo.top, repo.git_dir)],
         writable=[inputs.session_file],
     )
 

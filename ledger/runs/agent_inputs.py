@@ -31,7 +31,7 @@ class AgentInputs:
     schema: dict[str, Any]
 
 
-def lay_out(place: Repository, prior: OpenPrior, spool: Spool, folder: Path | None) -> AgentInputs | Failure:
+def lay_out(repo: Repository, prior: OpenPrior, spool: Spool, folder: Path | None) -> AgentInputs | Failure:
     """Compare the corpus with the prior while copying it, or return why the run must be refused."""
     scratch = spool.scratch
     assert scratch is not None
@@ -53,21 +53,21 @@ def lay_out(place: Repository, prior: OpenPrior, spool: Spool, folder: Path | No
                 corpus.write_copy(inputs.corpus_dir, file.path, data, file.executable)
                 snapshot.write(data)
 
-        refusal = compare(place, prior, folder, keep)
+        refusal = compare(repo, prior, folder, keep)
     return refusal or inputs
 
 
-def compare(place: Repository, prior: OpenPrior, folder: Path | None, keep: corpus.Keep) -> Failure | None:
+def compare(repo: Repository, prior: OpenPrior, folder: Path | None, keep: corpus.Keep) -> Failure | None:
     """Read the corpus into `keep`, and return why it is not the frozen one."""
-    return _from_folder(place, prior, folder, keep) if folder else _from_ledger(prior.frozen, keep)
+    return _from_folder(repo, prior, folder, keep) if folder else _from_ledger(prior.frozen, keep)
 
 
-def _from_folder(place: Repository, prior: OpenPrior, folder: Path, keep: corpus.Keep) -> Failure | None:
+def _from_folder(repo: Repository, prior: OpenPrior, folder: Path, keep: corpus.Keep) -> Failure | None:
     frozen, source = prior.frozen, prior.whole.source_manifest
     only = list(frozen.files) if source and source.checked else None
     among = frozen.files if prior.whole.base else None
     try:
-        found = corpus.scan(folder, frozen.settings, keep, top=place.code.top, only=only, among=among)
+        found = corpus.scan(folder, frozen.settings, keep, top=repo.code.top, only=only, among=among)
         change = corpus.describe_change(frozen.manifest, found)
     except UsageError as error:
         change = error.message

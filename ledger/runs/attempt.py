@@ -60,7 +60,7 @@ class Attempt:
         self.start_sha256 = start_sha256
         self.remote, self.timestamp = witnesses.remote, witnesses.timestamp
         self.enrolment: Enrolment | None = None
-        self.spool = Spool(writer.place, start.run)
+        self.spool = Spool(writer.repo, start.run)
         self.refusal: Failure | None = None
         self.closed_with: dict[str, Any] = {}
         self._unpublished = False
@@ -84,11 +84,11 @@ class Attempt:
         enrolment: Enrolment | None = None,
     ) -> "Attempt":
         """Sign and commit a start."""
-        place, item = writer.place, prior.signed
-        remote = witnesses.remote and pinned(place, witnesses.remote)
+        repo, item = writer.repo, prior.signed
+        remote = witnesses.remote and pinned(repo, witnesses.remote)
         with writer.recording():
-            head, created = place.head(), now()
-            commit = priors.commit_of(place, item, head)
+            head, created = repo.head(), now()
+            commit = priors.commit_of(repo, item, head)
             successors = [it for it in writer.store.priors(item.record.name) if item.sha256 in it.record.predecessors]
             run = f"{re.sub('[-:]', '', created[:19]).replace('T', '-')}-{os.urandom(5).hex()}"
             after = [*([] if commit else [item.sha256]), *([corrects.receipt] if corrects else [])]
@@ -119,7 +119,7 @@ class Attempt:
             self._commit_start(Change(f"Start {self._label}", brought, base=head, opens=run))
         if successors and kind == "judgment":
             log.warning("This prior has been superseded, and the receipt will say so.")
-        if place.detached() and not remote:
+        if repo.detached() and not remote:
             log.warning("HEAD is detached, so no branch holds this run. Keep it with `git switch -c NAME`, or push it.")
         if commit is None:
             message = "The prior was not committed before the run. It is now, so run again."
@@ -158,7 +158,7 @@ class Attempt:
             {
                 "ledger": self.writer.ledger,
                 "detached": detached,
-                "secrets": self.writer.masker(prior=self.prior).remember(),
+                "secrets": self.writer.masker(prior=self.prior).fingerprints(),
                 # A URL may hold a password, so it is not kept.
                 "remote": remote and vars(remote) | ({"name": None} if "@" in remote.name else {}),
             }
@@ -172,13 +172,13 @@ class Attempt:
     def remember_secrets(self) -> None:
         """Add this environment's secrets to the start's, for whoever comes to write the receipt."""
         self.__dict__.pop("masker", None)
-        self.spool.save("secrets.json", {"secrets": self.masker.remember()})
+        self.spool.save("secrets.json", {"secrets": self.masker.fingerprints()})
 
     @classmethod
     def resume(cls, writer: Writer, run: str, witnesses: Witnesses | None = None) -> "Attempt":
         """Take up a run that another process started, here or elsewhere. Call it while recording."""
-        store, spool = writer.store, Spool(writer.place, run)
-        if spool.commit and not (writer.place.root / layout.start_path(run)).exists():
+        store, spool = writer.store, Spool(writer.repo, run)
+        if spool.commit and not (writer.repo.root / layout.start_path(run)).exists():
             writer.commit(Change(f"Bring along the start of run {run}", base=spool.commit))
         item = store.record(layout.start_path(run), Start)
         priors = store.prior_by_hash(item.record.prior_sha256) if item else []
@@ -194,7 +194,7 @@ class Attempt:
         if state is None:
             self.spool.remove()
             self._create_spool(detached=True)
-            self.spool.mark_committed(writer.place.head())
+            self.spool.mark_committed(writer.repo.head())
         return self
 
     @property
@@ -205,8 +205,8 @@ class Attempt:
     def masker(self) -> Masker:
         state = self.spool.state or {}
         folders = {Path(state["scratch"]): "<scratch>"} if state else {}
-        remembered = (self.spool.load("secrets.json") or state).get("secrets", ())
-        return self.writer.masker(folders, remembered=remembered, prior=self.prior)
+        fingerprints = (self.spool.load("secrets.json") or state).get("secrets", ())
+        return self.writer.masker(folders, fingerprints=fingerprints, prior=self.prior)
 
     def save_ending(self, stop: Failure | None, **execution: int | str | None) -> None:
         self.spool.save("ended.json", {"stop": stop and stop.to_json(), "execution": execution})
@@ -221,8 +221,8 @@ class Attempt:
 
     def frozen(self) -> Frozen:
         """Return the prior's content, with its files as they were when the run began."""
-        place = self.writer.place
-        elsewhere = copies.reader(place, self.prior, copies.folder_of(place, self.prior))
+        repo = self.writer.repo
+        elsewhere = copies.reader(repo, self.prior, copies.folder_of(repo, self.prior))
         return replace(self.prior.frozen, read=agent_inputs.frozen_reader(self.spool, self.prior.frozen, elsewhere))
 
     def conclude(self, ending: Mapping[str, Any] | None = None, *, keep_spool: bool = False) -> RunResult:
@@ -288,7 +288,7 @@ class Attempt:
 
     def _set_aside(self, material: Material, receipt: str) -> None:
         run = self.start.run
-        folder = Withheld(self.writer.place, self.writer.store.vault, run, receipt).keep(material)
+        folder = Withheld(self.writer.repo, self.writer.store.vault, run, receipt).keep(material)
         log.warning(
             "%s holds the value of %s, so it is not published, and `verify` will say `incomplete`. It is kept in %s. "
             "If that value is no secret: ledger disclose %s",
@@ -315,7 +315,7 @@ class Attempt:
 
     def _witness(self, item: Signed[Any], commit: str | None, *, quiet: bool = False) -> str | None:
         """Log, stamp and publish a record. Return why it could not be published; a missing stamp is only a warning."""
-        place = self.writer.place
+        repo = self.writer.repo
         if self.enrolment and (refusal := self.enrolment.witness(self.writer, item)):
             return refusal
         if self.timestamp:
@@ -323,22 +323,22 @@ class Attempt:
 
             stamp.after(self.writer, item, self.timestamp)
         if self.enrolment or self.timestamp:
-            head = place.head()
-            if place.committed(head, item.path):  # else the branch has changed again
+            head = repo.head()
+            if repo.committed(head, item.path):  # else the branch has changed again
                 commit = head
         try:
             if self.remote:
                 # The signal that ended a run must not also keep its receipt from the remote.
                 with Interrupts.waiting(earlier=isinstance(item.record, Start)):
-                    publish(place, self.remote, commit, quiet=quiet)
+                    publish(repo, self.remote, commit, quiet=quiet)
         except RecordingError as error:
             return error.message
         return None
 
 
-def find_run(store: RecordStore, place: Repository, reference: str) -> str:
+def find_run(store: RecordStore, repo: Repository, reference: str) -> str:
     """Return a run's id. One that is in flight here is found although this branch lacks it."""
-    if any(spool.run == reference and spool.commit for spool in Spool.all(place)):
+    if any(spool.run == reference and spool.commit for spool in Spool.all(repo)):
         return reference
     return store.find_run(reference).record.run
 
@@ -348,11 +348,11 @@ def settle(writer: Writer) -> None:
 
     What still cannot be done is only a warning, since the caller may have an answer of its own to keep.
     """
-    spools = [spool for spool in Spool.all(writer.place) if spool.read("ended.json")]
+    spools = [spool for spool in Spool.all(writer.repo) if spool.read("ended.json")]
     if not spools and not writer.journal.pending(writer.ledger):
         return
     try:
-        with writer.journal.locked(), unpublished_receipts(writer.place), writer.recording():
+        with writer.journal.locked(), unpublished_receipts(writer.repo), writer.recording():
             for spool in spools:
                 state = spool.state
                 if state and state["ledger"] == writer.ledger and spool.commit and spool.claim():
@@ -381,9 +381,9 @@ def close_ended(writer: Writer, run: str) -> RunResult | None:
 
 
 @contextmanager
-def unpublished_receipts(place: Repository) -> Iterator[None]:
+def unpublished_receipts(repo: Repository) -> Iterator[None]:
     """Say which runs are closed in the block although their remote still shows them as open. Hold the lock."""
-    spools = [spool for spool in Spool.all(place) if (spool.state or {}).get("remote")]
+    spools = [spool for spool in Spool.all(repo) if (spool.state or {}).get("remote")]
     yield
     for spool in spools:
         if spool.state is None:

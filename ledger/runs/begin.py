@@ -78,7 +78,7 @@ def begin(writer: Writer, reference: str, options: BeginOptions) -> Begun:
     paths = (inputs.prompt_file, inputs.schema_file, inputs.corpus_dir, inputs.session_file)
     run = attempt.start.run
     return Begun(
-        run, attempt.start_sha256, layout.start_path(run), *(os.path.relpath(p, writer.place.root) for p in paths)
+        run, attempt.start_sha256, layout.start_path(run), *(os.path.relpath(p, writer.repo.root) for p in paths)
     )
 
 
@@ -96,7 +96,7 @@ def finish(
     stop = None if failed is None else _reported(failed)
     with Interrupts(redeliver=True), files.disk_errors():
         with writer.journal.locked():
-            run = find_run(writer.store, writer.place, reference)
+            run = find_run(writer.store, writer.repo, reference)
             if done := [item for item in writer.store.receipts(run) if item.record.outcome != "abandoned"]:
                 item, commit = done[0], writer.journal.closed.get(run)
                 if commit and not options.remote and _repeats(writer.store.whole(item), data, stop):

@@ -52,11 +52,11 @@ def _content(reference: str, corpus_path: StrPath | None, manifest_path: StrPath
     root = find_root(folder) or (find_root(Path(reference).resolve().parent) if exists else None)
     corpus, manifest = (None if it is None else copies.given(root, it) for it in (corpus_path, manifest_path))
     draft = copies.given(root, reference)
-    place = None
+    repo = None
     with suppress(LedgerError):  # neither git nor a repository is needed
-        place = Repository.of(root or folder)
+        repo = Repository.of(root or folder)
     if os.path.exists(draft) and not os.path.isdir(draft) and not os.path.exists(f"{draft}{layout.SIGNATURE}"):
-        code = place.code if place else None
+        code = repo.code if repo else None
         start = code.root if code and root else root
         return content.prepare(draft, corpus, manifest, root=start, top=code.top if code else None).frozen
     if not os.path.exists(draft) and draft.suffix.lower() in (".toml", ".json"):
@@ -67,5 +67,5 @@ def _content(reference: str, corpus_path: StrPath | None, manifest_path: StrPath
         raise UsageError("usage", f"--manifest goes with a draft, and {reference} is not one. Leave it out.")
     store = RecordStore(root)
     prior = store.open_prior(store.find_prior(reference))
-    corpus = copies.folder_of(place, prior, corpus) if place else corpus
-    return replace(prior.frozen, read=copies.reader(place, prior, corpus))
+    corpus = copies.folder_of(repo, prior, corpus) if repo else corpus
+    return replace(prior.frozen, read=copies.reader(repo, prior, corpus))

@@ -107,9 +107,9 @@ def stamp(writer: Writer, url: str) -> Stamped:
     """Cover every committed record, reviews aside, with at most two tokens."""
     check_timestamp(url)
     with writer.recording():
-        commit = writer.place.head()
+        commit = writer.repo.head()
         tips = writer.heads(commit)
-    nodes = heads.graph(writer.place, writer.ledger, writer.place.committed(commit))
+    nodes = heads.graph(writer.repo, writer.ledger, writer.repo.committed(commit))
 
     def below(*ids: str) -> set[str]:
         return heads.below(nodes, ids)

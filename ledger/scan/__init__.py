@@ -1,1 +1,1 @@
-"""One module for each thing that a user asks for."""
+"""Freezing a draft, running an agent on it, and the gate."""

@@ -50,17 +50,17 @@ def freeze(
     writer: Writer, draft: Path, options: FreezeOptions, *, complete: bool = False, scanning: AgentSpec | None = None
 ) -> FreezeResult:
     """`scanning` is the agent of a scan, for which a workspace prior also stores the files that hold its cases."""
-    place, sealed = writer.place, options.sealed
+    repo, sealed = writer.repo, options.sealed
     name = prior_name(draft.stem)
     if not name.strip() or not name.isprintable():
         raise UsageError("draft.name", f"{draft}: its file name becomes the prior's name, so give it a plain one.")
-    _require_draft(place.root, draft)
+    _require_draft(repo.root, draft)
     blobs: dict[str, tuple[str, ...]] = {}
 
     def seen(entry: dict[str, Any], data: bytes) -> None:
-        blobs[blob_id(data, place.algorithm)] = (entry["sha256"],)
+        blobs[blob_id(data, repo.algorithm)] = (entry["sha256"],)
 
-    code = place.code
+    code = repo.code
     prepare = partial(
         draft_content.prepare,
         draft,
@@ -75,14 +75,14 @@ def freeze(
     if options.base is None:
         prepared = _as_frozen_before(newest(writer.store.priors(name)), prepared, prepare, sealed)
     written = None if options.corpus else prepared.draft.settings.corpus
-    settings = prepared.frozen.settings.model_copy(update={"corpus": copies.to_record(place, prepared.folder, written)})
+    settings = prepared.frozen.settings.model_copy(update={"corpus": copies.to_record(repo, prepared.folder, written)})
     frozen = replace(prepared.frozen, settings=settings)
     check_framing(frozen)
     if any(condition.probe for condition in frozen.conditions):
         from ledger.store.copies import FrozenCode
         from ledger.trials import dry_run
 
-        dry_run.check_probes(place.code.root, FrozenCode(frozen, prepared.folder), Setup.of(options), writer.key)
+        dry_run.check_probes(repo.code.root, FrozenCode(frozen, prepared.folder), Setup.of(options), writer.key)
     listing, prompt = encode_manifest(frozen.manifest), build(frozen)
     evidence = _public_inputs(writer.masker(corpus=(prepared.folder, frozen.files)), draft, prepared)
     stored = dict(prepared.inline)
@@ -117,20 +117,20 @@ def freeze(
             content.update(name=name, source=_source(writer, prepared, blobs), manifest_parts=[*map(sha256, parts)])
             if scanning and tips and not sealed and settings.presentation == "workspace":
                 holds_secret = writer.masker().secret_names
-                followed = followed_files(place.root, name, frozen)
+                followed = followed_files(repo.root, name, frozen)
                 stored.update((id, data) for id, data in followed.items() if not holds_secret(data))
             # A sealed prior may be revealed without its predecessors, so it brings all that it needs.
             kept = set() if sealed else _stored_by(writer, versions, before)
             fresh = {id: data for id, data in stored.items() if id not in kept}
             item = new = writer.sign(Prior, evidence=evidence, corpus=fresh, sealed=sealed, **content)
-            copies.remember(place, new.sha256, settings, prepared.folder)
-            files = _draft_to_commit(place, draft, new) | new.files
-            commit = writer.commit(Change(f"Freeze the prior {name}", files, base=place.head()))
+            copies.remember(repo, new.sha256, settings, prepared.folder)
+            files = _draft_to_commit(repo, draft, new) | new.files
+            commit = writer.commit(Change(f"Freeze the prior {name}", files, base=repo.head()))
         else:
-            copies.remember(place, item.sha256, settings, prepared.folder)
-            commit = priors.commit_of(place, item, place.head()) or priors.commit_late(writer, item)
+            copies.remember(repo, item.sha256, settings, prepared.folder)
+            commit = priors.commit_of(repo, item, repo.head()) or priors.commit_late(writer, item)
     if not sealed:
-        _advise_on_draft(place, draft)
+        _advise_on_draft(repo, draft)
     _advise(writer, prepared, sealed)
     if options.timestamp is not None:
         from ledger.runs import stamp
@@ -180,8 +180,8 @@ def _source(writer: Writer, prepared: draft_content.Prepared, blobs: dict[str, t
         return None
     frozen = prepared.frozen
     source = code.source(frozen.manifest, frozen.settings, blobs, whole=not (prepared.base or prepared.source_data))
-    if code.head == writer.place.head():
-        source = source.model_copy(update={"code_commit": code.before(writer.place.folders)})
+    if code.head == writer.repo.head():
+        source = source.model_copy(update={"code_commit": code.before(writer.repo.folders)})
     secret = source.origin and writer.masker().secret_names(source.origin.encode())
     return source.model_copy(update={"origin": None}) if secret else source
 
@@ -190,27 +190,27 @@ def _stored_by(writer: Writer, versions: list[Signed[Prior]], tips: list[Signed[
     """Return the shared files that earlier versions have published, and that are still there."""
     by_hash = {item.sha256: item.record for item in versions}
     earlier = ancestry((item.sha256 for item in tips), lambda id: by_hash[id].predecessors if id in by_hash else ())
-    committed = writer.place.committed(writer.place.head(), layout.CORPUS) if earlier else {}
+    committed = writer.repo.committed(writer.repo.head(), layout.CORPUS) if earlier else {}
     ids = {id for prior in earlier & by_hash.keys() for id in by_hash[prior].corpus_files}
-    return {id for id in ids if (path := layout.corpus_path(id)) in committed and (writer.place.root / path).exists()}
+    return {id for id in ids if (path := layout.corpus_path(id)) in committed and (writer.repo.root / path).exists()}
 
 
-def _in_priors(place: Repository, draft: Path) -> str | None:
+def _in_priors(repo: Repository, draft: Path) -> str | None:
     """Return the path of a draft that lies in `priors/`, unless git ignores it."""
-    path = Path(os.path.relpath(draft.parent.resolve() / draft.name, place.root)).as_posix()
+    path = Path(os.path.relpath(draft.parent.resolve() / draft.name, repo.root)).as_posix()
     if not layout.is_draft(path) or draft.is_symlink():
         return None
-    return None if place.git.ignores(place.prefix + path) else path
+    return None if repo.git.ignores(repo.prefix + path) else path
 
 
-def _draft_to_commit(place: Repository, draft: Path, new: New[Prior]) -> dict[str, bytes]:
+def _draft_to_commit(repo: Repository, draft: Path, new: New[Prior]) -> dict[str, bytes]:
     """A clone needs the draft to freeze again. It goes along if the prior publishes the same bytes anyway."""
     data = new.files.get(layout.beside(new.path, layout.DRAFT))
-    return {path: data} if data is not None and (path := _in_priors(place, draft)) else {}
+    return {path: data} if data is not None and (path := _in_priors(repo, draft)) else {}
 
 
-def _advise_on_draft(place: Repository, draft: Path) -> None:
-    if (path := _in_priors(place, draft)) and path not in place.committed(place.head(), path):
+def _advise_on_draft(repo: Repository, draft: Path) -> None:
+    if (path := _in_priors(repo, draft)) and path not in repo.committed(repo.head(), path):
         log.warning("%s is not committed. Commit it, or a clone cannot freeze it again.", path)
 
 
@@ -259,7 +259,7 @@ def _public_inputs(masker: Masker, draft: Path, prepared: draft_content.Prepared
 
 def _require_revealed(writer: Writer, tips: list[Signed[Prior]], sealed: bool) -> None:
     for item in () if sealed else tips:
-        if item.record.sealed and not (writer.place.root / layout.beside(item.path, layout.OPENING)).exists():
+        if item.record.sealed and not (writer.repo.root / layout.beside(item.path, layout.OPENING)).exists():
             raise UsageError(
                 "prior.sealed",
                 f"The prior {item.record.name} is sealed, and an open successor would publish its corpus. "
@@ -280,16 +280,16 @@ def _remap(text: str, predecessors: list[str]) -> Remap:
 
 
 def _advise(writer: Writer, prepared: draft_content.Prepared, sealed: bool) -> None:
-    place, manifest = writer.place.code, prepared.frozen.manifest
+    repo, manifest = writer.repo.code, prepared.frozen.manifest
     for reason, count in Counter(item.reason for item in manifest.not_covered).items():
         first = next(item.path for item in manifest.not_covered if item.reason == reason)
         advice = " To present one, name it in `include`." if reason == "secret" else ""
         log.warning("Not covered (%s): %s%s.%s", reason, first, f" and {count - 1} more" if count > 1 else "", advice)
     if prepared.source and not prepared.source.checked:
         log.warning("The draft names a corpus manifest that was not checked. Give it with --manifest.")
-    if sealed and prepared.folder.is_relative_to(place.top):
-        folder = prepared.folder.relative_to(place.top).as_posix()
-        tracked = set(place.git.tracked("--", folder))
+    if sealed and prepared.folder.is_relative_to(repo.top):
+        folder = prepared.folder.relative_to(repo.top).as_posix()
+        tracked = set(repo.git.tracked("--", folder))
         if any(os.path.normpath(f"{folder}/{file.path}") in tracked for file in manifest.files):
             log.warning("Git already tracks this corpus, so sealing hides the findings but not the code.")
 

@@ -75,7 +75,7 @@ class Scanned(Result):
 
 
 def scan(writer: Writer, draft: StrPath | None, command: list[str], options: ScanOptions) -> Scanned:
-    path = find_draft(writer.place.root, draft)
+    path = find_draft(writer.repo.root, draft)
     spec, trying = _checked(writer, path, command, options)
     try:
         # The run's start is stamped, which dates its prior too.
@@ -88,7 +88,7 @@ def scan(writer: Writer, draft: StrPath | None, command: list[str], options: Sca
         log.warning("%s", error.message)
         return Scanned(fail_on=options.fail_on)
     result = agent.execute(writer, prior.sha256, command, options)
-    return _assess(writer.place.root, prior, result, _tried(writer, result, trying) if trying else (), options)
+    return _assess(writer.repo.root, prior, result, _tried(writer, result, trying) if trying else (), options)
 
 
 def _tried(writer: Writer, result: RunResult, options: TrialOptions) -> Sequence[RunResult] | None:
@@ -103,9 +103,9 @@ def _tried(writer: Writer, result: RunResult, options: TrialOptions) -> Sequence
         return None
 
 
-def _require_one_ledger(place: Repository) -> None:
+def _require_one_ledger(repo: Repository) -> None:
     """A ledger among the code is found first, so a pull request could bring its own draft and decisions to the gate."""
-    if not (place.checkout or place.prefix) and (name := branch.passed_over(place.git)):
+    if not (repo.checkout or repo.prefix) and (name := branch.passed_over(repo.git)):
         raise UsageError(
             "ledger.ambiguous",
             f"There is a ledger among the code, and one on the branch {name}. The gate cannot tell which is "
@@ -138,12 +138,13 @@ def _checked(
 ) -> tuple[AgentSpec | None, TrialOptions | None]:
     """Hold the options to the draft, so that a wrong call is refused before anything is frozen."""
     if options.fail_on:
-        _require_one_ledger(writer.place)
+        _require_one_ledger(writer.repo)
     if not path.is_file():  # the freeze says best what is wrong with it
         return None, None
     draft = read_draft(files.read_input(path, limits.DRAFT_BYTES, "draft"), str(path))
     rules = draft.rules or NEWEST_RULES
-    spec = agent.Launch.of(draft.settings, rules, command, options).spec
+    settings = draft.settings.model_copy(update={"presentation": "inline"}) if draft.auto else draft.settings
+    spec = agent.Launch.of(settings, rules, command, options).spec
     if not options.trial:
         return spec, None
     from ledger.trials.trial import after_run

@@ -1,1 +1,1 @@
-"""Files, git, the journal and the lock."""
+"""Git, the journal, the reader of records, keys, secrets and the index."""

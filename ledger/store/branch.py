@@ -41,9 +41,9 @@ def find(top: Path, *, fetching: bool) -> Path | None:
         raise
     except LedgerError:
         return None
-    if _is_attached(code) and (place := _placed(code)).head():
-        refresh(place)
-        return place.root
+    if _is_attached(code) and (repo := _placed(code)).head():
+        refresh(repo)
+        return repo.root
     names = branches(code.git)
     if len(names) > 1:
         raise UsageError(
@@ -111,9 +111,9 @@ def attach(code: Repository, name: str) -> Repository:
         if not (own / "HEAD").exists():  # git knows its own folder by this file
             files.replace(own / "HEAD", b"ref: refs/heads/" + (b".invalid\n" if reftable else marker(name)))
         Repository.of(own.parent).git.run("symbolic-ref", "HEAD", _LOCAL + name)
-        place = _placed(code)
-    refresh(place)
-    return place
+        repo = _placed(code)
+    refresh(repo)
+    return repo
 
 
 def _way_to_common(code: Repository) -> bytes:
@@ -148,89 +148,89 @@ def _placed(code: Repository) -> Repository:
     return Repository.of(folder(code), fetching=code.git.fetching)
 
 
-def refresh(place: Repository) -> None:
+def refresh(repo: Repository) -> None:
     """Take in what `git fetch` has brought from `origin`, and make the files those of the branch."""
-    name = place.git.text("symbolic-ref", "HEAD").removeprefix(_LOCAL)
-    head, theirs = place.head(), place.git.resolve(_REMOTE + name)
-    if head == place.checked_out and not _brings_news(place, head, theirs):
+    name = repo.git.text("symbolic-ref", "HEAD").removeprefix(_LOCAL)
+    head, theirs = repo.head(), repo.git.resolve(_REMOTE + name)
+    if head == repo.checked_out and not _brings_news(repo, head, theirs):
         return
-    _require_no_links(place.code)
-    if not place.git.fetching:  # it may be a stranger's
+    _require_no_links(repo.code)
+    if not repo.git.fetching:  # it may be a stranger's
         for commit in filter(None, {head, theirs}):
-            history.require_room(place.git, commit)
+            history.require_room(repo.git, commit)
     with files.disk_errors():
         deadline = time.monotonic() + _PATIENCE
-        while (handle := files.acquire_lock(place.state / "lock", wait=place.checked_out is None)) is None:
+        while (handle := files.acquire_lock(repo.state / "lock", wait=repo.checked_out is None)) is None:
             if time.monotonic() > deadline:
                 message = f"A recorder is at work, so the newest commits of the branch {name} could not be taken in."
-                if not place.git.fetching:
+                if not repo.git.fetching:
                     raise RecordingError("git.busy", f"{message} Try again.")
                 log.warning(message)  # records can be added to any state of the ledger
                 return
             time.sleep(0.05)
         try:
-            while theirs and _brings_news(place, head := place.head(), theirs):
-                words = ("-m", f"ledger: Take in origin/{name}", "HEAD", _merge(place, head, theirs), head or "")
-                status, _, err = place.git.attempt("update-ref", *words, config=["core.filesRefLockTimeout=1000"])
+            while theirs and _brings_news(repo, head := repo.head(), theirs):
+                words = ("-m", f"ledger: Take in origin/{name}", "HEAD", _merge(repo, head, theirs), head or "")
+                status, _, err = repo.git.attempt("update-ref", *words, config=["core.filesRefLockTimeout=1000"])
                 if not status:
                     break
-                if place.head() == head:  # otherwise another work tree was first
+                if repo.head() == head:  # otherwise another work tree was first
                     raise GitError("update-ref", f"What origin/{name} has could not be taken in: {err}")
-            if head := place.head():
-                _check_out(place, head)
+            if head := repo.head():
+                _check_out(repo, head)
         finally:
             os.close(handle)
 
 
-def _brings_news(place: Repository, head: str | None, theirs: str | None) -> bool:
-    return theirs not in (None, head) and (head is None or not place.git.is_ancestor(str(theirs), head))
+def _brings_news(repo: Repository, head: str | None, theirs: str | None) -> bool:
+    return theirs not in (None, head) and (head is None or not repo.git.is_ancestor(str(theirs), head))
 
 
-def _merge(place: Repository, ours: str | None, theirs: str) -> str:
+def _merge(repo: Repository, ours: str | None, theirs: str) -> str:
     """Records never conflict. A draft that both sides changed stays as it is here."""
-    if ours is None or place.git.is_ancestor(ours, theirs):
+    if ours is None or repo.git.is_ancestor(ours, theirs):
         return theirs
-    committer = Committer(place)
+    committer = Committer(repo)
     edits = committer.lacking(ours, theirs)
-    base = place.git.merge_base(ours, theirs)
-    before, here, there = (place.committed(commit, layout.PRIORS) for commit in (base, ours, theirs))
+    base = repo.git.merge_base(ours, theirs)
+    before, here, there = (repo.committed(commit, layout.PRIORS) for commit in (base, ours, theirs))
     for path in filter(layout.is_draft, before.keys() | there.keys()):
         if here.get(path) == before.get(path):
             edits[path] = there.get(path)
     return committer.merge(ours, theirs, edits, "Merge the ledger's records from origin")
 
 
-def _check_out(place: Repository, commit: str) -> None:
-    known = place.checked_out and place.git.resolve(place.checked_out)
-    old, new = _entries(place, known), _entries(place, commit)
+def _check_out(repo: Repository, commit: str) -> None:
+    known = repo.checked_out and repo.git.resolve(repo.checked_out)
+    old, new = _entries(repo, known), _entries(repo, commit)
     changed = [path for path in old.keys() | new.keys() if old.get(path) != new.get(path)]
-    changed = [path for path in changed if not _is_edited(place, path, old.get(path))]
+    changed = [path for path in changed if not _is_edited(repo, path, old.get(path))]
     for path in changed:
-        if (path not in new or new[path].link) and _is_inside(place, path):
-            (place.root / path).unlink(missing_ok=True)
+        if (path not in new or new[path].link) and _is_inside(repo, path):
+            (repo.root / path).unlink(missing_ok=True)
             with suppress(OSError):
-                os.removedirs((place.root / path).parent)
-    wanted = [path for path in changed if path in new and _is_inside(place, path)]
-    for path, data in zip(wanted, place.git.blobs([new[path].id for path in wanted]), strict=True):
+                os.removedirs((repo.root / path).parent)
+    wanted = [path for path in changed if path in new and _is_inside(repo, path)]
+    for path, data in zip(wanted, repo.git.blobs([new[path].id for path in wanted]), strict=True):
         if new[path].link:  # `verify` must find one, and it must lead nowhere
-            (place.root / path).parent.mkdir(parents=True, exist_ok=True)
-            (place.root / path).symlink_to(os.devnull)
+            (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (repo.root / path).symlink_to(os.devnull)
         else:
-            files.replace(place.root / path, data or b"", scratch=place.git_dir)
-    place.git.run("read-tree", commit)
-    place.note_checked_out(commit)
+            files.replace(repo.root / path, data or b"", scratch=repo.git_dir)
+    repo.git.run("read-tree", commit)
+    repo.note_checked_out(commit)
 
 
-def _entries(place: Repository, commit: str | None) -> dict[str, TreeEntry]:
-    return {path: it for path, it in place.git.entries(commit, *layout.FOLDERS).items() if it.regular or it.link}
+def _entries(repo: Repository, commit: str | None) -> dict[str, TreeEntry]:
+    return {path: it for path, it in repo.git.entries(commit, *layout.FOLDERS).items() if it.regular or it.link}
 
 
-def _is_edited(place: Repository, path: str, before: TreeEntry | None) -> bool:
-    data = files.read_or_none(place.root / path) if layout.is_draft(path) else None
-    return data is not None and (before is None or blob_id(data, place.algorithm) != before.id)
+def _is_edited(repo: Repository, path: str, before: TreeEntry | None) -> bool:
+    data = files.read_or_none(repo.root / path) if layout.is_draft(path) else None
+    return data is not None and (before is None or blob_id(data, repo.algorithm) != before.id)
 
 
-def _is_inside(place: Repository, path: str) -> bool:
+def _is_inside(repo: Repository, path: str) -> bool:
     """Tell whether a path has no ".." in it, and leads through no link."""
-    above, _, name = f"{place.root}/{path}".rpartition("/")
+    above, _, name = f"{repo.root}/{path}".rpartition("/")
     return name not in (".", "..") and os.path.realpath(above) == above

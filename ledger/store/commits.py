@@ -21,17 +21,17 @@ _FALLBACK_IDENTITY = {"user.name": "evidence-ledger", "user.email": "evidence-le
 
 
 class Moved(RecordingError):
-    """The ledger lies at `place`, and a second copy of it must not be planted."""
+    """The ledger lies at `repo`, and a second copy of it must not be planted."""
 
-    def __init__(self, place: Repository) -> None:
-        super().__init__("ledger.moved", f"On that branch the ledger lies in {place.prefix or './'}. Use it there.")
-        self.place = place
+    def __init__(self, repo: Repository) -> None:
+        super().__init__("ledger.moved", f"On that branch the ledger lies in {repo.prefix or './'}. Use it there.")
+        self.repo = repo
 
 
 class Committer:
-    def __init__(self, place: Repository) -> None:
-        self.place = place
-        self.git = place.git
+    def __init__(self, repo: Repository) -> None:
+        self.repo = repo
+        self.git = repo.git
 
     def _config(self) -> dict[str, str]:
         _, out, _ = self.git.attempt("config", "-z", "--get-regexp", r"^(user\.name|user\.email|commit\.gpgsign)$")
@@ -40,7 +40,7 @@ class Committer:
 
     def commit(self, parent: str | None, edits: Edits, message: str) -> str | None:
         """Return a commit on top of `parent`, or `parent` if it has these edits already. No ref moves."""
-        tree = self._tree(parent, {self.place.prefix + path: id for path, id in edits.items()})
+        tree = self._tree(parent, {self.repo.prefix + path: id for path, id in edits.items()})
         if tree is None:
             return parent
         config = self._config()
@@ -60,7 +60,7 @@ class Committer:
 
     def merge(self, ours: str, theirs: str, edits: Edits, message: str) -> str:
         """Return an unsigned commit with two parents: `ours` with these edits."""
-        tree = self._tree(ours, {self.place.prefix + path: id for path, id in edits.items()}) or f"{ours}^{{tree}}"
+        tree = self._tree(ours, {self.repo.prefix + path: id for path, id in edits.items()}) or f"{ours}^{{tree}}"
         identity = [f"{name}={value}" for name, value in _FALLBACK_IDENTITY.items()]
         arguments = ("--no-gpg-sign", "-p", ours, "-p", theirs, "-m", message, tree)
         return self.git.text("commit-tree", *arguments, config=[*identity, *DURABLE])
@@ -125,17 +125,17 @@ class Committer:
         return paths
 
     def _differences(self, target: str | None, source: str) -> list[tuple[str, str, str]]:
-        place = self.place
-        differences = place.differences(target, source) if target else _compare({}, place.committed(source))
+        repo = self.repo
+        differences = repo.differences(target, source) if target else _compare({}, repo.committed(source))
         firsts = {status: path.split("/")[-2] for status, path, _ in differences if _is_first(path)}
         if "A" in firsts:
-            if moved := place.locate(firsts["A"], self.git.files(target)):
+            if moved := repo.locate(firsts["A"], self.git.files(target)):
                 raise Moved(moved)
-            if any(map(_is_first, place.committed(target, layout.KEYS))):
+            if any(map(_is_first, repo.committed(target, layout.KEYS))):
                 message = "That branch holds another ledger in this folder. Use another branch."
                 raise RecordingError("ledger.other", message)
-        elif "D" in firsts and (before := place.locate(firsts["D"], self.git.files(source))):
-            return _compare(place.committed(target), before.committed(source))
+        elif "D" in firsts and (before := repo.locate(firsts["D"], self.git.files(source))):
+            return _compare(repo.committed(target), before.committed(source))
         return differences
 
 

@@ -30,31 +30,31 @@ def given(root: Path | None, path: StrPath) -> Path:
     return root / path if root and not os.path.exists(path) and os.path.exists(root / path) else Path(path)
 
 
-def to_record(place: Repository, folder: Path, written: str | None) -> str | None:
+def to_record(repo: Repository, folder: Path, written: str | None) -> str | None:
     """Return the corpus's path as a prior may publish it: relative, or not at all."""
-    if folder.is_relative_to(place.code.top):
-        return Path(os.path.relpath(folder, place.code.root)).as_posix()
+    if folder.is_relative_to(repo.code.top):
+        return Path(os.path.relpath(folder, repo.code.root)).as_posix()
     return written.replace("\\", "/") if written and written.startswith("..") else None
 
 
-def remember(place: Repository, prior: str, settings: Settings, folder: Path) -> None:
+def remember(repo: Repository, prior: str, settings: Settings, folder: Path) -> None:
     if settings.corpus is None:
-        files.replace(place.state / "corpus" / prior, os.fsencode(folder))
+        files.replace(repo.state / "corpus" / prior, os.fsencode(folder))
 
 
-def folder_of(place: Repository, prior: OpenPrior, given: Path | None = None) -> Path | None:
+def folder_of(repo: Repository, prior: OpenPrior, given: Path | None = None) -> Path | None:
     if given is not None:
         return Path(os.path.realpath(given))
     if (recorded := prior.frozen.settings.corpus) is not None:
-        return Path(os.path.realpath(place.code.root / recorded))
-    remembered = files.read_or_none(place.state / "corpus" / prior.signed.sha256)
+        return Path(os.path.realpath(repo.code.root / recorded))
+    remembered = files.read_or_none(repo.state / "corpus" / prior.signed.sha256)
     return Path(os.fsdecode(remembered)) if remembered else None
 
 
-def reader(place: Repository | None, prior: OpenPrior, folder: Path | None) -> Callable[[CorpusFile], bytes]:
+def reader(repo: Repository | None, prior: OpenPrior, folder: Path | None) -> Callable[[CorpusFile], bytes]:
     """Find frozen bytes by their hash: in the ledger, else in the corpus folder, else in git history."""
 
-    code = place.code if place else None
+    code = repo.code if repo else None
 
     def candidates(file: CorpusFile) -> Iterator[bytes | None]:
         if folder:
@@ -143,11 +143,11 @@ class FrozenCode:
                     yield from _in_commit(top, commit, placed(around.prefix))
 
 
-def of_prior(place: Repository, prior: OpenPrior, given: Path | None) -> FrozenCode:
+def of_prior(repo: Repository, prior: OpenPrior, given: Path | None) -> FrozenCode:
     """Find the code of an operator's own prior. `given` is a folder that they name."""
     source = prior.whole.source
-    folder = corpus_folder(given, prior.frozen, source) if given else folder_of(place, prior)
-    return FrozenCode(prior.frozen, folder, source, place.code.git)
+    folder = corpus_folder(given, prior.frozen, source) if given else folder_of(repo, prior)
+    return FrozenCode(prior.frozen, folder, source, repo.code.git)
 
 
 def reading_from(copy: Mapping[str, File], frozen: Frozen) -> Frozen:

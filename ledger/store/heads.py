@@ -42,9 +42,9 @@ class Committed(NamedTuple):
 _NOTHING = Committed("", [], "", [])
 
 
-def graph(place: Repository, ledger: str, blobs: dict[str, str]) -> dict[str, Node]:
+def graph(repo: Repository, ledger: str, blobs: dict[str, str]) -> dict[str, Node]:
     """Read the links of this ledger's records among `blobs`. What anyone may sign is never a parent."""
-    return _nodes(ledger, records.committed(place.git, blobs))
+    return _nodes(ledger, records.committed(repo.git, blobs))
 
 
 def _nodes(ledger: str, records: Iterable[Loaded]) -> dict[str, Node]:
@@ -68,23 +68,23 @@ def lacking(what: str, cure: str = "Run `ledger recover` first.") -> UsageError:
     return UsageError("ledger.records_missing", f"{what} A record signed now could contradict it for ever. {cure}")
 
 
-def find(place: Repository, commit: str, ledger: str, signers: Collection[str], key_tips: Collection[str]) -> Committed:
+def find(repo: Repository, commit: str, ledger: str, signers: Collection[str], key_tips: Collection[str]) -> Committed:
     """Describe the ledger at `commit`, or refuse if it lacks a record that it once held or that another descends from.
 
     A record that no current key signed is no head: once it had a child, it could never be deleted. The newest key
     records, `key_tips`, always count, since a root key may sign its own removal.
     """
-    cache = _Cache(place, ledger, signers, key_tips)
-    before, blobs = _since(place, commit, cache.read())
+    cache = _Cache(repo, ledger, signers, key_tips)
+    before, blobs = _since(repo, commit, cache.read())
     if before.commit == commit:
         return before
-    _require_nothing_removed(place, commit, before.commit)
-    return cache.write(_extended(before, commit, graph(place, ledger, blobs), signers, key_tips))
+    _require_nothing_removed(repo, commit, before.commit)
+    return cache.write(_extended(before, commit, graph(repo, ledger, blobs), signers, key_tips))
 
 
-def note_own(place: Repository, parent: str, commit: str, added: Mapping[str, bytes], keys: Keys) -> None:
+def note_own(repo: Repository, parent: str, commit: str, added: Mapping[str, bytes], keys: Keys) -> None:
     """Bring the cache past a commit that only added these files, so that the next command need not ask git."""
-    cache = _Cache(place, keys.ledger, keys.current, keys.tips)
+    cache = _Cache(repo, keys.ledger, keys.current, keys.tips)
     if (before := cache.read()).commit == parent:
         signed = [
             (path, added[path], added[path + layout.SIGNATURE]) for path in added if path + layout.SIGNATURE in added
@@ -114,13 +114,13 @@ def _extended(
     )
 
 
-def _since(place: Repository, commit: str, cached: Committed) -> tuple[Committed, dict[str, str]]:
+def _since(repo: Repository, commit: str, cached: Committed) -> tuple[Committed, dict[str, str]]:
     """Return what is cached and the files added since, or nothing and every file."""
     if cached.commit == commit:
         return cached, {}
     with suppress(GitError):
         if cached.commit:
-            changes = place.differences(cached.commit, commit)
+            changes = repo.differences(cached.commit, commit)
             signed = [change for change in changes if change[1].endswith((".json", layout.SIGNATURE))]
             added = {path: id for status, path, id in signed if status == "A"}
             halves = any(layout.is_record(path) and path + layout.SIGNATURE not in added for path in added) or any(
@@ -128,34 +128,34 @@ def _since(place: Repository, commit: str, cached: Committed) -> tuple[Committed
             )
             if len(added) == len(signed) and not halves:
                 return cached, added
-    return _NOTHING, place.committed(commit)
+    return _NOTHING, repo.committed(commit)
 
 
-def _require_nothing_removed(place: Repository, commit: str, whole: str) -> None:
+def _require_nothing_removed(repo: Repository, commit: str, whole: str) -> None:
     """`whole` is a commit that lacked nothing, and all of whose records `commit` has."""
-    git, since = place.git, [f"^{whole}"] if whole else []
-    commits = git.run("rev-list", "--full-history", commit, *since, "--", *place.folders)
+    git, since = repo.git, [f"^{whole}"] if whole else []
+    commits = git.run("rev-list", "--full-history", commit, *since, "--", *repo.folders)
     compare = ("diff-tree", "--stdin", "-r", "-m", "--no-commit-id", "--no-renames", "--diff-filter=DMT", "-z")
-    words = git.text(*compare, "--", *place.folders, data=commits).split("\0") if commits else []
-    paths = (path.removeprefix(place.prefix) for path in words[1::2])
+    words = git.text(*compare, "--", *repo.folders, data=commits).split("\0") if commits else []
+    paths = (path.removeprefix(repo.prefix) for path in words[1::2])
     removed = {
         (path, meta.split(" ")[2])
         for meta, path in zip(words[::2], paths, strict=False)
         if layout.is_record(record := path.removesuffix(layout.SIGNATURE)) and not _by_anyone(record)
     }
-    present = place.committed(commit) if removed else {}
+    present = repo.committed(commit) if removed else {}
     if suspects := {path for path, blob in removed if present.get(path) != blob}:
         from ledger.store import restore
 
         # An outsider's file may have come and gone, so only what `recover` would bring back counts.
-        if owed := sorted(suspects & restore.plan(place).uncommitted):
+        if owed := sorted(suspects & restore.plan(repo).uncommitted):
             raise lacking(f"This branch once held {owed[0]}, and it is gone or altered.")
 
 
 class _Cache:
-    def __init__(self, place: Repository, ledger: str, signers: Collection[str], key_tips: Collection[str]) -> None:
-        self._path = place.state / f"heads-{ledger[:12]}.json"
-        self._key = [2, place.prefix, place.shallow, sorted(signers), sorted(key_tips)]
+    def __init__(self, repo: Repository, ledger: str, signers: Collection[str], key_tips: Collection[str]) -> None:
+        self._path = repo.state / f"heads-{ledger[:12]}.json"
+        self._key = [2, repo.prefix, repo.shallow, sorted(signers), sorted(key_tips)]
 
     def read(self) -> Committed:
         # A wrong head would be signed into a record, and dangle for ever, so the cache begins with its own hash.

@@ -20,7 +20,7 @@ from ledger.core.verify.tree import Commit, History, Unreadable
 from ledger.store.git import Drain, Git, GitError, decode, encode, watched
 
 # Given a head, a reader of the commits that some other heads do not reach, and `object_files`, it yields them all.
-Remembered = Callable[[str, Callable[[Sequence[str]], Iterable[Commit]], set[str]], Iterable[Commit]]
+CachedCommits = Callable[[str, Callable[[Sequence[str]], Iterable[Commit]], set[str]], Iterable[Commit]]
 
 CHECKOUT_PATHS = 3_000_000
 GIT_MEMORY_BYTES = 2048 * limits.MIB
@@ -153,7 +153,7 @@ def object_files(git: Git) -> set[str] | None:
         return None
 
 
-def load(root: Path, remembered: Remembered | None = None) -> History:
+def load(root: Path, cached: CachedCommits | None = None) -> History:
     """Describe the history around the ledger at `root`. Nothing is read until it is asked for."""
     questions = "--is-inside-work-tree --is-shallow-repository --show-object-format --show-cdup --verify --quiet"
     try:
@@ -170,7 +170,7 @@ def load(root: Path, remembered: Remembered | None = None) -> History:
     git, prefix = Git(top), "".join(f"{part}/" for part in root.resolve().relative_to(top).parts)
 
     # What a commit of a shallow clone brought changes when the clone is deepened.
-    objects = cache(lambda: object_files(git) if remembered and shallow != "true" else None)
+    objects = cache(lambda: object_files(git) if cached and shallow != "true" else None)
 
     def identity() -> str | None:
         return f"{head} {prefix} {sha256(encode(repr(sorted(stored))))}" if (stored := objects()) else None
@@ -182,7 +182,7 @@ def load(root: Path, remembered: Remembered | None = None) -> History:
     def read_commits() -> Iterator[Commit]:
         try:
             stored = objects()
-            yield from remembered(head, beyond, stored) if remembered and stored else beyond(())
+            yield from cached(head, beyond, stored) if cached and stored else beyond(())
         except GitError as error:
             raise Unreadable(error.stderr) from None
 

@@ -45,21 +45,21 @@ class Change:
 
 
 class Journal:
-    def __init__(self, place: Repository) -> None:
-        self.place = place
-        self._folder = place.state / "pending"
-        self._committer = Committer(place)
+    def __init__(self, repo: Repository) -> None:
+        self.repo = repo
+        self._folder = repo.state / "pending"
+        self._committer = Committer(repo)
         self.closed: dict[str, str] = {}  # the commit of each run whose receipt this journal has committed
         self.parents: dict[str, str] = {}  # of each commit that it made of a change's own files alone
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other recorders in this work tree out. Holding it again is allowed."""
-        git = self.place.git
+        git = self.repo.git
         if git.held:
             yield
             return
-        with files.disk_errors(), files.locked(self.place.state / "lock") as handle:
+        with files.disk_errors(), files.locked(self.repo.state / "lock") as handle:
             git.held = (handle,)
             try:
                 yield
@@ -73,7 +73,7 @@ class Journal:
         try:
             for number, data in enumerate(change.files.values()):
                 files.write(draft / str(number), data, sync=len(change.files) <= _SYNCED_FILES)
-            note = vars(change) | {"files": list(change.files), "ledger": ledger, "prefix": self.place.prefix}
+            note = vars(change) | {"files": list(change.files), "ledger": ledger, "prefix": self.repo.prefix}
             files.write(draft / "change.json", json.dumps(note).encode(), sync=True)
         except OSError:
             shutil.rmtree(draft, ignore_errors=True)
@@ -83,7 +83,7 @@ class Journal:
 
     def pending(self, ledger: str | None) -> list[tuple[Path, dict[str, Any]]]:
         """List this ledger's changes, oldest first. Without its id, list those made in this folder."""
-        key, value = ("ledger", ledger) if ledger else ("prefix", self.place.prefix)
+        key, value = ("ledger", ledger) if ledger else ("prefix", self.repo.prefix)
         found = []
         for name in sorted(os.listdir(self._folder)) if self._folder.is_dir() else ():
             # Without the lock, a change may go at any moment.
@@ -100,11 +100,11 @@ class Journal:
                 try:
                     commit = self._apply(folder, note)
                 except Moved as moved:
-                    commit = Journal(moved.place)._apply(folder, note)
+                    commit = Journal(moved.repo)._apply(folder, note)
             except RecordingError as error:
                 kept = f'\nNothing is lost: "{note["message"]}" is kept, and `ledger recover` will commit it.'
                 # Git does not always say why it could not write.
-                if error.code == "git.failed" and shutil.disk_usage(self.place.git_dir).free < 64 * limits.KIB:
+                if error.code == "git.failed" and shutil.disk_usage(self.repo.git_dir).free < 64 * limits.KIB:
                     raise RecordingError("disk.full", f"{error.message}\nFree some space.{kept}") from None
                 raise RecordingError(error.code, error.message + kept) from None
             self._retire(folder, note, str(commit))
@@ -112,24 +112,24 @@ class Journal:
         return done
 
     def _retire(self, folder: Path, note: dict[str, Any], commit: str) -> None:
-        if note["opens"] and (spool := Spool(self.place, note["opens"])).folder.is_dir():
+        if note["opens"] and (spool := Spool(self.repo, note["opens"])).folder.is_dir():
             spool.mark_committed(commit)
             folder.rename(spool.folder / "start")  # in case git prunes that commit before the run ends
             return
         if note["closes"]:
-            Spool(self.place, note["closes"]).remove()
+            Spool(self.repo, note["closes"]).remove()
             self.closed[note["closes"]] = commit
         (folder / "change.json").unlink()
         shutil.rmtree(folder)
 
     def _apply(self, folder: Path, note: dict[str, Any]) -> str | None:
-        place, git = self.place, self.place.git
+        repo, git = self.repo, self.repo.git
         sources = _sources(folder, note)
         own: Edits = self._store(sources) | dict.fromkeys(note["removes"])
         for _ in range(20):
-            place.require_idle(RecordingError)
+            repo.require_idle(RecordingError)
             self._require_here(note["ledger"])
-            head = place.head()
+            head = repo.head()
             carried = self._carried(head, note)
             edits = carried | own
             commit = self._committer.commit(head, edits, note["message"])
@@ -142,13 +142,13 @@ class Journal:
             if commit == head or self._advance(head, str(commit), note["message"]):
                 if head and commit and not carried and not note["removes"]:
                     self.parents[commit] = head
-                if place.checkout and commit and place.checked_out == head:
-                    place.note_checked_out(commit)
+                if repo.checkout and commit and repo.checked_out == head:
+                    repo.note_checked_out(commit)
                 return commit
         raise RecordingError("git.busy", "HEAD keeps moving. Wait until other git commands have ended.")
 
     def _store(self, sources: dict[str, Path]) -> Edits:
-        ids = self.place.git.text(
+        ids = self.repo.git.text(
             *("hash-object", "-w", "--no-filters", "--stdin-paths"),
             data=b"".join(os.fsencode(source) + b"\n" for source in sources.values()),
             config=DURABLE if len(sources) <= _SYNCED_FILES else (),
@@ -157,29 +157,29 @@ class Journal:
 
     def _require_here(self, ledger: str) -> None:
         """Follow a `git mv` of the ledger, which the index shows whether it is committed or not."""
-        place = self.place
-        if not (place.root / first_record(ledger)).exists():
-            found = place.locate(ledger, place.git.tracked())
-            if found and found is not place:
+        repo = self.repo
+        if not (repo.root / first_record(ledger)).exists():
+            found = repo.locate(ledger, repo.git.tracked())
+            if found and found is not repo:
                 raise Moved(found)
 
     def _carried(self, head: str | None, note: dict[str, Any]) -> Edits:
         base = note["base"]
         if not base or base == head:
             return {}
-        if not self.place.git.resolve(base):  # git has pruned it, so only the spool's copy of the start is left
-            kept = Spool(self.place, note["closes"]).folder / "start" if note["closes"] else None
+        if not self.repo.git.resolve(base):  # git has pruned it, so only the spool's copy of the start is left
+            kept = Spool(self.repo, note["closes"]).folder / "start" if note["closes"] else None
             start = kept and _note(kept)
             return self._store(_sources(kept, start)) if kept and start else {}
         try:
             return self._committer.lacking(head, base)
         except Moved:  # the index has it here, so the move is not committed yet
-            if (self.place.root / first_record(note["ledger"])).exists():
+            if (self.repo.root / first_record(note["ledger"])).exists():
                 return {}
             raise
 
     def _inside(self, path: str) -> Path:
-        target = self.place.root / path
+        target = self.repo.root / path
         if not path.startswith(layout.FOLDERS) or os.path.realpath(target.parent) != str(target.parent):
             raise RecordingError("file.link", f"{path} leads through a link. Remove the link.")
         return target
@@ -197,31 +197,31 @@ class Journal:
                     files.replace(folder / name, data, scratch=scratch)
 
     def _stage(self, edits: Edits) -> None:
-        absent = "0 " + "0" * (64 if self.place.algorithm == "sha256" else 40)
-        lines = (f"{f'100644 {id}' if id else absent}\t{self.place.prefix}{path}\0" for path, id in edits.items())
+        absent = "0 " + "0" * (64 if self.repo.algorithm == "sha256" else 40)
+        lines = (f"{f'100644 {id}' if id else absent}\t{self.repo.prefix}{path}\0" for path, id in edits.items())
         # From a file, not a pipe: if the recorder dies, git must not act on half a list.
-        listing = self.place.state / "index-info"
+        listing = self.repo.state / "index-info"
         files.write(listing, encode("".join(lines)))
         for _ in _patiently():
             with open(listing, "rb") as stdin:
-                status, _out, err = self.place.git.attempt("update-index", "-z", "--index-info", stdin=stdin)
+                status, _out, err = self.repo.git.attempt("update-index", "-z", "--index-info", stdin=stdin)
             if not status:
                 return
             if ".lock" not in err or "File exists" not in err:
                 raise GitError("update-index", err)
         raise RecordingError(
             "git.index_locked",
-            f"Another git holds {self.place.git_dir / 'index.lock'}. Let it end, or delete that file if none runs.",
+            f"Another git holds {self.repo.git_dir / 'index.lock'}. Let it end, or delete that file if none runs.",
         )
 
     def _advance(self, head: str | None, commit: str, message: str) -> bool:
         for _ in _patiently():
-            status, _out, err = self.place.git.attempt(
+            status, _out, err = self.repo.git.attempt(
                 "update-ref", "-m", f"ledger: {message}", "HEAD", commit, head or "", config=DURABLE
             )
             if not status:
                 return True
-            if self.place.head() != head:
+            if self.repo.head() != head:
                 return False
             if "File exists" not in err:
                 break

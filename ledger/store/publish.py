@@ -34,24 +34,24 @@ class _Step:
     paths: dict[str, str]
 
 
-def publish(place: Repository, remote: Remote, commit: str | None = None, *, quiet: bool = False) -> str:
+def publish(repo: Repository, remote: Remote, commit: str | None = None, *, quiet: bool = False) -> str:
     """Make the remote's branch hold every record of `commit`, or of HEAD, and return the branch's commit.
 
     `quiet` leaves out the notice that the user's own commits stay behind.
     """
-    with _failing(remote), files.disk_errors(), files.locked(place.state / "publish.lock"):
-        head = commit or place.head()
+    with _failing(remote), files.disk_errors(), files.locked(repo.state / "publish.lock"):
+        head = commit or repo.head()
         if head is None:
             raise RecordingError("publish.failed", "the repository has no commit.")
-        return _Publisher(place, pinned(place, remote), head, quiet).run()
+        return _Publisher(repo, pinned(repo, remote), head, quiet).run()
 
 
-def pinned(place: Repository, remote: Remote) -> Remote:
+def pinned(repo: Repository, remote: Remote) -> Remote:
     """Name the branch now, so that a receipt follows its start whatever is checked out by then."""
-    if remote.branch or (branch := place.git.branch()) is None:
+    if remote.branch or (branch := repo.git.branch()) is None:
         return remote
     ref = f"refs/heads/{branch}"
-    upstream = place.git.text("for-each-ref", "--format=%(upstream:remotename) %(upstream:remoteref)", ref).split()
+    upstream = repo.git.text("for-each-ref", "--format=%(upstream:remotename) %(upstream:remoteref)", ref).split()
     if len(upstream) == 2 and upstream[0] == remote.name:
         ref = upstream[1]
     return replace(remote, branch=ref.removeprefix("refs/heads/"))
@@ -70,10 +70,10 @@ def _shown(text: str) -> str:
 
 
 class _Publisher:
-    def __init__(self, place: Repository, remote: Remote, head: str, quiet: bool) -> None:
+    def __init__(self, repo: Repository, remote: Remote, head: str, quiet: bool) -> None:
         # A remote's address may be a path from the code's checkout.
-        self.place, self.git, self.remote, self.head = place, place.code.git, remote, head
-        self.committer = Committer(place)
+        self.repo, self.git, self.remote, self.head = repo, repo.code.git, remote, head
+        self.committer = Committer(repo)
         self.said: set[str] = {_LEAVING} if quiet else set()
 
     def run(self) -> str:
@@ -122,7 +122,7 @@ class _Publisher:
         base = tip or self._fork_point(head)
         ahead = self._ahead(base)
         # All that is on a ledger's own branch is the ledger's.
-        foreign = [commit for commit in ahead if not (self.place.checkout or self._is_ours(commit))]
+        foreign = [commit for commit in ahead if not (self.repo.checkout or self._is_ours(commit))]
         forward = base is None or self.git.is_ancestor(base, head)
         if forward and (not foreign or self.remote.everything):
             self._tell(foreign, "Also pushing {} of your own")
@@ -164,9 +164,9 @@ class _Publisher:
         paths = commit.paths
         if commit.parents > 1 or not any(path.endswith(layout.SIGNATURE) for path in paths):
             return False
-        folders = tuple(f"{folder}/" for folder in self.place.folders)
+        folders = tuple(f"{folder}/" for folder in self.repo.folders)
         first = any(path.endswith("/genesis.json") for path in paths)  # it brings the example draft
-        own = {path.removeprefix(self.place.prefix): id for path, id in paths.items()}
+        own = {path.removeprefix(self.repo.prefix): id for path, id in paths.items()}
         drafts = {id for path, id in own.items() if layout.is_draft(path)}
         # A freeze brings its draft, whose bytes the prior publishes anyway.
         frozen = {id for path, id in own.items() if path.endswith(f"/{layout.DRAFT}") and not layout.is_draft(path)}
@@ -177,7 +177,7 @@ class _Publisher:
         lacking = self.committer.lacking(base, head)
         steps: list[Edits] = []
         for commit in ahead:
-            paths = (path.removeprefix(self.place.prefix) for path in commit.paths)
+            paths = (path.removeprefix(self.repo.prefix) for path in commit.paths)
             steps.append({path: lacking.pop(path) for path in paths if path in lacking})
         for edits in filter(None, [lacking, *steps]):
             first = next((path for path in edits if layout.is_record(path)), next(iter(edits)))

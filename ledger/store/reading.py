@@ -205,10 +205,10 @@ class Reading:
             found[entry.sha256] = PriorView(self, entry, record, self.is_sealed(entry), summary.superseded)
         return found
 
-    def remembered(self, table: str, keys: Iterable[str], compute: Callable[[str], Any]) -> Mapping[str, Any]:
+    def cached(self, table: str, keys: Iterable[str], compute: Callable[[str], Any]) -> Mapping[str, Any]:
         """Return `compute(key)` for each key. The values are plain JSON, and each must follow from its key alone.
 
-        A receipt's hash does not say whether it has been disclosed, so a key that holds such a one is never remembered.
+        A receipt's hash does not say whether it has been disclosed, so a key that holds such a one is never cached.
         """
         known, keys = self.index.table(table), list(keys)
         fresh = {key: compute(key) for id in self.disclosures for key in keys if id in key}

@@ -59,9 +59,9 @@ class _Found(NamedTuple):
 class _Pool:
     """Every record in the work tree and in the history of some commits, and every version of the other files."""
 
-    def __init__(self, place: Repository) -> None:
-        self.place = place
-        self.tree = files.DiskTree(place.root)
+    def __init__(self, repo: Repository) -> None:
+        self.repo = repo
+        self.tree = files.DiskTree(repo.root)
         self.records: dict[str, _Found] = {}
         self.key_records: list[Loaded] = []
         self.seen: set[str] = set()  # with those of an unknown format
@@ -70,14 +70,14 @@ class _Pool:
         self._on_disk: set[str] = set()
         self._scans: list[tuple[History, history.HistoryScan, bool]] = []
         for path in sorted(filter(layout.is_record, self.tree.files)):
-            data, signature = records.on_disk(place.root, path)
+            data, signature = records.on_disk(repo.root, path)
             if item := records.load_record(path, data, signature):
                 self._take(item, None, here=True)
-                self._on_disk.add(blob_id(data or b"", place.algorithm))
+                self._on_disk.add(blob_id(data or b"", repo.algorithm))
         self.ledgers_on_disk = {found.ledger for found in self.records.values()}
 
     def on_disk(self, path: str) -> bytes | None:
-        return files.read_or_none(self.place.root / path) if path in self.tree.files else None
+        return files.read_or_none(self.repo.root / path) if path in self.tree.files else None
 
     def _take(self, item: Loaded, blobs: tuple[str, str] | None, *, here: bool) -> None:
         entry, record = item.entry, item.record
@@ -94,13 +94,13 @@ class _Pool:
         """Go through a commit's history once, and take its first records, which say what else to look for."""
 
         def commits() -> Iterator[Commit]:
-            for each in store_history.commits(self.place.git, commit):
+            for each in store_history.commits(self.repo.git, commit):
                 for path, blob in each.files:
                     if (found := _RELATIVE.search(path)) and not layout.is_record(path.removesuffix(layout.SIGNATURE)):
                         self._versions[found[1]].add(blob)
                 yield each
 
-        past = History("full", commits=commits, blobs=self.place.git.blobs)
+        past = History("full", commits=commits, blobs=self.repo.git.blobs)
         found = history.scan(past)
         assert not isinstance(found, Unreadable)  # git's own errors pass through
         self._scans.append((past, found, here))
@@ -110,7 +110,7 @@ class _Pool:
         for past, found, here in self._scans:
             for version, signature, item in history.vanished(past, found, self._on_disk, ledger):
                 self._take(item, (version.blob, signature), here=here)
-                if here and version.path == self.place.prefix + first_record(item.entry.sha256):
+                if here and version.path == self.repo.prefix + first_record(item.entry.sha256):
                     self.firsts_in_this_folder.add(item.entry.sha256)
 
     def files(self, wanted: dict[str, str]) -> Iterator[tuple[str, bytes | None]]:
@@ -122,7 +122,7 @@ class _Pool:
             else:
                 missing[path] = id
         asked = [(path, blob) for path in missing for blob in self._versions.get(path, ())]
-        for (path, _), data in zip(asked, self.place.git.blobs([blob for _, blob in asked]), strict=True):
+        for (path, _), data in zip(asked, self.repo.git.blobs([blob for _, blob in asked]), strict=True):
             if data is not None and missing.get(path) == sha256(data):
                 del missing[path]
                 yield path, data
@@ -130,22 +130,20 @@ class _Pool:
 
     def signed(self, wanted: list[_Found]) -> Iterator[tuple[str, bytes]]:
         """Yield the path and bytes of each signature, and then of its record."""
-        blobs = self.place.git.blobs([id for found in wanted for id in found.blobs or ()])
+        blobs = self.repo.git.blobs([id for found in wanted for id in found.blobs or ()])
         for found in wanted:
-            data, signature = (
-                (next(blobs), next(blobs)) if found.blobs else records.on_disk(self.place.root, found.path)
-            )
+            data, signature = (next(blobs), next(blobs)) if found.blobs else records.on_disk(self.repo.root, found.path)
             yield found.path + layout.SIGNATURE, signature or b""
             yield found.path, data or b""
 
 
-def plan(place: Repository, *, source: str | None = None, only: str | None = None) -> Restoration:
+def plan(repo: Repository, *, source: str | None = None, only: str | None = None) -> Restoration:
     """Plan to make the ledger whole, or with `only`, one record and its ancestors.
 
     The commit `source` supplies ancestors that this branch never had.
     """
-    pool, head = _Pool(place), place.head()
-    place.git.fetch_trees()
+    pool, head = _Pool(repo), repo.head()
+    repo.git.fetch_trees()
     if head:
         pool.scan(head, here=True)
     if source:
@@ -154,8 +152,8 @@ def plan(place: Repository, *, source: str | None = None, only: str | None = Non
     pool.take_vanished(ledger)
     known = resolve_keys(ledger, pool.key_records)
     if first_record(ledger) not in pool.tree.files:
-        moved = place.locate(ledger, place.git.tracked())
-        if moved and moved is not place:
+        moved = repo.locate(ledger, repo.git.tracked())
+        if moved and moved is not repo:
             raise UsageError("ledger.moved", f"The ledger has moved to {moved.prefix or './'}. Use it there.")
     records = {
         id: found
@@ -163,12 +161,12 @@ def plan(place: Repository, *, source: str | None = None, only: str | None = Non
         if ledger in (id, found.ledger) and known.ever_listed(found.entry.signer) and id not in known.refused
     }
     wanted = [records[id] for id in _closure(records, [only] if only else [id for id in records if records[id].here])]
-    committed = place.committed(head)
+    committed = repo.committed(head)
     links = {id for it in wanted if it.entry.type != "Review" for id in (*it.entry.parents, *it.entry.names)}
     result = Restoration(ledger, lost=sorted(links - pool.seen))
 
     def need(path: str, data: bytes) -> None:
-        if committed.get(path) != blob_id(data, place.algorithm):
+        if committed.get(path) != blob_id(data, repo.algorithm):
             result.uncommitted.add(path)
         if path in result.uncommitted or pool.on_disk(path) != data:
             result.files[path] = data
@@ -197,7 +195,7 @@ def _ledger(pool: _Pool) -> str:
         # A run that was cherry-picked onto a branch with no ledger names the one that it belongs to.
         present = named or firsts() & pool.ledgers_on_disk or pool.firsts_in_this_folder
     if not present:
-        raise no_ledger(pool.place.root)
+        raise no_ledger(pool.repo.root)
     if len(present) > 1:
         raise UsageError(
             "genesis.multiple", "There are several first records here. Move each ledger to its own folder."

@@ -37,15 +37,15 @@ class Overflow(Exception):
 
 
 class Spool:
-    def __init__(self, place: Repository, run: str) -> None:
+    def __init__(self, repo: Repository, run: str) -> None:
         self.run = run
-        self.folder = place.state / "runs" / run
+        self.folder = repo.state / "runs" / run
         self._lock: int | None = None
 
     @classmethod
-    def all(cls, place: Repository) -> list["Spool"]:
-        folder = place.state / "runs"
-        return [cls(place, name) for name in sorted(os.listdir(folder))] if folder.is_dir() else []
+    def all(cls, repo: Repository) -> list["Spool"]:
+        folder = repo.state / "runs"
+        return [cls(repo, name) for name in sorted(os.listdir(folder))] if folder.is_dir() else []
 
     def create(self, state: dict[str, Any]) -> None:
         self.folder.mkdir(mode=0o700, parents=True)

@@ -14,7 +14,7 @@ from ledger.core.format import limits
 from ledger.core.format.corpus import select
 from ledger.core.format.patterns import below, joined, named
 from ledger.core.format.prior import Layout, Manifest, Settings, SupportFile
-from ledger.core.format.trial import Verification
+from ledger.core.format.trial import VerificationSpec
 from ledger.core.protocols.trials import paths
 from ledger.store import corpus
 from ledger.store.checkout import Checkout
@@ -80,14 +80,14 @@ def _named_outright(project: Path, inside: str, settings: Settings) -> Iterator[
                 yield path
 
 
-def _words(verification: Verification) -> Iterator[str]:
+def _words(verification: VerificationSpec) -> Iterator[str]:
     """Yield whatever in the commands may be a path."""
     for argument in (*verification.argv, *(verification.control or ()), *(verification.setup or ())):
         for word in re.findall(r"""[^\s'"=:;&|()<>]+""", argument):
             yield from (_READ_BY.get(word, word.removeprefix("./").rstrip("/")), f"{word.replace('.', '/')}.py")
 
 
-def _start(verification: Verification, settings: Settings, inside: str, listed: Collection[str]) -> str:
+def _start(verification: VerificationSpec, settings: Settings, inside: str, listed: Collection[str]) -> str:
     """Choose between the corpus folder and the project's top, by where the commands' paths and the tests are."""
     known = {path[:at] for path in listed for at, letter in enumerate(f"{path}/") if letter == "/"}
     if verification.cwd is not None:

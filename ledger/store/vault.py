@@ -47,21 +47,21 @@ class Material:
 class Withheld:
     """The material of one receipt."""
 
-    def __init__(self, place: Repository, vault: Vault, run: str, receipt: str) -> None:
-        self._place, self._vault = place, vault
+    def __init__(self, repo: Repository, vault: Vault, run: str, receipt: str) -> None:
+        self._repo, self._vault = repo, vault
         self._name = f"withheld/{run}/{receipt[:12]}"
 
     @property
     def folders(self) -> tuple[Path, Path]:
         """Its own folder, and the one for a machine without a usable home. Git never commits from either."""
-        return self._vault.folder / self._name, self._place.state / self._name
+        return self._vault.folder / self._name, self._repo.state / self._name
 
     def keep(self, material: Material) -> Path:
         names = "".join(f"{name}\n" for name in sorted(material.variables)).encode("utf-8", "replace")
         kept: Mapping[str, bytes] = material.files | {_VARIABLES: names}
         own, spare = self.folders
         try:
-            self._vault.keep({f"{self._name}/{name}": data for name, data in kept.items()}, self._place.code.top)
+            self._vault.keep({f"{self._name}/{name}": data for name, data in kept.items()}, self._repo.code.top)
         except LedgerError as error:  # the receipt must still be written, and this is the only copy
             log.warning(
                 "What was withheld is kept in the git directory, since %s cannot take it (%s).", own, error.code

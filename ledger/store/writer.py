@@ -91,13 +91,13 @@ class Writer:
     """
 
     def __init__(
-        self, place: Repository, key: Path | None, *, outsider: bool = False, signer: Signer | None = None
+        self, repo: Repository, key: Path | None, *, outsider: bool = False, signer: Signer | None = None
     ) -> None:
-        self.place = place
+        self.repo = repo
         self.key = key
         self.pass_signals = True  # whether a signal that ended a run goes on to the caller, after the receipt
-        self.store = RecordStore(place.root)
-        self.journal = Journal(place)
+        self.store = RecordStore(repo.root)
+        self.journal = Journal(repo)
         self.ledger = self.store.keys.ledger
         self.signer = signer or signing_key.load(key)
         if not outsider and self.signer.public_key not in self.store.keys.current:
@@ -111,15 +111,15 @@ class Writer:
     def recording(self) -> Iterator[None]:
         """Hold the lock, with all that was pending committed. Sign and commit within one such block."""
         with self.journal.locked():
-            self.place.require_idle(UsageError)
+            self.repo.require_idle(UsageError)
             if self.journal.flush(self.ledger):
                 self.store.keys = self.store.read_keys()
             yield
 
     def _committed(self, commit: str | None) -> heads.Committed:
         """Refuse unless HEAD is whole, and has the key records that the work tree has."""
-        commit, known = commit or self.place.head(), self.store.keys
-        found = heads.find(self.place, commit, self.ledger, known.current, known.tips) if commit else None
+        commit, known = commit or self.repo.head(), self.store.keys
+        found = heads.find(self.repo, commit, self.ledger, known.current, known.tips) if commit else None
         if not found or not found.heads:
             raise UsageError("ledger.not_committed", "This branch has not committed the ledger. Run `ledger recover`.")
         if not all(map(found.holds, known.tips)) or not all(self.store.signed(path) for path in found.keys):
@@ -138,7 +138,7 @@ class Writer:
         if committed and (absent := [id for id in new.whole.names() if not committed.holds(id)]):
             raise heads.lacking(f"The record {absent[0][:12]} is in the work tree, and not committed.")
         if new.sealed_files:
-            self.store.vault.keep(new.sealed_files, self.place.code.top)
+            self.store.vault.keep(new.sealed_files, self.repo.code.top)
         return new
 
     def commit(self, change: Change) -> str:
@@ -148,12 +148,12 @@ class Writer:
             done = self.journal.flush(self.ledger)
             commit = str(done[-1][1])
             if parent := self.journal.parents.pop(commit, None):
-                heads.note_own(self.place, parent, commit, change.files, self.store.keys)
+                heads.note_own(self.repo, parent, commit, change.files, self.store.keys)
             return commit
 
     def record(self, message: str, new: New[Any]) -> str:
         """Commit one record with its evidence."""
-        return self.commit(Change(message, new.files, base=self.place.head()))
+        return self.commit(Change(message, new.files, base=self.repo.head()))
 
     def accepted(self, item: Signed[Any]) -> bool:
         """Tell whether a record counts: a removed key's does only if it was accepted."""
@@ -161,9 +161,9 @@ class Writer:
         if accepted is None:
             return True
         # The answer takes a pass over the ledger, and cannot change while the accepted heads stay the same.
-        memo = self.place.state / "accepted" / sha256(" ".join([item.sha256, *accepted]).encode())
+        memo = self.repo.state / "accepted" / sha256(" ".join([item.sha256, *accepted]).encode())
         if not memo.exists():
-            nodes = heads.graph(self.place, self.ledger, self.place.committed(self.place.head()))
+            nodes = heads.graph(self.repo, self.ledger, self.repo.committed(self.repo.head()))
             if item.sha256 not in heads.below(nodes, accepted):
                 return False
             memo.mkdir(parents=True, exist_ok=True)
@@ -175,32 +175,34 @@ class Writer:
         *,
         prior: OpenPrior | None = None,
         corpus: tuple[Path | None, Container[str]] = (None, ()),
-        remembered: Sequence[Any] = (),
+        fingerprints: Sequence[Any] = (),
     ) -> Masker:
         """What the prior's prompt or a tracked file of its corpus holds is no secret. In a freeze, give `corpus`."""
-        code = self.place.code
+        code = self.repo.code
 
         def in_git(text: bytes) -> bool:
-            where = (copies.folder_of(self.place, prior), prior.frozen.files) if prior else corpus
+            where = (copies.folder_of(self.repo, prior), prior.frozen.files) if prior else corpus
             return is_object_id(code, text) or holds(code, *where, text)
 
-        known = {self.place.code.top: "<repository>", self.place.root: "<ledger>", **(folders or {})}
+        known = {self.repo.code.top: "<repository>", self.repo.root: "<ledger>", **(folders or {})}
         labels = {str(path): label for path, label in known.items()}
-        return Masker(os.environ, labels, remembered=remembered, public=prior.prompt if prior else b"", in_git=in_git)
+        return Masker(
+            os.environ, labels, fingerprints=fingerprints, public=prior.prompt if prior else b"", in_git=in_git
+        )
 
 
-def is_object_id(place: Repository, text: bytes) -> bool:
+def is_object_id(repo: Repository, text: bytes) -> bool:
     """Tell whether this is the id of a commit, or of another object of the repository, or the start of one."""
-    return bool(re.fullmatch(rb"[0-9a-f]{7,64}", text)) and not place.git.attempt("cat-file", "-e", text.decode())[0]
+    return bool(re.fullmatch(rb"[0-9a-f]{7,64}", text)) and not repo.git.attempt("cat-file", "-e", text.decode())[0]
 
 
-def holds(place: Repository, folder: Path | None, paths: Container[str], text: bytes) -> bool:
+def holds(repo: Repository, folder: Path | None, paths: Container[str], text: bytes) -> bool:
     """Tell whether one of `paths`, below `folder`, holds `text` as the ledger's own repository tracks it."""
     if folder is None or not folder.is_dir() or b"\0" in text:
         return False
     git, line = Git(folder), max(text.split(b"\n"), key=len)
     status, out, _ = git.attempt("grep", "--cached", "--no-full-name", "--no-color", "-lzF", "-f", "-", data=line)
-    if status or git.common_dir().resolve() != place.git.common_dir().resolve():  # another repository may be private
+    if status or git.common_dir().resolve() != repo.git.common_dir().resolve():  # another repository may be private
         return False
     found = (path for path in decode(out).split("\0") if path in paths)
     return any(text in git.attempt("cat-file", "blob", f":0:./{path}")[1] for path in found)

@@ -1,1 +1,1 @@
-"""The commands below `ledger study`."""
+"""Studies: a number of runs that is fixed beforehand, and may be witnessed by a Sigsum log."""

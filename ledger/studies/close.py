@@ -1,4 +1,4 @@
-"""Publishing a study's criterion."""
+"""Closing a study, which publishes its criterion, and auditing its log."""
 
 import logging
 from collections.abc import Callable
@@ -82,7 +82,7 @@ def _criterion(writer: Writer, study: OpenStudy, earlier: list[Signed[StudyClose
 
 
 def _refuse_while_running(writer: Writer, study: OpenStudy) -> None:
-    here = {spool.run for spool in Spool.all(writer.place) if spool.state}
+    here = {spool.run for spool in Spool.all(writer.repo) if spool.state}
     for run in here & {item.record.run for item in study.starts()}:
         raise UsageError("study.running", f"Run {run} is still going on, and its agent could read the criterion.")
 
@@ -98,7 +98,7 @@ def _audited(writer: Writer, study: OpenStudy, progress: Progress | None) -> boo
 
 def _covering(writer: Writer, study: OpenStudy, earlier: list[Signed[StudyClose]]) -> Signed[StudyClose] | None:
     """Runs that were merged after a close need another, or its pin would not hold them."""
-    nodes = heads.graph(writer.place, writer.ledger, writer.place.committed(writer.place.head())) if earlier else {}
+    nodes = heads.graph(writer.repo, writer.ledger, writer.repo.committed(writer.repo.head())) if earlier else {}
     needed = {item.sha256 for item in study.records()}
     sound = (item for item in earlier if item.record.signer in writer.store.keys.current)  # others may not be counted
     return next((item for item in sound if needed <= heads.below(nodes, [item.sha256])), None)

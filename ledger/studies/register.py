@@ -1,4 +1,4 @@
-"""Read the files that a user brings to a study: its plan, and a log policy."""
+"""Registering a study from its plan and, if it has one, its log's policy."""
 
 import logging
 import os
@@ -79,10 +79,10 @@ def register(writer: Writer, file: Path, policy_file: Path | None) -> StudyRegis
                 "study.exists",
                 f'The study "{name}" is registered, and a plan cannot be changed. For another study, rename the file.',
             )
-        if priors.commit_of(writer.place, prior.signed, writer.place.head()) is None:
+        if priors.commit_of(writer.repo, prior.signed, writer.repo.head()) is None:
             raise UsageError("prior.not_committed", "The prior is not committed on this branch. Freeze it again.")
         writer.store.vault.keep(
-            {recording.private_path(commitment, key): data for key, data in private.items()}, writer.place.top
+            {recording.private_path(commitment, key): data for key, data in private.items()}, writer.repo.top
         )
         new = writer.sign(
             Study,
@@ -95,7 +95,7 @@ def register(writer: Writer, file: Path, policy_file: Path | None) -> StudyRegis
             log=fixed,
         )
         commit = writer.record(f"Register the study {name}", new)
-    if file.resolve().is_relative_to(writer.place.top) and plan.success.site:
+    if file.resolve().is_relative_to(writer.repo.top) and plan.success.site:
         log.warning("An agent could read the criterion in %s. The study no longer needs it: move it away.", file)
     logged = None if fixed is None else _logged(writer, recording.OpenStudy(writer.store, new))
     arms = [arm.name for arm in plan.arms]
@@ -141,7 +141,7 @@ def _site_fault(writer: Writer, site: Site, prior: OpenPrior) -> str | None:
     frozen, quote = prior.frozen, site.exact_bytes.encode()
     if site.path not in frozen.files:
         return f"success.site.path is not a file of the prior's corpus.{suggestion(site.path, frozen.files)}"
-    read = copies.reader(writer.place, prior, copies.folder_of(writer.place, prior))
+    read = copies.reader(writer.repo, prior, copies.folder_of(writer.repo, prior))
     try:
         data = read(frozen.files[site.path])
     except LookupError:

@@ -137,8 +137,8 @@ def _fill(writer: Writer, enrolment: SlotEnrolment, command: list[str], options:
 def _require_ready(writer: Writer, study: OpenStudy, options: RunOptions) -> None:
     """A refusal that can be foreseen must not cost a slot."""
     prior = priors.open_for_run(writer, study.plan.prior_sha256)
-    folder = copies.folder_of(writer.place, prior, options.corpus)
-    if refusal := agent_inputs.compare(writer.place, prior, folder, lambda entry, data: None):
+    folder = copies.folder_of(writer.repo, prior, options.corpus)
+    if refusal := agent_inputs.compare(writer.repo, prior, folder, lambda entry, data: None):
         why = refusal.message.rpartition(". ")[0]
         raise UsageError(refusal.code, f"{why}. The study needs the frozen code: put it back, or give --corpus.")
     if study.plan.log:
@@ -198,8 +198,8 @@ def _checked(writer: Writer, study: OpenStudy, arm: Arm, command: list[str], opt
 
 def close_dead_runs(writer: Writer, study: OpenStudy) -> None:
     """After a kill, give each of the study's runs whose recorder has died here the receipt that it is due."""
-    if {item.record.run for item in study.starts()} & {spool.run for spool in Spool.all(writer.place)}:
-        for result in recover(writer.place, writer.key, (), None).closed:
+    if {item.record.run for item in study.starts()} & {spool.run for spool in Spool.all(writer.repo)}:
+        for result in recover(writer.repo, writer.key, (), None).closed:
             log.warning("The recorder of run %s had died. The run is recorded as %s.", result.run, result.outcome)
 
 

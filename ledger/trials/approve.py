@@ -76,13 +76,13 @@ def approve(writer: Writer, run: str, finding: str | None) -> Approved:
         )
 
 
-def apply(place: Repository, run: str, finding: str | None, corpus: Path | None) -> Applied:
+def apply(repo: Repository, run: str, finding: str | None, corpus: Path | None) -> Applied:
     """It needs no key: the approval is the authority."""
-    proposal = _find(RecordStore(place.root), run, finding)
+    proposal = _find(RecordStore(repo.root), run, finding)
     if proposal.approval is None:
         message = f"This patch is not approved. Read it, then run `ledger approve {proposal.trial}`."
         raise UsageError("proposal.not_approved", message)
-    if (folder := copies.folder_of(place, proposal.prior, corpus)) is None:
+    if (folder := copies.folder_of(repo, proposal.prior, corpus)) is None:
         raise UsageError("corpus.unavailable", "The prior does not say where its corpus lies. Give --corpus.")
     targets = {folder / path: change for path, change in proposal.changes.items()}
     for target, change in targets.items():

@@ -57,13 +57,13 @@ class DryRun(Result):
         return 0 if self.ready else 3
 
 
-def dry_run(place: Repository, reference: str, setup: Setup, key: Path | None) -> DryRun:
+def dry_run(repo: Repository, reference: str, setup: Setup, key: Path | None) -> DryRun:
     """`reference` is a frozen prior or a draft. Nothing is signed or recorded."""
-    code = _code(place, reference, setup.corpus)
+    code = _code(repo, reference, setup.corpus)
     frozen = code.frozen
     if not (tasks := frozen_tasks(frozen)):
         raise UsageError("trial.nothing_to_run", f"{reference} has no [verification] table, so there is no set-up.")
-    options = settings_for(setup, place.code.root, frozen.settings, own=True, key=key, checkout=code.checkout)
+    options = settings_for(setup, repo.code.root, frozen.settings, own=True, key=key, checkout=code.checkout)
     sandbox = base.create(setup.sandbox, options)
     files = code.load()
     sandbox.check()
@@ -90,13 +90,13 @@ def dry_run(place: Repository, reference: str, setup: Setup, key: Path | None) -
     return DryRun(reason is None, reason, paths.layout(frozen).cwd or ".", *counts, tried, diagnosis)
 
 
-def _code(place: Repository, reference: str, corpus: Path | None) -> copies.FrozenCode:
-    draft = copies.given(place.root, reference)
+def _code(repo: Repository, reference: str, corpus: Path | None) -> copies.FrozenCode:
+    draft = copies.given(repo.root, reference)
     if os.path.isfile(draft) and not os.path.exists(f"{draft}{layout.SIGNATURE}"):
-        prepared = content.prepare(draft, corpus, None, root=place.code.root, top=place.code.top)
+        prepared = content.prepare(draft, corpus, None, root=repo.code.root, top=repo.code.top)
         return copies.FrozenCode(prepared.frozen, prepared.folder)
-    store = RecordStore(place.root)
-    return copies.of_prior(place, store.open_prior(store.find_prior(reference)), corpus)
+    store = RecordStore(repo.root)
+    return copies.of_prior(repo, store.open_prior(store.find_prior(reference)), corpus)
 
 
 def check_probes(root: Path, code: FrozenCode, setup: Setup, key: Path | None = None) -> None:

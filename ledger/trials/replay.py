@@ -32,10 +32,10 @@ def replay_trials(audit: Audit, root: Path, setup: Setup, given: Path | None = N
     """Yield a problem for each trial that ends otherwise here, or cannot be run. `given` is a folder with the code."""
     if given and not given.is_dir():
         raise UsageError("corpus.missing", f"--corpus {given} is not a folder.")
-    place = None
+    repo = None
     with suppress(UsageError):  # a ledger that came as an archive has no history to look in
-        place = Repository.of(root).code
-    code = cache(lambda id: _code(audit, id, root, place, given))
+        repo = Repository.of(root).code
+    code = cache(lambda id: _code(audit, id, root, repo, given))
     loaded = lru_cache(maxsize=1)(lambda id: code(id).load())
     recorded = [(run, item) for run in audit.counted_runs() for item in run.closings if item.trial_result]
     agreed = 0
@@ -95,13 +95,13 @@ def _require_quotes(trial: Trial, frozen: Frozen) -> None:
             raise UsageError("replay.unavailable", f"The quote does not occur exactly once in {path} there.")
 
 
-def _code(audit: Audit, id: str, root: Path, place: Repository | None, given: Path | None) -> copies.FrozenCode:
+def _code(audit: Audit, id: str, root: Path, repo: Repository | None, given: Path | None) -> copies.FrozenCode:
     frozen, source = audit.frozen(id), audit.record(audit.entries[id], Prior).source
     assert frozen is not None
-    start, top = (place.code.root, place.code.top) if place else (root, root)
+    start, top = (repo.code.root, repo.code.top) if repo else (root, root)
     written = frozen.settings.corpus
     code = copies.FrozenCode(
-        frozen, (start / written).resolve() if written else None, source, place.git if place else None
+        frozen, (start / written).resolve() if written else None, source, repo.git if repo else None
     )
     if given:
         return replace(code, folder=copies.corpus_folder(given, frozen, source))

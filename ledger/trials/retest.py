@@ -31,26 +31,26 @@ class Retested(TrialResult):
 
 
 def retest(writer: Writer, case: str, options: RetestOptions) -> Retested:
-    with open_reading(writer.place.root) as (_, reading):
+    with open_reading(writer.repo.root) as (_, reading):
         found = triage.find(Casebook.of_ledger(reading), case)
         demonstration = _demonstration(
             writer, [Casebook.of_ledger(reading).finding(item) for item in found.occurrences]
         )
     result = _run(writer, demonstration, options)
-    with open_reading(writer.place.root) as (_, reading):
+    with open_reading(writer.repo.root) as (_, reading):
         return Retested(**vars(result), case=rows.row(Casebook.of_ledger(reading).find(found.id)))
 
 
 def _run(writer: Writer, demonstration: Signed[Receipt], options: RetestOptions) -> TrialResult:
-    place = writer.place
+    repo = writer.repo
     shown = subjects.trial_of(writer.store, demonstration)
     report = shown.receipt.trial
     assert report is not None
     prior = _newest(writer, shown.prior)
-    if shown.prior.sealed and not prior.sealed and not (place.root / shown.opening).exists():
+    if shown.prior.sealed and not prior.sealed and not (repo.root / shown.opening).exists():
         message = "That trial is sealed, and a retest of open code would publish its command. Reveal it first."
         raise UsageError("prior.sealed", message)
-    code = copies.of_prior(place, prior, options.corpus)
+    code = copies.of_prior(repo, prior, options.corpus)
     trial = Retest(NEWEST_TRIAL, shown.trial, report.tests.fixed if report.tests else [], prior.frozen)
     try:
         _ = trial.steps
@@ -58,7 +58,7 @@ def _run(writer: Writer, demonstration: Signed[Receipt], options: RetestOptions)
         raise UsageError("retest.unusable", f"The command cannot be run on the newest code. {error}") from None
     # The newest prior knows best which tools its code needs.
     tooled = prior.frozen if prior.frozen.settings.verification else shown.prior.frozen
-    fitted = settings_for(options, place.code.root, tooled.settings, own=True, key=writer.key, checkout=code.checkout)
+    fitted = settings_for(options, repo.code.root, tooled.settings, own=True, key=writer.key, checkout=code.checkout)
     copy = code.load()
     with Interrupts(redeliver=writer.pass_signals) as interrupts, files.disk_errors():
         attempt = open_start(writer, prior, shown.subject, trial, options, retest=shown.signed.sha256)
@@ -86,7 +86,7 @@ def _newest(writer: Writer, tried: OpenPrior) -> OpenPrior:
     newest = priors.open_for_run(writer, name)
     before = {item.sha256: item.record.predecessors for item in priors.versions(writer, name)}
     follows = tried.signed.sha256 in ancestry([newest.signed.sha256], lambda id: before.get(id, ()))
-    # A pull options's prior has no successors. Code from before it would pass for want of the fault.
+    # A pull request's prior has no successors. Code from before it would pass for want of the fault.
     if not follows and not (tried.whole.base and newest.whole.created > tried.whole.created):
         message = f"No version of {name} was frozen after the one that was tried. Freeze the code, then retest."
         raise UsageError("retest.unusable", message)

@@ -65,7 +65,7 @@ def after_run(
     # Any other agent's --base-url is not a TrueForge server, and must not get the relay's key.
     relayed = (run.spec.kind or (settings.agent and settings.agent.kind)) == "trueforge"
     options = TrialOptions.of(run, base_url=run.base_url if relayed else None, model=None, timeout=None)
-    settings_for(options, writer.place.code.root, settings, own=True, key=writer.key)
+    settings_for(options, writer.repo.code.root, settings, own=True, key=writer.key)
     return options
 
 
@@ -78,7 +78,7 @@ class TrialResult(RunResult):
 
 def try_findings(writer: Writer, run: str, finding: str | None, options: TrialOptions) -> Iterator[TrialResult]:
     """Yield each trial as it is committed. A refusal or a signal ends the series, as the rest would meet it too."""
-    place, store = writer.place, writer.store
+    repo, store = writer.repo, writer.store
     subject = subjects.receipt_of(writer, run)
     receipt = whole_receipt(store, subject)
     findings = _chosen(receipt, finding)
@@ -86,10 +86,10 @@ def try_findings(writer: Writer, run: str, finding: str | None, options: TrialOp
     _require_kept(receipt, findings, prior)
     reproducer, attached = _reproducer(options, prior, writer.masker(prior=prior))
     plan = store.whole(store.find_run(receipt.run)).agent
-    code = copies.of_prior(place, prior, options.corpus)
+    code = copies.of_prior(repo, prior, options.corpus)
     fitted = settings_for(
         options,
-        place.code.root,
+        repo.code.root,
         prior.frozen.settings,
         own=True,
         key=writer.key,
@@ -225,7 +225,7 @@ class TrialRun:
         assert scratch is not None
         self._sandbox = base.create(sandbox, replace(options, scratch=scratch))
         folders = {scratch: "<scratch>", **dict.fromkeys(options.toolchain, "<toolchain>")}
-        if options.checkout and not options.checkout.is_relative_to(attempt.writer.place.top):
+        if options.checkout and not options.checkout.is_relative_to(attempt.writer.repo.top):
             folders[options.checkout] = "<checkout>"
         self._masker = attempt.writer.masker(folders, prior=attempt.prior)
         self._exits: list[Exit] = []

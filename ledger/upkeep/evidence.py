@@ -1,4 +1,4 @@
-"""Publishing the material of a sealed prior and of its runs."""
+"""Publishing evidence that was sealed or withheld, and withdrawing evidence that was published."""
 
 import logging
 import os
@@ -63,7 +63,7 @@ def reveal(writer: Writer, reference: str) -> Revealed:
             log.warning("%s", trouble)
         new = writer.sign(Reveal, prior_sha256=prior.sha256, records=opened)
         commit = writer.commit(
-            Change(f"Reveal the prior {prior.record.name}", material | new.files, base=writer.place.head())
+            Change(f"Reveal the prior {prior.record.name}", material | new.files, base=writer.repo.head())
         )
     return Revealed(new.sha256, new.path, commit, opened, list(errors))
 
@@ -121,7 +121,7 @@ def disclose(writer: Writer, reference: str) -> Disclosed:
         run = start.record.run
         item = _withholding(writer, run)
         receipt, prior = store.whole(item), store.open_prior(store.find_prior(start.record.prior_sha256))
-        kept = Withheld(writer.place, store.vault, run, item.sha256)
+        kept = Withheld(writer.repo, store.vault, run, item.sha256)
 
         def read(name: str, id: str | None) -> bytes:
             if (data := kept.read(name, id)) is None:
@@ -145,7 +145,7 @@ def disclose(writer: Writer, reference: str) -> Disclosed:
         except ValueError as error:
             raise UsageError("disclose.unavailable", f"Run {run} does not follow from its answer: {error}.") from None
         cited = [file for file in cited_files(frozen, whole.findings) if file.sha256 not in receipt.corpus_files]
-        sealed = prior.sealed and not (writer.place.root / layout.beside(item.path, layout.OPENING)).exists()
+        sealed = prior.sealed and not (writer.repo.root / layout.beside(item.path, layout.OPENING)).exists()
         corpus = {file.sha256: frozen_file(file) for file in cited}
         new = writer.sign(Disclosure, sealed=sealed, evidence=evidence, corpus=corpus, run=run, subject=item.sha256)
         commit = writer.record(f"Disclose what run {run} withheld", new)
@@ -171,14 +171,14 @@ def withdraw(writer: Writer, file: Path, because: str) -> Recorded:
     """`file` is relative to the current folder or to the ledger's. It may be gone already, as after a purge."""
     if not because.strip():
         raise UsageError("withdraw.no_reason", "Say with --because why the file is withdrawn.")
-    root = writer.place.root
+    root = writer.repo.root
     paths = [Path(os.path.relpath(os.path.realpath(base / file), root)).as_posix() for base in (Path(), root)]
     with writer.recording():
         path, id, owner = _bound(writer, paths)
         withdrawals = filter(writer.accepted, writer.store.dated(Withdrawal))
         earlier = [it for it in withdrawals if (it.record.path, it.record.file_sha256) == (path, id)]
-        head = writer.place.head()
-        if earlier and not (root / path).exists() and not writer.place.committed(head, path):
+        head = writer.repo.head()
+        if earlier and not (root / path).exists() and not writer.repo.committed(head, path):
             raise UsageError("withdraw.done", f"{path} has been withdrawn already.")
         new: Signed[Withdrawal]
         if earlier:  # a merge has brought the file back
@@ -197,7 +197,7 @@ def withdraw(writer: Writer, file: Path, because: str) -> Recorded:
 
 
 def _bound(writer: Writer, paths: list[str]) -> tuple[str, str, Entry]:
-    audit = examine(writer.place.root)
+    audit = examine(writer.repo.root)
     for path in paths:
         for entry in audit.entries.values():
             near = path.startswith(layout.CORPUS) or layout.beside(entry.path, "") == layout.beside(path, "")

@@ -42,34 +42,34 @@ def init_on_branch(folder: Path, key: Path | None, branch: str) -> Recorded:
         raise UsageError("ledger.occupied", f"The branch {branch} is in use. Give the ledger a new one.")
     if known and branch not in known:
         raise UsageError("ledger.exists", f"This repository has a ledger on the branch {known[0]} already.")
-    place = attach(code, branch)
-    if (head := place.head()) is None:
-        return _start(place, key, {MARKER: marker(branch)})
-    ledger = RecordStore(place.root).keys.ledger
+    repo = attach(code, branch)
+    if (head := repo.head()) is None:
+        return _start(repo, key, {MARKER: marker(branch)})
+    ledger = RecordStore(repo.root).keys.ledger
     return Recorded(ledger, first_record(ledger), head)
 
 
-def _start(place: Repository, key: Path | None, more: dict[str, bytes]) -> Recorded:
-    journal = Journal(place)
+def _start(repo: Repository, key: Path | None, more: dict[str, bytes]) -> Recorded:
+    journal = Journal(repo)
     with journal.locked():
-        place.require_idle(UsageError)
+        repo.require_idle(UsageError)
         journal.flush(None)
-        _require_vacant(place)
-        signer = _signer(place, key)
+        _require_vacant(repo)
+        signer = _signer(repo, key)
         own = [signer.public_key]
         genesis = make(
             signer, Genesis, ledger=None, parents=[], nonce=os.urandom(32).hex(), root_keys=own, run_keys=own
         )
-        journal.add(genesis.sha256, Change("Start an evidence ledger", _starter_files(place) | more | genesis.files))
+        journal.add(genesis.sha256, Change("Start an evidence ledger", _starter_files(repo) | more | genesis.files))
         commit = journal.flush(genesis.sha256)[-1][1]
     return Recorded(genesis.sha256, genesis.path, str(commit))
 
 
-def _starter_files(place: Repository) -> dict[str, bytes]:
+def _starter_files(repo: Repository) -> dict[str, bytes]:
     """Keep what the user has there. The attributes go last in their file, where they win."""
     found = {}
-    for path, data in (starter_files.FILES | {starter_files.DRAFT_PATH: starter_files.draft(place.prefix)}).items():
-        existing = files.read_or_none(place.root / path)
+    for path, data in (starter_files.FILES | {starter_files.DRAFT_PATH: starter_files.draft(repo.prefix)}).items():
+        existing = files.read_or_none(repo.root / path)
         if existing is None:
             found[path] = data
         elif data == starter_files.ATTRIBUTES:
@@ -77,15 +77,15 @@ def _starter_files(place: Repository) -> dict[str, bytes]:
     return found
 
 
-def _require_vacant(place: Repository) -> None:
-    tree = files.DiskTree(place.root)
+def _require_vacant(repo: Repository) -> None:
+    tree = files.DiskTree(repo.root)
     if any(path.startswith(f"{layout.KEYS}/") for path in tree.files):
-        raise UsageError("ledger.exists", f"There is a ledger in {place.root} already.")
-    head = place.head()
-    if head and place.git.text("rev-list", "-1", "--full-history", head, "--", place.prefix + layout.KEYS):
+        raise UsageError("ledger.exists", f"There is a ledger in {repo.root} already.")
+    head = repo.head()
+    if head and repo.git.text("rev-list", "-1", "--full-history", head, "--", repo.prefix + layout.KEYS):
         raise UsageError(
             "ledger.exists",
-            f"Git history holds a ledger in {place.root}, and a new one in its place would never verify. "
+            f"Git history holds a ledger in {repo.root}, and a new one in its place would never verify. "
             "Restore it with `ledger recover`, or start the new one in another folder.",
         )
     for path in sorted({*tree.files, *tree.irregular} - layout.STARTER_FILES):
@@ -97,9 +97,9 @@ def _require_vacant(place: Repository) -> None:
             )
 
 
-def _signer(place: Repository, key: Path | None) -> Signer:
+def _signer(repo: Repository, key: Path | None) -> Signer:
     path = signing_key.locate(key)
-    inside = path.resolve().is_relative_to(place.code.top)
+    inside = path.resolve().is_relative_to(repo.code.top)
     if path != signing_key.default_path() or path.exists():
         signer = signing_key.load(key)
         if inside and path.suffix != ".pub":

@@ -1,4 +1,7 @@
-"""What the next key change should say. Pure; `core/verifier/keys.py` decides whether it counts."""
+"""Listing and changing a ledger's keys. `core.verify.entries` decides whether a change counts.
+
+A change's signer is checked here and not by the writer, since it must be a root key on every side of a fork.
+"""
 
 import logging
 import os
@@ -208,7 +211,7 @@ def _warn_if_passed_over(writer: Writer) -> None:
     """A prior that was frozen while an earlier one did not count could not succeed it."""
     from ledger.store.audit import examine
 
-    if found := [item for item in examine(writer.place.root).problems.all() if item.code == "prior.lineage"]:
+    if found := [item for item in examine(writer.repo.root).problems.all() if item.code == "prior.lineage"]:
         log.warning("`verify` fails now: %s passes over a prior that counts again. %s", found[0].path, _NARROW)
 
 
@@ -245,7 +248,7 @@ def join(writer: Writer) -> KeysChanged:
             )
         if len(tips) == 1:
             return _commit(writer, "", [], [])
-        after = joined(tips, _key_records(writer.place.root))
+        after = joined(tips, _key_records(writer.repo.root))
         if not after.roots:
             raise UsageError(
                 "key.last_root", "The join would leave no root key. Add a new one first, with `ledger key add --root`."
@@ -321,12 +324,12 @@ def _key_records(root: Path) -> dict[str, KeyRecord]:
 
 def _commit(writer: Writer, message: str, changes: list[tuple[list[str], KeySet]], about: list[str]) -> KeysChanged:
     new, commit, content = None, None, {}
-    head = writer.place.head()
+    head = writer.repo.head()
     for previous, after in changes:
         writer.heads(head)  # refuses a ledger that is not committed
         # The heads as the new keys see them, so that what is not accepted becomes nobody's ancestor here.
         trusted = writer.store.keys.current & after.current
-        tips = heads.find(writer.place, str(head), writer.ledger, trusted, writer.store.keys.tips).heads
+        tips = heads.find(writer.repo, str(head), writer.ledger, trusted, writer.store.keys.tips).heads
         accepted = {id for key in about for id in after.removed.get(key, ())}
         parents = sorted({*tips, *previous, *accepted})
         new = writer.sign(KeyChange, parents=parents, previous=previous, **after.fields())
@@ -344,7 +347,7 @@ class _Signed:
 
     def __init__(self, writer: Writer) -> None:
         self._store = writer.store
-        self._nodes = heads.graph(writer.place, writer.ledger, writer.place.committed(writer.place.head()))
+        self._nodes = heads.graph(writer.repo, writer.ledger, writer.repo.committed(writer.repo.head()))
 
     def path(self, id: str) -> str:
         return self._nodes[id].path

@@ -21,30 +21,30 @@ from ledger.store.writer import Writer
 log = logging.getLogger("ledger")
 
 
-def recover(place: Repository, key: Path | None, runs: Sequence[str], source: str | None) -> Recovery:
+def recover(repo: Repository, key: Path | None, runs: Sequence[str], source: str | None) -> Recovery:
     """A key is needed only if there is a receipt to sign."""
-    commit = source and place.git.resolve(source)
+    commit = source and repo.git.resolve(source)
     if source is not None and not commit:
         raise UsageError("git.unknown_ref", f"--from {source}: git knows no such commit. Fetch it first.")
-    journal, store = Journal(place), RecordStore(place.root)
-    writer = cache(lambda: Writer(place, key))
+    journal, store = Journal(repo), RecordStore(repo.root)
+    writer = cache(lambda: Writer(repo, key))
     closed = []
-    with journal.locked(), unpublished_receipts(place):
-        place.require_idle(UsageError)
+    with journal.locked(), unpublished_receipts(repo):
+        repo.require_idle(UsageError)
         journal.sweep()
         committed = [message for message, _ in journal.flush(_ledger_id(store))]
-        plan = restore.plan(place, source=commit)
+        plan = restore.plan(repo, source=commit)
         if plan.files:
-            _keep_displaced(place, plan.files)
+            _keep_displaced(repo, plan.files)
             journal.add(plan.ledger, Change("Restore the ledger's records", plan.files))
             journal.flush(plan.ledger)
-        named = [find_run(store, place, reference) for reference in runs]
-        here = [spool.run for spool in Spool.all(place) if _in_flight(spool, plan.ledger)]
+        named = [find_run(store, repo, reference) for reference in runs]
+        here = [spool.run for spool in Spool.all(repo) if _in_flight(spool, plan.ledger)]
         for run in dict.fromkeys([*here, *named]):
-            if (result := _close(writer, store, Spool(place, run), named=run in named)) is not None:
+            if (result := _close(writer, store, Spool(repo, run), named=run in named)) is not None:
                 closed.append(result)
-        left = [id for id in store.run_ids() if not any((place.root / layout.run_folder(id)).glob("*/receipt.json"))]
-    left = [id for id in left if (place.root / layout.start_path(id)).exists()]
+        left = [id for id in store.run_ids() if not any((repo.root / layout.run_folder(id)).glob("*/receipt.json"))]
+    left = [id for id in left if (repo.root / layout.start_path(id)).exists()]
     return Recovery(committed, sorted(plan.files), closed, left, sorted(plan.lost))
 
 
@@ -99,10 +99,10 @@ def _abandon(writer: Writer, run: str, *, keep_spool: bool) -> RunResult:
         attempt.spool.release()
 
 
-def _keep_displaced(place: Repository, restored: dict[str, bytes]) -> None:
+def _keep_displaced(repo: Repository, restored: dict[str, bytes]) -> None:
     for path, data in restored.items():
-        current = files.read_or_none(place.root / path)
+        current = files.read_or_none(repo.root / path)
         if current is not None and current != data:
-            copy = place.state / "displaced" / sha256(current)[:12] / path.rpartition("/")[2]
+            copy = repo.state / "displaced" / sha256(current)[:12] / path.rpartition("/")[2]
             files.replace(copy, current)
             log.warning("%s had been altered. That version is kept at %s.", path, copy)

@@ -1,1 +1,1 @@
-"""The one model of runs and findings that every view reads."""
+"""What every view shows of runs, findings and cases, before it is formatted."""

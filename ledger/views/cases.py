@@ -30,7 +30,7 @@ _EFFECTS: Final = {
 }
 
 
-class Summary(NamedTuple):
+class CaseSummary(NamedTuple):
     """`evidence` is what trials and reviews of any of its findings say. `undecided` says that it awaits a decision."""
 
     case: CaseView
@@ -48,11 +48,11 @@ class Level(NamedTuple):
     answered: bool
 
 
-def summary(case: CaseView) -> Summary:
+def summary(case: CaseView) -> CaseSummary:
     evidence = dict.fromkeys(note for item in tested(case) for note in item.notes)
     versions = {item.version for item in case.occurrences}
     undecided = case.status == "open" and not case.state.decisions
-    return Summary(case, len(case.occurrences), len(versions), list(evidence), undecided)
+    return CaseSummary(case, len(case.occurrences), len(versions), list(evidence), undecided)
 
 
 def levels(book: Casebook, most: int) -> Iterator[Level]:
@@ -177,7 +177,9 @@ def _story(case: CaseView) -> list[Event]:
         text = f"{it.status}, by {it.kind} {it.sha256[:12]} of {it.signer}{_EFFECTS[effect]}"
         events.append((decision.order, Event(it.created, it.kind, text, it.sha256, it.because)))
     for id, triage in book.triages.items():
-        if any(book.of(it.subject, it.finding) is book.get(case.id) for it in triage.cited()):
+        if (triage.same_as or triage.split) and any(
+            book.of(it.subject, it.finding) is book.get(case.id) for it in triage.cited()
+        ):
             ids = ", ".join(case_id(it.subject, it.finding) for it in triage.cases)
             for kind, cited, verb in (
                 ("same_as", triage.same_as, "joined with"),

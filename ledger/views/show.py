@@ -12,7 +12,7 @@ from ledger.core.format.runtime import AgentPlan, RuntimeReport
 from ledger.core.format.trial import TrialReport
 from ledger.core.verify.entries import Entry, Order
 from ledger.core.verify.problems import Notice, Problem
-from ledger.core.verify.reviews import Reviewed, Standing
+from ledger.core.verify.reviews import Reviewed, ReviewerRole
 from ledger.options import Progress, ShowOptions, StrPath
 from ledger.store.claims import Claim, read_claim
 from ledger.store.naming import find_finding, find_run
@@ -59,7 +59,7 @@ class ReviewDetail(Result):
     verdict: Verdict
     reclassified_as: str | None
     because: str
-    standing: Standing
+    standing: ReviewerRole
     counts: bool
     record: Link
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 
 import pytest
@@ -48,13 +49,16 @@ def ssh_agent(isolated):
 
 @needs_bubblewrap
 @pytest.mark.parametrize("flags", [[], ["--isolate"]])
-def test_what_an_agent_can_reach(flags, project, isolated, ssh_agent):
+def test_what_an_agent_can_reach(flags, project, isolated, ssh_agent, request):
+    tools = tempfile.TemporaryDirectory()  # as in a clone below the temporary folder
+    request.addfinalizer(tools.cleanup)
+    os.symlink(sys.executable, python := f"{tools.name}/python")
     (isolated / ".login").write_text("made up")
     key = shutil.move(signing_key.default_path(), project.path.parent / "moved-key")
     script = project.path.parent / "agent.sh"
     script.write_text(AGENT)
     with Replies((200, {})) as server:
-        command = ["sh", script, key, ssh_agent, server.url, sys.executable, GOOD]
+        command = ["sh", script, key, ssh_agent, server.url, python, GOOD]
         env = {"LEDGER_KEY_PASSPHRASE": "made-up"}
         reply = project.installed("run", "review", "--json", "--key", key, *flags, "--", *command, env=env).json
     receipt, could = reply["receipt"], set((project.path / reply["path"]).with_name("stderr.txt").read_text().split())

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from ledger.core.format.trial import Verification
+from ledger.core.format.trial import VerificationSpec
 from ledger.core.protocols.trials import relay
 from ledger.core.protocols.trials.plan import Trial
 from ledger.core.protocols.trials.tasks import File, Task
@@ -81,7 +81,7 @@ def test_a_changed_corpus_is_not_run():
 
 
 def reduced(events, command):
-    prior = frozen({"a.txt": b"old"}, verification=Verification(argv=["node", "release.mjs"]))
+    prior = frozen({"a.txt": b"old"}, verification=VerificationSpec(argv=["node", "release.mjs"]))
     tried = Trial(NEWEST_TRIAL, prior, finding())
     with mock.patch.object(relay, "COMMAND", command):
         exits = relay.exits(NEWEST_TRIAL, events, {}, [step.task for step in tried.steps])

@@ -9,8 +9,6 @@ from tests.store.support import Agent, Command, assert_clone_verifies, assert_wh
 
 PUBLISH = ("--publish", "origin")
 
-pytestmark = pytest.mark.slow
-
 
 def published(remote, branch="main"):
     return sorted(path.rpartition("/")[2] for path in remote.git("ls-tree", "-r", "--name-only", branch).split())
@@ -36,6 +34,7 @@ def test_the_start_is_on_the_remote_before_the_launch(project, remote):
     assert remote.git("rev-parse", "main") == project.git("rev-parse", "HEAD") == project.git("rev-parse", "@{u}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["hook", "gone", "detached", "bad branch"])
 def test_no_agent_is_launched_if_the_start_cannot_be_pushed(project, remote, trouble):
     flags = ("--publish-branch", "a..b") if trouble == "bad branch" else ()
@@ -53,6 +52,7 @@ def test_no_agent_is_launched_if_the_start_cannot_be_pushed(project, remote, tro
     assert_whole(project)
 
 
+@pytest.mark.slow
 def test_a_receipt_that_cannot_be_pushed_is_no_success(project, remote):
     reject = f"chmod +x {remote.write('hooks/update', 'exit 1')}"
     reply = project.cli("run", "review", "--json", *PUBLISH, *Agent(project).command(reject))
@@ -64,6 +64,7 @@ def test_a_receipt_that_cannot_be_pushed_is_no_success(project, remote):
     assert_clone_verifies(remote, 1)
 
 
+@pytest.mark.slow
 def test_a_signal_ends_a_push_that_hangs(project, remote, tmp_path):
     hook(remote, f"touch {tmp_path}/pushing; while [ -e {tmp_path}/pushing ]; do sleep 0.05; done; exit 1")
     agent = Agent(project)
@@ -77,6 +78,7 @@ def test_a_signal_ends_a_push_that_hangs(project, remote, tmp_path):
     assert (recorder.wait().json["receipt"]["failure"]["code"], agent.launches) == ("run.interrupted", [])
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_still_publishes_its_receipt(project, remote):
     reply = Command(
         project, "run", "review", "--json", *PUBLISH, *Agent(project).command("kill $PPID; sleep 60")
@@ -85,6 +87,7 @@ def test_an_interrupted_run_still_publishes_its_receipt(project, remote):
     assert_clone_verifies(remote, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pull", ["--rebase", "--no-rebase"])
 def test_the_users_commits_stay_behind_and_a_later_pull_is_clean(project, remote, pull):
     theirs = diverge(remote)
@@ -102,6 +105,7 @@ def test_the_users_commits_stay_behind_and_a_later_pull_is_clean(project, remote
     assert_clone_verifies(remote, 2)
 
 
+@pytest.mark.slow
 def test_a_commit_that_hides_work_among_records_is_the_users(project, remote):
     project.run()
     project.git("rm", "-q", "review.toml")
@@ -110,6 +114,7 @@ def test_a_commit_that_hides_work_among_records_is_the_users(project, remote):
     assert {"review.toml", "receipt.json"} <= set(published(remote))
 
 
+@pytest.mark.slow
 def test_a_new_branch_starts_where_the_remote_and_it_part(project, remote):
     diverge(remote)
     remote.git("branch", "a-page", remote.git("commit-tree", "-m", "Page", "main:src"))
@@ -121,6 +126,7 @@ def test_a_new_branch_starts_where_the_remote_and_it_part(project, remote):
     assert_clone_verifies(remote, 1, "--branch", "feature")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["sha1", "sha256"])
 def test_an_empty_remote_gets_the_users_commits_only_when_told(tmp_path, algorithm):
     project = Project.create(tmp_path / "repo", f"--object-format={algorithm}")
@@ -138,6 +144,7 @@ def test_an_empty_remote_gets_the_users_commits_only_when_told(tmp_path, algorit
     assert_clone_verifies(remote, 4)
 
 
+@pytest.mark.slow
 def test_a_shallow_detached_checkout_publishes_to_a_named_branch(project, remote):
     job = remote.clone("job", "--depth=1")
     job.git("switch", "-q", "--detach")
@@ -147,6 +154,7 @@ def test_a_shallow_detached_checkout_publishes_to_a_named_branch(project, remote
     assert_clone_verifies(remote, 2)
 
 
+@pytest.mark.slow
 def test_the_receipt_follows_its_start_after_a_branch_switch(project, remote):
     script = "git switch -c private HEAD~1; echo not for the  remote > notes; git add notes; git commit -m Mine"
     assert project.ok("run", "review", *PUBLISH, "--publish-all", *Agent(project).command(script))["published"]
@@ -155,6 +163,7 @@ def test_the_receipt_follows_its_start_after_a_branch_switch(project, remote):
     assert_clone_verifies(remote, 1)
 
 
+@pytest.mark.slow
 def test_finish_publishes_where_begin_did(project, remote):
     run = project.ok("begin", "review", *PUBLISH)["run"]
     assert "start.json" in published(remote)
@@ -162,6 +171,7 @@ def test_finish_publishes_where_begin_did(project, remote):
     assert_clone_verifies(remote, 1)
 
 
+@pytest.mark.slow
 def test_recover_says_that_a_published_run_still_shows_as_open(project, remote):
     Command(project, "run", "review", *PUBLISH, *Agent(project).command("kill -9 $PPID; exit")).wait()
     assert "ledger publish" in project.cli("recover").err
@@ -169,6 +179,7 @@ def test_recover_says_that_a_published_run_still_shows_as_open(project, remote):
     assert outcomes(assert_clone_verifies(remote, 1)) == ["abandoned"]
 
 
+@pytest.mark.slow
 def test_withdrawals_and_reveals_reach_a_diverged_remote(project, remote):
     project.write("hidden.toml", DRAFT)
     project.ok("freeze", "hidden.toml", "--sealed")
@@ -186,6 +197,7 @@ def test_withdrawals_and_reveals_reach_a_diverged_remote(project, remote):
     assert project.codes() == {"evidence.withdrawn"}
 
 
+@pytest.mark.slow
 def test_a_password_in_the_remotes_address_is_neither_shown_nor_kept(project):
     project.git("config", "protocol.https.allow", "never")  # so git gives up before it looks for the host
     url = "https://robot:hunter2hunter2@git.invalid/x.git"

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from ledger.core.format import limits
 from ledger.core.format.base import Count, GitId, Model, PublicKey, Seconds, Sha256, Text, added
 from ledger.core.format.runtime import AgentSpec
-from ledger.core.format.trial import Probe, Verification
+from ledger.core.format.trial import Probe, VerificationSpec
 
 
 def _inside(path: str) -> str:
@@ -78,7 +78,7 @@ class Settings(Model):
     limits: Limits = Field(default_factory=Limits)
     agent: AgentSpec | None = None
     reviewers: list[PublicKey] = []
-    verification: Verification | None = None
+    verification: VerificationSpec | None = None
     framing: Literal["blind", "directed"] = added("blind")
     extra_required: bool = added(False)
     support: list[Text] = added([])

@@ -1,13 +1,16 @@
 """The records of a study: its plan, its close, and what a transparency log said of it."""
 
-from typing import Annotated, Any, Final, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from ledger.core.format import sigsum, strictjson
+from ledger.core.format import strictjson
 from ledger.core.format.base import Count, Model, Record, Sha256
 from ledger.core.format.prior import Site
 from ledger.core.format.runtime import AgentSpec
+
+if TYPE_CHECKING:
+    from ledger.core.format.sigsum import LogPolicy
 
 ATTEMPTS: Final = 1000
 ARMS: Final = 32
@@ -85,8 +88,10 @@ class StudyLog(Model):
         return self
 
     @property
-    def trust(self) -> sigsum.LogPolicy:
-        return sigsum.parse_policy(self.policy)
+    def trust(self) -> "LogPolicy":
+        from ledger.core.format.sigsum import parse_policy  # every command loads this module, and few need that one
+
+        return parse_policy(self.policy)
 
     @property
     def key(self) -> bytes:

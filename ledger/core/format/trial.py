@@ -59,7 +59,7 @@ Argv = Annotated[list[str], AfterValidator(_runnable)]
 FileName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]{0,99}$")]
 
 
-class Verification(Model):
+class VerificationSpec(Model):
     """A draft's `[verification]` table. `control` must pass with and without a repair. `image` is for Daytona.
 
     `setup` runs before each command, in the same copy. `report` is the JUnit XML file that the commands write. `tests`
@@ -79,7 +79,7 @@ class Verification(Model):
     cwd: Literal["."] | Below | None = added(None)
 
     @model_validator(mode="after")
-    def _control_differs(self) -> "Verification":
+    def _control_differs(self) -> "VerificationSpec":
         if self.control == self.argv:
             raise ValueError("control must differ from argv: one has to fail before a repair, and the other to pass")
         return self

@@ -34,7 +34,7 @@ def conclude(
     output: bytes | None,
     exit_code: int | None,
     stop: Failure | None,
-    hints: judge.Hints | None = None,
+    hints: judge.HintSource | None = None,
 ) -> Conclusion:
     """`output` is None if no agent was launched. `stop` is a failure that only the recorder saw."""
     if plan is None or output is None or (not has_trace(plan) and len(output) > frozen.settings.limits.answer_bytes):

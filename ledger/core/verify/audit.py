@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from ledger.core.format import layout
 from ledger.core.format.base import Record
 from ledger.core.format.prior import Frozen
-from ledger.core.format.sigsum import LogPolicy
 from ledger.core.verify.entries import Entry, Keys, Order, RunEntry
 from ledger.core.verify.prior import Priors
 from ledger.core.verify.problems import Found, Problem, Problems
@@ -15,6 +14,7 @@ from ledger.core.verify.record import read_again, read_bound
 from ledger.core.verify.tree import Tree
 
 if TYPE_CHECKING:
+    from ledger.core.format.sigsum import LogPolicy
     from ledger.core.verify.timestamps import Roots
 
 R = TypeVar("R", bound=Record)
@@ -32,7 +32,7 @@ class Policy:
     require: frozenset[Requirement] = frozenset()
     timestamp_roots: "Roots | None" = None
     schemas: bool = False
-    log_policy: LogPolicy | None = None
+    log_policy: "LogPolicy | None" = None
 
 
 @dataclass(frozen=True)

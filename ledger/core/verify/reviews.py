@@ -9,7 +9,7 @@ from ledger.core.verify.audit import Audit
 from ledger.core.verify.entries import Entry
 from ledger.core.verify.problems import Found, notice
 
-Standing = Literal["frozen", "trusted", "operator", "unvouched"]
+ReviewerRole = Literal["frozen", "trusted", "operator", "unvouched"]
 
 NEW: Final = "NEW"
 CAVEAT: Final = "A second key does not prove a second person."
@@ -27,7 +27,7 @@ class Reviewed:
 
     entry: Entry
     review: Review
-    standing: Standing
+    standing: ReviewerRole
 
     @property
     def counts(self) -> bool:
@@ -52,7 +52,7 @@ def disputed(reviews: Collection[Reviewed]) -> bool:
     return len({item.review.verdict for item in reviews if item.counts} - {"undecided"}) > 1
 
 
-def standing(audit: Audit, review: Review) -> Standing:
+def standing(audit: Audit, review: Review) -> ReviewerRole:
     prior = _prior(audit, audit.record(audit.entries[review.subject], Receipt))
     frozen = bool(prior and prior.settings and review.signer in prior.settings.reviewers)
     trusted = review.signer in audit.policy.reviewers

@@ -11,10 +11,8 @@ from typing import Any, Final
 from ledger.core.format import sshsig
 from ledger.render.exports import escape
 from ledger.store.reading import ReceiptView, RunView
-from ledger.views import selection
-from ledger.views import selection as views_selection
 from ledger.views.finding import closings, findings_of, trial_result
-from ledger.views.selection import Selection
+from ledger.views.selection import Selection, of_run, run_gaps, verification
 
 STATEMENT: Final = "https://in-toto.io/Statement/v1"
 PAYLOAD: Final = "application/vnd.in-toto+json"
@@ -22,12 +20,12 @@ PREDICATE: Final = "urn:evidence-ledger:attestation:1"
 
 
 def envelopes(selection: Selection, key: str, sign_raw: Callable[[bytes], bytes]) -> Iterator[str]:
-    verification = views_selection.verification(selection)
+    verified = verification(selection)
     # Go's DSSE library derives this same id from a key, and skips a signature that has any other.
     keyid = sshsig.fingerprint(key)
     for run in selection.runs_and_trials():
         for receipt in closings(run):
-            payload = escape.json_line(_statement(run, receipt, verification)).encode()
+            payload = escape.json_line(_statement(run, receipt, verified)).encode()
             signature = sign_raw(b"DSSEv1 %d %b %d %b" % (len(PAYLOAD), PAYLOAD.encode(), len(payload), payload))
             envelope = {
                 "payloadType": PAYLOAD,
@@ -37,7 +35,7 @@ def envelopes(selection: Selection, key: str, sign_raw: Callable[[bytes], bytes]
             yield escape.json_line(envelope) + "\n"
 
 
-def _statement(run: RunView, receipt: ReceiptView | None, verification: dict[str, Any]) -> dict[str, Any]:
+def _statement(run: RunView, receipt: ReceiptView | None, verified: dict[str, Any]) -> dict[str, Any]:
     entry = receipt.entry if receipt else run.entry
     plan = run.start.trial
     trial = plan and {"run": plan.run, "finding": plan.finding, "result": trial_result(run, receipt)}
@@ -47,10 +45,10 @@ def _statement(run: RunView, receipt: ReceiptView | None, verification: dict[str
         "predicateType": PREDICATE,
         "predicate": {
             "kind": run.kind,
-            **selection.of_run(run, receipt),
-            "not_established": [gap.to_json() for gap in (receipt.gaps if receipt else selection.run_gaps(None))],
+            **of_run(run, receipt),
+            "not_established": [gap.to_json() for gap in (receipt.gaps if receipt else run_gaps(None))],
             "findings": [finding.fields() for finding in findings_of(receipt)] if receipt else [],
             "trial": trial,
-            "verification": verification,
+            "verification": verified,
         },
     }

@@ -1,8 +1,7 @@
 """The ledger as W3C PROV: each record under the IRI of its hash, with what the verifier found added to it."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ledger.core.format import base, context, records, sshsig
@@ -11,9 +10,8 @@ from ledger.core.verify import reviews
 from ledger.core.verify.entries import Entry
 from ledger.render.exports import escape
 from ledger.store.reading import Reading, ReceiptView, RunView
-from ledger.views import selection
 from ledger.views.finding import findings_of
-from ledger.views.selection import Selection, verification
+from ledger.views.selection import Selection, run_gaps, verification
 
 Node = dict[str, Any]
 
@@ -37,11 +35,30 @@ def nquads(selection: Selection) -> Iterator[str]:
     from pyld import jsonld as processor
 
     options = {"documentLoader": load_offline, "format": "application/n-quads", "base": ""}
-    nodes = _nodes(selection)
-    for number, batch in enumerate(iter(lambda: list(islice(nodes, _BATCH)), [])):
+    for number, batch in enumerate(_batches(_nodes(selection))):
         quads = processor.to_rdf({"@context": base.CONTEXT, "@graph": batch}, options)
         # PyLD numbers each batch's blank nodes from 0.
         yield escape.lossless(_BLANK.sub(f"_:n{number}", quads), surrogates=False)
+
+
+def _batches(nodes: Iterable[Node]) -> Iterator[list[Node]]:
+    """PyLD compares each value of a property with all before it, so a long set is given to it in pieces."""
+    terms, batch = context.document()["@context"], []
+    for node in nodes:
+        for name, values in list(node.items()) if "@id" in node else ():
+            ordered = isinstance(term := terms.get(name), dict) and (
+                term.get("@container") == "@list" or term.get("@type") == "@json"
+            )
+            if isinstance(values, list) and len(values) > _BATCH and not ordered:
+                yield from (
+                    [{"@id": node["@id"], name: values[at : at + _BATCH]}] for at in range(0, len(values), _BATCH)
+                )
+                del node[name]
+        batch.append(node)
+        if len(batch) == _BATCH:
+            yield batch
+            batch = []
+    yield batch
 
 
 def load_offline(url: str, options: object = None) -> dict[str, Any]:
@@ -106,7 +123,7 @@ def _activity(run: RunView) -> Node:
         "prov:wasAssociatedWith": _key(run.entry.signer),
         "el:problems": sorted({problem.code for problem in run.problems}),
     }
-    return node if run.receipts else node | {"not_established": [gap.to_json() for gap in selection.run_gaps(None)]}
+    return node if run.receipts else node | {"not_established": [gap.to_json() for gap in run_gaps(None)]}
 
 
 def _record(reading: Reading, entry: Entry, *types: str) -> Node:

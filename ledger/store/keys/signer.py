@@ -1,4 +1,4 @@
-"""A client for the two ssh-agent requests that signing needs: list the keys, and sign."""
+"""What signs: a key in memory, ssh-agent, or a hardware device."""
 
 import os
 import shutil

@@ -43,7 +43,7 @@ class _Needle(NamedTuple):
 class Masker:
     """Finds and hides the secrets of one environment, and the folders of one machine.
 
-    `paths` maps absolute folders to labels. `remembered` is what `remember` gave in another process. A value that
+    `paths` maps absolute folders to labels. `fingerprints` are what that method gave in another process. A value that
     occurs in `public` is published already, and so is no secret. So is one that `in_git` knows, which is asked only
     about values that turn up.
     """
@@ -53,13 +53,13 @@ class Masker:
         env: Mapping[str, str],
         paths: Mapping[str, str],
         *,
-        remembered: Sequence[Any] = (),
+        fingerprints: Sequence[Any] = (),
         public: bytes = b"",
         in_git: Callable[[bytes], bool] = lambda text: False,
     ) -> None:
         self._env = dict(env)
         self._paths = {env.get("HOME", ""): "~", os.path.expanduser("~"): "~", **paths}
-        self._remembered = list(remembered)
+        self._fingerprints = list(fingerprints)
         self._public = public
         self._in_git = cache(in_git)
         self._published: dict[bytes, bool] = {}
@@ -76,7 +76,7 @@ class Masker:
         """Return a masker that leaves the values of these variables alone."""
         other = Masker({}, self._paths, public=self._public, in_git=self._in_git)
         other._values = [needle for needle in self._values if needle.name not in names]
-        other._remembered = [entry for entry in self._remembered if entry["name"] not in names]
+        other._fingerprints = [entry for entry in self._fingerprints if entry["name"] not in names]
         return other
 
     def secret_names(self, data: bytes, *, min_length: int = 12) -> list[str]:
@@ -129,7 +129,7 @@ class Masker:
                 masked.append(self._mask_argument(argument))
         return masked
 
-    def remember(self) -> list[Any]:
+    def fingerprints(self) -> list[Any]:
         """Return fingerprints by which another process can find the same values and folders. Never publish them:
         each holds three characters of its value, and a weak password can be guessed from its hash."""
         salt = os.urandom(16)
@@ -146,7 +146,7 @@ class Masker:
             }
             for needle in (*self._values, *self._folders)
         ]
-        return [*own, *self._remembered]
+        return [*own, *self._fingerprints]
 
     @cached_property
     def _values(self) -> list[_Needle]:
@@ -170,11 +170,11 @@ class Masker:
 
     @cached_property
     def _from_elsewhere(self) -> list[Any]:
-        """The remembered values that this environment lacks. A search by fingerprint is slower, and knows less."""
+        """The fingerprinted values that this environment lacks. A search by fingerprint is slower, and knows less."""
         own = [needle.text for needle in self._values]
-        salts = {bytes.fromhex(entry["salt"]) for entry in self._remembered}
+        salts = {bytes.fromhex(entry["salt"]) for entry in self._fingerprints}
         known = {hashlib.sha256(salt + text).hexdigest() for salt in salts for text in own}
-        return [entry for entry in self._remembered if entry["sha256"] not in known]
+        return [entry for entry in self._fingerprints if entry["sha256"] not in known]
 
     def _present(self, data: bytes, *, folders: bool) -> Iterator[_Needle]:
         own = self._folders if folders else self._values
@@ -190,7 +190,7 @@ class Masker:
                         break
 
     def _held(self, data: bytes) -> Iterator[_Needle]:
-        if self._values or self._remembered:
+        if self._values or self._fingerprints:
             for reading in readings(data):
                 yield from self._present(reading, folders=False)
 
@@ -226,7 +226,7 @@ class Masker:
                         yield len(data) - len(tail) + at, entry["name"]
 
     def _runs_on(self, piece: bytes) -> bool:
-        """Only the start of a remembered value is known, so judge whether the rest could be a part of it."""
+        """Only the start of a fingerprinted value is known, so judge whether the rest could be a part of it."""
         return not re.search(rb'"|\s\Z', piece[_PIECE:]) and piece not in self._public
 
     def _folder_spans(self, data: bytes, *, unpublished: bool) -> Iterator[_Span]:

@@ -1,4 +1,4 @@
-"""Which variables, flags and files look as if they hold a secret."""
+"""What looks like a secret: the names of variables, flags and files, and the shapes of credentials."""
 
 import re
 from itertools import pairwise

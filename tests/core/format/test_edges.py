@@ -13,7 +13,7 @@ from ledger.core.format.corpus import select
 from ledger.core.format.prior import CorpusFile, Layout, Manifest, Settings, Source
 from ledger.core.format.receipt import Failure, Session
 from ledger.core.format.study import QUOTE_LINES, Arms, StudyLog, Success
-from ledger.core.format.trial import Probe, Verification
+from ledger.core.format.trial import Probe, VerificationSpec
 from ledger.core.protocols.rules.schema import answer_schema
 from ledger.core.verify.tree import MemoryTree
 from ledger.store.keys.key_lists import read_public_keys
@@ -32,11 +32,15 @@ def site(lines):
 @pytest.mark.parametrize(
     ("shape", "sound", "unsound"),
     [
-        (Verification, {"argv": ["t"]}, [{"argv": argv} for argv in ([], [" "], ["t", "\0"])]),
-        (Verification, {"argv": ["t"], "control": ["c"]}, [{"control": ["t"]}]),
-        (Verification, {"argv": ["t"], "toolchain": [".venv", "$A"]}, [{"toolchain": [it]} for it in ("~", "../a")]),
-        (Verification, {"argv": ["t"], "report": "a/r"}, [{"report": it} for it in ("~/r", "../r")]),
-        (Verification, {"argv": ["t"], "env": {"A": "b"}}, [{"env": it} for it in ({"A=": "b"}, {"A": "\0"})]),
+        (VerificationSpec, {"argv": ["t"]}, [{"argv": argv} for argv in ([], [" "], ["t", "\0"])]),
+        (VerificationSpec, {"argv": ["t"], "control": ["c"]}, [{"control": ["t"]}]),
+        (
+            VerificationSpec,
+            {"argv": ["t"], "toolchain": [".venv", "$A"]},
+            [{"toolchain": [it]} for it in ("~", "../a")],
+        ),
+        (VerificationSpec, {"argv": ["t"], "report": "a/r"}, [{"report": it} for it in ("~/r", "../r")]),
+        (VerificationSpec, {"argv": ["t"], "env": {"A": "b"}}, [{"env": it} for it in ({"A=": "b"}, {"A": "\0"})]),
         (Probe, {"argv": ["{script}"], "script": "s"} | EXAMPLES, [{"script": None}, {"argv": ["p"]}]),
         (CorpusFile, {"path": "a", "sha256": "0" * 64, "size": 0}, [{"path": "a\0"}]),
         (Success, {"trial": "demonstrated"}, [{"trial": None}, {"review": "upheld"}]),

@@ -528,12 +528,24 @@ def invent_exits(book):
     book.rewrite()
 
 
-@fails("Try a finding under older trial rules than its prior froze", "trial.mismatch", "run.open")
+@fails("Try a finding under older trial rules than its format allows", "trial.mismatch", "run.open")
 def weaken_trial_rules(book):
     book.become("trial")
     book.delete(book.last("receipt"))
     book.resign(book.last("start"), lambda fields: fields["trial"].update(rules=1))
     book.rewrite()
+
+
+@fails("Name an older version of the gaps, which lists fewer", "run.mismatch")
+def weaken_gaps(book):
+    prior = book.freeze(format=3)
+    book.finish(prior, book.start(prior, gaps=1))
+
+
+@fails("Write a start in an older format than its prior's, whose versions check less", "run.mismatch")
+def weaken_format(book):
+    prior = book.freeze(format=3)
+    book.finish(prior, book.start(prior, gaps=None, format=2))
 
 
 @fails("Re-sign a retest that still fails as `fixed`", "trial.mismatch")

@@ -31,7 +31,7 @@ def check(spell, data):
     spelled = spell(value)
     text = before + spelled + after
     own = Masker({"SERVICE_TOKEN": value}, {"/srv/till": "<ledger>"})
-    for masker in (own, Masker({}, {}, remembered=own.remember())):
+    for masker in (own, Masker({}, {}, fingerprints=own.fingerprints())):
         assert masker.holds_secret(text)
         masked, trace = masker.mask(text), masker.mask_trace(text)
         # The recorder withholds a trace in which the value is still found.

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from ledger.render.report import pages
-from ledger.store import audit
+from ledger.store import parallel
 from tests.core.verify.books import RealBook
 from tests.firefox import firefox
 from tests.project import QUOTE, SOURCE, answer, finding
@@ -155,7 +155,7 @@ def test_pages_say_nothing_false_or_empty(sample, site, tmp_path):
 
 
 def test_several_processes_write_the_same_report(sample, site, tmp_path, monkeypatch):
-    monkeypatch.setattr(audit, "PARALLEL_FROM", 1)
+    monkeypatch.setattr(parallel, "PARALLEL_FROM", 1)
     monkeypatch.setattr("threading.active_count", lambda: 1)
     sample.project.cli("report", "--out", tmp_path)
     assert contents(tmp_path) == contents(site)

@@ -286,7 +286,7 @@ def test_a_whole_ledger(repo, make, monkeypatch, kind):
     repo.ok("freeze", "review.toml")
     assert repo.run()["outcome"] == "admitted"
     assert repo.verify("--signer", f"{path}.pub", "--schemas")["result"] == "verified"
-    assert [(it["format"], it["signer"]) for it in stored(repo)] == [(2, public(path))] * 4
+    assert [(it["format"], it["signer"]) for it in stored(repo)] == [(3, public(path))] * 4
     assert repo.cli("key", "show", "--public").out.strip() == public(path)
 
 

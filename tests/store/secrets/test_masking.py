@@ -87,7 +87,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelled", SPELLINGS.values(), ids=SPELLINGS)
 def test_every_spelling_is_found_and_masked_here_and_after_a_crash(masker, spelled):
     data = b"first\nsaw " + spelled + b" there\nlast"
-    elsewhere = Masker({}, {}, remembered=json.loads(json.dumps(masker.remember())))
+    elsewhere = Masker({}, {}, fingerprints=json.loads(json.dumps(masker.fingerprints())))
     assert not Masker({}, {}).holds_secret(data)
     for finder in (masker, elsewhere):
         assert finder.holds_secret(data)
@@ -98,17 +98,20 @@ def test_every_spelling_is_found_and_masked_here_and_after_a_crash(masker, spell
 
 
 def test_fingerprints_hold_no_value_and_cover_folders(masker):
-    remembered = masker.remember()
+    remembered = masker.fingerprints()
     spooled = json.dumps(remembered)
     assert not masker.holds_secret(spooled.encode())
     assert PLAIN[:4].encode().hex() not in spooled
-    assert {entry["sha256"] for entry in remembered}.isdisjoint(entry["sha256"] for entry in masker.remember())
-    assert Masker({}, {}, remembered=remembered).mask_trace(b"/home/al/x") == b"~/x"
+    assert {entry["sha256"] for entry in remembered}.isdisjoint(entry["sha256"] for entry in masker.fingerprints())
+    assert Masker({}, {}, fingerprints=remembered).mask_trace(b"/home/al/x") == b"~/x"
 
 
 def test_what_the_prompt_published_is_no_secret(masker):
     prompt = f"{PLAIN} in /home/al/x".encode()
-    for finder in (Masker(ENV, PATHS, public=prompt), Masker({}, {}, remembered=masker.remember(), public=prompt)):
+    for finder in (
+        Masker(ENV, PATHS, public=prompt),
+        Masker({}, {}, fingerprints=masker.fingerprints(), public=prompt),
+    ):
         assert not finder.holds_secret(prompt)
         assert finder.mask_trace(prompt) == prompt
         assert finder.holds_secret(VALUE.encode())

@@ -56,7 +56,7 @@ def test_percent_escapes_in_mixed_case(before, encode):
     value, cases = "ab7:é+k q9?Zx=w", iter([str.lower, str.upper] * 9)
     data = (before + re.sub("%..", lambda found: next(cases)(found[0]), encode(value))).encode()
     own = Masker({"A_TOKEN": value}, {})
-    for masker in (own, Masker({}, {}, remembered=json.loads(json.dumps(own.remember())))):
+    for masker in (own, Masker({}, {}, fingerprints=json.loads(json.dumps(own.fingerprints())))):
         assert masker.holds_secret(data)
         assert b"Zx" not in masker.mask(data) + masker.mask_trace(data)
 
@@ -71,5 +71,5 @@ def test_git_is_asked_only_about_a_value_that_turns_up():
 @pytest.mark.parametrize("unit", ["a", "a:", "a=", "=a:", "@", "a:b@", "://", "/a ", '"', "token=", "-p", "%41"])
 def test_a_long_value_takes_little_time(unit):
     start = time.process_time()
-    Masker({"X": unit * (20_000 // len(unit)) + "@"}, {}).remember()
+    Masker({"X": unit * (20_000 // len(unit)) + "@"}, {}).fingerprints()
     assert time.process_time() - start < 2

@@ -5,7 +5,7 @@ from typing import Any
 
 from ledger.core.format.runtime import Retry
 from ledger.core.protocols.decoders import trace, values
-from ledger.core.protocols.decoders.trace import Call, Decoded, Output, Trace, events, total, usage
+from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedCall, events, total, usage
 
 ANSWER_TOOL = "StructuredOutput"
 
@@ -42,7 +42,7 @@ def _read(found: list[dict[str, Any]], whole: bool) -> Trace:
             if shape == "tool_use" and name == ANSWER_TOOL and main:
                 offered[values.text(block, "id")] = block.get("input")
             elif shape.endswith("tool_use"):
-                reading.calls.append(Call(values.text(block, "id"), name, block.get("input")))
+                reading.calls.append(TracedCall(values.text(block, "id"), name, block.get("input")))
             elif shape.endswith("tool_result"):
                 answers = values.text(block, "tool_use_id")
                 if answers not in offered:
@@ -73,7 +73,7 @@ def _conclude(reading: Trace, result: dict[str, Any], delivered: Any) -> None:
     if not reading.traced:
         for denial in values.objects(result, "permission_denials"):
             name = values.text(denial, "tool_name") or ""
-            reading.calls.append(Call(values.text(denial, "tool_use_id"), name, denial.get("tool_input")))
+            reading.calls.append(TracedCall(values.text(denial, "tool_use_id"), name, denial.get("tool_input")))
     subtype, stop = result.get("subtype"), result.get("stop_reason")
     if subtype == "error_max_turns":
         reading.fail("agent.turn_limit", "agent", "Claude Code reached its limit of turns before it answered.")

@@ -4,7 +4,7 @@ from typing import Any
 
 from ledger.core.format.receipt import Failure
 from ledger.core.protocols.decoders import trace, values
-from ledger.core.protocols.decoders.trace import Call, Decoded, Output, Trace, events, total, usage
+from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedCall, events, total, usage
 
 # Any other item is a tool call, so that a kind which Codex adds later is counted.
 _NOT_TOOLS = ("agent_message", "reasoning", "todo_list", "plan", "error")
@@ -59,12 +59,12 @@ def _read(found: list[dict[str, Any]], whole: bool) -> Trace:
     return reading
 
 
-def _call(item: dict[str, Any]) -> Call:
+def _call(item: dict[str, Any]) -> TracedCall:
     name = values.text(item, "type") or ""
     arguments: Any = {key: value for key, value in item.items() if key not in _NOT_ARGUMENTS}
     if name == "mcp_tool_call":
         name, arguments = f"mcp__{values.text(item, 'server')}__{values.text(item, 'tool')}", item.get("arguments")
-    return Call(values.text(item, "id"), name, arguments)
+    return TracedCall(values.text(item, "id"), name, arguments)
 
 
 def decode(output: Output) -> Decoded:

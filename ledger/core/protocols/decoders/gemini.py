@@ -5,7 +5,7 @@ from typing import Any
 
 from ledger.core.format.receipt import Failure
 from ledger.core.protocols.decoders import trace, values
-from ledger.core.protocols.decoders.trace import Call, Decoded, Output, Trace, events, total, usage
+from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedCall, events, total, usage
 
 # Its system prompt orders this tool, which only sets a heading.
 TOPIC = "update_topic"
@@ -51,7 +51,7 @@ def _stream(reading: Trace, found: list[dict[str, Any]]) -> None:
             result = None
         elif kind == "tool_use":
             name = values.text(event, "tool_name") or ""
-            reading.calls.append(Call(values.text(event, "tool_id"), name, event.get("parameters")))
+            reading.calls.append(TracedCall(values.text(event, "tool_id"), name, event.get("parameters")))
             said, result = [], None  # what came before a call was commentary
         elif kind == "tool_result":
             reading.responses.append(values.text(event, "tool_id"))

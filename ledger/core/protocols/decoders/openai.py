@@ -4,7 +4,7 @@ import re
 
 from ledger.core.format.receipt import Failure
 from ledger.core.protocols.decoders import exchanges, trace, values
-from ledger.core.protocols.decoders.trace import Call, Decoded, Output, Trace, chat_message, usage
+from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedCall, chat_message, usage
 from ledger.core.protocols.prompt import build
 
 # A server may drop most of a prompt, and only `usage` shows it.
@@ -46,7 +46,7 @@ def _read(output: bytes) -> Trace:
         asked.append({"function": message["function_call"]})
     for call in asked:
         name, arguments = values.text(call, "function", "name") or "", values.at(call, "function", "arguments")
-        reading.calls.append(Call(values.text(call, "id"), name, arguments))
+        reading.calls.append(TracedCall(values.text(call, "id"), name, arguments))
     chat_message(reading, message, choices[0].get("finish_reason"))
     if reading.calls:
         name = values.brief(reading.calls[0].name)

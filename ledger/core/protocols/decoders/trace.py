@@ -77,7 +77,7 @@ class Decoded:
 
 
 @dataclass(frozen=True)
-class Call:
+class TracedCall:
     """A `builtin` call is to a tool that cannot be switched off. It is listed, and no limit applies to it."""
 
     id: str | None
@@ -103,7 +103,7 @@ class Trace:
     longest_turn: int | None = None
     builtin_tools: list[str] = field(default_factory=list)
     traced: bool = False
-    calls: list[Call] = field(default_factory=list)
+    calls: list[TracedCall] = field(default_factory=list)
     responses: list[str | None] = field(default_factory=list)
     counted: int | None = None
     counted_tools: list[str] = field(default_factory=list)

@@ -11,10 +11,9 @@ from typing import Any
 
 from ledger.core.format.receipt import Failure
 from ledger.core.format.runtime import AgentSpec, Retry
-from ledger.core.protocols.decoders import exchanges as decoders_exchanges
-from ledger.core.protocols.decoders import values
+from ledger.core.protocols.decoders import exchanges, values
 from ledger.core.protocols.decoders.exchanges import Exchange
-from ledger.core.protocols.decoders.trace import Call, Decoded, Output, Trace, chat_message, conclude, usage
+from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedCall, chat_message, conclude, usage
 
 _OFF = {"enabled": False}
 _ABSENT: Any = object()
@@ -194,8 +193,8 @@ def identifier(exchange: Exchange) -> str | None:
 
 def read_transcript(data: bytes, allowed: Collection[str] = ()) -> Transcript:
     """Read any bytes as the log that `client.converse` kept."""
-    exchanges = decoders_exchanges.read(data)
-    final = [exchange for exchange in exchanges if exchange.retry_after_ms is None]
+    logged = exchanges.read(data)
+    final = [exchange for exchange in logged if exchange.retry_after_ms is None]
     steps = {exchange.step: exchange for exchange in final}
     pages = [exchange for exchange in final if exchange.step == "events"]
     events = [event for page in pages if page.ok for event in values.objects(page.response, "data")]
@@ -211,7 +210,7 @@ def read_transcript(data: bytes, allowed: Collection[str] = ()) -> Transcript:
         spec=spec,
         events=events,
         complete=complete,
-        retries=[exchange.as_retry() for exchange in exchanges if exchange.retry_after_ms is not None],
+        retries=[exchange.as_retry() for exchange in logged if exchange.retry_after_ms is not None],
         failure=_before(steps, spec, allowed) or _during(steps, events, complete) or _after(steps, spec, allowed),
     )
 
@@ -302,7 +301,7 @@ def _read(output: bytes, spec: AgentSpec) -> Trace:
         longest_turn=max((values.count(message, "usage", "output_tokens") or 0 for message in messages), default=None),
         builtin_tools=[CLOCK],
         traced=log.complete,
-        calls=[Call(call.id, call.name, call.arguments, builtin=call.is_clock) for call in log.calls],
+        calls=[TracedCall(call.id, call.name, call.arguments, builtin=call.is_clock) for call in log.calls],
         responses=[response.call_id for response in log.responses],
         retries=log.retries,
     )

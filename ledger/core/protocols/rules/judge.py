@@ -9,7 +9,7 @@ from ledger.core.format.receipt import Finding, Located, Violation
 from ledger.core.protocols import versions
 from ledger.core.protocols.rules import prose, shape
 from ledger.core.protocols.rules.quotes import HANDED_OUT, Paths, QuotedFile
-from ledger.core.protocols.rules.unwrap import Unreadable, unwrap
+from ledger.core.protocols.rules.unwrap import UnreadableAnswer, unwrap
 from ledger.core.quoting import described, inert, listed, shown
 
 _FILES_HELD: Final = 4
@@ -32,7 +32,7 @@ class Judgment:
     findings: list[Finding]
 
 
-class Hints(Protocol):
+class HintSource(Protocol):
     """Names the near miss behind a wrong path or quote, for a message. No judgment depends on it."""
 
     def path(self, path: str) -> str: ...
@@ -42,16 +42,18 @@ class Hints(Protocol):
     def repeated(self, file: QuotedFile, quote: str) -> str: ...
 
 
-def judge(raw: bytes, frozen: Frozen, hints: Hints | None = None) -> Judgment:
+def judge(raw: bytes, frozen: Frozen, hints: HintSource | None = None) -> Judgment:
     """Apply the prior's rules to a raw answer. Raises `Unavailable` if a cited file cannot be read."""
     how: list[str] = []
     limits, rules = frozen.settings.limits, versions.row(versions.RULES, frozen.rules)
     try:
         if len(raw) > limits.answer_bytes:
             message = f"The answer is over the limit of {limits.answer_bytes:,} bytes (limits.answer_bytes)."
-            raise Unreadable("answer.too_large", f"{message} Have the agent print the answer alone, or report less.")
+            raise UnreadableAnswer(
+                "answer.too_large", f"{message} Have the agent print the answer alone, or report less."
+            )
         answer = unwrap(raw, frozen.settings.wrapping == "strict", how, rules)
-    except Unreadable as error:
+    except UnreadableAnswer as error:
         return Judgment("rejected", how, [Violation(code=error.code, message=error.message)], [])
     violations = [
         Violation(code=code, field=field, message=text) for code, field, text in _envelope(answer, limits.findings)
@@ -67,7 +69,7 @@ def judge(raw: bytes, frozen: Frozen, hints: Hints | None = None) -> Judgment:
 class _Judge:
     """Judges the findings of one answer."""
 
-    def __init__(self, frozen: Frozen, rules: versions.Rules, hints: Hints | None) -> None:
+    def __init__(self, frozen: Frozen, rules: versions.Rules, hints: HintSource | None) -> None:
         self._frozen = frozen
         self._rules = rules
         self._hints = hints

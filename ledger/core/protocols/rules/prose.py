@@ -4,8 +4,8 @@ The listed words are struck out, and what is left decides.
 """
 
 import re
-from functools import cache, cached_property
-from itertools import filterfalse
+from functools import cache, cached_property, lru_cache
+from itertools import filterfalse, product
 from typing import Final
 
 from ledger.core.protocols.rules import words
@@ -28,7 +28,7 @@ _ASIDE: Final = re.compile(r"this (?:time|case|point|stage)(?![^ ])")
 
 _ECHO_CHARACTERS: Final = 200
 _DOTS: Final = re.compile(r"""[ \t\r\n<\[("']*+(?:\.\.|\u2026)[ \t\r\n.\u2026>\])"']*+""")
-_FIELD: Final = "(?:condition|why it matters|evidence|confidence basis|not established)"
+_FIELDS: Final = ("", "condition ", "why it matters ", "evidence ", "confidence basis ", "not established ")
 _EXCUSED: Final = re.compile(
     r" *[*_]{0,2}(?:none|nothing|n/a)[*_]{0,2}(?:[.,;:][*_]{0,2} | ?[(\u2013\u2014]| -)", re.ASCII | re.IGNORECASE
 )
@@ -85,24 +85,32 @@ def _any_of(phrases: list[str]) -> str:
 
 class _Lists:
     def __init__(self) -> None:
-        self.echo = re.compile(f"(?:{_FIELD} )?{_any_of(words.TEMPLATE)}(?: goes here| here)?")
-        self.idioms = re.compile(f"(?<![^ ]){_any_of(words.IDIOMS)}(?![^ ])")
-        self.turns = re.compile(f"(?<![^ ]){_any_of(words.TURNS.split() + words.TURN_PHRASES)}(?![^ ])")
+        template = [*map(_spaced, words.TEMPLATE)]
+        self.echoes = frozenset(map("".join, product(_FIELDS, template, ("", " goes here", " here"))))
         self.checked, self.negations = frozenset(words.CHECKED.split()), frozenset(words.NEGATIONS.split())
         self.checking = frozenset(words.CHECKING.split())
         listed = words.FILLER + words.PLACEHOLDERS + words.MORE_PLACEHOLDERS
         self.placeholders = _Vocabulary(listed, words.UNSPACED_FILLER + words.UNSPACED_PLACEHOLDERS)
         self.anything = _Vocabulary(" ".join([listed, words.CHECKED, *words.IDIOMS]), "")
 
+    @cached_property
+    def idioms(self) -> re.Pattern[str]:
+        return re.compile(f"(?<![^ ]){_any_of(words.IDIOMS)}(?![^ ])")
+
+    @cached_property
+    def turns(self) -> re.Pattern[str]:
+        return re.compile(f"(?<![^ ]){_any_of(words.TURNS.split() + words.TURN_PHRASES)}(?![^ ])")
+
 
 _lists = cache(_Lists)
 
 
+@lru_cache(maxsize=4096)  # a scanner repeats its texts, and so do many runs of one prior
 def is_echo(text: str) -> bool:
     """Tell whether a text is only an ellipsis, or what the prompt says that a field should hold."""
     if len(text) > _ECHO_CHARACTERS:
         return False
-    return bool(_DOTS.fullmatch(text) or _lists().echo.fullmatch(_spaced(text)))
+    return bool(_DOTS.fullmatch(text)) or _spaced(text) in _lists().echoes
 
 
 def gives_reasons(text: str, rules: Rules) -> bool:

@@ -46,7 +46,7 @@ _ANALYSIS: Final = rb"%s<\|channel\|>(?:analysis|commentary)|\Aanalysis(?=[A-Z])
 _FINAL: Final = rb"(?:<\|channel\|>final[a-z <>|]{0,40}?<\|message\|>|assistantfinal)%s" % _NOT_BEFORE
 
 
-class Unreadable(Exception):
+class UnreadableAnswer(Exception):
     """The output holds no single, whole document."""
 
     def __init__(self, code: str, message: str) -> None:
@@ -64,14 +64,16 @@ class _Attempt:
 
 
 def unwrap(raw: bytes, strict: bool, how: list[str], rules: Rules) -> Any:
-    """Return the document or raise `Unreadable`. Either way, `how` gains a word for each wrapping that was removed."""
+    """Return the document or raise `UnreadableAnswer`. Either way, `how` names each wrapping that was removed."""
     try:
         return strictjson.loads(raw, DEPTH)
     except strictjson.JsonError:
         pass
     data, encoding = _decode(raw)
     if not data.strip(_SPACE):
-        raise Unreadable("answer.empty", "The answer is empty. Check that the agent prints it on standard output.")
+        raise UnreadableAnswer(
+            "answer.empty", "The answer is empty. Check that the agent prints it on standard output."
+        )
     # With escapes blanked, a string is just what lies between two quotes.
     masked = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     if strict:
@@ -100,18 +102,20 @@ def _decode(raw: bytes) -> tuple[bytes, str | None]:
     except UnicodeDecodeError as error:
         cut = " It ends inside a character, so it may be truncated." if "end of data" in error.reason else ""
         message = f"The answer is neither UTF-8 nor UTF-16 (at byte {error.start}).{cut} Have the agent write UTF-8."
-        raise Unreadable("answer.not_json", message) from None
+        raise UnreadableAnswer("answer.not_json", message) from None
 
 
-def _strictly(data: bytes, masked: bytes, encoding: str | None) -> Unreadable:
+def _strictly(data: bytes, masked: bytes, encoding: str | None) -> UnreadableAnswer:
     why = _whole(data, masked)
     if encoding or why is None:
         found = "starts with a byte order mark or is UTF-16" if encoding else "is not one bare JSON document"
-        return Unreadable("answer.not_json", f'The answer {found}, and the prior has wrapping = "strict". {_ONLY}')
+        return UnreadableAnswer(
+            "answer.not_json", f'The answer {found}, and the prior has wrapping = "strict". {_ONLY}'
+        )
     return why
 
 
-def _whole(data: bytes, masked: bytes) -> Unreadable | None:
+def _whole(data: bytes, masked: bytes) -> UnreadableAnswer | None:
     """Say what is wrong with an output that starts as JSON and has nothing after it."""
     start = len(data) - len(data.lstrip(_SPACE))
     if data[start] != ord("[") and not (data[start] == ord("{") and _OBJECT.match(data, start)):
@@ -131,7 +135,7 @@ def _extent(masked: bytes, start: int) -> tuple[int, bool]:
             depth += 1
             if depth > DEPTH:
                 message = f"The answer is nested more than {DEPTH} levels deep, which is the limit. {_ONLY}"
-                raise Unreadable("answer.too_large", message)
+                raise UnreadableAnswer("answer.too_large", message)
         elif kind == 2:
             depth -= 1
             if not depth:
@@ -141,7 +145,7 @@ def _extent(masked: bytes, start: int) -> tuple[int, bool]:
     return len(masked), False
 
 
-def _fault(data: bytes, start: int, end: int, closed: bool) -> Unreadable:
+def _fault(data: bytes, start: int, end: int, closed: bool) -> UnreadableAnswer:
     """Say why these bytes do not parse. The code does not depend on which fault the parser meets first."""
     text = data[start:end]
     detail = ""
@@ -151,11 +155,11 @@ def _fault(data: bytes, start: int, end: int, closed: bool) -> Unreadable:
     except strictjson.JsonError as error:
         detail = inert(str(error))
         if error.reason == "truncated" or (not closed and text.rstrip(_SPACE).endswith(_FENCES)):
-            return Unreadable("answer.not_json", f"The answer is cut off before its JSON ends ({detail}). {_CUT}")
+            return UnreadableAnswer("answer.not_json", f"The answer is cut off before its JSON ends ({detail}). {_CUT}")
         if error.reason == "duplicate_key" and closed and _parses(text):
             message = f"An object in the answer has a key twice, so it has two readings ({detail}). Give each key once."
-            return Unreadable("answer.duplicate_key", message)
-    return Unreadable("answer.not_json", f"The answer is not valid JSON ({detail}), and is never mended. {_ONLY}")
+            return UnreadableAnswer("answer.duplicate_key", message)
+    return UnreadableAnswer("answer.not_json", f"The answer is not valid JSON ({detail}), and is never mended. {_ONLY}")
 
 
 def _parses(text: bytes) -> bool:
@@ -187,7 +191,9 @@ def _attempt(data: bytes, start: int, end: int, closed: bool) -> _Attempt | None
 def _only(attempts: list[_Attempt], prose: list[tuple[int, int]], data: bytes, masked: bytes, how: list[str]) -> Any:
     whole = [attempt for attempt in attempts if attempt.value is not None]
     if len(whole) > 1:
-        raise Unreadable("answer.ambiguous", f"The output holds {len(whole)} answers, and none is preferred. {_ONLY}")
+        raise UnreadableAnswer(
+            "answer.ambiguous", f"The output holds {len(whole)} answers, and none is preferred. {_ONLY}"
+        )
     for attempt in attempts:
         if attempt.value is None:
             raise _broken(attempt, data)
@@ -195,12 +201,12 @@ def _only(attempts: list[_Attempt], prose: list[tuple[int, int]], data: bytes, m
         if mark := _mark(data, start, end):
             raise _fault(data, mark.start(), end, closed=False)
     if not whole:
-        raise _whole(data, masked) or Unreadable("answer.not_json", f"The output holds no JSON answer. {_ONLY}")
+        raise _whole(data, masked) or UnreadableAnswer("answer.not_json", f"The output holds no JSON answer. {_ONLY}")
     answer = whole[0]
     before = b"".join(data[start:end] for start, end in prose if end <= answer.start).strip(_SPACE)
     after = b"".join(data[start:end] for start, end in prose if start >= answer.end).strip(_SPACE)
     if _ANNOUNCES.search(after[-7:]):
-        raise Unreadable("answer.not_json", f"The output is cut off where more was to follow the JSON. {_CUT}")
+        raise UnreadableAnswer("answer.not_json", f"The output is cut off where more was to follow the JSON. {_CUT}")
     if fence := _FENCE_OPENS.search(before, max(len(before) - 20, 0)):
         how.append("fence")
         before, after = before[: fence.start()].rstrip(b"`~"), after.lstrip(b"`~")
@@ -209,10 +215,12 @@ def _only(attempts: list[_Attempt], prose: list[tuple[int, int]], data: bytes, m
     return answer.value
 
 
-def _broken(attempt: _Attempt, data: bytes) -> Unreadable:
+def _broken(attempt: _Attempt, data: bytes) -> UnreadableAnswer:
     if attempt.closed and _RUNS_ON.match(data, attempt.end):
         line = data.count(b"\n", 0, attempt.end) + 1
-        return Unreadable("answer.not_json", f"The JSON closes on line {line}, and then more of it follows. {_ONLY}")
+        return UnreadableAnswer(
+            "answer.not_json", f"The JSON closes on line {line}, and then more of it follows. {_ONLY}"
+        )
     return _fault(data, attempt.start, attempt.end if attempt.closed else len(data), attempt.closed)
 
 
@@ -260,12 +268,12 @@ def _scan(
         final_seen = final_seen or kind in ("analysis", "final")
         prose_start = at
     message = f"The output holds more than {PIECES:,} pieces of JSON or thinking. {_ONLY}"
-    raise Unreadable("answer.ambiguous", message)
+    raise UnreadableAnswer("answer.ambiguous", message)
 
 
 def _thinking_ends(data: bytes, opening: re.Match[bytes]) -> int:
     closes = re.escape(_TAGS[opening["opens"]]) + _NOT_BEFORE if opening["opens"] else _FINAL
     if (closing := re.compile(closes).search(data, opening.end())) is None:
         message = f"The output is cut off inside the thinking that {opening[0].decode()} opens. {_CUT}"
-        raise Unreadable("answer.not_json", message)
+        raise UnreadableAnswer("answer.not_json", message)
     return closing.end()

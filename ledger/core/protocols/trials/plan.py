@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import Final, NamedTuple
 
 from ledger.core.format.base import sha256
 from ledger.core.format.patterns import joined
@@ -22,17 +22,13 @@ from ledger.core.format.trial import (
     Reproducer,
     Step,
     TrialReport,
-    Verification,
+    VerificationSpec,
 )
 from ledger.core.protocols.gaps import Key
 from ledger.core.protocols.trials import patches, paths, results
 from ledger.core.protocols.trials.results import CommandOutcome
 from ledger.core.protocols.trials.tasks import Exit, File, Task
 from ledger.core.protocols.versions import TRIALS
-
-if TYPE_CHECKING:
-    pass
-
 
 # The line breaks leave a comment, and the brackets parse in no common language.
 SABOTAGE: Final = b"\n)]} sabotaged by evidence-ledger {[(\n"
@@ -382,7 +378,7 @@ def _relative(folder: str, start: str) -> str:
 def _corpus_alone(frozen: Frozen) -> Frozen:
     """Leave out all that makes a copy a project: a command then starts in the corpus folder, and no file is a test."""
     plain: dict[str, object] = {"env": {}, "setup": None, "report": None, "tests": []}
-    given = frozen.settings.verification or Verification.model_construct(argv=[])
+    given = frozen.settings.verification or VerificationSpec.model_construct(argv=[])
     settings = frozen.settings.model_copy(update={"verification": given.model_copy(update=plain)})
     return replace(frozen, settings=settings, manifest=Manifest(files=frozen.manifest.files))
 

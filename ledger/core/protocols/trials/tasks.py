@@ -1,4 +1,4 @@
-"""What a sandbox is asked to do, and what it answers. These are not records: they pass between floors in memory."""
+"""What a sandbox is asked to do, and what it answers. None of it is a record."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

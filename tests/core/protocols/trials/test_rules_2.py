@@ -8,7 +8,7 @@ import pytest
 
 from ledger.core.format.patterns import matches, named
 from ledger.core.format.receipt import Located
-from ledger.core.format.trial import Reproducer, Verification
+from ledger.core.format.trial import Reproducer, VerificationSpec
 from ledger.core.protocols.trials import junit, paths
 from ledger.core.protocols.trials.plan import Mismatch, Trial, answered
 from ledger.core.protocols.trials.retest import Retest
@@ -39,7 +39,7 @@ def ending(word):
 
 
 def on_trial(tried=None, *, control=False, report=False, late=False):
-    commands = Verification(
+    commands = VerificationSpec(
         argv=["t"], control=["c"] if control else None, setup=["s"], report="r.xml" if report else None
     )
     reproducer = Reproducer(argv=["r"], timeout=1.0, files=[]) if late else None
