@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from ledger.trials.trial import TrialResult as TrialResult
     from ledger.upkeep.evidence import Disclosed as Disclosed
     from ledger.upkeep.evidence import Revealed as Revealed
+    from ledger.upkeep.init import Started as Started
     from ledger.upkeep.keys import KeyListing as KeyListing
     from ledger.upkeep.keys import KeysChanged as KeysChanged
     from ledger.views.cases import Findings as Findings
@@ -99,6 +100,7 @@ _HOMES = {
     "ledger.trials.retest": "Retested",
     "ledger.trials.trial": "TrialResult",
     "ledger.upkeep.evidence": "Disclosed Revealed",
+    "ledger.upkeep.init": "Started",
     "ledger.upkeep.keys": "KeyListing KeysChanged",
     "ledger.views.filters": "OUTCOMES",
     "ledger.views.log": "Log",

@@ -17,7 +17,7 @@ from ledger.core.format import limits
 from ledger.options import Progress, Remote, StrPath, optional_path, raw_answer, several, taking
 from ledger.store import copies, files, locate, starter_files
 from ledger.store.records import RecordStore
-from ledger.store.repository import Repository, existing_folder, no_ledger
+from ledger.store.repository import Home, Repository, checkout_of, existing_folder, no_ledger
 
 if TYPE_CHECKING:
     from ledger.bundles.bundle import Bundled
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from ledger.trials.retest import Retested
     from ledger.trials.trial import TrialResult
     from ledger.upkeep.evidence import Disclosed, Revealed
+    from ledger.upkeep.init import Started
     from ledger.upkeep.keys import KeyListing, KeysChanged
     from ledger.views.cases import Findings, ShownCase
     from ledger.views.log import Log
@@ -54,16 +55,23 @@ EXAMPLE_DRAFT = starter_files.DRAFT_PATH
 
 def find_ledger(folder: StrPath = ".") -> Path | None:
     """Return the folder of the ledger in `folder` or above it, if there is one."""
-    return locate.find_root(existing_folder(folder))
+    home = locate.find(existing_folder(folder))
+    return home.folder if home else None
 
 
-def init(folder: StrPath = ".", *, key: StrPath | None = None, branch: str | None = None) -> Recorded:
+def init(
+    folder: StrPath | None = None,
+    *,
+    key: StrPath | None = None,
+    branch: str | None = None,
+    here: bool | None = None,
+    successor: bool = False,
+) -> Started:
     """Start a ledger as `Ledger.init` does, and return its first record."""
-    from ledger.upkeep.init import init_here, init_on_branch
+    from ledger.upkeep.init import init
 
-    if branch is not None:
-        return init_on_branch(Path(folder), optional_path(key), branch)
-    return init_here(Path(folder), optional_path(key))
+    here = folder is not None and branch is None and not successor if here is None else here
+    return init(Path(folder or "."), optional_path(key), branch, here=here, successor=successor)
 
 
 def own_key(key: StrPath | None = None, *, create: bool = False) -> KeyListing:
@@ -99,6 +107,7 @@ class Ledger:
         """Take `root` as it is. `open` looks for a ledger."""
         self.root = existing_folder(root)
         self.key = optional_path(key)
+        self._found: Home | None = None
         self._pass_signals = pass_signals
         self._unlocked: dict[Path, Signer] = {}  # so that a passphrase is asked for once
 
@@ -109,20 +118,39 @@ class Ledger:
     def open(cls, folder: StrPath = ".", *, key: StrPath | None = None, pass_signals: bool = True) -> Ledger:
         """Find the ledger in `folder` or above it."""
         start = existing_folder(folder)
-        if (root := locate.find_root(start, fetching=True)) is None:
+        if (home := locate.find(start, fetching=True)) is None:
             raise no_ledger(start)
-        return cls(root, key=key, pass_signals=pass_signals)
+        self = cls(home.folder, key=key, pass_signals=pass_signals)
+        self._found = home
+        return self
 
     @classmethod
-    def init(cls, folder: StrPath = ".", *, key: StrPath | None = None, branch: str | None = None) -> Ledger:
-        """Start a ledger in a folder of a git repository, or with `branch`, on a branch of its own."""
-        init(folder, key=key, branch=branch)
-        return cls(folder, key=key) if branch is None else cls.open(folder, key=key)
+    def init(
+        cls,
+        folder: StrPath | None = None,
+        *,
+        key: StrPath | None = None,
+        branch: str | None = None,
+        here: bool | None = None,
+        successor: bool = False,
+    ) -> Ledger:
+        """Start a ledger on a `branch` of its own, or `here` among the code, which is the default if a folder is named.
+
+        A `successor` goes on from this repository's ledger under a new key, which no old key vouches for.
+        """
+        init(folder, key=key, branch=branch, here=here, successor=successor)
+        return cls.open(folder or ".", key=key)
+
+    @property
+    def _home(self) -> Home:
+        if self._found is None and (checkout_of(self.root) or os.path.lexists(self.root / ".git")):
+            self._found = locate.find(self.root, fetching=True)
+        return self._found or Home(self.root, self.root)
 
     @property
     def _repo(self) -> Repository:
         # One for each call: it knows whether it holds the lock, so threads must not share one.
-        repo = Repository.of(self.root, fetching=True)
+        repo = self._home.repository(fetching=True)
         if repo.checkout:
             from ledger.store import branch
 
@@ -163,7 +191,7 @@ class Ledger:
         """Sign and commit a draft with its corpus. A prior with a `base` supersedes nothing."""
         from ledger.scan.freeze import freeze
 
-        return freeze(self._writer(), copies.given(self.root, draft), self._located(options))
+        return freeze(self._writer(), copies.draft(self._home, draft), self._located(options))
 
     def check(
         self, answer: bytes | str, prior: StrPath, *, corpus: StrPath | None = None, manifest: StrPath | None = None
@@ -175,7 +203,7 @@ class Ledger:
 
     def prompt(self, prior: StrPath) -> str:
         """Return a prior's frozen prompt."""
-        store = RecordStore(self.root)
+        store = RecordStore(self._home.root)
         return store.open_prior(store.find_prior(os.fspath(prior))).prompt.decode()
 
     @taking(o.RunOptions)
@@ -232,10 +260,19 @@ class Ledger:
         *,
         same_as: str | None = None,
         split: str | None = None,
+        rule: str | None = None,
+        path: str | None = None,
     ) -> Triaged:
-        """Sign a decision on cases. `same_as` joins them to another, and `split` takes RUN:FINDING out."""
-        from ledger.cases.triage import triage
+        """Sign a decision on cases. `same_as` joins them to another, and `split` takes RUN:FINDING out.
 
+        A decision on a `rule` covers all its cases in `path`, and later ones too, until one says "open".
+        """
+        from ledger.cases.triage import triage, triage_rule
+
+        if rule is not None and not (cases or same_as or split):
+            return triage_rule(self._writer(), rule, path, status, because)
+        if rule is not None or path is not None:
+            raise UsageError("usage", "--rule stands in place of cases, and --path goes only with --rule.")
         return triage(self._writer(), several(cases), status, because, same_as, split)
 
     @taking(o.Trust)
@@ -244,7 +281,7 @@ class Ledger:
         from ledger.cases.learn import learn
         from ledger.scan.workflow import find_draft
 
-        return learn(self.root, find_draft(self.root, draft), options)
+        return learn(self.root, find_draft(self._home, draft), options)
 
     def review(
         self, run: str, finding: str, verdict: str, because: str, *, reclassified_as: str | None = None
@@ -377,11 +414,11 @@ class Ledger:
 
     def run_ids(self) -> Iterator[str]:
         """Yield the ids of the runs, newest first. Nothing is verified."""
-        return reversed(RecordStore(self.root).run_ids())
+        return reversed(RecordStore(self._home.root).run_ids())
 
     def prior_names(self) -> list[str]:
         """List the priors' names, but for any that a shell would interpret. Nothing is verified."""
-        return RecordStore(self.root).prior_names()
+        return RecordStore(self._home.root).prior_names()
 
     # Bundles.
 
@@ -445,7 +482,9 @@ class Ledger:
         """Fetch a fresh range of leaves. With a `log_policy` of your own, no key is needed and nothing is saved."""
         from ledger.studies.close import audit
 
-        return audit(self.root, self._writer, name, optional_path(log_policy), whole_log=whole_log, progress=progress)
+        return audit(
+            self._home.root, self._writer, name, optional_path(log_policy), whole_log=whole_log, progress=progress
+        )
 
     @taking(o.LogTrust)
     def study(self, name: str, *, progress: Progress | None = None, options: o.LogTrust) -> StudyShown:
@@ -499,7 +538,7 @@ class Ledger:
         """List the ledger's keys, and say which one is yours. `create` makes yours if there is none."""
         from ledger.upkeep.keys import show
 
-        return show(self.root, self.key, create=create)
+        return show(self._home.root, self.key, create=create)
 
     def add_key(self, public_key: StrPath, *, root: bool = False) -> KeysChanged:
         """List a run key, or a root key, given as a file or as the line of a `.pub` file."""

@@ -334,7 +334,7 @@ class TriedRunOptions(RunOptions, SandboxOptions):
 class CodeOptions(Options):
     """Which code a prior presents, and to whom."""
 
-    base: str | None = option("REF", "Present only what changed since this git reference.", panel=_GATE)
+    base: str | None = option("REF", "Scan a pull request into this git reference.", panel=_GATE)
     sealed: bool = switch("Keep the code and the findings unpublished, until `ledger reveal`.")
 
 
@@ -425,7 +425,11 @@ class LogOptions(ListOptions):
             raise UsageError("usage", "--limit takes a number of runs, which cannot be negative.")
 
 
-class FindingsOptions(SeverityOption, ListOptions):
+class AtOption(Options):
+    at: str | None = option("REF", "Answer for this branch, tag or commit, and not for the one that is checked out.")
+
+
+class FindingsOptions(SeverityOption, ListOptions, AtOption):
     all: bool = switch("Every case, whatever its status.")
     status: Sequence[str] = option("WORD", "open, accepted, dismissed, wont_fix, fixed or gone.", default=())
     severity: Sequence[str] = option("WORD", "low, medium, high, critical or none.", default=())

@@ -36,6 +36,7 @@ GAPS: Final = {
     "local_instructions": "What the operator's settings and instruction files told the model. The run allowed them.",
     "operator_command": "That the model got the frozen prompt and nothing else. The operator changed the command.",
     "whole_prompt": "That the model saw the whole prompt. The server counted few tokens in it, or gave no count.",
+    "key_exposed": "That the agent could not sign. This system could not hide the signing key from it.",
     "scanner_scope": "Which files the scanner examined, and by which rules. It was not given the prompt.",
     "scanner_errors": "Anything about what the scanner could not examine. Its log reports errors.",
     "scanner_suppressed": "Anything about the results that the log marks as suppressed. They are not findings.",

@@ -12,7 +12,7 @@ def isolated(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         private = name.startswith(
-            ("GIT_", "XDG_", "SSH_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "DAYTONA_", "TRUEFORGE_")
+            ("GIT_", "XDG_", "SSH_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "DAYTONA_", "TRUEFORGE_", "GITHUB_")
         )
         if private or name.startswith(("LEDGER_KEY", "LEDGER_SEALED")) or name == "PYTHONDONTWRITEBYTECODE":
             monkeypatch.delenv(name)
@@ -33,7 +33,7 @@ def repo(tmp_path):
 @pytest.fixture
 def project(repo):
     """The same, with a ledger and the frozen prior `review`."""
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "review.toml")
     return repo
 

@@ -39,6 +39,8 @@ class Job:
     stderr: Callable[[bytes], None]
     presentation: str = "inline"
     isolation: Confinement | None = None
+    hidden: Sequence[Path] = ()  # from any program, where the system can hide them
+    exposed: Callable[[], None] = lambda: None  # called if it cannot
 
     @property
     def scratch(self) -> Path:

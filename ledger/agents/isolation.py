@@ -41,7 +41,7 @@ def run(job: Job, isolation: Confinement) -> Ending:
     if (bwrap := _bwrap()) is None:
         return _unavailable(_NEEDS)
     words = [bwrap, *_arguments(job, isolation), "--"]
-    job = replace(job, env={name: value for name, value in job.env.items() if name not in _VARIABLES})
+    job = replace(job, hidden=(), env={name: value for name, value in job.env.items() if name not in _VARIABLES})
     # bwrap exits 1 for its own errors, as an agent may. So the sandbox is tried first, with no agent in it.
     said: list[bytes] = []
     trial = replace(job, prompt=b"", timeout=60, output=lambda _: None, stderr=said.append)

@@ -9,8 +9,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from ledger.agents.base import Ending, Job, timed_out
+from ledger.agents.hiding import hider
 from ledger.core.format.receipt import Failure
 
 GRACE_SECONDS = 2.0  # from TERM to KILL
@@ -26,18 +28,7 @@ def run(command: list[str], job: Job) -> Ending:
     with contextlib.ExitStack() as stack:
         try:
             watchdog = stack.enter_context(_watchdog())
-            agent = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                bufsize=0,
-                cwd=job.cwd,
-                env=job.env,
-                start_new_session=True,
-                # The child announces itself, so that there is no instant at which it runs unwatched.
-                preexec_fn=lambda: os.write(watchdog, b"%d\n" % os.getpid()),
-            )
+            agent = _start(command, job, watchdog)
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             return Ending(stop=_not_started(command[0], error))
         stack.enter_context(agent)
@@ -59,6 +50,27 @@ def run(command: list[str], job: Job) -> Ending:
         message = f"The agent was ended by signal {number} ({signal.strsignal(number)})."
         return Ending(signal=number, stop=Failure(code="agent.signal", party="agent", message=message))
     return Ending(exit_code=agent.returncode)
+
+
+def _start(command: list[str], job: Job, watchdog: int) -> subprocess.Popen[bytes]:
+    def start(hide: Callable[[], None] | None) -> subprocess.Popen[bytes]:
+        def before() -> None:
+            if hide:
+                hide()
+            # The child announces itself, so that there is no instant at which it runs unwatched.
+            os.write(watchdog, b"%d\n" % os.getpid())
+
+        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(
+            command, bufsize=0, cwd=job.cwd, env=job.env, start_new_session=True, preexec_fn=before, **pipes
+        )
+
+    if job.hidden:
+        if hide := hider(job.hidden):
+            with contextlib.suppress(subprocess.SubprocessError):  # raised only for a failure of `before`
+                return start(hide)
+        job.exposed()
+    return start(None)
 
 
 class _Pipes:

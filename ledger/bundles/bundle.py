@@ -132,6 +132,10 @@ def _choose(reading: Reading, reference: str, finding: str | None) -> tuple[Reco
     id = admitted[0].id if finding is None else naming.find_finding(run, finding)
     if (view := next((item for item in admitted if item.id == id), None)) is None:
         raise UsageError("finding.not_admitted", f"{id} broke a rule, so it cannot be bundled. See `ledger show`.")
+    if reading.withdrawn.may_repeat(view.receipt.entry):
+        raise _unsound(f"A file of run {run.id} was withdrawn, and a bundle would repeat what it held.")
+    if not (view.claim.quote or view.sealed or view.record.claim is None):
+        raise UsageError("finding.unquoted", f"{id} quotes no code, so there is nothing for a bundle to show.")
     ended = [it for it in _trials(view) if _result(it) and (named is None or it.id == named.id)]
     if named and not ended:
         raise UsageError("bundle.trial", f"{named.id} is no trial of {id} with a result. Name the run: {run.id}.")

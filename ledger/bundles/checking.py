@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ledger.core.errors import LedgerError, UsageError
-from ledger.core.format.base import sha256
 from ledger.core.format.prior import SupportFile
 from ledger.core.verify.audit import Audit, Policy
 from ledger.core.verify.bundles import archive, checks
@@ -89,6 +88,6 @@ def _changed(found: Subject, folder: Path) -> str | None:
     top = Path(os.path.normpath(folder / os.path.relpath(".", inside or ".")))
     for path, file in found.trial.files.items():
         linked = isinstance(file, SupportFile) and file.link
-        if not linked and ((data := _read(top, path)) is None or sha256(data) != file.sha256):
+        if not linked and file.presented(_read(top, path)) is None:
             return joined(found.top, path)
     return None

@@ -1,24 +1,24 @@
 """The cases of a ledger, derived from its priors, findings, triages, reviews and retests."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, Final, NamedTuple, cast
 
-from ledger.cases import code_versions
+from ledger.cases import code_versions, scanners, scope
 from ledger.cases.code_versions import CodeVersion
 from ledger.cases.matching import Group, match
-from ledger.cases.model import CaseDecision, Correction, Occurrence, Status, case_id
+from ledger.cases.model import CaseDecision, Correction, Occurrence, RuleDecision, Scan, Status, case_id, rank
 from ledger.cases.quotes import Quote, Tokens, code_of
+from ledger.cases.scope import Scope
 from ledger.cases.status import Cases, CaseState
 from ledger.cases.tracking import Location
 from ledger.core.errors import UsageError
 from ledger.core.format import layout
-from ledger.core.format.records import Cited, Triage
-from ledger.core.protocols.rules.shape import SEVERITIES
+from ledger.core.format.records import Cited, Receipt, Start, Triage
 from ledger.core.verify import reviews
 from ledger.core.verify.entries import Entry
-from ledger.store.claims import QuotedText
+from ledger.store.claims import QuotedText, read_claim
 from ledger.store.index.tables import Rows
 from ledger.store.reading import PriorView, Reading, ReceiptView, RecordedFinding, RunView, not_found
 
@@ -30,13 +30,12 @@ _REVIEWED: Final[dict[str, Status]] = {"refuted": "dismissed", "upheld": "accept
 _RETESTED: Final[dict[str, Status]] = {"fixed": "fixed", "still_fails": "open"}
 
 
-def rank(severity: str | None) -> int:
-    """A missing severity counts as the highest."""
-    return SEVERITIES.index(severity) if severity in SEVERITIES else len(SEVERITIES)
-
-
 class Statement(NamedTuple):
-    """The little of an admitted finding that lists of cases need. `path` is the corpus's own."""
+    """The little of an admitted finding that lists of cases need. `path` is the corpus's own.
+
+    `told_name` is the name that its prompt gave the case that it cites. `address` is where a scanner put a result that
+    lies in no file of the corpus.
+    """
 
     path: str | None
     line: int | None
@@ -45,6 +44,10 @@ class Statement(NamedTuple):
     rule: str | None
     cites: str | None
     code: str | None
+    tool: str | None
+    key: str | None
+    told_name: str | None
+    address: str | None
 
 
 class Casebook:
@@ -59,13 +62,31 @@ class Casebook:
         versions = code_versions.arrange(reading, ordered)
         self.versions = {version.id: version for version in versions}
         self.statements: dict[str, Statement] = {}
+        self.scans: list[Scan] = []
+        self.commands: dict[str, list[str]] = {}  # of each scanner's receipt
+        self._copies: dict[str, str] = {}  # the hash of the masked copy of a file that is not stored itself
+        self.masked_copies: list[Any] = []  # the path, the hash and the masked ranges of each
         self.occurrences = {item.id: item for item in self._occurrences()}
         self.triages = {entry.sha256: triage for entry, triage in self._triages(ordered)}
         diffs = dict(known := reading.index.table("diffs"))
         matching = match(versions, self.occurrences.values(), list(self._corrections()), self.text, diffs)
         reading.index.write(Rows("diffs", {key: diffs[key] for key in diffs.keys() - known.keys()}))
-        self.derived = Cases(versions, matching, [*self._triaged(), *self._reviewed(), *self._retested()])
+        decisions = [*self._triaged(), *self._reviewed(), *self._retested()]
+        self.derived = Cases(versions, matching, decisions, self.scans, self._by_rule(), set(self._demonstrated()))
         self._views = {group: CaseView(self, group) for group in matching.groups}
+
+    @cached_property
+    def scope(self) -> Scope:
+        """The code that the ledger answers for unless it is asked about another: what is checked out."""
+        return self.scope_at(None)
+
+    def scope_at(self, reference: str | None) -> Scope:
+        return scope.find(self.reading.home, list(self.versions.values()), self.derived.lineage, reference)
+
+    def within(self, code: Scope) -> list["CaseView"]:
+        """Return the cases of that code, as they stand there."""
+        views = self if code is self.scope else (it.at(*code.at.get(it.project, ())) for it in self)
+        return [case for case in views if not case.elsewhere]
 
     @staticmethod
     def of_ledger(reading: Reading) -> "Casebook":
@@ -105,6 +126,7 @@ class Casebook:
         return self._receipt(item.run, item.receipt).finding(item.finding)
 
     def _text(self, id: str) -> Tokens | None:
+        id = self._copies.get(id, id)
         data = self.reading.audit.file(layout.corpus_path(id), id)
         try:
             return None if data is None else Tokens(data.decode())
@@ -121,35 +143,76 @@ class Casebook:
             receipt.entry.sha256: (run.id, basis)
             for run in runs
             for receipt in run.receipts
-            if receipt.outcome in ("admitted", "rejected") and (basis := receipt.basis) != "invalid"
+            if receipt.outcome in ("admitted", "rejected", "no_findings") and (basis := receipt.basis) != "invalid"
         }
         # A receipt that was recomputed has its files at hand, so what is read from it follows from its hash alone.
         whole = (id for id, (_, basis) in receipts.items() if basis == "recomputed")
         known = self.reading.cached("statements", whole, lambda id: self._statements(receipts[id][0], id))
         for hash, (run, basis) in receipts.items():
             version, order = self.versions[self.reading.audit.runs[run].prior], self._order[hash]
-            for finding, path, line, span, *words in (
-                known[hash] if basis == "recomputed" else self._statements(run, hash)
-            ):
-                stated = self.statements[id := case_id(hash, finding)] = Statement(path, line, *words)
-                place = path and version.from_top(path), span and Quote(*span)
-                yield Occurrence(id, order + int(finding[1:]), run, hash, finding, version.id, *place, *stated[-3:])
+            scanner, findings = known[hash] if basis == "recomputed" else self._statements(run, hash)
+            if scanner:
+                self._note_scan(hash, version, *scanner, complete=basis == "recomputed")
+            told = version.prior.record.known_cases
+            for finding, span, *words in findings:
+                it = self.statements[id := case_id(hash, finding)] = Statement(*words)
+                path, quote = version.from_top(it.path) if it.path else None, Quote(*span) if span else None
+                name = None if it.condition is None else " ".join((it.told_name or it.condition).casefold().split())
+                said = it.rule, it.cites, it.code, name, it.severity, it.tool, it.key, told
+                yield Occurrence(id, order + int(finding[1:]), run, hash, finding, version.id, path, quote, *said)
+
+    def _note_scan(
+        self,
+        receipt: str,
+        version: CodeVersion,
+        command: list[str],
+        tools: list[str],
+        failed_on: list[str],
+        copies: dict[str, Any],
+        *,
+        complete: bool,
+    ) -> None:
+        self._copies |= {id: copy[1] for id, copy in copies.items()}
+        self.masked_copies += copies.values()
+        self.commands[receipt] = command
+        failed = frozenset(it if it == "." else version.from_top(it) for it in failed_on)
+        for tool in tools if complete else ():
+            mode, targets = scanners.mode(command, tool, version), scanners.targets(command, version)
+            self.scans.append(Scan(receipt, self._order[receipt], version.id, tool, mode, targets, failed))
 
     def _receipt(self, run: str, receipt: str) -> ReceiptView:
         view = self.reading.run(run)
         return next(it for it in (view.receipts if view else ()) if it.entry.sha256 == receipt)
 
     def _statements(self, run: str, receipt: str) -> list[Any]:
-        found = []
-        for finding in self._receipt(run, receipt).findings:
-            if finding.admitted:
-                claim, place, cited = finding.claim, finding.place, finding.cited
-                text = self.text(place.sha256) if place else None
-                quote = text.quote(*_span(place, claim.region)) if text and place else None
-                words = claim.condition[:200] or None, claim.severity or None, claim.rule or None, cited and cited.case
-                code = code_of(claim.quote) if claim.quote and not quote else None
-                found.append([finding.id, finding.path, finding.line, quote, *words, code])
-        return found
+        view, found = self._receipt(run, receipt), []
+        frozen, scanner = view.frozen, None if view.sealed else scanners.described(view)
+        cases = {case.id: case.name for case in (frozen and frozen.cases) or ()}
+        for finding in view.findings:
+            if not finding.admitted or (view.record.results and finding.withdrawn and not finding.path):
+                continue
+            claim, place, cited = finding.claim, finding.place, finding.cited
+            text = self.text(place.sha256) if place else None
+            quote = text.quote(*_span(place, claim.region)) if text and place else None
+            quoted = self._quoted(finding) if finding.withdrawn else claim.quote
+            tool = scanners.tool_of(finding, scanner[1]) if scanner else None
+            key = code = None
+            if tool and not quoted:
+                key, code = scanners.key_of(finding), scanners.code_of(finding, frozen)
+            elif quoted and not quote:
+                code = code_of(quoted)
+            case = claim.known_condition_id if claim.known_condition_id in cases else None
+            told = cases.get(case or "") if claim.novelty == "CONFIRMS_KNOWN" else None
+            words = claim.condition[:200] or None, claim.severity or None, claim.rule or None
+            cites = (case if told else None) or (cited.case if cited else None)
+            address = None if finding.path else claim.path[:200] or None
+            found.append([finding.id, quote, finding.path, finding.line, *words, cites, code, tool, key, told, address])
+        return [scanner, found]
+
+    def _quoted(self, finding: RecordedFinding) -> str:
+        """The hash of a withdrawn quote still keeps its case together."""
+        record = self.reading.audit.record(finding.receipt.entry, Receipt)
+        return read_claim(next(it.claim for it in record.findings if it.id == finding.id)).quote
 
     def _triages(self, ordered: Iterable[Entry]) -> Iterator[tuple[Entry, Triage]]:
         for entry in ordered:
@@ -169,7 +232,20 @@ class Casebook:
             for case in triage.cases:
                 if status := triage.status:
                     priors, replaces = tuple(case.priors), tuple(case.replaces)
-                    yield CaseDecision(id, "triage", _id(case), priors, status, self._order[id], replaces)
+                    yield CaseDecision(
+                        id, "triage", _id(case), priors, status, self._order[id], replaces, tuple(case.claims)
+                    )
+
+    def _by_rule(self) -> Iterator[RuleDecision]:
+        for id, triage in self.triages.items():
+            if triage.rule and triage.status:
+                yield RuleDecision(id, triage.rule, triage.path, triage.status, self._order[id])
+
+    def _demonstrated(self) -> Iterator[str]:
+        for run in self.reading.audit.counted_runs():
+            shown = any(it.trial_result == "demonstrated" and it.recomputed for it in run.receipts)
+            if shown and (plan := self.reading.record(run.start, Start).trial):
+                yield case_id(plan.subject, plan.finding)
 
     def _reviewed(self) -> Iterator[CaseDecision]:
         for item in reviews.valid(self.reading.audit):
@@ -203,21 +279,39 @@ def _id(cited: Cited) -> str:
 
 
 class CaseView:
-    """A case in the newest code of its project, or `at` one version."""
+    """A case `at` some versions, or else in the code that is checked out, or else on the branch that has it."""
 
-    def __init__(self, book: Casebook, group: Group, at: CodeVersion | None = None) -> None:
+    def __init__(self, book: Casebook, group: Group, at: Sequence[CodeVersion] | None = None) -> None:
         self.book = book
         self.group = group
         self.id: str = group.id
         self.occurrences: list[Occurrence] = group.occurrences
+        self.project: str = book.derived.project(group)
         self._at = at
 
-    def at(self, version: CodeVersion) -> "CaseView":
-        return CaseView(self.book, self.group, version)
+    def at(self, *versions: CodeVersion) -> "CaseView":
+        return CaseView(self.book, self.group, versions)
+
+    @cached_property
+    def _asked(self) -> tuple[Sequence[CodeVersion], CaseState]:
+        versions = self.book.scope.at.get(self.project, ()) if self._at is None else self._at
+        return versions, self.book.derived.state(self.group, versions)
+
+    @property
+    def elsewhere(self) -> bool:
+        """Only another branch has had it."""
+        return not self._asked[1].known
+
+    @cached_property
+    def versions(self) -> Sequence[CodeVersion]:
+        """Those in which it is judged."""
+        if self.elsewhere and self._at is None:
+            return [self.book.versions[it.id] for it in self.book.derived.last_reported(self.group)]
+        return self._asked[0]
 
     @cached_property
     def state(self) -> CaseState:
-        return self.book.derived.state(self.group, [self._at] if self._at else None)
+        return self._asked[1] if self.versions is self._asked[0] else self.book.derived.state(self.group, self.versions)
 
     @cached_property
     def tested(self) -> list[Occurrence]:
@@ -244,11 +338,12 @@ class CaseView:
     @property
     def pull_request(self) -> bool:
         """Only pull requests have had it."""
-        return self.book.derived.in_pull_request(self.group)
+        reported = (self.book.versions[item.version] for item in self.occurrences)
+        return all(version.pull_request for version in (*reported, *self.versions))
 
     @property
     def sealed(self) -> bool:
-        return all(item.path is None for item in self.occurrences)
+        return all(item.sealed for item in self.occurrences)
 
     @cached_property
     def severity(self) -> str | None:
@@ -263,13 +358,13 @@ class CaseView:
 
     @property
     def repository_path(self) -> str | None:
-        return self.location.path if self.location else self.latest.path
+        return self.location.path if self.location else self.latest.path or self.statement.address
 
     @property
     def path(self) -> str | None:
         """Inside the corpus, as a finding gives it."""
         if (location := self.location) is None:
-            return self.statement.path
+            return self.statement.path or self.statement.address
         own = self.book.versions[self.latest.version].in_corpus(location.path)
         return own or cast(CodeVersion, location.version).in_corpus(location.path)
 

@@ -16,14 +16,6 @@ _HELD = 16  # versions whose list of files is in memory
 _REMOVED = re.compile(r"^rename from (.+)$|^diff --git a/(.+) b/\2\ndeleted file ", re.MULTILINE)
 
 
-# By path: the changed lines, each as its sign and its stripped text. A move to that path counts as a line.
-Changes = dict[str, set[str]]
-
-_FILE = re.compile(r"^diff --git .*\n", re.MULTILINE)
-_NAME = re.compile(r'^(?:--- "?a/|\+\+\+ "?b/|rename to "?)(.+?)"?\t?$', re.MULTILINE)
-_WORD = re.compile(r"\w")
-
-
 class CodeVersion:
     """One prior's code, with paths from the top of its repository. A sealed prior has no files, and covers none."""
 
@@ -35,6 +27,13 @@ class CodeVersion:
         self.pull_request: bool = prior.record.base is not None
         self.project: str = self.id
         self.parents: tuple[CodeVersion, ...] = ()
+        self.descendants: tuple[CodeVersion, ...] = ()
+        self.pushes: tuple[CodeVersion, ...] = ()
+        source = prior.source
+        self.commit, self.ref = prior.code_commit, source.ref if source else None
+        self.clean: bool = bool(source and not source.differs)
+        self.knows_ancestors: bool = bool(source and source.ancestors is not None)
+        self.main_line: bool = source.main_line if source and self.knows_ancestors else not self.pull_request
         self._settings = None if prior.sealed else prior.record.settings
         self._files = files
         self._same: dict[str, bool] = {}
@@ -46,11 +45,6 @@ class CodeVersion:
     @property
     def manifest(self) -> Manifest:
         return frozen.manifest if (frozen := self.prior.frozen) else Manifest(files=[])
-
-    @cached_property
-    def changes(self) -> Changes:
-        """Empty, except for a pull request."""
-        return {self.from_top(path): lines for path, lines in changed_lines(self.manifest.diff).items()}
 
     def from_top(self, path: str) -> str:
         return self.folder + path
@@ -67,22 +61,59 @@ class CodeVersion:
     @cached_property
     def _selects(self) -> Callable[[str], bool]:
         settings, manifest, source = self._settings, self.manifest, self.prior.record.source_manifest
-        if self.pull_request:
-            removed = {renamed or deleted for renamed, deleted in _REMOVED.findall(manifest.diff)}
-            return removed.__contains__
+        if self.partial:
+            # What an earlier push changed and this one does not, is again as the base has it.
+            undone = {file.path for push in self.pushes if push.partial for file in push.manifest.files}
+            return (undone | {renamed or deleted for renamed, deleted in _REMOVED.findall(manifest.diff)}).__contains__
         if settings is None or not manifest.files or (source and source.checked):
             return lambda path: False
         unseen = {item.path for item in manifest.not_covered}
         folders = tuple(f"{item.path}/" for item in manifest.not_covered if item.reason in ("repository", "link"))
 
+        return lambda path: path not in unseen and not path.startswith(folders) and self._chooses(path)
+
+    @cached_property
+    def partial(self) -> bool:
+        """It holds only the files that a pull request changed."""
+        return self.pull_request and bool(self.manifest.diff)
+
+    @cached_property
+    def _chooses(self) -> Callable[[str], bool]:
         @cache
-        def selects(path: str) -> bool:
+        def chooses(path: str) -> bool:
             try:
-                return path not in unseen and not path.startswith(folders) and bool(select([path], settings))
+                return self._settings is not None and bool(select([path], self._settings))
             except UsageError:  # a pattern that no recorder would have frozen
                 return False
 
-        return selects
+        return chooses
+
+    @cached_property
+    def _unscanned(self) -> tuple[str, ...]:
+        kept_out = ("untracked", "repository", "link", "special", "too_large", "name")
+        return tuple(f"{it.path.rstrip('/')}/" for it in self.manifest.not_covered if it.reason in kept_out)
+
+    def _given(self, path: str) -> bool:
+        inside = self.in_corpus(path)
+        if self.partial or self.prior.record.format < 3:  # a scanner got only what a model would
+            return path in self.files or self.covers(path)
+        return self.covers(path) or bool(
+            inside and self._chooses(inside) and not f"{inside}/".startswith(self._unscanned)
+        )
+
+    def scanned(self, path: str | None, like: object) -> bool:
+        assert isinstance(like, CodeVersion)
+        return self._given(path) if path and like._given(path) else self._scope == like._scope and not self.partial
+
+    def depends_on(self, path: str) -> bool:
+        """Tell whether a change to this file would make another version."""
+        inside, inner = self.in_corpus(path), self.manifest.layout.corpus if self.manifest.layout else ""
+        top = self.folder.removesuffix(f"{inner}/") if inner else self.folder
+        return bool(inside and self._chooses(inside)) or path.removeprefix(top) in self._support
+
+    @cached_property
+    def _support(self) -> set[str]:
+        return {file.path for file in self.manifest.support}
 
     @cached_property
     def _moved_from(self) -> str | None:
@@ -105,13 +136,23 @@ class CodeVersion:
             return False
         if ours.corpus_sha256 == theirs.corpus_sha256 and self.folder == other.folder:
             return True
+        if self._scope == other._scope and not (self.partial or other.partial) and self._has_files_of(other):
+            return True
         commits = {it.commit if it and not it.differs else None for it in (ours.source, theirs.source)}
         if len(commits) == 1 and None not in commits:
             return True
         # Priors that select different files have the same code if no version from the one to the other differs.
-        if self.pull_request or other.pull_request or self._scope == other._scope:
+        if self.pull_request or other.pull_request or self._scope == other._scope or self.knows_ancestors:
             return False
         return self._leads_to(other) or other._leads_to(self)
+
+    def _has_files_of(self, other: "CodeVersion") -> bool:
+        """Manifests also differ by what they leave out, and by their version."""
+        return self.commit == other.commit and self.files == other.files and self._support_hashes(other)
+
+    def _support_hashes(self, other: "CodeVersion") -> bool:
+        theirs = {file.path: file.sha256 for file in other.manifest.support}
+        return all(theirs.get(file.path, file.sha256) == file.sha256 for file in self.manifest.support)
 
     @property
     def _scope(self) -> object:
@@ -191,6 +232,7 @@ def arrange(reading: Reading, ordered: Iterable[Entry]) -> list[CodeVersion]:
     before: list[int] = []
     main_lines: dict[str, int] = {}
     latest: dict[tuple[str, str | None, str | None], CodeVersion] = {}
+    by_id: dict[str, CodeVersion] = {}
     at_commit: dict[tuple[str, str | None], CodeVersion] = {}
     for entry in ordered:
         mask = links.merge(0, [known.get(id, 0) for id in entry.parents])
@@ -207,6 +249,14 @@ def arrange(reading: Reading, ordered: Iterable[Entry]) -> list[CodeVersion]:
             # A pull request also has what its base had, even if the main line has lost that since.
             base = at_commit.get((version.project, prior.record.base))
             version.parents = tuple(reversed([*parents, *([base] if base and base not in parents else [])]))
+            if (source := prior.source) and source.ancestors is not None:
+                ancestors, version.descendants, version.pushes = (
+                    tuple(by_id[id] for id in ids if id in by_id)
+                    for ids in (source.ancestors, source.descendants, source.pushes)
+                )
+                version.parents = tuple(dict.fromkeys((*ancestors, *version.pushes)))
+                version.project = next((it.project for it in (*version.parents, *version.descendants)), version.project)
+            by_id[version.id] = version
             if not version.pull_request:
                 main_lines[version.project] = main_lines.get(version.project, 0) | bit
                 if (source := prior.record.source) and source.commit and not source.differs:
@@ -245,35 +295,3 @@ def _alike(one: CodeVersion, other: CodeVersion) -> bool:
     """Tell whether at least half of the smaller corpus is in the other, unchanged."""
     ours, theirs = ({(file.path, file.sha256) for file in it.manifest.files if file.size} for it in (one, other))
     return 2 * len(ours & theirs) >= max(min(len(ours), len(theirs)), 1)
-
-
-def changed_lines(diff: str) -> Changes:
-    """No record names a pull request, and a rebase changes its commits. So its pushes are told by these lines."""
-    found = {}
-    for part in _FILE.split(diff)[1:]:
-        header, _, hunks = part.partition("\n@@")
-        lines = {line[0] + line[1:].strip() for line in hunks.split("\n")[1:] if line.startswith(("+", "-"))}
-        lines.update(line for line in header.split("\n") if line.startswith("rename from "))
-        if names := _NAME.findall(header):
-            found[names[-1].replace('\\"', '"')] = telling(lines)
-    return found
-
-
-def telling(lines: set[str]) -> set[str]:
-    """Leave out blank lines and lone brackets, which any two changes share, unless there is nothing else."""
-    return set(filter(_WORD.search, lines)) or lines
-
-
-def adds(changes: Changes, path: str, text: str) -> bool:
-    return not changes.get(path, set()).isdisjoint(telling({f"+{line.strip()}" for line in text.split("\n")}))
-
-
-def continues(later: Changes, earlier: Changes, path: str) -> bool:
-    """Tell whether two changes remove one same line, or share half of the smaller change to a file.
-
-    If `earlier` left that file alone, any file will do.
-    """
-    if any(line[0] == "-" for it in earlier.keys() & later.keys() for line in earlier[it] & later[it]):
-        return True
-    pairs = ((earlier[it], later[it]) for it in ([path] if path in earlier else earlier) if it in later)
-    return any(2 * len(one & other) >= max(min(len(one), len(other)), 1) for one, other in pairs)

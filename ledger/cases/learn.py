@@ -70,7 +70,7 @@ def learn(root: Path, draft: Path, trust: Trust) -> Learned:
                 found = {it.id: change for it in written[case] if (change := _update(case, version, it))}
                 changes.update(found)
                 (result.updated if found else result.unchanged).append(case.id)
-            elif _decided(case) and not case.sealed and _belongs(case, version):
+            elif _decided(case) and case.statement.condition and _belongs(case, version):
                 id = next(id for n in range(len(taken) + 1) if (id := case.id + f"-{n}" * bool(n)) not in taken)
                 changes[id] = _condition(case, version)
                 result.added.append(case.id)
@@ -86,8 +86,8 @@ def learn(root: Path, draft: Path, trust: Trust) -> Learned:
 
 
 def _decided(case: CaseView) -> bool:
-    """A review that upholds a finding is no decision on what to do about it."""
-    return any(it.kind != "review" or it.status == "dismissed" for it in case.state.effects)
+    """A review that upholds a finding is no decision on what to do about it, and one on a rule is about no place."""
+    return any(it.versions and (it.kind != "review" or it.status == "dismissed") for it in case.state.effects)
 
 
 def _belongs(case: CaseView, version: CodeVersion) -> bool:
@@ -113,7 +113,7 @@ def _sites(case: CaseView, version: CodeVersion) -> list[dict[str, str]]:
 
 def _condition(case: CaseView, version: CodeVersion) -> dict[str, Any]:
     """The words are those of the first finding, so that two branches write the same and can be joined."""
-    claim = case.book.finding(next(item for item in case.occurrences if item.path)).claim
+    claim = case.book.finding(next(item for item in case.occurrences if not item.sealed)).claim
     words = {"name": clip(claim.condition, _NAME), "description": clip(claim.why_it_matters, _PROSE)}
     return words | {"case": case.id} | _standing(case) | {"sites": _sites(case, version)}
 

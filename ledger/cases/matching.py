@@ -1,6 +1,7 @@
 """Which findings are one case: those whose quotes overlap, once the earlier one is followed to the later one's code."""
 
 from bisect import bisect_left, insort
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -101,18 +102,27 @@ class _Matcher:
             group.tracks.update(dict.fromkeys(ids, track))
 
     def assign_by_text(self, items: list[Occurrence], projects: dict[str, str]) -> None:
-        """A finding whose file was withdrawn has no place, but the same quote in the same path is the same case."""
+        """A result without a quote is known by its key, and a finding whose file was withdrawn by its quoted text."""
 
         def key(item: Occurrence) -> object:
-            return projects[item.version], item.path, item.rule, item.quote.code if item.quote else item.code or item.id
+            what = item.key or (item.quote.code if item.quote else item.code) or item.id
+            return projects[item.version], item.path, item.tool, item.rule, what
 
-        known = {key(it): group for group in reversed(self.groups if items else ()) for it in group.occurrences}
+        known: dict[object, list[Group]] = {}
+        for group in self.groups if items else ():
+            for each in {key(it) for it in group.occurrences}:
+                known.setdefault(each, []).append(group)
+        taken = Counter[object]()  # where one answer has several alike, the second goes with the second
         for item in items:
-            group = None if item.id in self._split else known.get(key(item))
-            if group is None or any(it.receipt == item.receipt for it in group.occurrences):
-                self.groups.append(group := Group())
-                known.setdefault(key(item), group)
-            group.occurrences.append(item)
+            alike, at = known.setdefault(key(item), []), taken[item.receipt, key(item)]
+            if item.id in self._split:
+                self.groups.append(Group([item]))
+                continue
+            if at == len(alike):
+                alike.append(Group())
+                self.groups.append(alike[at])
+            alike[at].occurrences.append(item)
+            taken[item.receipt, key(item)] += 1
 
     def _choose(self, answer: list[Occurrence], known: "_Known") -> dict[str, Group]:
         """Pair findings with cases, closest first. A case takes one finding of an answer at most."""
@@ -120,9 +130,12 @@ class _Matcher:
         for item in answer:
             for group, share in overlapping[item.id].items() if item.id not in self._split else ():
                 first = group.occurrences[0]
-                if first.rule == item.rule and first.id not in self._apart.get(item.id, ()):
+                if (first.rule, first.tool) == (item.rule, item.tool) and first.id not in self._apart.get(item.id, ()):
                     cited = item.cites is not None and item.cites in group.tracks
-                    pairs.append(((-share, not cited, first.id in self._split, first.order, item.order), item, group))
+                    renamed = bool(item.tool) and item.name != group.occurrences[-1].name
+                    pairs.append(
+                        ((renamed, -share, not cited, first.id in self._split, first.order, item.order), item, group)
+                    )
         chosen: dict[str, Group] = {}
         taken = set()
         for _, item, group in sorted(pairs, key=lambda pair: pair[0]):

@@ -1,11 +1,12 @@
 """What cases are derived from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Final, Literal, NamedTuple, Protocol, get_args
 
 from ledger.cases.quotes import Quote, Tokens
 from ledger.core.format.base import sha256
+from ledger.core.protocols.rules.shape import SEVERITIES
 
 Status = Literal["open", "accepted", "dismissed", "wont_fix", "fixed", "gone"]
 STATUSES: Final = get_args(Status)
@@ -26,7 +27,8 @@ def case_id(receipt: str, finding: str) -> str:
 class Version(Protocol):
     """The code that one prior froze. Its paths lead from the top of the repository.
 
-    `parents` are the newest versions of the same project that the ledger held then, pull requests aside.
+    `parents` are the nearest earlier versions that its code descends from, and `descendants` those that were frozen
+    earlier although they descend from it.
     """
 
     @property
@@ -37,6 +39,12 @@ class Version(Protocol):
 
     @property
     def parents(self) -> tuple["Version", ...]: ...
+
+    @property
+    def descendants(self) -> tuple["Version", ...]: ...
+
+    @property
+    def main_line(self) -> bool: ...
 
     @property
     def project(self) -> str: ...
@@ -54,12 +62,16 @@ class Version(Protocol):
     def covers(self, path: str) -> bool:
         """Tell whether `files` would hold this path if there were such a file."""
 
+    def scanned(self, path: str | None, like: "Version") -> bool:
+        """Tell whether a scanner was given this place, of which it had reported something in the version `like`."""
+
 
 class Occurrence(NamedTuple):
-    """An admitted finding. `quote` is None if it is sealed or its file is not at hand, and `path` too if it is sealed.
+    """An admitted finding. `quote` is None if it is sealed, has none, or its file is not at hand.
 
-    `order` is its place in the ledger. `cites` is the case that the finding's known condition was learnt from. `code`
-    stands for the quoted text where there is no `quote`.
+    `order` is its place in the ledger. `cites` is the case that it names, and `told` are all that its prompt told of.
+    `code` stands for the quoted text where there is no `quote`. A scanner's has a `tool`, and a `key` if it has no
+    quote.
     """
 
     id: str
@@ -73,6 +85,32 @@ class Occurrence(NamedTuple):
     rule: str | None = None
     cites: str | None = None
     code: str | None = None
+    name: str | None = None
+    severity: str | None = None
+    tool: str | None = None
+    key: str | None = None
+    told: Collection[str] = ()
+
+    @property
+    def sealed(self) -> bool:
+        return self.path is None and self.tool is None
+
+
+class Scan(NamedTuple):
+    """A scanner's completed run. `mode` is its subcommand, and `targets` the paths that its command was limited to."""
+
+    receipt: str
+    order: int
+    version: str
+    tool: str
+    mode: str | None = None
+    targets: tuple[str, ...] = ()
+    failed_on: frozenset[str] = frozenset()
+
+
+def rank(severity: str | None) -> int:
+    """A missing severity counts as the highest."""
+    return SEVERITIES.index(severity) if severity in SEVERITIES else len(SEVERITIES)
 
 
 @dataclass(frozen=True)
@@ -88,7 +126,8 @@ class Correction:
 class CaseDecision:
     """A triage, a counting review or a retest, about the case of the finding `subject` as it was in `versions`.
 
-    `replaces` are the records of the decisions that its signer had before them.
+    `replaces` are the records of the decisions that its signer had before them. `claims` are findings that stand
+    for those that were decided. Without any, it decided all that were made before it.
     """
 
     record: str
@@ -98,3 +137,14 @@ class CaseDecision:
     status: Status
     order: int
     replaces: tuple[str, ...] = ()
+    claims: tuple[str, ...] = ()
+
+
+class RuleDecision(NamedTuple):
+    """A standing triage of every case of a rule, in the files that `path` matches."""
+
+    record: str
+    rule: str
+    path: str | None
+    status: Status
+    order: int

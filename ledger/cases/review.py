@@ -43,7 +43,7 @@ def review(
         fields = {
             "subject": subject.sha256,
             "run": subject.record.run,
-            "finding": subjects.finding_of(subject.record, finding).id,
+            "finding": subjects.finding_of(subjects.listed(subject), finding).id,
             "verdict": verdict,
             "because": masked_because(because, writer.masker()),
             "reclassified_as": reclassified_as,

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
-from ledger.cases.casebook import Casebook, CaseView, rank
-from ledger.cases.model import STATUSES, CaseDecision, Occurrence, Status
+from ledger.cases.casebook import Casebook, CaseView
+from ledger.cases.model import STATUSES, CaseDecision, Occurrence, Status, rank
 from ledger.cases.status import Effect
 from ledger.core.format import sshsig
 from ledger.core.format.base import Result
@@ -43,7 +44,10 @@ class CaseRow(Result):
 
     Both are of the newest code if `current`, and otherwise of the last in which the ledger could see the quote.
     `edited` says that the quote has changed since it was last reported, and `pull_request` that only pull requests
-    have had the case. `condition` is the agent's latest name for it.
+    have had the case. `condition` is the agent's latest name for it, and `tool` the scanner that reported it.
+
+    `gone_because` is `code_removed` or `not_reported`. `branch` names the one that it is judged on, if it is not
+    known in the code that was asked about.
     """
 
     id: str
@@ -61,6 +65,9 @@ class CaseRow(Result):
     sealed: bool
     occurrences: list[OccurrenceRow]
     decisions: list[DecisionRow]
+    tool: str | None
+    gone_because: Literal["code_removed", "not_reported"] | None
+    branch: str | None
 
 
 def row(case: CaseView) -> CaseRow:
@@ -81,13 +88,21 @@ def row(case: CaseView) -> CaseRow:
         sealed=case.sealed,
         occurrences=[_occurrence(case, item) for item in case.occurrences],
         decisions=[decision_row(case.book, decision, effect) for decision, effect in state.effects.items()],
+        tool=case.statement.tool,
+        gone_because=None if case.status != "gone" else "not_reported" if state.reported is False else "code_removed",
+        branch=next((it.ref or it.commit or it.name for it in case.versions), None) if case.elsewhere else None,
     )
 
 
 def _occurrence(case: CaseView, item: Occurrence) -> OccurrenceRow:
     said, decision = case.book.statements[item.id], case.inherited.get(item.id)
     return OccurrenceRow(
-        item.run, item.finding, item.version, said.path, said.line, decision.status if decision else None
+        item.run,
+        item.finding,
+        item.version,
+        said.path or said.address,
+        said.line,
+        decision.status if decision else None,
     )
 
 

@@ -90,6 +90,16 @@ class Tracker:
                     return Location(path, file.sha256, file.quotes[track], file.version)
         return None
 
+    def holders(self) -> dict[tuple[str, str], list[str]]:
+        """Return, for each text of a file that holds quotes, the ids of the versions in which it was seen."""
+        found: dict[tuple[str, str], list[str]] = {}
+        for id, paths in self._files.items():
+            for path, files in paths.items():
+                for file in files:
+                    if file.version.id == id:
+                        found.setdefault((path, file.sha256), []).append(id)
+        return found
+
     def _put(self, version: Version, path: str, new: TrackedFile) -> None:
         files = self._files[version.id].setdefault(path, [])
         for at, old in enumerate(files):

@@ -9,9 +9,11 @@ from ledger.cases.casebook import Casebook, CaseView
 from ledger.cases.model import Occurrence, case_id
 from ledger.cases.review import check_because, masked_because
 from ledger.cases.rows import CaseRow
-from ledger.core.errors import UsageError
+from ledger.cases.status import within
+from ledger.core.errors import UsageError, suggestion
 from ledger.core.format.base import Result
 from ledger.core.format.records import Triage, TriageStatus
+from ledger.core.quoting import shown
 from ledger.options import one_word
 from ledger.store import naming
 from ledger.store.reading import open_reading
@@ -32,7 +34,7 @@ def triage(
     writer: Writer, references: Sequence[str], status: str | None, because: str, same_as: str | None, split: str | None
 ) -> Triaged:
     status = _checked(references, status, because, same_as, split)
-    with writer.recording(), open_reading(writer.repo.root) as (_, reading):
+    with writer.recording(), open_reading(writer.repo.home) as (_, reading):
         book = Casebook.of_ledger(reading)
         cases = list(dict.fromkeys(find(book, reference) for reference in references))
         taken = _taken_out(book, split, cases) if split else None
@@ -42,13 +44,11 @@ def triage(
         if other and not (cases := [case for case in cases if case is not other]):
             raise UsageError("triage.same_case", f"{other.id} is that case already. Name another with --same-as.")
         named = [*cases, *([other] if other else [])]
-        # Joined cases are decided as one, so the decision replaces those on either side.
-        earlier = [decision.record for decision in other.state.effects] if other else []
         subjects = [next(item for item in case.occurrences if item is not taken) for case in cases]
         new = writer.sign(
             Triage,
             sealed=_sealed(named),
-            cases=[_triaged(case, item, earlier, status) for case, item in zip(cases, subjects, strict=True)],
+            cases=[_triaged(case, item, other, status) for case, item in zip(cases, subjects, strict=True)],
             status=status,
             because=masked_because(because, writer.masker()),
             same_as=other and _cited(other.occurrences[0]),
@@ -56,11 +56,38 @@ def triage(
         )
         what = cases[0].id if len(cases) == 1 else f"{len(cases):,} cases"
         commit = writer.record(f"Triage {what}: {status or ('split' if taken else 'joined')}", new)
-    with open_reading(writer.repo.root) as (_, reading):
+    with open_reading(writer.repo.home) as (_, reading):
         now = dict.fromkeys(
             Casebook.of_ledger(reading).find(item.id) for item in [*subjects, *([taken] if taken else [])]
         )
         return Triaged(new.sha256, new.path, commit, [rows.row(case) for case in now])
+
+
+def triage_rule(writer: Writer, rule: str, path: str | None, status: str | None, because: str) -> Triaged:
+    """Sign a standing decision on every case of a rule, now and later."""
+    status = one_word(status or "", ("accepted", "dismissed", "wont_fix", "open"), "--as")
+    check_because(because, "triage.because")
+    path = path and (path.replace("\\", "/").removeprefix("./").rstrip("/") or ".")
+    with writer.recording(), open_reading(writer.repo.home) as (_, reading):
+        book = Casebook.of_ledger(reading)
+        known = {item.rule for item in book.occurrences.values() if item.rule}
+        if rule not in known | {it.rule for it in book.triages.values()}:
+            message = f'No case has the rule "{rule}".{suggestion(rule, known)} `ledger findings --by rule` lists them.'
+            raise UsageError("rule.unknown", message)
+        fields: dict[str, Any] = {
+            "cases": [],
+            "same_as": None,
+            "split": None,
+            "rule": rule,
+            "path": path or None,
+            "status": status,
+        }
+        new = writer.sign(Triage, because=masked_because(because, writer.masker()), **fields)
+        commit = writer.record(f"Triage the rule {shown(rule)}: {status}", new)
+    with open_reading(writer.repo.home) as (_, reading):
+        book = Casebook.of_ledger(reading)
+        cases = [it for it in book.within(book.scope) if it.latest.rule == rule and within(path, it.repository_path)]
+        return Triaged(new.sha256, new.path, commit, [rows.row(case) for case in cases if case.status != "gone"])
 
 
 def _checked(
@@ -115,10 +142,14 @@ def _cited(item: Occurrence) -> dict[str, Any]:
     return {"subject": item.receipt, "finding": item.finding}
 
 
-def _triaged(case: CaseView, item: Occurrence, earlier: list[str], status: str | None) -> dict[str, Any]:
-    derived = case.book.derived
-    versions = [*derived.newest(case.group), *filter(None, [derived.pending(case.group)])]
+def _triaged(case: CaseView, item: Occurrence, other: CaseView | None, status: str | None) -> dict[str, Any]:
+    # Joined cases are decided as one, so the decision replaces those on either side, and covers all their claims.
+    earlier = [decision.record for decision in other.state.effects] if other else []
     # One that was replaced needs no second mention, which keeps records small.
     replaces = [*earlier, *(it.record for it, effect in case.state.effects.items() if effect != "replaced")]
-    priors = sorted({version.id for version in versions})
-    return _cited(item) | {"priors": priors, "replaces": sorted(set(replaces)) if status else []}
+    firsts = case.book.derived.claims(case.group)
+    return _cited(item) | {
+        "priors": sorted({version.id for version in case.versions}),
+        "replaces": sorted(set(replaces)) if status else [],
+        "claims": sorted({firsts[it.id].id for it in case.state.occurrences}) if other is None else [],
+    }

@@ -33,7 +33,8 @@ def scan(
     call.only_with("--trial", options.trial, "sandbox", "toolchain")
     done = call.open_ledger(key).scan(None if draft is None else call.located(Path(draft)), command, options=options)
     print_view(done, call.as_json, scanned(done, screen()))
-    exit_status(done.verification or "verified", done.problems)
+    if not (done.fail_on and done.exit_code == 0):  # a gate that is passed has said what it did not rest on
+        exit_status(done.verification or "verified", done.problems)
     return done.exit_code
 
 
@@ -60,6 +61,12 @@ def triage(
     split: Annotated[
         str | None, typer.Option(metavar="RUN:FINDING", help="Take this finding out, as a case of its own.")
     ] = None,
+    rule: Annotated[
+        str | None, typer.Option("--rule", metavar="RULE", help="Decide every case of this rule, and later ones too.")
+    ] = None,
+    path: Annotated[
+        str | None, typer.Option(metavar="GLOB", help="With --rule: only in this file, folder or glob.")
+    ] = None,
     key: c.Key = None,
     *,
     call: c.Call,
@@ -67,7 +74,9 @@ def triage(
     """Sign your decision on cases, or correct how findings were matched."""
     from ledger.render.terminal.cases import triaged
 
-    done = call.open_ledger(key).triage(cases or (), status, because, same_as=same_as, split=split)
+    done = call.open_ledger(key).triage(
+        cases or (), status, because, same_as=same_as, split=split, rule=rule, path=path
+    )
     print_view(done, call.as_json, triaged(done.cases, done.path, screen()))
     return 0
 

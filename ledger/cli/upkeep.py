@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ledger import UsageError
 from ledger import options as o
 from ledger.cli import call as c
 from ledger.cli import output
@@ -99,26 +98,34 @@ def disclose(run: c.RunArgument, key: c.Key = None, *, call: c.Call) -> None:
 
 
 def init(
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: the current folder.")] = None,
-    branch: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Keep the ledger on this branch, apart from the code.")
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Keep it in this folder, among the code.")
     ] = None,
+    here: Annotated[bool, typer.Option("--here", help="Keep it in the current folder, among the code.")] = False,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The ledger's own branch. Default: ledger.")
+    ] = None,
+    successor: Annotated[
+        bool, typer.Option("--successor", help="Go on from a ledger whose keys are lost, under a new key.")
+    ] = False,
     key: c.Key = None,
     *,
     call: c.Call,
 ) -> None:
-    """Start a ledger in a git repository."""
+    """Start a ledger in a git repository, on a branch of its own."""
     from ledger import EXAMPLE_DRAFT, find_ledger, init
 
-    given = call.given_folder
-    if (given, folder, branch) == (None, None, None) and (above := find_ledger()) not in (None, Path.cwd()):
-        raise UsageError("ledger.exists", f"This folder belongs to the ledger in {above}. For another: `ledger init .`")
-    root = (given or Path()) / (folder or "")
-    made = init(root, key=key, branch=branch)
+    root = call.folder / (folder or "")
+    here = here or (folder is not None and branch is None and not successor)
+    made = init(root, key=key, branch=branch, here=here, successor=successor)
     there = "" if root.samefile(".") else f"in {root}, "
     draft = os.path.relpath((find_ledger(root) or root) / EXAMPLE_DRAFT, root)
-    lines = [
-        f"Ledger {made.sha256[:12]} is on the branch {branch}." if branch else f"Started ledger {made.sha256[:12]}.",
-        f"Next: {there}run `ledger scan --agent KIND`. To choose the files or say what is known, edit {draft}.",
-    ]
+    lines = [f"Started ledger {made.sha256[:12]}. Its commits go on this branch, and `git push` sends its findings."]
+    if made.branch:
+        lines = [f"Ledger {made.sha256[:12]} is on the branch {made.branch}. Only `ledger publish` sends its findings."]
+    if made.succeeds:
+        lines.append(f"It succeeds ledger {made.succeeds[:12]}, and keeps its cases. No old key vouches for it.")
+    lines.append(
+        f"Next: {there}run `ledger scan --agent KIND`. To choose the files or say what is known, edit {draft}."
+    )
     output.result(made, call.as_json, lines)

@@ -10,9 +10,10 @@ from ledger.core.format import layout, limits
 from ledger.core.format.corpus import printable, select
 from ledger.core.format.prior import CorpusFile, Manifest, Settings
 from ledger.store import checkout, corpus
+from ledger.store.secrets.credentials import Search
 
 # Pictures, fonts, sound and video. Any other file may be code, whatever its bytes look like.
-_MEDIA = frozenset(
+MEDIA = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".icns", ".ico", ".jpeg", ".jpg", ".png", ".psd", ".tif", ".tiff", ".webp"}
     | {".eot", ".otf", ".ttc", ".ttf", ".woff", ".woff2"}
     | {".aac", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav", ".avi", ".mkv", ".mov", ".mp4", ".webm"}
@@ -43,11 +44,11 @@ class PullRequest:
         base = code.fork_point(reference)
         return cls(code, base, code.touched(base), root, complete)
 
-    def manifest(self, scan: Scan, settings: Settings, read: Callable[[CorpusFile], bytes]) -> Manifest:
+    def manifest(self, scan: Scan, settings: Settings, read: Callable[[CorpusFile], bytes], search: Search) -> Manifest:
         """Keep the files that do differ, and add the diff. It shows only what a corpus of the base could have."""
         found, entries, hidden = scan(self.touched), self.code.entries(self.base), self.code.git.hidden_files()
         chosen = [path for path in select({*entries, *hidden}, settings) if path in self.touched]
-        reasons: dict[str, str] = {item.path: item.reason for item in found.not_covered}
+        reasons: dict[str, str] = {it.path: it.reason for it in found.not_covered if it.reason != "untracked"}
         reasons |= dict.fromkeys(self._in_other_ledgers(entries, settings), "in another ledger's folder")
         reasons |= {path: "outside the sparse checkout" for path in chosen if path in hidden}
         old = [path for path in chosen if path not in reasons and entries[path].regular]
@@ -57,6 +58,8 @@ class PullRequest:
             for path, data in zip(old, self.code.git.blobs([entries[path].id for path in old]), strict=True)
             if data is not None and not corpus.objection(path, data, named)
         }
+        for path, data in before.items():
+            search.see(path, data)
         after = {file.path: read(file) for file in found.files}
         for path in chosen:
             if path not in before and not os.path.lexists(self.code.git.folder / path):
@@ -64,7 +67,7 @@ class PullRequest:
         unexamined = [
             f"{printable(path)} ({reason})"
             for path, reason in sorted(reasons.items())
-            if (reason == "repository" or os.path.splitext(path)[1].lower() not in _MEDIA)
+            if (reason == "repository" or os.path.splitext(path)[1].lower() not in MEDIA)
             and not self.code.holds(path, entries.get(path))
         ]
         files = [file for file in found.files if before.get(file.path) != after[file.path]]

@@ -17,6 +17,7 @@ from ledger.core.protocols.versions import NEWEST_RULES
 from ledger.drafts.change import PullRequest, require_same_folder
 from ledger.drafts.draft import Draft, read_draft, read_source_manifest
 from ledger.store import corpus, files, support
+from ledger.store.secrets.credentials import Search
 
 # The largest corpus that presentation = "auto" puts into the prompt: about 70,000 tokens.
 AUTO_INLINE_BYTES = 256 * limits.KIB
@@ -42,7 +43,7 @@ def prepare(
     manifest: Path | None,
     *,
     root: Path | None,
-    top: Path | None,
+    search: Search | None = None,
     base: str | None = None,
     complete: bool = False,
     version: int = NEWEST_RULES,
@@ -52,7 +53,8 @@ def prepare(
     """`root` is the ledger's folder, if there is one; without it, `corpus` is taken from the draft's own folder.
 
     `version` is that of the rules and of the prompt, unless the draft names one. `agent` is one that is about to run,
-    to which a presentation of "auto" is fitted. `seen` is shown each file as it is read. `complete` refuses a change
+    to which the presentation is fitted. `seen` is shown each file as it is read, and `search` masks credentials.
+    `complete` refuses a change
     since `base` of which some code cannot be presented.
     """
     data = files.read_input(path, limits.DRAFT_BYTES, "draft")
@@ -63,9 +65,9 @@ def prepare(
         agents.check_spec(settings.agent, "inline" if draft.auto else settings.presentation)
     if base is not None and manifest:
         raise UsageError("usage", "--base and --manifest each choose the files. Give one of them.")
-    written = _folder(path, settings.corpus, folder, root)
+    written = corpus_folder(path, settings.corpus, folder, root)
     folder = Path(os.path.realpath(written))
-    if base is not None and complete and top:
+    if base is not None and complete and root and (top := corpus.repository(root)):
         require_same_folder(base, written, top)
     source = SourceManifest(sha256=draft.manifest_sha256, checked=False) if draft.manifest_sha256 else None
     listed = source_data = None
@@ -82,40 +84,49 @@ def prepare(
         settings = settings.model_copy(update={"verification": settings.verification or listed.verification})
 
     def read(file: CorpusFile) -> bytes:
-        content = inline.get(file.sha256) or files.read_or_none(folder / file.path)
-        if content is None or sha256(content) != file.sha256:
+        content = inline.get(file.sha256) or file.presented(files.read_or_none(folder / file.path))
+        if content is None:
             raise UsageError("corpus.changed", f"{file.path} changed while it was being read. Try again.")
         return content
 
     def note(entry: dict[str, Any], content: bytes) -> None:
         if b"\r" in content and b"\r\n" in content:  # the first test only saves time
             crlf.add(entry["path"])
+        finder.see(entry["path"], content)
         if seen:
             seen(entry, content)
 
+    finder = search or Search()
     crlf: set[str] = set()
     inline: dict[str, bytes] = {}
     only = [file.path for file in listed.files] if listed else None
-    scan = partial(corpus.scan, folder, settings, note, top=top, only=only)
+    scan = partial(corpus.scan, folder, settings, note, only=only)
     changed = (
         PullRequest.since(base, folder, root=root, complete=complete) if base is not None and folder.is_dir() else None
     )
-    found = changed.manifest(lambda among: scan(among=among), settings, read) if changed else scan()
-    if listed and (change := corpus.describe_change(Manifest(files=listed.files), found)):
+    # A scanner reads the whole tree, and is compared with what it reports on the base.
+    scanner = any(it and it.kind == "sarif" for it in (agent, settings.agent))
+    partly = changed and not scanner
+    found = changed.manifest(lambda among: scan(among=among), settings, read, finder) if changed and partly else scan()
+    if listed and (change := corpus.describe_change(Manifest(files=listed.files), found, folder)):
         raise UsageError("manifest.corpus_differs", f"{folder} is not the corpus that {manifest} lists ({change}).")
+    found = finder.masked(found, read)
     if not any(file.size for file in found.files):
         raise UsageError(
             "corpus.empty",
             f"The corpus {folder} holds no text to present (files not covered: {len(found.not_covered):,}). "
             "Check the path, `include`, `exclude` and git's ignore rules.",
         )
-    settings = _presented(settings, found, agent or settings.agent, auto=draft.auto)
+    if scanner:  # it may find credentials, so no file is stored before it has run
+        settings = settings.model_copy(update={"presentation": "workspace"})
+    else:
+        settings = _presented(settings, found, agent or settings.agent, auto=draft.auto)
     if settings.presentation == "inline":
         inline.update((file.sha256, read(file)) for file in found.files)
     elif version > 1:
         found = found.model_copy(update={"crlf": [file.path for file in found.files if file.path in crlf]})
     if version > 1:
-        found = support.added(found, folder, settings, root)
+        found = support.added(found, folder, settings, root, always=version > 2)
     frozen = Frozen(draft.conditions, settings, found, read, version, version)
     return Prepared(data, draft, folder, frozen, inline, source, source_data, changed.base if changed else None)
 
@@ -142,7 +153,7 @@ def _can_read(agent: AgentSpec | None) -> bool:
     return True
 
 
-def _folder(draft: Path, written: str | None, given: Path | None, root: Path | None) -> Path:
+def corpus_folder(draft: Path, written: str | None, given: Path | None, root: Path | None) -> Path:
     if given is not None:
         return given
     if not written or "\0" in written:

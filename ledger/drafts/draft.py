@@ -25,7 +25,7 @@ class DraftFile(Settings):
     editor_schema: str | None = Field(default=None, alias="$schema", description="For editors. It is ignored.")
     # A prior says which of the two "auto" came to.
     presentation: Literal["inline", "workspace", "auto"] = "inline"  # type: ignore[assignment]
-    rules: Literal[1, 2] | None = Field(default=None, description="The version of the rules. Left out, the newest.")
+    rules: Literal[1, 2, 3] | None = Field(default=None, description="The version of the rules. Left out, the newest.")
     known_conditions: list[Condition] = []
 
 

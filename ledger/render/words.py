@@ -56,7 +56,7 @@ STATUS_TEXT: Final = {
     "dismissed": "The operator, or a review that counts, holds that it is no fault. " + _LAPSES,
     "wont_fix": "The operator has decided to leave it as it is. " + _LAPSES,
     "fixed": "The operator says that it is fixed, or its failing command now passes. A report on later code undoes it.",
-    "gone": "The quoted code is no longer there. That does not show that the fault was fixed.",
+    "gone": "The quoted code has gone, or its scanner no longer reports it. That does not show a fix.",
 }
 UNTESTED: Final = "No trial or review. It is only the agent's claim."
 LOST_REVIEW: Final = "A review of this run is damaged or gone, so its verdict is not shown. It may refute a finding."

@@ -139,7 +139,15 @@ def _public(spec: AgentSpec, frozen: AgentSpec | None, masker: Masker) -> AgentS
 
 def prepare(attempt: Attempt, prior: OpenPrior, corpus: Path | None) -> AgentInputs | Failure:
     repo = attempt.writer.repo
-    return attempt.refusal or agent_inputs.lay_out(repo, prior, attempt.spool, copies.folder_of(repo, prior, corpus))
+    folder, scanner = (
+        copies.folder_of(repo, prior, corpus),
+        bool(attempt.start.agent and attempt.start.agent.kind == "sarif"),
+    )
+    inputs = attempt.refusal or agent_inputs.lay_out(repo, prior, attempt.spool, folder, scanner=scanner)
+    if scanner and isinstance(inputs, AgentInputs):
+        own = copies.FrozenCode(prior.frozen, copies.folder_of(repo, prior))
+        agent_inputs.lend_packages(own.checkout, inputs.prompt_file.parent)
+    return inputs
 
 
 def own_failure(error: Exception) -> Failure:
@@ -152,25 +160,35 @@ def named_sessions(ids: Sequence[str], source: str, masker: Masker) -> list[Sess
     return [receipts.session(id, source, masker) for id in dict.fromkeys(ids)]
 
 
-def _isolation(writer: Writer, inputs: AgentInputs) -> base.Confinement:
-    places = [repo for repo in (writer.repo, writer.repo.checkout) if repo]
+def confinement(writer: Writer, writable: list[Path]) -> base.Confinement:
+    repos = [repo for repo in (writer.repo, writer.repo.checkout) if repo]
     paths = [
         *signing_key.ways_to_sign(writer.key),
         *(Path(os.path.expanduser(it)).absolute() for it in ("~/.ssh", "~/.gnupg")),
     ]
     return base.Confinement(
-        hidden=[*paths, signing_key.default_path().parent, Vault("").folder, *(place.state for place in places)],
-        read_only=[folder for repo in places for folder in (repo.top, repo.git_dir)],
-        writable=[inputs.session_file],
+        hidden=[*paths, signing_key.default_path().parent, Vault("").folder, *(place.state for place in repos)],
+        read_only=[folder for repo in repos for folder in (repo.top, repo.git_dir)],
+        writable=writable,
+    )
+
+
+def hidden(writer: Writer) -> list[Path]:
+    keys = signing_key.means_to_sign(writer.key, writer.signer.public_key)
+    return [*keys, Vault("").folder, writer.repo.state / "withheld"]
+
+
+def environment(copy: Path | None) -> dict[str, str]:
+    """Return ours, without the ways to sign. `copy` is where the program starts, if that is a copy of the corpus."""
+    # Under a git hook, git's own variables would lead it from the copy back to the user's repository.
+    left_out = (loading.KEY_VARIABLE, loading.PASSPHRASE_VARIABLE, *(git.INHERITED if copy else ()))
+    return {name: value for name, value in os.environ.items() if name not in left_out} | (
+        {"PWD": str(copy)} if copy else {}
     )
 
 
 def _launch(attempt: Attempt, plan: AgentPlan, launch: Launch, inputs: AgentInputs, prompt: bytes) -> base.Ending:
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in (loading.KEY_VARIABLE, loading.PASSPHRASE_VARIABLE)
-    }
+    env = environment(inputs.corpus_dir if plan.in_corpus else None)
     env.update(
         LEDGER_RUN_ID=attempt.start.run,
         LEDGER_PROMPT_FILE=str(inputs.prompt_file),
@@ -178,11 +196,6 @@ def _launch(attempt: Attempt, plan: AgentPlan, launch: Launch, inputs: AgentInpu
         LEDGER_CORPUS_DIR=str(inputs.corpus_dir),
         LEDGER_SESSION_FILE=str(inputs.session_file),
     )
-    if plan.in_corpus:
-        # Under a git hook, these would lead git in the copy back to the user's repository.
-        env = {name: value for name, value in env.items() if name not in git.INHERITED} | {
-            "PWD": str(inputs.corpus_dir)
-        }
     limit = limits.TRACE_BYTES if has_trace(plan) else attempt.prior.frozen.settings.limits.answer_bytes
     try:
         with attempt.spool.capture(limit) as capture:
@@ -199,7 +212,9 @@ def _launch(attempt: Attempt, plan: AgentPlan, launch: Launch, inputs: AgentInpu
                 output=capture.output,
                 stderr=capture.stderr,
                 presentation=attempt.prior.frozen.settings.presentation,
-                isolation=_isolation(attempt.writer, inputs) if launch.options.isolate else None,
+                hidden=hidden(attempt.writer) if agents.of(launch.spec).local else (),
+                exposed=attempt.note_exposure,
+                isolation=confinement(attempt.writer, [inputs.session_file]) if launch.options.isolate else None,
             )
             ending = agents.of(job.spec).launch(job)
     except Overflow as overflow:

@@ -1,25 +1,27 @@
 """What an agent is handed: the prompt, the answer's schema and a throw-away copy of the frozen corpus."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from ledger.core.errors import UsageError
-from ledger.core.format.base import sha256
+from ledger.core.format.patterns import joined
 from ledger.core.format.prior import CorpusFile, Frozen, Unavailable
 from ledger.core.format.receipt import Failure
 from ledger.core.protocols.rules.schema import schema_of
-from ledger.store import corpus, files
+from ledger.store import copies, corpus, files
 from ledger.store.records import OpenPrior
 from ledger.store.repository import Repository
 from ledger.store.spool import Spool
 
 Read = Callable[[CorpusFile], bytes]
+_SETTINGS = r"(?:^|/)\.[^/]+$|\.(?:toml|cfg|ini|jsonc?|ya?ml|xml|mod|sum|work|properties|config\.[cm]?[jt]s)$"
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,20 @@ class AgentInputs:
     schema: dict[str, Any]
 
 
-def lay_out(repo: Repository, prior: OpenPrior, spool: Spool, folder: Path | None) -> AgentInputs | Failure:
-    """Compare the corpus with the prior while copying it, or return why the run must be refused."""
+def lay_out(
+    repo: Repository, prior: OpenPrior, spool: Spool, folder: Path | None, *, scanner: bool = False
+) -> AgentInputs | Failure:
+    """Compare the corpus with the prior while copying it, or return why the run must be refused.
+
+    A `scanner` gets the files with their credentials, those that no model can be shown, and the project's settings.
+    """
     scratch = spool.scratch
     assert scratch is not None
     schema = schema_of(prior.frozen)
-    inputs = AgentInputs(
-        scratch / "prompt.txt", scratch / "schema.json", scratch / "corpus", spool.folder / "sessions", schema
-    )
+    copy = scratch / "corpus" / (prior.frozen.layout.corpus if scanner else "")
+    inputs = AgentInputs(scratch / "prompt.txt", scratch / "schema.json", copy, spool.folder / "sessions", schema)
     scratch.mkdir(mode=0o700)
-    inputs.corpus_dir.mkdir()
+    copy.mkdir(parents=True)
     files.write(inputs.prompt_file, prior.prompt)
     files.write(inputs.schema_file, json.dumps(schema, indent=2).encode())
     files.write(inputs.session_file, b"")
@@ -50,25 +56,50 @@ def lay_out(repo: Repository, prior: OpenPrior, spool: Spool, folder: Path | Non
 
         def keep(entry: dict[str, Any], data: bytes) -> None:
             if file := frozen.files.get(entry["path"]):
-                corpus.write_copy(inputs.corpus_dir, file.path, data, file.executable)
+                given = file.presented(data) if file.masked and not scanner else data
+                corpus.write_copy(copy, file.path, given or b"", file.executable)
                 snapshot.write(data)
 
         refusal = compare(repo, prior, folder, keep)
+    if scanner and not refusal:
+        refusal = _add_rest(copies.FrozenCode(frozen, folder, prior.whole.source, repo.code.git), scratch)
     return refusal or inputs
+
+
+def _add_rest(code: copies.FrozenCode, scratch: Path) -> Failure | None:
+    """Other code that the draft leaves out stays out, or the scanner would report on it."""
+    manifest, inner = code.frozen.manifest, code.frozen.layout.corpus
+    unseen = {joined(inner, item.path) for item in manifest.not_covered if item.reason != "untracked"}
+    rest = [it for it in manifest.support if not it.link and (it.path in unseen or re.search(_SETTINGS, it.path))]
+    try:
+        found = replace(
+            code, frozen=replace(code.frozen, manifest=manifest.model_copy(update={"files": [], "support": rest}))
+        ).load()
+    except UsageError as error:
+        return Failure(code="corpus.changed", message=error.message, party="operator")
+    for path, file in found.items():
+        corpus.write_copy(scratch / "corpus", path, file.data, file.executable)
+    return None
+
+
+def lend_packages(checkout: Path | None, scratch: Path) -> None:
+    """A scanner's settings may load plug-ins. Node.js looks for them above the copy, where they are not scanned."""
+    if checkout and (checkout / "node_modules").is_dir():
+        (scratch / "node_modules").symlink_to(checkout / "node_modules")
 
 
 def compare(repo: Repository, prior: OpenPrior, folder: Path | None, keep: corpus.Keep) -> Failure | None:
     """Read the corpus into `keep`, and return why it is not the frozen one."""
-    return _from_folder(repo, prior, folder, keep) if folder else _from_ledger(prior.frozen, keep)
+    return _from_folder(prior, folder, keep) if folder else _from_ledger(prior.frozen, keep)
 
 
-def _from_folder(repo: Repository, prior: OpenPrior, folder: Path, keep: corpus.Keep) -> Failure | None:
+def _from_folder(prior: OpenPrior, folder: Path, keep: corpus.Keep) -> Failure | None:
     frozen, source = prior.frozen, prior.whole.source_manifest
     only = list(frozen.files) if source and source.checked else None
-    among = frozen.files if prior.whole.base else None
+    among = frozen.files if frozen.manifest.diff else None
     try:
-        found = corpus.scan(folder, frozen.settings, keep, top=repo.code.top, only=only, among=among)
-        change = corpus.describe_change(frozen.manifest, found)
+        found = corpus.scan(folder, frozen.settings, keep, only=only, among=among, also=frozen.files)
+        change = corpus.describe_change(frozen.manifest, found, folder)
     except UsageError as error:
         change = error.message
     if change is None:
@@ -88,8 +119,8 @@ def _from_ledger(frozen: Frozen, keep: corpus.Keep) -> Failure | None:
     return None
 
 
-def frozen_reader(spool: Spool, frozen: Frozen, elsewhere: Read) -> Read:
-    """Read frozen bytes from the run's snapshot."""
+def originals(spool: Spool, frozen: Frozen, elsewhere: Read) -> Read:
+    """Read the files, with their credentials, from the run's snapshot."""
 
     @cache
     def offsets() -> dict[str, int]:
@@ -100,7 +131,7 @@ def frozen_reader(spool: Spool, frozen: Frozen, elsewhere: Read) -> Read:
     def read(file: CorpusFile) -> bytes:
         with suppress(FileNotFoundError), open(spool.folder / "corpus", "rb") as snapshot:
             snapshot.seek(offsets()[file.path])
-            if sha256(data := snapshot.read(file.size)) == file.sha256:
+            if file.presented(data := snapshot.read(file.size)) is not None:
                 return data
         return elsewhere(file)
 

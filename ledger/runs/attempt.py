@@ -18,6 +18,7 @@ from ledger.core.format.records import Kind, Receipt, Start
 from ledger.core.format.runtime import AgentPlan
 from ledger.core.format.study import Slot
 from ledger.core.format.trial import TrialPlan
+from ledger.core.protocols.conclusion import with_results
 from ledger.core.protocols.versions import NEWEST_GAPS
 from ledger.options import Remote, Witnesses
 from ledger.runs import agent_inputs, priors, receipts
@@ -208,6 +209,16 @@ class Attempt:
         fingerprints = (self.spool.load("secrets.json") or state).get("secrets", ())
         return self.writer.masker(folders, fingerprints=fingerprints, prior=self.prior)
 
+    def note_exposure(self) -> None:
+        """Call it before a program is launched that can read the key. Whoever writes the receipt then says so."""
+        if not self.key_exposed:
+            log.warning("The signing key cannot be hidden from the agent on this system. The receipt will say so.")
+            self.spool.put("exposed", b"1")
+
+    @property
+    def key_exposed(self) -> bool:
+        return self.spool.read("exposed") is not None
+
     def save_ending(self, stop: Failure | None, **execution: int | str | None) -> None:
         self.spool.save("ended.json", {"stop": stop and stop.to_json(), "execution": execution})
 
@@ -219,20 +230,25 @@ class Attempt:
         finally:
             self.spool.release()
 
+    @cached_property
+    def _original(self) -> agent_inputs.Read:
+        repo = self.writer.repo
+        elsewhere = copies.originals(repo, self.prior, copies.folder_of(repo, self.prior))
+        return agent_inputs.originals(self.spool, self.prior.frozen, elsewhere)
+
     def frozen(self) -> Frozen:
         """Return the prior's content, with its files as they were when the run began."""
-        repo = self.writer.repo
-        elsewhere = copies.reader(repo, self.prior, copies.folder_of(repo, self.prior))
-        return replace(self.prior.frozen, read=agent_inputs.frozen_reader(self.spool, self.prior.frozen, elsewhere))
+        return replace(self.prior.frozen, read=lambda file: file.presented(self._original(file)) or b"")
 
     def conclude(self, ending: Mapping[str, Any] | None = None, *, keep_spool: bool = False) -> RunResult:
         """Write the receipt for the spooled ending, or for `ending`. The caller releases the spool."""
         ending = ending or self.spool.load("ended.json") or {}
         stop = Failure.model_validate(ending["stop"]) if ending["stop"] else None
-        execution = Execution(stopped=stop is not None, **ending["execution"])
+        execution = Execution(stopped=stop is not None, key_exposed=self.key_exposed, **ending["execution"])
         frozen = self.frozen()
         try:
-            fields = receipts.build(self.prior.whole, frozen, self.start, self.spool, self.masker, execution, stop)
+            kept = receipts.Kept(self.masker, frozen, self._original, masks=self.prior.whole.format > 2)
+            fields = receipts.build(self.prior.whole, self.start, self.spool, kept, execution, stop)
             return self._close(fields, keep_spool)
         except Exception as error:
             # Trying again would end the same way, so the run is recorded as failed, with the answer unjudged.
@@ -266,7 +282,7 @@ class Attempt:
             **dict.fromkeys(("failure", "response_sha256", "runtime", "trial")),
             **{name: [] for name in ("unwrapped", "violations", "findings", "not_retained")},
         }
-        state, aside = self.spool.state, fields.pop("withheld", Material())
+        state, aside, results = self.spool.state, fields.pop("withheld", Material()), fields.pop("derived", None)
         with writer.journal.locked():
             new = writer.sign(Receipt, parents=[self.start_sha256], sealed=self.prior.sealed, **defaults | fields)
             if aside.files:
@@ -282,8 +298,11 @@ class Attempt:
             finally:
                 self.spool.release()
         published = self._publish_receipt(new, commit, followed=bool(state and state["remote"]))
+        record = with_results(new.record, None, None, None)
+        if results and not self.prior.sealed:
+            record = record.model_copy(update={"findings": results})
         return RunResult(
-            start.run, new.record.outcome, new.sha256, new.path, commit, published, new.record, sorted(aside.variables)
+            start.run, record.outcome, new.sha256, new.path, commit, published, record, sorted(aside.variables)
         )
 
     def _set_aside(self, material: Material, receipt: str) -> None:

@@ -17,9 +17,10 @@ from ledger.options import StrPath, raw_answer
 from ledger.runs.hints import Hints
 from ledger.runs.results import CheckResult
 from ledger.store import copies
-from ledger.store.locate import find_root
+from ledger.store.locate import find
 from ledger.store.records import RecordStore
 from ledger.store.repository import Repository, existing_folder
+from ledger.store.secrets.credentials import Credentials, shaped
 
 
 def check(
@@ -37,7 +38,8 @@ def check(
 
 def judge(raw: bytes, frozen: Frozen) -> CheckResult:
     try:
-        judged = rules_judge.judge(raw, frozen, Hints(frozen))
+        masked = Credentials(shaped(raw)).mask(raw) if frozen.rules > 2 else raw  # as a run would record it
+        judged = rules_judge.judge(masked, frozen, Hints(frozen))
     except Unavailable as error:
         message = f"The frozen bytes of {error.args[0]} are not at hand. Give their folder with --corpus."
         raise UsageError("corpus.unavailable", message) from None
@@ -49,16 +51,15 @@ def judge(raw: bytes, frozen: Frozen) -> CheckResult:
 
 def _content(reference: str, corpus_path: StrPath | None, manifest_path: StrPath | None, folder: Path) -> Frozen:
     exists = os.path.exists(reference)
-    root = find_root(folder) or (find_root(Path(reference).resolve().parent) if exists else None)
-    corpus, manifest = (None if it is None else copies.given(root, it) for it in (corpus_path, manifest_path))
-    draft = copies.given(root, reference)
+    home = find(folder) or (find(Path(reference).resolve().parent) if exists else None)
+    root, start = home or (None, None)
+    corpus, manifest = (None if it is None else copies.given(start, it) for it in (corpus_path, manifest_path))
+    draft = copies.draft(home, reference) if home else Path(reference)
     repo = None
     with suppress(LedgerError):  # neither git nor a repository is needed
-        repo = Repository.of(root or folder)
+        repo = home.repository() if home else Repository.of(folder)
     if os.path.exists(draft) and not os.path.isdir(draft) and not os.path.exists(f"{draft}{layout.SIGNATURE}"):
-        code = repo.code if repo else None
-        start = code.root if code and root else root
-        return content.prepare(draft, corpus, manifest, root=start, top=code.top if code else None).frozen
+        return content.prepare(draft, corpus, manifest, root=start).frozen
     if not os.path.exists(draft) and draft.suffix.lower() in (".toml", ".json"):
         raise UsageError("prior.unknown", f"There is no draft {reference}. Check the path, or name a frozen prior.")
     if root is None:

@@ -7,6 +7,7 @@ from ledger.core.errors import UsageError
 from ledger.core.format import layout
 from ledger.core.format.receipt import Finding
 from ledger.core.format.records import Receipt
+from ledger.core.protocols.conclusion import with_results
 from ledger.core.protocols.trials.plan import Trial, attachment_name
 from ledger.core.verify.trials import EvidenceReader
 from ledger.store import naming
@@ -26,6 +27,11 @@ def receipt_of(writer: Writer, reference: str) -> Signed[Receipt]:
     if len(found) > 1:
         raise UsageError("run.conflict", f"Run {start.run} has several receipts, so its findings are in doubt.")
     return found[0]
+
+
+def listed(item: Signed[Receipt]) -> Receipt:
+    """Return a receipt with the ids of its findings, which even a sealed one gives."""
+    return with_results(item.record, None, None, None)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from ledger.core.format.receipt import Failure, Party, Session
 from ledger.core.format.trial import MEMORY_MIB, Isolation
 from ledger.core.protocols.trials import junit
 from ledger.core.protocols.trials.tasks import Exit, File, Task
+from ledger.store.secrets.credentials import Credentials
 
 KEPT_OUTPUT: Final = 1 * limits.MIB
 ENDLESS_OUTPUT: Final = 64 * limits.MIB
@@ -52,10 +53,25 @@ class SandboxSettings:
 class Sandbox(ABC):
     """Serves one trial. `sessions` and `trace` fill as it goes, and stay readable after a failure."""
 
+    local = False
+
     def __init__(self, options: SandboxSettings) -> None:
         self.options = options
         self.sessions: list[Session] = []
         self.trace = bytearray()
+
+    def given(
+        self, files: Mapping[str, File], tasks: Sequence[Task], credentials: Credentials
+    ) -> tuple[Mapping[str, File], Sequence[Task]]:
+        """Code that runs on this machine has its credentials, which its tests may need. None is sent to another."""
+
+        def changed(found: Mapping[str, File]) -> dict[str, File]:
+            change = credentials.restore if self.local else credentials.mask
+            return {path: replace(file, data=change(file.data)) for path, file in found.items()}
+
+        if not credentials.secrets:
+            return files, tasks
+        return (files if self.local else changed(files)), [replace(it, overlay=changed(it.overlay)) for it in tasks]
 
     @abstractmethod
     def check(self) -> Isolation:

@@ -30,6 +30,8 @@ _OTHERS = "Or choose --sandbox daytona, --sandbox trueforge, or --sandbox none, 
 
 
 class Bubblewrap(Sandbox):
+    local = True
+
     def check(self) -> Isolation:
         if sys.platform != "linux":
             raise unavailable(f"The default sandbox, bubblewrap, needs Linux. {_OTHERS}")

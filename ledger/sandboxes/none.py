@@ -12,6 +12,8 @@ from ledger.sandboxes.base import Sandbox, staged, unavailable
 
 
 class Unconfined(Sandbox):
+    local = True
+
     def check(self) -> Isolation:
         if os.name != "posix":
             raise unavailable("Commands run only on Linux and macOS. Use --sandbox daytona or --sandbox trueforge.")

@@ -5,31 +5,29 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ledger.cases.casebook import Casebook
-from ledger.cases.code_versions import CodeVersion
-from ledger.cases.quotes import Tokens, shared_lines
-from ledger.cases.tracking import RENAMED
 from ledger.core.errors import UsageError, suggestion
-from ledger.core.format import corpus, layout, limits
+from ledger.core.format import corpus, layout, limits, strictjson
 from ledger.core.format.base import sha256
 from ledger.core.format.corpus import PART_BYTES, encode_manifest, split_manifest
-from ledger.core.format.prior import Frozen, Remap, Site, Source, Unavailable
+from ledger.core.format.prior import Frozen, KnownCases, Remap, Site, Source
 from ledger.core.format.records import Prior, ancestry
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.protocols.lineage import check_lineage, places
 from ledger.core.protocols.prompt import build, check_framing
+from ledger.core.protocols.versions import PROMPTS
 from ledger.core.quoting import shown
 from ledger.core.verify.tree import blob_id
-from ledger.drafts import content as draft_content
+from ledger.drafts import content
 from ledger.options import FreezeOptions, Setup
 from ledger.runs import priors
 from ledger.runs.results import FreezeResult
+from ledger.scan.knowledge import Placement, reported_credentials
 from ledger.store import copies
 from ledger.store.checkout import Checkout
 from ledger.store.corpus import named as named_paths
@@ -37,19 +35,49 @@ from ledger.store.journal import Change
 from ledger.store.reading import open_reading
 from ledger.store.records import Signed, newest, prior_name
 from ledger.store.repository import Repository
+from ledger.store.secrets.credentials import Search
 from ledger.store.secrets.masking import Masker
 from ledger.store.writer import New, Writer
+from ledger.wording import some
 
 log = logging.getLogger("ledger")
 
 # Anyone can build a prompt again, so it is stored only as a convenience, and only while it is small.
 _STORED_PROMPT_BYTES = 16 * limits.KIB
+_ADVICE = {"secret": " To present one, name it in `include`.", "untracked": " To cover one, `git add` it."}
+
+
+class AtBase(NamedTuple):
+    """A copy of the corpus as a pull request's base has it. It is recorded as if it lay in the `corpus` folder."""
+
+    folder: Path
+    corpus: str | None
+    ref: str | None
 
 
 def freeze(
-    writer: Writer, draft: Path, options: FreezeOptions, *, complete: bool = False, scanning: AgentSpec | None = None
+    writer: Writer,
+    draft: Path,
+    options: FreezeOptions,
+    *,
+    complete: bool = False,
+    scanning: AgentSpec | None = None,
+    at: AtBase | None = None,
 ) -> FreezeResult:
-    """`scanning` is the agent of a scan, for which a workspace prior also stores the files that hold its cases."""
+    """`scanning` is the agent of a scan, whose prior also tells of known cases, and stores the files that hold them."""
+    with open_reading(writer.repo.home) as (_, reading):
+        return _freeze(writer, Casebook.of_ledger(reading), draft, options, complete, scanning, at)
+
+
+def _freeze(
+    writer: Writer,
+    book: Casebook,
+    draft: Path,
+    options: FreezeOptions,
+    complete: bool,
+    scanning: AgentSpec | None,
+    at: AtBase | None,
+) -> FreezeResult:
     repo, sealed = writer.repo, options.sealed
     name = prior_name(draft.stem)
     if not name.strip() or not name.isprintable():
@@ -60,23 +88,28 @@ def freeze(
     def seen(entry: dict[str, Any], data: bytes) -> None:
         blobs[blob_id(data, repo.algorithm)] = (entry["sha256"],)
 
-    code = repo.code
+    code, named = repo.code, (value.encode() for _, value in writer.secrets())
     prepare = partial(
-        draft_content.prepare,
+        content.prepare,
         draft,
-        options.corpus,
+        at.folder if at else options.corpus,
         options.manifest,
         root=code.root,
-        top=code.top,
         agent=scanning,
         seen=seen,
+        search=Search(named, reported_credentials(book), book.reading.withdrawn.files),
     )
     prepared = prepare(base=options.base, complete=complete)
     if options.base is None:
         prepared = _as_frozen_before(newest(writer.store.priors(name)), prepared, prepare, sealed)
     written = None if options.corpus else prepared.draft.settings.corpus
-    settings = prepared.frozen.settings.model_copy(update={"corpus": copies.to_record(repo, prepared.folder, written)})
-    frozen = replace(prepared.frozen, settings=settings)
+    recorded = at.corpus if at else copies.to_record(repo, prepared.folder, written)
+    settings = prepared.frozen.settings.model_copy(update={"corpus": recorded})
+    frozen, by_model = replace(prepared.frozen, settings=settings), bool(scanning and scanning.kind != "sarif")
+    placement = placed(book, prepared.folder, name, recorded, options.base, at)
+    if by_model and settings.known_cases and PROMPTS[frozen.prompt_builder].shows_cases:
+        cases = placement.known_cases(frozen)
+        frozen = replace(frozen, cases=cases, case_ids=[case.id for case in cases])
     check_framing(frozen)
     if any(condition.probe for condition in frozen.conditions):
         from ledger.store.copies import FrozenCode
@@ -90,9 +123,11 @@ def freeze(
     if parts:
         stored.update((sha256(part), part) for part in parts)
     else:
-        small = {layout.PROMPT: prompt} if len(prompt) <= _STORED_PROMPT_BYTES else {}
+        small = {layout.PROMPT: prompt} if len(prompt) <= _STORED_PROMPT_BYTES and not frozen.cases else {}
         evidence = {layout.MANIFEST: listing, **small, **evidence}
-    content: dict[str, Any] = {
+    if frozen.cases:
+        evidence[layout.CASES] = strictjson.dumps(KnownCases(cases=list(frozen.cases)).to_json())
+    fields: dict[str, Any] = {
         "rules": frozen.rules,
         "prompt_builder": frozen.prompt_builder,
         "draft_sha256": sha256(prepared.data),
@@ -108,30 +143,37 @@ def freeze(
         versions = priors.versions(writer, name)
         tips = newest(versions)
         peers = [it for it in versions if it.record.base == prepared.base] if prepared.base else tips[: len(tips) == 1]
-        item = next((it for it in peers if bool(it.record.sealed) == sealed and _says(writer, it, content)), None)
+        same = [it for it in peers if bool(it.record.sealed) == sealed and _says(writer, it, fields)]
+        source = cache(partial(_source, writer, prepared, placement, blobs))
+        item = next((it for it in reversed(same) if _still_stands(it, placement, source, bool(scanning))), None)
         created = item is None
         if item is None:
             _require_revealed(writer, tips, sealed)
             before = [] if prepared.base else tips
-            content.update(_succession(writer, frozen, before, options.remap, sites=not prepared.base))
-            content.update(name=name, source=_source(writer, prepared, blobs), manifest_parts=[*map(sha256, parts)])
-            if scanning and tips and not sealed and settings.presentation == "workspace":
+            fields.update(_succession(writer, frozen, before, options.remap, sites=not prepared.base))
+            fields.update(
+                name=name, source=source(), known_cases=list(frozen.case_ids), manifest_parts=[*map(sha256, parts)]
+            )
+            if by_model and not sealed and settings.presentation == "workspace":
                 holds_secret = writer.masker().secret_names
-                followed = followed_files(repo.root, name, frozen)
+                followed = placement.followed_files(frozen)
                 stored.update((id, data) for id, data in followed.items() if not holds_secret(data))
             # A sealed prior may be revealed without its predecessors, so it brings all that it needs.
             kept = set() if sealed else _stored_by(writer, versions, before)
             fresh = {id: data for id, data in stored.items() if id not in kept}
-            item = new = writer.sign(Prior, evidence=evidence, corpus=fresh, sealed=sealed, **content)
-            copies.remember(repo, new.sha256, settings, prepared.folder)
+            item = new = writer.sign(Prior, evidence=evidence, corpus=fresh, sealed=sealed, **fields)
+            if not at:
+                copies.remember(repo, new.sha256, settings, prepared.folder)
             files = _draft_to_commit(repo, draft, new) | new.files
             commit = writer.commit(Change(f"Freeze the prior {name}", files, base=repo.head()))
         else:
-            copies.remember(repo, item.sha256, settings, prepared.folder)
+            if not at:
+                copies.remember(repo, item.sha256, settings, prepared.folder)
             commit = priors.commit_of(repo, item, repo.head()) or priors.commit_late(writer, item)
-    if not sealed:
+    if not (sealed or at):
         _advise_on_draft(repo, draft)
-    _advise(writer, prepared, sealed)
+    if not at:
+        _advise(writer, prepared, sealed, scanner=bool(scanning) and not by_model)
     if options.timestamp is not None:
         from ledger.runs import stamp
 
@@ -142,10 +184,10 @@ def freeze(
 
 def _as_frozen_before(
     tips: list[Signed[Prior]],
-    prepared: draft_content.Prepared,
-    prepare: Callable[..., draft_content.Prepared],
+    prepared: content.Prepared,
+    prepare: Callable[..., content.Prepared],
     sealed: bool,
-) -> draft_content.Prepared:
+) -> content.Prepared:
     """Keep to older rules while neither the draft nor the code has changed, so that an upgrade makes no new prior."""
     if len(tips) != 1 or (old := tips[0].record).rules >= prepared.frozen.rules:
         return prepared
@@ -155,12 +197,12 @@ def _as_frozen_before(
     return before if sha256(corpus.encode_manifest(before.frozen.manifest)) == old.corpus_sha256 else prepared
 
 
-def _says(writer: Writer, item: Signed[Prior], content: dict[str, Any]) -> bool:
+def _says(writer: Writer, item: Signed[Prior], fields: dict[str, Any]) -> bool:
     """The hashes are public, so a sealed prior is opened only if they agree."""
-    if item.record.corpus_sha256 != content["corpus_sha256"]:
+    if item.record.corpus_sha256 != fields["corpus_sha256"]:
         return False
     whole = writer.store.whole(item)
-    return all(getattr(whole, key) == value for key, value in content.items())
+    return all(getattr(whole, key) == value for key, value in fields.items())
 
 
 def _succession(
@@ -175,15 +217,46 @@ def _succession(
     return {"predecessors": sorted(known), "remaps": remaps}
 
 
-def _source(writer: Writer, prepared: draft_content.Prepared, blobs: dict[str, tuple[str, ...]]) -> Source | None:
-    if (code := Checkout.around(prepared.folder)) is None:
+def placed(
+    book: Casebook, folder: Path, name: str, corpus: str | None, base: str | None, at: AtBase | None
+) -> Placement:
+    if (code := Checkout.around(folder)) is None:
+        return Placement(book, None, name, corpus, None)
+    into = (code.fork_point(base), code.branch_named(base)) if base is not None else (None, None)
+    return Placement(book, code, name, corpus, at.ref if at else code.ref(), *into)
+
+
+def _still_stands(
+    item: Signed[Prior], placement: Placement, source: Callable[[], Source | None], scanning: bool
+) -> bool:
+    """A prior with the same content is used again only if it is the nearest version of the code that is here."""
+    version = placement.book.versions.get(item.sha256)
+    if version is None or version.prior.sealed or not (version.knows_ancestors and placement.head):
+        return True
+    if version not in placement.head.earlier or any(it.commit != version.commit for it in placement.nearest):
+        return False
+    now = source() if scanning else None
+    return now is None or ((version.clean or now.differs) and version.main_line >= now.main_line)
+
+
+def _source(
+    writer: Writer, prepared: content.Prepared, placement: Placement, blobs: dict[str, tuple[str, ...]]
+) -> Source | None:
+    if (code := placement.code) is None:
         return None
-    frozen = prepared.frozen
-    source = code.source(frozen.manifest, frozen.settings, blobs, whole=not (prepared.base or prepared.source_data))
-    if code.head == writer.repo.head():
-        source = source.model_copy(update={"code_commit": code.before(writer.repo.folders)})
-    secret = source.origin and writer.masker().secret_names(source.origin.encode())
-    return source.model_copy(update={"origin": None}) if secret else source
+    frozen, fields = prepared.frozen, placement.source_fields()
+    source = code.source(
+        frozen.manifest, frozen.settings, blobs, whole=not (frozen.manifest.diff or prepared.source_data)
+    )
+    if writer.repo.checkout is None and code.git.common_dir().resolve() == writer.repo.common_dir:
+        fields["code_commit"] = code.before(writer.repo.folders)
+    masker = writer.masker()
+    hidden = {
+        name: None
+        for name, it in (("origin", source.origin), ("ref", placement.ref))
+        if it and masker.secret_names(it.encode())
+    }
+    return source.model_copy(update=fields | hidden)
 
 
 def _stored_by(writer: Writer, versions: list[Signed[Prior]], tips: list[Signed[Prior]]) -> set[str]:
@@ -200,7 +273,7 @@ def _in_priors(repo: Repository, draft: Path) -> str | None:
     path = Path(os.path.relpath(draft.parent.resolve() / draft.name, repo.root)).as_posix()
     if not layout.is_draft(path) or draft.is_symlink():
         return None
-    return None if repo.git.ignores(repo.prefix + path) else path
+    return None if repo.checkout is None and repo.git.ignores(repo.prefix + path) else path
 
 
 def _draft_to_commit(repo: Repository, draft: Path, new: New[Prior]) -> dict[str, bytes]:
@@ -226,7 +299,7 @@ def _require_draft(root: Path, draft: Path) -> None:
                 raise UsageError("file.unreadable", f"{draft} is not a draft file. Did you mean {path}?")
 
 
-def _public_inputs(masker: Masker, draft: Path, prepared: draft_content.Prepared) -> dict[str, bytes]:
+def _public_inputs(masker: Masker, draft: Path, prepared: content.Prepared) -> dict[str, bytes]:
     """Refuse to publish a secret of this environment, and return the input files that can be kept."""
     frozen = prepared.frozen
     named = named_paths(frozen.settings.include)
@@ -279,12 +352,15 @@ def _remap(text: str, predecessors: list[str]) -> Remap:
     raise UsageError("prior.remap", f"--remap {text}: write HASH:OLD=NEW, with HASH one of the predecessors ({known}).")
 
 
-def _advise(writer: Writer, prepared: draft_content.Prepared, sealed: bool) -> None:
+def _advise(writer: Writer, prepared: content.Prepared, sealed: bool, *, scanner: bool) -> None:
     repo, manifest = writer.repo.code, prepared.frozen.manifest
     for reason, count in Counter(item.reason for item in manifest.not_covered).items():
         first = next(item.path for item in manifest.not_covered if item.reason == reason)
-        advice = " To present one, name it in `include`." if reason == "secret" else ""
-        log.warning("Not covered (%s): %s%s.%s", reason, first, f" and {count - 1} more" if count > 1 else "", advice)
+        if not (scanner and reason in ("binary", "not_utf8", "secret")):  # which it is given all the same
+            more = f" and {count - 1} more" if count > 1 else ""
+            log.warning("Not covered (%s): %s%s.%s", reason, first, more, _ADVICE.get(reason, ""))
+    if masked := [file.path for file in manifest.files if file.masked]:
+        log.warning("What looks like a credential is masked in %s.", some(masked, 3))
     if prepared.source and not prepared.source.checked:
         log.warning("The draft names a corpus manifest that was not checked. Give it with --manifest.")
     if sealed and prepared.folder.is_relative_to(repo.top):
@@ -312,26 +388,3 @@ def check_sites(frozen: Frozen, inherited: Iterable[Site]) -> None:
             if site.exact_bytes.encode() not in frozen.read(file):
                 message = f"{what} quotes {shown(site.exact_bytes)}, which does not occur in {shown(site.path)}."
                 raise UsageError("draft.site_absent", f"{message} Copy the text byte for byte.")
-
-
-def followed_files(root: Path, name: str, frozen: Frozen) -> dict[str, bytes]:
-    """Return, by hash, the new text of each file that holds a case of this prior. Its old text is published already."""
-    chosen = {}
-    with open_reading(root) as (_, reading):
-        book = Casebook.of_ledger(reading)
-        found = (case.location for case in book if name in case.names)
-        for path, id, version in {(it.path, it.sha256, book.versions[it.version.id]) for it in found if it}:
-            with suppress(Unavailable):
-                inside = version.in_corpus(path) or path
-                for file in [frozen.files[inside]] if inside in frozen.files else []:
-                    chosen[file.sha256] = frozen.read(file)
-                if inside not in frozen.files and (old := book.text(id)):
-                    chosen |= _renamed(old, version, frozen)
-        return {id: data for id, data in chosen.items() if book.text(id) is None}
-
-
-def _renamed(old: Tokens, version: CodeVersion, frozen: Frozen) -> dict[str, bytes]:
-    size, known = len(old.text.encode()), version.files
-    added = (file for file in frozen.manifest.files if version.from_top(file.path) not in known)
-    texts = ((file.sha256, frozen.read(file)) for file in added if size <= 4 * file.size <= 16 * size)
-    return {id: data for id, data in texts if shared_lines(old, Tokens(data.decode())) >= RENAMED}

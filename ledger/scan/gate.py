@@ -1,12 +1,18 @@
-"""What a scan comes to: the cases as they stand in the code that it examined, and whether they pass the gate."""
+"""What a scan comes to: the cases as they stand in the code that it examined, and which of them are new.
 
+New means on the head and not on the base. Without `--base`, the base is the code as it was last frozen.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ledger.cases import code_versions, rows
-from ledger.cases.casebook import Casebook, CaseView, rank
+from ledger.cases import rows
+from ledger.cases.casebook import Casebook, CaseView
 from ledger.cases.code_versions import CodeVersion
-from ledger.cases.model import UNRESOLVED, Occurrence
+from ledger.cases.model import UNRESOLVED, Occurrence, rank
 from ledger.core.format.base import Result
+
+_UNDONE = ("lapsed", "reopened", "opposed", "other_claim")
 
 
 @dataclass(frozen=True)
@@ -25,90 +31,106 @@ class Tally(Result):
 
 
 def concerned(book: Casebook, version: CodeVersion) -> list[CaseView]:
-    """Return, as they stand in this version, the cases in its files and those reported under its prior's name.
+    """Return, as they stand in this version, the cases in the code that it covers.
 
-    Nothing can be followed into sealed code, so there the main line's open cases stand as they last did.
+    Nothing can be followed into sealed code, so there the open cases of its name stand as they last did.
     """
     found = []
     for case in book:
-        if _of_project(book, case, version):
-            view = case.at(_last_shown(book, case, version))
-            known = view.location or book.derived.reported_by(case.group, version)
-            covered = version.prior.name in case.names or view.repository_path in version.files
-            if known and covered and not _of_another_change(book, view, version):
+        if case.project == version.project:
+            view = case.at(version)
+            if not view.elsewhere and _is_covered(view, version):
                 found.append(view)
-        elif version.prior.sealed and version.prior.name in case.names and not case.pull_request:
+        elif version.prior.sealed and version.prior.name in case.names and not case.elsewhere:
             found.append(case)
     return rows.by_urgency(found)
 
 
-def _of_project(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
-    return book.versions[case.occurrences[0].version].project == version.project
+def _is_covered(case: CaseView, version: CodeVersion) -> bool:
+    """A pull request answers for all that its draft covers, although a model is shown only what changed."""
+    path, last = case.location.path if case.location else case.latest.path, case.book.versions[case.latest.version]
+    if case.sealed or (version.partial and version.name in case.names):
+        return version.name in case.names
+    return version.scanned(path, last) or (version.partial and version.depends_on(path or ""))
 
 
-def _last_shown(book: Casebook, case: CaseView, version: CodeVersion) -> CodeVersion:
-    """A removal is examined with files that it leaves alone. A later push lacks those, and their cases still stand."""
-    if not version.pull_request or book.derived.present(case.group, version):
-        return version
-    for item in reversed(case.occurrences):
-        other = book.versions[item.version]
-        if item.path not in (*other.changes, *version.changes) and _continues(version, other, item):
-            return other
-    return version
+def previous(book: Casebook, version: CodeVersion) -> list[CodeVersion]:
+    """Return the nearest versions before this one that have other code."""
+    todo, found, seen = list(version.parents), [], set()
+    while todo:
+        if (other := todo.pop()) not in seen:
+            seen.add(other)
+            if other.same_code(version):
+                todo += other.parents
+            else:
+                found.append(other)
+    return book.derived.lineage.newest(found)
 
 
-def _of_another_change(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
-    """Tell whether only other pull requests have reported a case, on code that this one does not bring."""
-    if not (version.pull_request and _only_proposed(book, case)):
-        return False
-    if any(book.derived.present(case.group, parent) for parent in version.parents):
-        return False
-    if any(_on_this_change(book, item, version) for item in case.occurrences) or (place := case.place) is None:
-        return False
-    start, end = place.text.rfind("\n", 0, place.start) + 1, place.text.find("\n", place.end - 1)
-    return not code_versions.adds(
-        version.changes, case.repository_path or "", place.text[start : end if end >= 0 else None]
-    )
+class Comparison:
+    """A `head` and the versions nearest to its `base`. `base_has` tells whether a file of the base holds a text."""
 
+    def __init__(
+        self,
+        book: Casebook,
+        head: CodeVersion,
+        base: Sequence[CodeVersion],
+        base_has: Callable[[str, str], bool] = lambda path, text: False,
+    ) -> None:
+        self._book, self._head, self._base, self._base_has = book, head, base, base_has
+        lineage = book.derived.lineage
+        self._on_base = lineage.of(base)
+        self._own = lineage.of([head]) & ~self._on_base
 
-def _on_this_change(book: Casebook, item: Occurrence, version: CodeVersion) -> bool:
-    """Tell whether a finding was made on this code, or on another push of the same pull request."""
-    other = book.versions[item.version]
-    return version.same_code(other) or _continues(version, other, item)
+    def is_new(self, case: CaseView) -> bool:
+        if case.project != self._head.project:
+            return False
+        then = case.at(*self._base).state
+        if case.latest.tool:
+            return not (then.reported and then.status in UNRESOLVED)
+        if not (then.status in UNRESOLVED and then.known) and not self._came_unscanned(case):
+            return True
+        derived = self._book.derived
+        made = [it for it in case.state.occurrences if derived.lineage.holds(self._own, it.version)]
+        old = [it for it in case.occurrences if self._counts_for_base(case, it)]
+        claims = derived.claims(case.group)
+        fresh = [it for it in made if claims[it.id].id not in {claims[other.id].id for other in old}]
+        triages = [it for it, effect in case.state.effects.items() if it.kind == "triage" and effect == "holds"]
+        return bool(fresh) and not (old and any(not derived.undecided(case.group, it, fresh) for it in triages))
 
+    def _came_unscanned(self, case: CaseView) -> bool:
+        """The base may have taken the code in since it was last scanned."""
+        then, place = case.at(*self._base).state, case.place
+        if place is None or then.known or any(it in _UNDONE for it in case.state.effects.values()):
+            return False
+        return self._base_has(case.repository_path or "", place.text[place.start : place.end])
 
-def _continues(version: CodeVersion, other: CodeVersion, item: Occurrence) -> bool:
-    pushes = version.pull_request and other.pull_request
-    return pushes and code_versions.continues(version.changes, other.changes, item.path or "")
+    def _counts_for_base(self, case: CaseView, item: Occurrence) -> bool:
+        """A change can break a line that it leaves alone, so another pull request's word counts only for its own."""
+        derived, version = self._book.derived, self._book.versions[item.version]
+        if derived.lineage.holds(self._own, item.version):
+            return False
+        if not version.pull_request or derived.speaks_of(item, self._on_base):
+            return True
+        into = [it for it in version.parents if it not in version.pushes]
+        return bool(into) and not derived.present(case.group, *into)
 
+    def tally(self, cases: list[CaseView]) -> Tally:
+        unresolved = [case for case in cases if case.status in UNRESOLVED]
+        new = {case.id for case in unresolved if self.is_new(case)}
+        return Tally(
+            new=[case.id for case in unresolved if case.id in new],
+            open=[case.id for case in unresolved if case.id not in new],
+            reopened=[case.id for case in unresolved if any(it in _UNDONE for it in case.state.effects.values())],
+            dismissed=[case.id for case in cases if case.status in ("dismissed", "wont_fix")],
+            fixed=[case.id for case in cases if case.status == "fixed"],
+            gone=[case.id for case in cases if case.status == "gone" and self._was_there(case)],
+        )
 
-def _only_proposed(book: Casebook, case: CaseView) -> bool:
-    """Tell whether no run on the main line has reported a case."""
-    return all(book.versions[item.version].pull_request for item in case.occurrences)
-
-
-def _is_new(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
-    # A change can break a line that it leaves alone. The main line has that line too, but not the case.
-    items = case.occurrences if version.pull_request and _only_proposed(book, case) else case.occurrences[:1]
-    return any(_on_this_change(book, item, version) for item in items) or book.derived.is_new(case.group, version)
-
-
-def tally(book: Casebook, version: CodeVersion, cases: list[CaseView]) -> Tally:
-    unresolved = [case for case in cases if case.status in UNRESOLVED]
-    new = {case.id for case in unresolved if _of_project(book, case, version) and _is_new(book, case, version)}
-    undone = ("lapsed", "reopened", "opposed")
-    return Tally(
-        new=[case.id for case in unresolved if case.id in new],
-        open=[case.id for case in unresolved if case.id not in new],
-        reopened=[case.id for case in unresolved if any(it in undone for it in case.state.effects.values())],
-        dismissed=[case.id for case in cases if case.status in ("dismissed", "wont_fix")],
-        fixed=[case.id for case in cases if case.status == "fixed"],
-        gone=[case.id for case in cases if case.status == "gone" and _went(book, case, version)],
-    )
-
-
-def _went(book: Casebook, case: CaseView, version: CodeVersion) -> bool:
-    return any(book.derived.present(case.group, parent) for parent in version.parents)
+    def _was_there(self, case: CaseView) -> bool:
+        before = (case.at(*versions).state for versions in (self._base, self._head.pushes) if versions)
+        there = (it.known and it.reported is not False and bool(it.location or it.reported) for it in before)
+        return any(there) or any(item.version == self._head.id for item in case.occurrences)
 
 
 def failing(cases: list[CaseView], counted: Tally, fail_on: str | None, min_severity: str) -> list[str]:

@@ -3,29 +3,33 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ledger.cases import rows
 from ledger.cases.casebook import Casebook
+from ledger.cases.code_versions import CodeVersion
 from ledger.cases.rows import CaseRow
 from ledger.core.errors import UsageError
 from ledger.core.format import layout, limits
 from ledger.core.format.base import Result
+from ledger.core.format.prior import Manifest
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.protocols.versions import NEWEST_RULES, RULES
 from ledger.core.verify.problems import Problem
-from ledger.drafts.draft import read_draft
+from ledger.drafts import content
+from ledger.drafts.change import MEDIA
+from ledger.drafts.draft import Draft, read_draft
 from ledger.options import FreezeOptions, ScanOptions, StrPath, TrialOptions
-from ledger.runs import agent
+from ledger.runs import agent, subjects
 from ledger.runs.results import FreezeResult, RunResult
-from ledger.scan import gate
-from ledger.scan.freeze import freeze
+from ledger.scan import baseline, gate
+from ledger.scan.freeze import freeze, placed
 from ledger.store import branch, copies, files, sparse, starter_files
 from ledger.store.reading import open_reading
-from ledger.store.records import RecordStore
-from ledger.store.repository import Repository
+from ledger.store.records import OpenPrior, RecordStore
+from ledger.store.repository import Home, Repository
 from ledger.store.writer import Writer
 
 GATE_EXIT = 4
@@ -39,7 +43,8 @@ class Scanned(Result):
 
     `failing` are those that trip the gate. `verification` and `problems` are those of `verify`. If a change touched
     nothing in the corpus, there is no `prior` and no `result`. `trials` is null if those that were asked for could
-    not be made.
+    not be made. `unexamined` are the files that the agent should have examined and did not, and `base` is the run
+    that a scanner made on the base, if it had to.
     """
 
     prior: FreezeResult | None = None
@@ -56,6 +61,8 @@ class Scanned(Result):
     fixed: list[str] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
     cases: list[CaseRow] = field(default_factory=list)
+    unexamined: list[str] = field(default_factory=list)
+    base: RunResult | None = None
 
     def __bool__(self) -> bool:
         """True only where the command would exit 0."""
@@ -66,17 +73,36 @@ class Scanned(Result):
         """A run that did not succeed comes before the gate, which it can never pass."""
         ran = self.result.exit_code if self.result is not None else 0
         tried = 3 if self.trials is None else max((trial.exit_code for trial in self.trials), default=0)
-        return ran or int(self.verification == "failed") or (GATE_EXIT if self.failing else tried)
+        unsure = 3 if self.fail_on and (self.unexamined or self.doubts) else 0
+        return ran or int(self.verification == "failed") or (GATE_EXIT if self.failing else unsure or tried)
+
+    @property
+    def doubts(self) -> list[Problem]:
+        """The unmade checks that a gate rests on: a decision may be missing, or this run unchecked."""
+        own = layout.run_folder(self.result.run) if self.result is not None else layout.RECEIPTS
+        rested_on = ("history.", "record.unknown_format", "keys.")
+        return [
+            it
+            for it in self.problems
+            if it.code.startswith(rested_on) or ((it.path or "").startswith(own) and it.code != "evidence.sealed")
+        ]
 
     def to_json(self) -> dict[str, Any]:
         """All that `run --json` prints, and the rest beside it."""
         fields = super().to_json()
+        fields["base"] = None if self.base is None else {"run": self.base.run, "outcome": self.base.outcome}
         return (fields.pop("result") or {"run": None, "outcome": None}) | fields
 
 
 def scan(writer: Writer, draft: StrPath | None, command: list[str], options: ScanOptions) -> Scanned:
-    path = find_draft(writer.repo.root, draft)
+    path = find_draft(writer.repo.home, draft)
     spec, trying = _checked(writer, path, command, options)
+    base = None
+    if spec and spec.kind == "sarif" and options.base is not None and not options.sealed:
+        written = _draft(path).settings.corpus
+        folder = content.corpus_folder(path, written, options.corpus, writer.repo.code.root).resolve()
+        if folder.is_dir():
+            base = baseline.scan_base(writer, path, folder, None if options.corpus else written, command, spec, options)
     try:
         # The run's start is stamped, which dates its prior too.
         freezing = FreezeOptions.of(options, timestamp=None)
@@ -88,7 +114,12 @@ def scan(writer: Writer, draft: StrPath | None, command: list[str], options: Sca
         log.warning("%s", error.message)
         return Scanned(fail_on=options.fail_on)
     result = agent.execute(writer, prior.sha256, command, options)
-    return _assess(writer.repo.root, prior, result, _tried(writer, result, trying) if trying else (), options)
+    trials = _tried(writer, result, trying) if trying else ()
+    return replace(_assess(writer, prior, result, trials, options), base=base)
+
+
+def _draft(path: Path) -> Draft:
+    return read_draft(files.read_input(path, limits.DRAFT_BYTES, "draft"), str(path))
 
 
 def _tried(writer: Writer, result: RunResult, options: TrialOptions) -> Sequence[RunResult] | None:
@@ -113,12 +144,17 @@ def _require_one_ledger(repo: Repository) -> None:
         )
 
 
-def find_draft(root: Path, given: StrPath | None) -> Path:
+def find_draft(home: Home, given: StrPath | None) -> Path:
     """Take a draft's path, or the name of one in `priors/`. With neither, there must be only one to choose."""
+    return home.shown(_find_draft(home, given))
+
+
+def _find_draft(home: Home, given: StrPath | None) -> Path:
+    root = home.root
     drafts = sorted(path for suffix in ("toml", "json") for path in (root / layout.PRIORS).glob(f"[!.]*.{suffix}"))
     if given is not None:
-        path = copies.given(root, given)
-        near = [*drafts, *(root / f"{given}.{suffix}" for suffix in ("toml", "json"))]
+        path = copies.draft(home, given)
+        near = [*drafts, *(home.folder / f"{given}.{suffix}" for suffix in ("toml", "json"))]
         return (
             path if path.is_file() else next((it for it in near if it.stem == os.fspath(given) and it.is_file()), path)
         )
@@ -141,7 +177,7 @@ def _checked(
         _require_one_ledger(writer.repo)
     if not path.is_file():  # the freeze says best what is wrong with it
         return None, None
-    draft = read_draft(files.read_input(path, limits.DRAFT_BYTES, "draft"), str(path))
+    draft = _draft(path)
     rules = draft.rules or NEWEST_RULES
     settings = draft.settings.model_copy(update={"presentation": "inline"}) if draft.auto else draft.settings
     spec = agent.Launch.of(settings, rules, command, options).spec
@@ -153,16 +189,21 @@ def _checked(
 
 
 def _assess(
-    root: Path, prior: FreezeResult, result: RunResult, trials: Sequence[RunResult] | None, options: ScanOptions
+    writer: Writer, prior: FreezeResult, result: RunResult, trials: Sequence[RunResult] | None, options: ScanOptions
 ) -> Scanned:
-    sparse.fetch(root)  # or the gate would not see the cases that a sparse partial clone hides
-    with open_reading(root) as (_, reading):
+    sparse.fetch(writer.repo.root)  # or the gate would not see the cases that a sparse partial clone hides
+    with open_reading(writer.repo.home) as (_, reading):
         book, found = Casebook.of_ledger(reading), reading.verification
         run, version = reading.run(result.run), book.versions.get(prior.sha256)
         if run is None or version is None:  # then no case of this run would count, and the gate must not pass
             return Scanned(prior, result, trials, "failed", found.problems, options.fail_on)
-        cases = gate.concerned(book, version)
-        counted = gate.tally(book, version, cases)
+        opened, cases = writer.store.open_prior(writer.store.find_prior(prior.sha256)), gate.concerned(book, version)
+        if tools := {scan.tool for scan in book.scans if scan.receipt == result.sha256}:
+            # Its summary counts what this scanner found. Any other open case still counts for a gate on those.
+            cases = [it for it in cases if it.latest.tool in tools or options.fail_on == "open"]
+        elif not _is_scanner(writer, result):
+            cases = [it for it in cases if not it.latest.tool or options.fail_on == "open"]
+        counted = _compared(writer, book, version, opened, options).tally(cases)
         lists = counted.to_json()
         named = {id for ids in lists.values() for id in ids}
         return Scanned(
@@ -174,5 +215,49 @@ def _assess(
             options.fail_on,
             gate.failing(cases, counted, options.fail_on, options.least_severity),
             cases=[rows.row(case) for case in cases if case.id in named],
+            unexamined=_unexamined(writer, result, opened.frozen.manifest),
             **lists,
         )
+
+
+def _is_scanner(writer: Writer, result: RunResult) -> bool:
+    plan = writer.store.whole(writer.store.find_run(result.run)).agent
+    return plan is not None and plan.kind == "sarif"
+
+
+def _compared(
+    writer: Writer, book: Casebook, version: CodeVersion, prior: OpenPrior, options: ScanOptions
+) -> gate.Comparison:
+    folder = copies.folder_of(writer.repo, prior, options.corpus)
+    here = folder and placed(book, folder, version.name, prior.frozen.settings.corpus, options.base, None)
+    if not (here and here.code and (base := here.of_base)) or version.prior.sealed:
+        return gate.Comparison(book, version, gate.previous(book, version))
+    git = here.code.git
+
+    def base_has(path: str, text: str) -> bool:
+        return any(
+            text.encode() in (data or b"") for data in git.blobs(list(git.files(base.commit, path).values())[:1])
+        )
+
+    earlier = [it for it in base.earlier if it is not version and it not in version.pushes]
+    return gate.Comparison(book, version, book.derived.lineage.newest(earlier), base_has)
+
+
+def _unexamined(writer: Writer, result: RunResult, manifest: Manifest) -> list[str]:
+    if _is_scanner(writer, result):
+        receipt = writer.store.whole(subjects.receipt_of(writer, result.run))
+        left = [it.path for it in manifest.not_covered if it.reason in ("too_large", "name", "repository")]
+        return sorted({*(receipt.runtime.failed_on if receipt.runtime else ()), *filter(_may_be_code, left)})
+    # A file with a NUL in it may be code in disguise, if other files of its kind are text.
+    kinds = {os.path.splitext(file.path)[1] for file in manifest.files} - {""}
+    return [
+        it.path
+        for it in manifest.not_covered
+        if it.reason in ("not_utf8", "too_large", "name", "repository")
+        or (it.reason == "binary" and os.path.splitext(it.path)[1] in kinds)
+        if _may_be_code(it.path)
+    ]
+
+
+def _may_be_code(path: str) -> bool:
+    return os.path.splitext(path)[1].lower() not in MEDIA

@@ -102,7 +102,7 @@ def examine_indexed(root: Path, policy: Policy, progress: Progress | None, index
         return audit
 
     if kept:
-        found = snapshot.decode(kept, tree, outline, past.algorithm, policy, again)
+        found = snapshot.decode(kept, tree, outline, past, policy, again)
     else:
         found = Verified.of(again())
         index.write(Rows("snapshot", {key: snapshot.encode(found)} if key else {}, alone=True))

@@ -4,12 +4,13 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from ledger.core.errors import RecordingError, UsageError
+from ledger.core.format.base import sha256
 from ledger.core.format.prior import Manifest, Settings, Source
 from ledger.core.verify.source import Commits, altered, left_out, spellings
 from ledger.core.verify.tree import Unreadable
@@ -18,6 +19,8 @@ from ledger.store.git import Git, GitError, TreeEntry, decode, encode
 
 # A few trees can nest each other into billions of paths.
 _MOST_PATHS = 2_000_000
+_CI_BRANCH = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME")
+_CI_COMMIT = ("GITHUB_SHA", "CI_COMMIT_SHA")
 _URL = re.compile(r"(?P<scheme>https?|ssh|git)://(?:[^/]*@)?(?P<host>[^/@?#]+)/(?P<path>[^@?#]*)(?:[?#].*)?")
 _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[\w.-]{2,}):(?!//|:)/?(?P<path>[^@?#]+)")
 
@@ -83,6 +86,44 @@ class Checkout:
         urls = dict(line.partition("\n")[::2] for line in reversed(decode(out).split("\0")[:-1]))
         return public_url(urls.get("remote.origin.url") or (next(iter(urls.values())) if len(urls) == 1 else ""))
 
+    def ref(self) -> str | None:
+        """Name the branch. CI checks a commit out by its id, and says in a variable which branch that is."""
+        if name := self.git.branch():
+            return name if name.isprintable() else None
+        names = (os.environ.get(it) for it in _CI_BRANCH) if self.head in map(os.environ.get, _CI_COMMIT) else ()
+        return next((name for name in names if name and name.isprintable()), None)
+
+    def branch_named(self, reference: str) -> str | None:
+        """Return the branch that a reference such as `origin/main` means, here or at a remote."""
+        full = decode(
+            self.git.attempt("rev-parse", "--verify", "-q", "--symbolic-full-name", "--end-of-options", reference)[1]
+        )
+        found = re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)\n", full)
+        return found[1] if found and found[1].isprintable() else None
+
+    def is_main_line(self, ref: str | None) -> bool:
+        default = ref and self.branch_named("refs/remotes/origin/HEAD")
+        return ref == default if default else ref in ("main", "master", "trunk")
+
+    @contextmanager
+    def at(self, commit: str) -> Iterator[Path]:
+        """Yield the folder as it is in another commit, in a work tree that git is not told of."""
+        with tempfile.TemporaryDirectory(prefix="ledger-base-") as name:
+            top, common = Path(name).resolve(), self.git.common_dir().resolve()
+            (top / ".git").mkdir()
+            (top / ".git" / "commondir").write_bytes(os.fsencode(common) + b"\n")
+            (top / ".git" / "HEAD").write_text("ref: refs/heads/.invalid\n")
+            if (common / "reftable").is_dir():
+                (top / ".git" / "reftable").mkdir()
+            git = Git(top, fetching=True)
+            git.run("update-ref", "--no-deref", "HEAD", commit)
+            git.fetch_objects([entry.id for entry in git.entries(commit).values() if entry.regular or entry.link])
+            git.run(
+                "read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=["core.sparseCheckout=false"]
+            )
+            (top / self.prefix).mkdir(parents=True, exist_ok=True)
+            yield top / self.prefix
+
     def fork_point(self, reference: str) -> str:
         """Return the commit that a pull request into `reference` is compared with."""
         if (commit := self.git.resolve(reference)) is None:
@@ -99,7 +140,7 @@ class Checkout:
         # The change itself could tell git, in .gitmodules, to ignore a submodule.
         options = ("--name-only", "-z", "--no-renames", "--relative", "--ignore-submodules=untracked")
         changed = self.git.text("diff-index", *options, base)
-        new = self.git.text("ls-files", "-z", "--others", "--exclude-standard")
+        new = self.git.text("ls-files", "-z", "--others", "--exclude-standard")  # which `include` may name
         return {path.rstrip("/") for path in f"{changed}{new}".split("\0")[:-1]}
 
 
@@ -118,17 +159,19 @@ def commits(*repositories: Git, hashed: dict[str, tuple[str, ...]] | None = None
                     return listed
         raise Unreadable(commit)
 
-    def hashes(ids: list[str]) -> Iterator[tuple[str, ...]]:
-        new = list(dict.fromkeys(id for id in ids if id not in known))
+    def read(ids: list[str]) -> Iterator[bytes | None]:
         try:
-            known.update(
-                (id, () if it is None else spellings(it)) for id, it in zip(new, holder.blobs(new), strict=True)
-            )
+            yield from holder.blobs(ids)
         except GitError as error:
             raise Unreadable(error.stderr) from None
+
+    def hashes(ids: list[str]) -> Iterator[tuple[str, ...]]:
+        new = list(dict.fromkeys(id for id in ids if id not in known))
+        for id, data in zip(new, read(new), strict=True):
+            known[id] = () if data is None else tuple(map(sha256, spellings(data)))
         return map(known.__getitem__, ids)
 
-    return Commits(files, hashes)
+    return Commits(files, hashes, read)
 
 
 def public_url(url: str) -> str | None:

@@ -63,6 +63,8 @@ class Claim:
     rule: str = ""
     level: str = ""
     region: tuple[int, int] | None = None
+    expected: Related | None = None
+    fingerprint: str = ""
 
 
 def read_claim(raw: Any) -> Claim:
@@ -98,6 +100,10 @@ def read_claim(raw: Any) -> Claim:
             for place in (fields["related"] if sound("related") else ())
         ],
         reproducer=_reproducer(fields["reproducer"]) if sound("reproducer") else None,
+        expected=Related(fields["expected"]["path"], fields["expected"]["exact_bytes"], None)
+        if sound("expected")
+        else None,
+        fingerprint=text("fingerprint"),
         rule=text("rule"),
         level=text("level"),
         region=_within(text("exact_bytes"), *fields["region"]) if sound("region") else None,

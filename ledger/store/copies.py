@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ledger.core.errors import UsageError
-from ledger.core.format import limits
-from ledger.core.format.base import sha256
+from ledger.core.format import layout, limits
 from ledger.core.format.patterns import below, joined
 from ledger.core.format.prior import CorpusFile, Frozen, Settings, Source, SupportFile, Unavailable
 from ledger.core.protocols.trials import paths
@@ -19,7 +18,8 @@ from ledger.store import files
 from ledger.store.checkout import Checkout
 from ledger.store.git import Git, GitError
 from ledger.store.records import OpenPrior
-from ledger.store.repository import Repository
+from ledger.store.repository import Home, Repository
+from ledger.store.secrets.credentials import Credentials
 
 COPY_BYTES = 1024 * limits.MIB
 _COMMITS = 200
@@ -28,6 +28,14 @@ _COMMITS = 200
 def given(root: Path | None, path: StrPath) -> Path:
     """Take a path from the current folder, or else from the ledger's."""
     return root / path if root and not os.path.exists(path) and os.path.exists(root / path) else Path(path)
+
+
+def draft(home: Home, path: StrPath) -> Path:
+    """Find a draft as `given` does. One in `priors/` is the ledger's own, whatever a branch of the code has there."""
+    found = given(home.folder, path)
+    inside = os.path.relpath(found if os.path.lexists(found) else home.folder / path, home.folder)
+    own = home.root / inside
+    return home.shown(own) if home.root != home.folder and layout.is_draft(inside) and own.exists() else found
 
 
 def to_record(repo: Repository, folder: Path, written: str | None) -> str | None:
@@ -53,6 +61,18 @@ def folder_of(repo: Repository, prior: OpenPrior, given: Path | None = None) -> 
 
 def reader(repo: Repository | None, prior: OpenPrior, folder: Path | None) -> Callable[[CorpusFile], bytes]:
     """Find frozen bytes by their hash: in the ledger, else in the corpus folder, else in git history."""
+    original = originals(repo, prior, folder)
+
+    def read(file: CorpusFile) -> bytes:
+        with suppress(Unavailable):
+            return prior.frozen.read(file)
+        return file.presented(original(file)) or b""
+
+    return read
+
+
+def originals(repo: Repository | None, prior: OpenPrior, folder: Path | None) -> Callable[[CorpusFile], bytes]:
+    """Find a frozen file as the project has it, with its credentials. Failing that, take the ledger's copy."""
 
     code = repo.code if repo else None
 
@@ -69,12 +89,8 @@ def reader(repo: Repository | None, prior: OpenPrior, folder: Path | None) -> Ca
                     yield from code.git.blobs(list(code.git.files(commit, path).values())[:1])
 
     def read(file: CorpusFile) -> bytes:
-        with suppress(Unavailable):
-            return prior.frozen.read(file)
-        for data in candidates(file):
-            if data is not None and sha256(data) == file.sha256:
-                return data
-        raise Unavailable(file.path)
+        found = (data for data in candidates(file) if file.presented(data) is not None)
+        return prior.frozen.read(file) if (data := next(found, None)) is None else data
 
     return read
 
@@ -91,11 +107,11 @@ class FrozenCode:
     @property
     def checkout(self) -> Path | None:
         """The folder that the top of a copy stands in for."""
-        inside = paths.layout(self.frozen).corpus
+        inside = self.frozen.layout.corpus
         return self.folder and Path(os.path.normpath(self.folder / posixpath.relpath(".", inside or ".")))
 
     def load(self) -> dict[str, File]:
-        """Return every file of a copy, or raise `UsageError`."""
+        """Return every file of a copy, with its credentials if this machine has them, or raise `UsageError`."""
         listed = paths.files(self.frozen)
         if sum(file.size for file in listed.values()) > COPY_BYTES:
             message = "A sandbox takes a corpus of at most 1 GiB. Narrow it with `include` or `exclude`"
@@ -103,7 +119,7 @@ class FrozenCode:
         found: dict[str, bytes] = {}
         missing = dict(listed)
         for path, data in self._candidates(missing):
-            if data is not None and path in missing and sha256(data) == missing[path].sha256:
+            if data is not None and path in missing and missing[path].presented(data) is not None:
                 found[path] = data
                 del missing[path]
         if missing:
@@ -116,9 +132,9 @@ class FrozenCode:
 
     def _candidates(self, missing: Mapping[str, CorpusFile]) -> Iterator[tuple[str, bytes | None]]:
         """`missing` shrinks as the caller accepts candidates, so each place is asked only for the rest."""
-        inside = paths.layout(self.frozen).corpus
+        inside = self.frozen.layout.corpus
         for path, file in list(missing.items()):
-            if not isinstance(file, SupportFile):
+            if not (isinstance(file, SupportFile) or file.masked):
                 with suppress(Unavailable):
                     yield path, self.frozen.read(file)
             if path in missing and self.folder and self.checkout:
@@ -141,6 +157,9 @@ class FrozenCode:
             with suppress(GitError):
                 for commit in top.text("rev-list", f"-{_COMMITS}", "--full-history", "HEAD", "--", *few).split():
                     yield from _in_commit(top, commit, placed(around.prefix))
+        for path, file in [it for it in missing.items() if it[1].masked]:
+            with suppress(Unavailable):
+                yield path, self.frozen.read(file)
 
 
 def of_prior(repo: Repository, prior: OpenPrior, given: Path | None) -> FrozenCode:
@@ -152,14 +171,18 @@ def of_prior(repo: Repository, prior: OpenPrior, given: Path | None) -> FrozenCo
 
 def reading_from(copy: Mapping[str, File], frozen: Frozen) -> Frozen:
     """Return the prior with its presented files read from a loaded copy."""
-    inside = paths.layout(frozen).corpus
-    return replace(frozen, read=lambda file: copy[joined(inside, file.path)].data)
+    inside = frozen.layout.corpus
+    return replace(frozen, read=lambda file: file.presented(copy[joined(inside, file.path)].data) or b"")
+
+
+def credentials_in(copy: Mapping[str, File], frozen: Frozen) -> Credentials:
+    return Credentials.of((file, copy[path].data) for path, file in paths.files(frozen).items() if file.masked)
 
 
 def corpus_folder(given: Path, frozen: Frozen, source: Source | None) -> Path:
     """People give the top of a checkout as often as the corpus folder in it."""
     first = frozen.manifest.files[0].path if frozen.manifest.files else ""
-    below = (".", paths.layout(frozen).corpus, source.folder if source else ".")
+    below = (".", frozen.layout.corpus, source.folder if source else ".")
     return Path(os.path.realpath(next((given / it for it in below if os.path.exists(given / it / first)), given)))
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from ledger.core.format import layout, limits
 from ledger.core.format.base import sha256
 from ledger.core.format.corpus import printable, select
 from ledger.core.format.prior import Manifest, Settings
+from ledger.store.checkout import Checkout
+from ledger.store.files import read_or_none
 from ledger.store.git import Git, decode
 from ledger.store.secrets.names import is_secret_file
 from ledger.wording import some
@@ -32,18 +35,18 @@ def scan(
     settings: Settings,
     keep: Keep | None,
     *,
-    top: Path | None,
     only: list[str] | None = None,
     among: Collection[str] | None = None,
+    also: Collection[str] = (),
 ) -> Manifest:
-    """Hash the corpus. `top` is the repository whose ignore rules count.
+    """Hash the corpus: what git tracks or has staged, and `also` some files that it does not.
 
     `only` names the files outright, as a source manifest does. `among` narrows the draft's choice to some paths.
     """
     if not folder.is_dir():
         near = suggestion(folder.name, os.listdir(folder.parent)) if folder.parent.is_dir() else ""
         raise UsageError("corpus.missing", f"The corpus {folder} is not a folder. Check `corpus` or --corpus.{near}")
-    paths = sorted(only if only is not None else listed(folder, settings, top))
+    paths, untracked = (sorted(only), []) if only is not None else _chosen(folder, settings, also)
     if among is not None:
         paths = [path for path in paths if _is_among(path, among)]
     if len(paths) > limits.CORPUS_FILES:
@@ -52,7 +55,8 @@ def scan(
             f"The corpus has {len(paths):,} files; the limit is {limits.CORPUS_FILES:,}. Narrow it with `include`.",
         )
     wanted = named(only or settings.include)
-    found, uncovered, base = [], [], f"{folder}/"
+    found, base = [], f"{folder}/"
+    uncovered = [{"path": printable(path), "reason": "untracked"} for path in untracked]
     for path in paths:
         try:
             reason, data, executable = _read(base, path, wanted)
@@ -114,45 +118,71 @@ def objection(path: str, data: bytes, named: set[str]) -> str | None:
     return None
 
 
-def listed(folder: Path, settings: Settings, top: Path | None) -> list[str]:
-    """Return the paths in a folder that the settings choose."""
+def repository(folder: Path) -> Path | None:
+    """Return the top of the work tree whose files the corpus is."""
+    if (code := Checkout.around(folder, fetching=False)) is None:
+        return None
+    top = folder.parents[code.prefix.count("/") - 1] if code.prefix else folder
+    return None if code.prefix and Git(top).ignores(code.prefix[:-1]) else top
+
+
+def listed(folder: Path, settings: Settings) -> dict[str, bool]:
+    """Return the paths in a folder that the settings choose and git does not ignore, and whether git tracks each."""
     for above in (folder, *folder.parents):
         if above.name in layout.FOLDERS and any((above.parent / layout.KEYS).glob("*/genesis.json")):
             raise UsageError("corpus.in_ledger", "The corpus lies in a ledger's own folders. Move it out of them.")
-    by_git = top is not None and folder.is_relative_to(top) and not _ignored(top, folder)
-    return select(list(_unignored(folder) if by_git else _walk(folder)), settings)
+    found = dict(_unignored(folder)) if repository(folder) else dict.fromkeys(_walk(folder), False)
+    return {path: found[path] for path in sorted(select(found, settings))}
+
+
+def _chosen(folder: Path, settings: Settings, also: Collection[str]) -> tuple[list[str], list[str]]:
+    """Return the corpus, and what is left out of it for being untracked. A folder stands for all that is in it."""
+    found = listed(folder, settings)
+    if not any(found.values()):
+        return list(found), []
+    known = {above for path, tracked in found.items() if tracked for above in _steps(path)}
+    wanted = {name.rstrip("/") for name in named(settings.include)}
+    chosen = []
+    left: dict[str, None] = {}
+    for path, tracked in found.items():
+        new = [] if tracked or path in also else [step for step in _steps(path) if step not in known]
+        if new and wanted.isdisjoint(new):
+            left[new[0] + "/" * (new[0] != path)] = None
+        else:
+            chosen.append(path)
+    return chosen, list(left)
+
+
+def _steps(path: str) -> Iterator[str]:
+    return accumulate(path.split("/"), lambda above, name: f"{above}/{name}")
 
 
 def _is_left_behind(path: str) -> bool:
     return layout.is_litter(path) or bool(_LEFT_BEHIND.fullmatch(path.rpartition("/")[2]))
 
 
-def _ignored(top: Path, folder: Path) -> bool:
-    return folder != top and Git(top).ignores(folder.relative_to(top).as_posix())
-
-
-def _unignored(folder: Path) -> Iterator[str]:
+def _unignored(folder: Path) -> Iterator[tuple[str, bool]]:
     # With --stage, submodules show by their mode; an untracked repository shows by its final slash.
     listing = decode(Git(folder).run("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"))
     lines = listing.split("\0")[:-1]
     marks = (line[2:] for line in lines if line[0] == "?" and line.endswith(f"/{REPORT_LISTING}"))
     reports = tuple(mark.removesuffix(REPORT_LISTING) for mark in marks)
-    nested: set[str] = set()
-    paths: set[str] = set()
+    nested: dict[str, bool] = {}
+    paths: dict[str, bool] = {}
     for line in lines:
         meta, _, path = ("", "", line[2:]) if line[0] == "?" else line[2:].partition("\t")
         if line[0] == "?" and (_is_left_behind(path) or path.startswith(reports)):
             continue
-        (nested if meta.startswith("160000") or path.endswith("/") else paths).add(path.rstrip("/"))
-    yield from _without_links_above(folder, paths)
-    for path in nested - {"", "."}:
+        (nested if meta.startswith("160000") or path.endswith("/") else paths)[path.rstrip("/")] = line[0] != "?"
+    yield from ((path, paths[path]) for path in _without_links_above(folder, paths))
+    for path in nested.keys() - {"", "."}:
         if os.path.lexists(folder / path / ".git"):
-            yield from (f"{path}/{inner}" for inner in _unignored(folder / path))
+            yield from ((f"{path}/{inner}", own and nested[path]) for inner, own in _unignored(folder / path))
         else:
-            yield path
+            yield path, nested[path]
 
 
-def _without_links_above(folder: Path, paths: set[str]) -> Iterator[str]:
+def _without_links_above(folder: Path, paths: Collection[str]) -> Iterator[str]:
     """Git still lists a tracked folder's files after the folder was replaced by a link."""
     parents = {path.rpartition("/")[0] for path in paths}
     linked = {parent for parent in parents if os.path.realpath(folder / parent) != str(folder / parent)}
@@ -176,9 +206,15 @@ def _walk(folder: Path) -> Iterator[str]:
                 yield prefix + entry.name
 
 
-def describe_change(frozen: Manifest, now: Manifest) -> str | None:
+def describe_change(frozen: Manifest, now: Manifest, folder: Path) -> str | None:
     """Say how the files differ, or return None. Modes are left out, since checkouts differ in them."""
     before, after = ({file.path: file.sha256 for file in manifest.files} for manifest in (frozen, now))
+    for file in frozen.files:
+        if file.masked and file.path in after and file.presented(read_or_none(folder / file.path)):
+            after[file.path] = file.sha256
+    for item in frozen.not_covered:
+        if item.reason == "secret":
+            after.pop(item.path, None)
     if before == after:
         return None
     groups = {

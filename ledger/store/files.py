@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import BinaryIO
 
 from ledger.core.errors import RecordingError, UsageError
 from ledger.core.format import layout, limits
+from ledger.core.format.base import sha256
 from ledger.core.verify.tree import Listing, Unreadable
 from ledger.options import StrPath
 
@@ -77,6 +79,14 @@ def replace(path: Path, data: bytes, *, scratch: Path | None = None, sync: bool 
             raise
         path.unlink(missing_ok=True)
         write(path, data, sync=sync)
+
+
+def keep_displaced(state: Path, path: Path, new: bytes) -> Path | None:
+    """Copy a file that `new` is about to replace into the ledger's private folder, and return the copy."""
+    if (current := read_or_none(path)) is None or current == new:
+        return None
+    replace(copy := state / "displaced" / sha256(current)[:12] / path.name, current)
+    return copy
 
 
 def is_full(error: OSError) -> bool:
@@ -159,15 +169,20 @@ class DiskTree:
 
 def acquire_lock(path: Path, *, wait: bool) -> int | None:
     """Return a descriptor that holds the lock until it is closed, or None if another holds it."""
-    import fcntl  # Windows lacks it, and `verify` never locks
-
     path.parent.mkdir(parents=True, exist_ok=True)
     handle = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(handle, msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except BaseException as error:
         os.close(handle)
-        if isinstance(error, BlockingIOError):
+        if isinstance(error, BlockingIOError | PermissionError) and not wait:
             return None
         raise
     return handle

@@ -101,12 +101,12 @@ class Git:
         self._thread.held = handles
 
     @cached_property
-    def _surroundings(self) -> tuple[str, dict[bytes, bytes]]:
+    def _surroundings(self) -> tuple[str, dict[str, str]]:
         """The program, and the environment of a local command."""
         if (program := shutil.which("git")) is None:
             raise RecordingError("git.missing", "git was not found. Install it, and put it on the PATH.")
         kept = {name: value for name, value in os.environ.items() if name not in INHERITED} | _ENV | _OFFLINE
-        return os.path.abspath(program), {os.fsencode(name): os.fsencode(value) for name, value in kept.items()}
+        return os.path.abspath(program), kept
 
     @contextmanager
     def spawn(
@@ -139,7 +139,7 @@ class Git:
                 command,
                 cwd=self.folder,
                 executable=program,
-                env=inherited | {encode(name): encode(value) for name, value in (env or {}).items()},
+                env={**inherited, **(env or {})},
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -182,7 +182,9 @@ class Git:
     def fetch_trees(self) -> None:
         """Give a clone that was made without trees those of its history. Left alone, git asks for them one by one."""
         if self._promisor(treeless=True):
-            self._fetch(self.attempt("rev-list", "--all", "--no-commit-header", "--format=%T")[1].decode().split())
+            self.fetch_objects(
+                self.attempt("rev-list", "--all", "--no-commit-header", "--format=%T")[1].decode().split()
+            )
 
     def _promisor(self, *, treeless: bool = False) -> str | None:
         """Name the remote that a partial clone came from."""
@@ -190,7 +192,8 @@ class Git:
         found = decode(self.attempt("config", "-z", *wanted)[1]).partition("\n")[0] if self.fetching else ""
         return found.removeprefix("remote.").rpartition(".")[0] or None
 
-    def _fetch(self, ids: list[str]) -> bool:
+    def fetch_objects(self, ids: list[str]) -> bool:
+        """Give a partial clone these objects, and tell whether it is one."""
         if remote := self._promisor():
             wanted = "".join(f"{id}\n" for id in dict.fromkeys(self._absent(ids))).encode()
             options: dict[str, Any] = {"data": wanted, "network": True, "config": ["fetch.negotiationAlgorithm=noop"]}
@@ -266,7 +269,7 @@ class Git:
                 yield data
                 done += 1
         except GitError:
-            if not self._fetch(ids[done:]):
+            if not self.fetch_objects(ids[done:]):
                 raise
             yield from self._blobs(ids[done:])
 

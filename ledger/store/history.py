@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Literal, cast
 
 from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format import layout, limits
@@ -153,6 +153,18 @@ def object_files(git: Git) -> set[str] | None:
         return None
 
 
+def _roots(git: Git, head: str) -> list[str]:
+    return git.text("rev-list", "--max-parents=0", head, "--").split()
+
+
+def _is_cut(git: Git, head: str) -> bool:
+    """A clone may be shallow in the code, and still hold all of the ledger's own branch."""
+    try:
+        return any(b"\nparent " in git.run("cat-file", "commit", id).partition(b"\n\n")[0] for id in _roots(git, head))
+    except GitError:
+        return True
+
+
 def load(root: Path, cached: CachedCommits | None = None) -> History:
     """Describe the history around the ledger at `root`. Nothing is read until it is asked for."""
     questions = "--is-inside-work-tree --is-shallow-repository --show-object-format --show-cdup --verify --quiet"
@@ -192,6 +204,11 @@ def load(root: Path, cached: CachedCommits | None = None) -> History:
         except GitError as error:
             raise Unreadable(error.stderr) from None
 
-    return History(
-        "shallow" if shallow == "true" else "full", "", algorithm, prefix, read_commits, read_blobs, identity
-    )
+    def founding(path: str) -> bool:
+        try:
+            return all(git.files(id, prefix + path) for id in _roots(git, head))
+        except GitError:  # the checks of history report that
+            return False
+
+    state: Literal["shallow", "full"] = "shallow" if shallow == "true" and _is_cut(git, head) else "full"
+    return History(state, "", algorithm, prefix, read_commits, read_blobs, identity, founding)

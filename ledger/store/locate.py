@@ -12,7 +12,7 @@ from ledger.core.format import layout
 from ledger.options import StrPath
 from ledger.store import branch, files, history, sparse
 from ledger.store.git import Git, GitError
-from ledger.store.repository import checkout_of, existing_folder, holds_ledger, no_ledger
+from ledger.store.repository import Home, checkout_of, existing_folder, holds_ledger, no_ledger
 
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _NOT_SEARCHED = (".git", ".venv", "node_modules")
@@ -32,28 +32,32 @@ def is_url(source: str) -> bool:
     return bool(_URL.match(source)) and not os.path.isdir(source)
 
 
-def find_root(start: Path, *, fetching: bool = False) -> Path | None:
+def find(start: Path, *, fetching: bool = False, links: bool = True) -> Home | None:
     """Walk up to the nearest ledger, but not out of a repository. At its top, look for one on a branch of its own."""
     for folder in (start, *start.parents):
         top = os.path.lexists(folder / ".git")
         if (checkout := checkout_of(folder)) is None and holds_ledger(folder):
-            if top:
-                branch.warn_if_passed_over(folder)
-            return folder
+            return (branch.instead_of(folder, fetching=fetching) if top else None) or Home(folder, folder)
         if top:
-            return branch.find(checkout or folder, fetching=fetching)
+            return branch.find(checkout or folder, fetching=fetching, links=links)
     return None
 
 
+def _somewhere(start: Path, links: bool) -> Home | None:
+    if home := find(start, links=links):
+        return home
+    return Home(root, root) if (root := _below(start) or _hidden(start)) else None
+
+
 @contextmanager
-def located(source: StrPath, folder: str | None = None) -> Iterator[Path]:
-    """Yield the ledger's folder. A URL is cloned in full into a temporary one."""
+def located(source: StrPath, folder: str | None = None, *, links: bool = True) -> Iterator[Home]:
+    """A URL is cloned in full into a temporary folder. Without `links`, nothing is written in a checkout."""
     text = os.fspath(source)
     if not is_url(text):
         start = existing_folder(Path(text, folder or ""))
-        if (root := find_root(start) or _below(start) or _hidden(start)) is None:
+        if (home := _somewhere(start, links)) is None:
             raise no_ledger(start)
-        yield root
+        yield home
         return
     import tempfile
 
@@ -62,13 +66,13 @@ def located(source: StrPath, folder: str | None = None) -> Iterator[Path]:
         start = Path(os.path.realpath(clone / (folder or "")))
         if not (start.is_relative_to(clone) and os.path.isdir(start)):
             raise UsageError("folder.missing", f"{folder} is not a folder of that repository. Check --folder.")
-        if (root := find_root(start) or _below(start)) is None:
+        if (home := _somewhere(start, False)) is None:
             raise UsageError(
                 "ledger.not_found",
                 "No ledger was found on that repository's default branch. Name its folder with --folder, or clone "
                 "another branch and verify the clone.",
             )
-        yield root
+        yield home
 
 
 def _below(start: Path) -> Path | None:

@@ -6,7 +6,7 @@ here is escaped, and every text but the ledger's own is somebody's claim.
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -32,6 +32,8 @@ from ledger.store.index.snapshot import Verified
 from ledger.store.index.tables import Index, Rows
 from ledger.store.locate import is_url, located
 from ledger.store.policy import read_policy
+from ledger.store.repository import Home
+from ledger.store.withdrawn import Withdrawn
 from ledger.wording import GAP_TEXT
 
 R = TypeVar("R", bound=Record)
@@ -174,6 +176,8 @@ class Reading:
         """`key` stays the same only while the ledger, its history and the reader's policy do."""
         self.audit, self.verification, self.kinds = found if isinstance(found, Verified) else Verified.of(found)
         self.index = index or Index()
+        self.home: Home | None = None
+        self.withdrawn = Withdrawn(self.audit)
         self._key = key
         self._noted: dict[str, Any] = {}
         self.run = lru_cache(maxsize=_HELD_RUNS)(self._run)
@@ -256,7 +260,7 @@ class Reading:
             if (data := self.audit.file(entry.path, entry.sha256)) is None:
                 raise Unreadable(f"{entry.path} changed while it was being read")
             return model.model_validate(records.load(data))
-        return self.audit.record(entry, model)
+        return self.withdrawn.removed_from(entry, self.audit.record(entry, model))
 
     def in_order(self, entries: list[Entry]) -> list[Entry]:
         """Sort ancestors first, and otherwise by the time that each record claims."""
@@ -331,6 +335,12 @@ class ReceiptView:
         """Of a trial, `record.trial` is the report."""
         return self.run.reading.record(self.entry, Receipt)
 
+    @cached_property
+    def frozen(self) -> Frozen | None:
+        """The code that its findings quote."""
+        frozen = self.run.prior.frozen if self.run.prior else None
+        return frozen and frozen.with_masked(self.record.masked_files)
+
     @property
     def basis(self) -> Basis:
         if self.run.invalid:
@@ -381,9 +391,9 @@ class ReceiptView:
 
     def evidence(self, name: str) -> bytes | None:
         """Return a file that the receipt or its disclosure binds, if it is published and intact."""
-        if self.sealed:
-            return None
         reading = self.run.reading
+        if self.sealed or reading.withdrawn.may_repeat(self.entry):
+            return None
         later = reading.disclosures.get(self.entry.sha256, ()) if self.entry.kept else ()
         owners = [(self.entry, self.record), *((entry, reading.record(entry, Record)) for entry in later)]
         return next((data for owner in owners if (data := reading.audit.evidence(*owner, name)) is not None), None)
@@ -399,6 +409,7 @@ class RecordedFinding:
         self.admitted: bool = finding.admitted
         self.sealed: bool = receipt.sealed
         self.claim: Claim = read_claim(None if self.sealed else finding.claim)
+        self.withdrawn: bool = finding.claim is None and receipt.run.reading.withdrawn.may_repeat(receipt.entry)
         self.path: str | None = None if self.sealed else finding.path
         self.line: int | None = None if self.sealed else finding.line
         self.reading = receipt.run.reading
@@ -411,8 +422,7 @@ class RecordedFinding:
     @cached_property
     def place(self) -> QuotedText | None:
         """Where the quote lies. None unless the frozen file is at hand and holds it exactly once."""
-        prior = self.receipt.run.prior
-        frozen = prior.frozen if prior else None
+        frozen = self.receipt.frozen
         return locate(frozen, self.path, self.claim.quote) if frozen and self.path else None
 
     @property
@@ -457,13 +467,14 @@ def read(root: Path, policy: Policy | None = None, progress: Progress | None = N
 
 @contextmanager
 def open_reading(
-    source: StrPath = ".", trust: Trust | None = None, progress: Progress | None = None
+    source: StrPath | Home = ".", trust: Trust | None = None, progress: Progress | None = None
 ) -> Iterator[tuple[Path, Reading]]:
     """Find the ledger that a reader names, and yield its folder and what it holds."""
-    policy = read_policy(trust or Trust())
-    with located(source) as root:
+    policy, kept = read_policy(trust or Trust()), isinstance(source, Home) or not is_url(os.fspath(source))
+    with nullcontext(source) if isinstance(source, Home) else located(source) as home:
         try:
-            with closing(read(root, policy, progress, kept=not is_url(os.fspath(source)))) as reading:
-                yield root, reading
+            with closing(read(home.root, policy, progress, kept=kept)) as reading:
+                reading.home = home
+                yield home.root, reading
         except Unreadable as error:
             raise LedgerError("file.changed", f"{error}. Try again when nothing else is changing the ledger.") from None

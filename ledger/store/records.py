@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -21,11 +21,12 @@ from ledger.core.format.base import Record, sha256
 from ledger.core.format.prior import CorpusFile, Frozen, Unavailable
 from ledger.core.format.records import Disclosure, Genesis, KeyChange, Prior, Receipt, Start
 from ledger.core.protocols import disclosure, versions
+from ledger.core.protocols.conclusion import with_results
 from ledger.core.protocols.prompt import build
 from ledger.core.verify import entries
 from ledger.core.verify.entries import Loaded
 from ledger.core.verify.prior import open_prior
-from ledger.store import files
+from ledger.store import files, history
 from ledger.store.git import Git
 from ledger.store.vault import Vault
 
@@ -60,13 +61,17 @@ def committed(git: Git, blobs: Mapping[str, str]) -> Iterator[Loaded]:
             yield item
 
 
-def resolve_keys(ledger: str, found: Iterable[Loaded]) -> entries.Keys:
+def _founding(root: Path, path: str) -> bool:
+    return history.load(root).founding(path)
+
+
+def resolve_keys(root: Path, ledger: str, found: Iterable[Loaded]) -> entries.Keys:
     """Work out who may sign, from records among which is the ledger's first."""
     records = {item.entry.sha256: item.record for item in found}
     genesis = records[ledger]
     assert isinstance(genesis, Genesis)
     changes = {id: it for id, it in records.items() if isinstance(it, KeyChange) and it.ledger == ledger}
-    return entries.resolve_keys(ledger, genesis, changes)
+    return entries.resolve_keys(ledger, genesis, changes, partial(_founding, root))
 
 
 @dataclass(frozen=True)
@@ -139,7 +144,7 @@ class RecordStore:
             raise UsageError(code, f"The ledger in {self.root} has {what}. If it is new, run `ledger init`. {_MEND}")
         ((id, genesis),) = firsts
         changes = {it.sha256: it.record for it in found if isinstance(it.record, KeyChange) and it.record.ledger == id}
-        return entries.resolve_keys(id, genesis, changes)
+        return entries.resolve_keys(id, genesis, changes, partial(_founding, self.root))
 
     @cached_property
     def keys(self) -> entries.Keys:
@@ -252,7 +257,7 @@ class RecordStore:
         if (manifest := corpus.read_manifest(whole, item.path, self.file)) is None:
             raise UsageError("evidence.missing", f"The manifest of {item.path} is missing or altered. {_MEND}")
         try:
-            frozen = open_prior(whole, manifest, self.corpus_file)
+            frozen = open_prior(whole, item.path, manifest, self.file, self.corpus_file)
         except ValueError as error:
             raise UsageError("prior.damaged", f"{item.path} is malformed: {entries.reason(error)}.") from None
         return OpenPrior(item, whole, frozen, lambda: self.evidence(item.path, whole, layout.PROMPT))
@@ -315,18 +320,18 @@ def disclosures_of(store: RecordStore, run: str) -> list[Signed[Disclosure]]:
 
 
 def whole_receipt(store: RecordStore, item: Signed[Receipt]) -> Receipt:
-    """Open a receipt if it is sealed, and fill in what it withheld if that has been disclosed."""
+    """Open a receipt if it is sealed, fill in what has been disclosed, and derive a scanner's findings."""
     receipt = store.whole(item)
     found = [it for it in disclosures_of(store, receipt.run) if it.record.subject == item.sha256]
-    if not found or not disclosure.withheld(receipt):
+    if not (receipt.results or (found and disclosure.withheld(receipt))):
         return receipt
-    record, prior = store.whole(found[0]), store.open_prior(store.find_prior(receipt.prior_sha256))
+    prior, start = store.open_prior(store.find_prior(receipt.prior_sha256)), store.whole(store.find_run(receipt.run))
+    if receipt.results:
+        return with_results(receipt, start.agent, prior.frozen, store.evidence(item.path, receipt, layout.TRACE))
+    record = store.whole(found[0])
     evidence = {file.name: store.evidence(found[0].path, record, file.name) for file in record.evidence}
     try:
-        return disclosure.restore(
-            prior.whole, prior.frozen, store.whole(store.find_run(receipt.run)), receipt, evidence
-        )
+        return disclosure.restore(prior.whole, prior.frozen, start, receipt, evidence)
     except (ValueError, Unavailable):
-        raise UsageError(
-            "evidence.missing", f"{found[0].path} does not open its receipt. Run `ledger verify`."
-        ) from None
+        message = f"{found[0].path} does not open its receipt. Run `ledger verify`."
+        raise UsageError("evidence.missing", message) from None

@@ -4,15 +4,16 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format import layout
 from ledger.store import files
 from ledger.store.git import Git, decode
 
-# In the git directory of a ledger that has a branch of its own: the way to the code's checkout.
+# In the git directory of a ledger that has a branch of its own: the way to a checkout of the code.
 CHECKOUT = "evidence-ledger/checkout"
-# In the private folder of the code's checkout: that ledger's work tree.
+# In the private folder that all of the code's work trees share: that ledger's work tree.
 BRANCH = "branch"
 
 _OPERATIONS = {
@@ -30,7 +31,13 @@ def existing_folder(path: str | os.PathLike[str]) -> Path:
     return Path(path).resolve()
 
 
+def is_link_to_branch(path: Path) -> bool:
+    return os.path.islink(path) and Path(os.readlink(path)).match(f"evidence-ledger/{BRANCH}/{path.name}")
+
+
 def holds_ledger(folder: Path) -> bool:
+    if any(is_link_to_branch(folder / name) for name in layout.FOLDERS):
+        return False
     return os.path.lexists(folder / layout.KEYS) or all(os.path.lexists(folder / name) for name in layout.FOLDERS)
 
 
@@ -51,6 +58,24 @@ def no_ledger(folder: Path) -> UsageError:
         f"There is no ledger in {folder} or above it. Make one with `ledger init`, or name its folder with -C. "
         "If it lies on a branch of its own, fetch that branch.",
     )
+
+
+class Home(NamedTuple):
+    """A ledger's files lie in `root`, and its user works in `folder`. They differ if it has a branch of its own."""
+
+    root: Path
+    folder: Path
+
+    def repository(self, *, fetching: bool = False) -> "Repository":
+        repo = Repository.of(self.root, fetching=fetching)
+        return (
+            repo if self.root == self.folder else replace(repo, checkout=Repository.of(self.folder, fetching=fetching))
+        )
+
+    def shown(self, path: Path) -> Path:
+        """Spell a path below `root` as the user knows it: through the links in their checkout."""
+        linked = self.folder / path.relative_to(self.root) if path.is_relative_to(self.root) else path
+        return linked if os.path.realpath(linked) == os.path.realpath(path) else path
 
 
 @dataclass(frozen=True)
@@ -81,15 +106,23 @@ class Repository:
                 f"{root} is not in a git work tree. Run `git init` there, or use a clone. {err}".strip(),
             )
         _, shallow, algorithm, git_dir, top, prefix, _ = answers
-        code = checkout_of(root)
-        checkout = cls.of(code, fetching=fetching) if code and not checkout_of(code) else None
         git = Git(Path(top), fetching=fetching)
-        return cls(root, Path(top), prefix, Path(git_dir), algorithm, shallow == "true", git, checkout)
+        return cls(root, Path(top), prefix, Path(git_dir), algorithm, shallow == "true", git)
 
     @property
     def code(self) -> "Repository":
         """The folder that a draft's `corpus` starts from."""
         return self.checkout or self
+
+    @property
+    def home(self) -> Home:
+        return Home(self.root, self.code.root)
+
+    @property
+    def common_dir(self) -> Path:
+        """The git directory that all work trees of the repository share."""
+        way = files.read_or_none(self.git_dir / "commondir")
+        return Path(os.path.realpath(self.git_dir / os.fsdecode(way.rstrip(b"\r\n")))) if way else self.git_dir
 
     @property
     def state(self) -> Path:

@@ -150,7 +150,7 @@ def plan(repo: Repository, *, source: str | None = None, only: str | None = None
         pool.scan(source, here=False)
     ledger = _ledger(pool)
     pool.take_vanished(ledger)
-    known = resolve_keys(ledger, pool.key_records)
+    known = resolve_keys(repo.root, ledger, pool.key_records)
     if first_record(ledger) not in pool.tree.files:
         moved = repo.locate(ledger, repo.git.tracked())
         if moved and moved is not repo:

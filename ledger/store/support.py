@@ -17,7 +17,6 @@ from ledger.core.format.prior import Layout, Manifest, Settings, SupportFile
 from ledger.core.format.trial import VerificationSpec
 from ledger.core.protocols.trials import paths
 from ledger.store import corpus
-from ledger.store.checkout import Checkout
 from ledger.store.git import Git
 from ledger.store.secrets.names import is_secret_file
 
@@ -28,19 +27,22 @@ _PROSE = (".md", ".rst")
 _INSTALLED = {"node_modules", "site-packages", "__pycache__"}
 
 
-def added(manifest: Manifest, folder: Path, settings: Settings, root: Path | None) -> Manifest:
-    """Return the manifest of the corpus in `folder` with its support files. `root` is the ledger's folder."""
-    verification, whole = settings.verification, bool(settings.verification or settings.support)
+def added(manifest: Manifest, folder: Path, settings: Settings, root: Path | None, *, always: bool) -> Manifest:
+    """Return the manifest of the corpus in `folder` with its support files. `root` is the ledger's folder.
+
+    With `always`, the project's tests and settings count even if the draft names no command that needs them.
+    """
+    verification, whole = settings.verification, always or bool(settings.verification or settings.support)
     if not whole and not manifest.not_covered:
         return manifest
-    top = repository(folder)
+    top = corpus.repository(folder)
     project = folder if not (whole and top) else root if root and _between(top, root, folder) else top
     inside = "" if project == folder else folder.relative_to(project).as_posix()
     tracked = set(Git(project).tracked("--recurse-submodules")) if top else None
     if whole:
-        listed = {*corpus.listed(project, Settings(), top), *_named_outright(project, inside, settings)}
+        listed = {*corpus.listed(project, Settings()), *_named_outright(project, inside, settings)}
     else:
-        listed = {item.path for item in manifest.not_covered}
+        listed = {item.path for item in manifest.not_covered if item.reason != "untracked"}
     cwd = _start(verification, settings, inside, listed) if verification else inside
     hidden = listed - {joined(inside, file.path) for file in manifest.files}
     asked = {path for path in hidden if named(settings.support, inside, path)}
@@ -57,14 +59,6 @@ def added(manifest: Manifest, folder: Path, settings: Settings, root: Path | Non
     )
     layout = Layout(corpus=inside, cwd=cwd) if inside or cwd else None
     return manifest.model_copy(update={"support": [entry for entry in entries if entry], "layout": layout})
-
-
-def repository(folder: Path) -> Path | None:
-    """Return the top of the work tree whose files the corpus is."""
-    if (code := Checkout.around(folder)) is None:
-        return None
-    top = folder.parents[code.prefix.count("/") - 1] if code.prefix else folder
-    return None if code.prefix and Git(top).ignores(code.prefix[:-1]) else top
 
 
 def _between(top: Path, middle: Path, bottom: Path) -> bool:
@@ -109,13 +103,13 @@ def _needed(hidden: set[str], settings: Settings, layout: Layout, tracked: set[s
     hidden = {it for it in hidden if it in (tracked or ()) or not _INSTALLED.intersection(it.split("/"))}
     within = [name for path in hidden if (name := below(inside, path))]
     needed = {joined(inside, name) for name in select(within, Settings(exclude=settings.exclude))}
-    if verification is None:
-        return needed
     # What git does not track and the draft does not present is, as a rule, left over from a build.
     needed &= needed if tracked is None else tracked
-    needed |= hidden & {posixpath.normpath(joined(layout.cwd, word)) for word in _words(verification)}
-    needed |= {path for path in hidden if paths.is_test(settings, inside, path)}
-    if layout.cwd != inside or any(below(inside, path) is None for path in needed):
+    if verification:
+        needed |= hidden & {posixpath.normpath(joined(layout.cwd, word)) for word in _words(verification)}
+    tests = hidden if verification or tracked is None else hidden & tracked
+    needed |= {path for path in tests - needed if paths.is_test(settings, inside, path)}
+    if not verification or layout.cwd != inside or any(below(inside, path) is None for path in needed):
         for path in hidden & (tracked or set()):
             above = path.rpartition("/")[0]
             on_the_way = any(below(above, f"{it}/") is not None for it in (inside, layout.cwd))

@@ -6,6 +6,8 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +21,7 @@ from ledger.store.keys import signing_key
 from ledger.store.keys.signer import Signer
 from ledger.store.records import OpenPrior, RecordStore, Signed
 from ledger.store.repository import Repository
+from ledger.store.secrets import checkout_files
 from ledger.store.secrets.masking import Masker
 
 R = TypeVar("R", bound=Record)
@@ -97,6 +100,7 @@ class Writer:
         self.key = key
         self.pass_signals = True  # whether a signal that ended a run goes on to the caller, after the receipt
         self.store = RecordStore(repo.root)
+        self._secrets: dict[Path | None, list[tuple[str, str]]] = {}
         self.journal = Journal(repo)
         self.ledger = self.store.keys.ledger
         self.signer = signer or signing_key.load(key)
@@ -104,7 +108,8 @@ class Writer:
             raise UsageError(
                 "key.not_listed",
                 f"This ledger does not list the key {sshsig.fingerprint(self.signer.public_key)}. Give one that it "
-                "lists with --key or LEDGER_KEY, or have a root key's holder run `ledger key add`.",
+                "lists with --key or LEDGER_KEY, or have a root key's holder run `ledger key add`. If every root key "
+                "is lost, `ledger init --successor` goes on under yours.",
             )
 
     @contextmanager
@@ -186,9 +191,18 @@ class Writer:
 
         known = {self.repo.code.top: "<repository>", self.repo.root: "<ledger>", **(folders or {})}
         labels = {str(path): label for path, label in known.items()}
-        return Masker(
-            os.environ, labels, fingerprints=fingerprints, public=prior.prompt if prior else b"", in_git=in_git
-        )
+        folder = copies.folder_of(self.repo, prior) if prior else corpus[0]
+        values = partial(self.secrets, folder if folder and not folder.is_relative_to(code.top) else None)
+        public = prior.prompt if prior else b""
+        return Masker(os.environ, labels, values=values, fingerprints=fingerprints, public=public, in_git=in_git)
+
+    def secrets(self, elsewhere: Path | None = None) -> list[tuple[str, str]]:
+        """Return the text of the key, and the secrets in the checkout's files and in those of a corpus `elsewhere`."""
+        if elsewhere not in self._secrets:
+            keys = map(checkout_files.text_of_key, {signing_key.locate(self.key), *signing_key.ways_to_sign(self.key)})
+            folders = [it for it in (self.repo.code.top, elsewhere) if it and it.is_dir()]
+            self._secrets[elsewhere] = [*chain(*keys, *map(checkout_files.secrets_in, folders))]
+        return self._secrets[elsewhere]
 
 
 def is_object_id(repo: Repository, text: bytes) -> bool:

@@ -24,6 +24,7 @@ from ledger.store import copies, files
 from ledger.store.audit import examine
 from ledger.store.records import OpenPrior, RecordStore, Signed
 from ledger.store.repository import Repository
+from ledger.store.secrets.credentials import Credentials
 from ledger.store.writer import Writer
 
 R = TypeVar("R", bound=Record)
@@ -84,9 +85,13 @@ def apply(repo: Repository, run: str, finding: str | None, corpus: Path | None) 
         raise UsageError("proposal.not_approved", message)
     if (folder := copies.folder_of(repo, proposal.prior, corpus)) is None:
         raise UsageError("corpus.unavailable", "The prior does not say where its corpus lies. Give --corpus.")
-    targets = {folder / path: change for path, change in proposal.changes.items()}
-    for target, change in targets.items():
+    targets = {}
+    for path, change in proposal.changes.items():
+        target, file = folder / path, proposal.prior.frozen.files[path]
         current = files.read_or_none(target) if os.path.realpath(target) == str(target) else None
+        if current and file.masked and file.presented(current):
+            change = FileChange(current, Credentials.of([(file, current)]).restore(change.after))
+        targets[target] = change
         if current != change.before:
             why = (
                 "already holds this repair"

@@ -8,7 +8,7 @@ from ledger.core.errors import UsageError
 from ledger.core.format import layout
 from ledger.core.format.base import Result
 from ledger.core.format.trial import Command, Ended, Reason
-from ledger.core.protocols.trials import paths, plan, results
+from ledger.core.protocols.trials import plan, results
 from ledger.core.protocols.trials.plan import Planned, frozen_tasks, in_corpus
 from ledger.core.protocols.trials.results import CommandOutcome
 from ledger.core.protocols.trials.tasks import Exit
@@ -87,13 +87,13 @@ def dry_run(repo: Repository, reference: str, setup: Setup, key: Path | None) ->
     ]
     diagnosis = diagnose(reason, [Planned(command, "original", None, task) for command, task in tasks.items()], exits)
     counts = len(frozen.manifest.files), len(frozen.manifest.support)
-    return DryRun(reason is None, reason, paths.layout(frozen).cwd or ".", *counts, tried, diagnosis)
+    return DryRun(reason is None, reason, frozen.layout.cwd or ".", *counts, tried, diagnosis)
 
 
 def _code(repo: Repository, reference: str, corpus: Path | None) -> copies.FrozenCode:
-    draft = copies.given(repo.root, reference)
+    draft = copies.draft(repo.home, reference)
     if os.path.isfile(draft) and not os.path.exists(f"{draft}{layout.SIGNATURE}"):
-        prepared = content.prepare(draft, corpus, None, root=repo.code.root, top=repo.code.top)
+        prepared = content.prepare(draft, corpus, None, root=repo.code.root)
         return copies.FrozenCode(prepared.frozen, prepared.folder)
     store = RecordStore(repo.root)
     return copies.of_prior(repo, store.open_prior(store.find_prior(reference)), corpus)

@@ -21,20 +21,20 @@ from ledger.options import Setup
 from ledger.sandboxes import base
 from ledger.sandboxes.setup import settings_for
 from ledger.store import copies, corpus, files, support
-from ledger.store.repository import Repository
+from ledger.store.repository import Home, Repository
 
 log = logging.getLogger("ledger")
 
 SECONDS = 600.0  # the repository chooses the time limit, and must not be able to hold a reader for days
 
 
-def replay_trials(audit: Audit, root: Path, setup: Setup, given: Path | None = None) -> Iterator[Found]:
+def replay_trials(audit: Audit, home: Home, setup: Setup, given: Path | None = None) -> Iterator[Found]:
     """Yield a problem for each trial that ends otherwise here, or cannot be run. `given` is a folder with the code."""
     if given and not given.is_dir():
         raise UsageError("corpus.missing", f"--corpus {given} is not a folder.")
-    repo = None
+    repo, root = None, home.folder
     with suppress(UsageError):  # a ledger that came as an archive has no history to look in
-        repo = Repository.of(root).code
+        repo = Repository.of(root)
     code = cache(lambda id: _code(audit, id, root, repo, given))
     loaded = lru_cache(maxsize=1)(lambda id: code(id).load())
     recorded = [(run, item) for run in audit.counted_runs() for item in run.closings if item.trial_result]
@@ -66,9 +66,9 @@ def on_checkout(trial: Trial, run: str, folder: Path, setup: Setup) -> TrialRepo
     Raises `UsageError` unless each quote still occurs there once. `run` is the id of the run that made the finding.
     """
     settings, folder = trial.frozen.settings, folder.resolve()
-    manifest = corpus.scan(folder, settings, None, top=support.repository(folder))
+    manifest = corpus.scan(folder, settings, None)
     if trial.protocol.whole_project:
-        manifest = support.added(manifest, folder, settings, None)
+        manifest = support.added(manifest, folder, settings, None, always=trial.frozen.rules > 2)
     frozen = replace(trial.frozen, manifest=manifest, read=lambda file: files.read_or_none(folder / file.path) or b"")
     code = copies.FrozenCode(frozen, folder)
     copy = code.load()
@@ -112,7 +112,9 @@ def _code(audit: Audit, id: str, root: Path, repo: Repository | None, given: Pat
 def run_again(sandbox: base.Sandbox, trial: Trial, copy: Mapping[str, File], run: str) -> TrialReport:
     isolation = sandbox.check()
     tasks = [replace(step.task, timeout=min(step.task.timeout, SECONDS)) for step in trial.steps]
-    return trial.report(run, list(sandbox.run(copy, tasks)), isolation)
+    return trial.report(
+        run, list(sandbox.run(*sandbox.given(copy, tasks, copies.credentials_in(copy, trial.frozen)))), isolation
+    )
 
 
 def compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator[Found]:

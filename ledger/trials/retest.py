@@ -31,13 +31,13 @@ class Retested(TrialResult):
 
 
 def retest(writer: Writer, case: str, options: RetestOptions) -> Retested:
-    with open_reading(writer.repo.root) as (_, reading):
+    with open_reading(writer.repo.home) as (_, reading):
         found = triage.find(Casebook.of_ledger(reading), case)
         demonstration = _demonstration(
             writer, [Casebook.of_ledger(reading).finding(item) for item in found.occurrences]
         )
     result = _run(writer, demonstration, options)
-    with open_reading(writer.repo.root) as (_, reading):
+    with open_reading(writer.repo.home) as (_, reading):
         return Retested(**vars(result), case=rows.row(Casebook.of_ledger(reading).find(found.id)))
 
 

@@ -37,6 +37,7 @@ from ledger.sandboxes import base
 from ledger.sandboxes.setup import settings_for
 from ledger.store import copies, files
 from ledger.store.records import OpenPrior, Signed, whole_receipt
+from ledger.store.secrets.credentials import Credentials
 from ledger.store.secrets.masking import Masker
 from ledger.store.writer import Writer, valid_text
 from ledger.trials.diagnosis import Diagnosis, diagnose
@@ -142,6 +143,11 @@ def _require_kept(receipt: Receipt, findings: list[Finding], prior: OpenPrior) -
     """A patch repeats the lines around its repair, so it would publish a file that the run withheld."""
     withheld = {item.name for item in receipt.not_retained if item.reason == "held_secret"}
     for finding in findings:
+        if finding.claim["exact_bytes"] is None:
+            raise UsageError("finding.unquoted", f"{finding.id} quotes no code, so it cannot be tried.")
+        if any(file.path == finding.path for file in receipt.masked_files):
+            message = f"The scanner found a credential in {finding.path}, which this prior does not mask yet."
+            raise UsageError("evidence.not_retained", f"{message} Scan again, and try that run's finding.")
         cited = (prior.frozen.files.get(place or "") for place in (finding.path, *(it.path for it in finding.related)))
         if file := next((it for it in cited if it and layout.corpus_path(it.sha256) in withheld), None):
             raise UsageError(
@@ -159,7 +165,7 @@ def _reproducer(options: TrialOptions, prior: OpenPrior, masker: Masker) -> tupl
         return None, {}
     command, verification = valid_text(options.reproducer), prior.frozen.settings.verification
     timeout = options.timeout if options.timeout is not None else verification.timeout if verification else TIMEOUT
-    beside = (below(paths.layout(prior.frozen).cwd, path) for path in paths.files(prior.frozen))
+    beside = (below(prior.frozen.layout.cwd, path) for path in paths.files(prior.frozen))
     taken = {path.partition("/")[0] for path in beside if path}
     attached: dict[str, bytes] = {}
     for path in options.attach:
@@ -228,6 +234,7 @@ class TrialRun:
         if options.checkout and not options.checkout.is_relative_to(attempt.writer.repo.top):
             folders[options.checkout] = "<checkout>"
         self._masker = attempt.writer.masker(folders, prior=attempt.prior)
+        self._credentials = Credentials()
         self._exits: list[Exit] = []
         self._evidence: dict[str, bytes] = {}
         self._missing: list[NotRetained] = []
@@ -259,15 +266,18 @@ class TrialRun:
 
     def _execute(self, files: Mapping[str, File]) -> Isolation:
         isolation = self._sandbox.check()
-        tasks = [step.task for step in self._trial.steps]
+        self._credentials = copies.credentials_in(files, self._trial.frozen)
+        files, tasks = self._sandbox.given(files, [step.task for step in self._trial.steps], self._credentials)
         with self._attempt.spool.capture(0) as capture:
             for task, end in zip(tasks, self._sandbox.run(files, tasks), strict=True):
                 # The result is judged from what is kept, since that is all that a reader has.
                 name = output_name(task.name)
-                shown = end.output and self._keep(name, end.output, self._masker.mask(end.output))
+                shown = end.output and self._keep(
+                    name, end.output, self._masker.mask(self._credentials.mask(end.output))
+                )
                 tests = end.tests
                 if tests is not None:
-                    tests = self._keep(tests_name(task.name), tests, self._masker.mask(tests))
+                    tests = self._keep(tests_name(task.name), tests, self._masker.mask(self._credentials.mask(tests)))
                 self._exits.append(replace(end, output=shown, tests=tests))
                 if end.cut:
                     self._missing.append(NotRetained(name=name, reason="over_limit"))

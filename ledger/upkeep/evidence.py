@@ -189,10 +189,8 @@ def withdraw(writer: Writer, file: Path, because: str) -> Recorded:
             new, files = signed, signed.files
         commit = writer.commit(Change(f"Withdraw {path}", files, removes=[path], base=head))
     log.warning("Git history and existing clones still hold the file. If it held a secret, replace that secret.")
-    if path.endswith(layout.RESPONSE):
-        log.warning("%s repeats the answer's findings, and a signed record cannot be withdrawn.", owner.path)
-    elif path.startswith(layout.CORPUS):
-        log.warning("If an inline prior stores its %s, that holds the same bytes. Withdraw it too.", layout.PROMPT)
+    if path.endswith((layout.RESPONSE, layout.TRACE)) or path.startswith(layout.CORPUS):
+        log.warning("No view or export repeats what it held, but records such as %s may quote it.", owner.path)
     return Recorded(new.sha256, new.path, commit)
 
 

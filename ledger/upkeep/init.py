@@ -1,68 +1,161 @@
-"""Starting a ledger."""
+"""Starting a ledger, or a successor to one whose keys are lost."""
 
 import logging
 import os
+import posixpath
+import re
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from ledger.core.errors import UsageError
 from ledger.core.format import layout
-from ledger.core.format.records import Genesis
+from ledger.core.format.records import Genesis, KeyChange, RemovedKey
 from ledger.runs.results import Recorded
-from ledger.store import files, starter_files
-from ledger.store.branch import MARKER, attach, branches, exists, marker
+from ledger.store import branch, files, locate, starter_files
+from ledger.store.commits import Committer, Edits
 from ledger.store.journal import Change, Journal
 from ledger.store.keys import signing_key
 from ledger.store.keys.signer import Signer
 from ledger.store.records import RecordStore
-from ledger.store.repository import Repository, existing_folder, first_record, holds_ledger
-from ledger.store.writer import make
+from ledger.store.repository import (
+    Home,
+    Repository,
+    existing_folder,
+    first_record,
+    holds_ledger,
+    is_link_to_branch,
+    no_ledger,
+)
+from ledger.store.writer import Writer, make
 
 log = logging.getLogger("ledger")
 
 
-def init_here(folder: Path, key: Path | None) -> Recorded:
+@dataclass(frozen=True)
+class Started(Recorded):
+    """`branch` is null for a ledger among the code. `succeeds` names the ledger that this one goes on from."""
+
+    branch: str | None = None
+    succeeds: str | None = None
+
+
+def init(folder: Path, key: Path | None, name: str | None, *, here: bool, successor: bool) -> Started:
+    """`name` is that of the branch. A repository with no commit is taken to be for the ledger alone."""
+    if here and (name is not None or successor):
+        raise UsageError("usage", "--here goes with neither --branch nor --successor.")
+    if here:
+        return _among_the_code(folder, key)
+    code = Repository.of(Repository.of(start := existing_folder(folder)).top, fetching=True)
+    if name is not None and (
+        code.git.attempt("check-ref-format", f"refs/heads/{name}")[0] or name == "HEAD" or name[0] == "-"
+    ):
+        raise UsageError("usage", f'--branch: "{name}" is not a name that git allows for a branch.')
+    known = branch.branches(code.git)
+    if name in known and not successor and not holds_ledger(code.root):  # as in a fresh clone
+        branch.link(repo := branch.attach(code, name))
+        keys = RecordStore(repo.root).keys
+        return Started(keys.identity, first_record(keys.ledger), str(repo.head()), name)
+    old = locate.find(start, fetching=True)
+    if old is None and name is None and not successor and not code.head():
+        return _among_the_code(folder, key)
+    if name is None and old:
+        name = next(it for n in count(2) if not branch.exists(code, it := f"{branch.DEFAULT}-{n}"))
+    elif code.git.branch() == (name := name or branch.DEFAULT) or branch.exists(code, name):
+        message = f"The branch {name} is in use. Give the ledger a new one with --branch NAME."
+        raise UsageError("ledger.occupied", message)
+    else:
+        successor |= bool(old and not _is_listed(old, key))  # nothing else could be meant
+    if old and not successor:
+        where = "on a branch of its own" if old.root != old.folder else f"in {old.folder}"
+        cure = "" if _is_listed(old, key) else " If its keys are lost, `ledger init --successor` goes on from it."
+        raise UsageError("ledger.exists", f"This repository has a ledger {where} already.{cure}")
+    if old:
+        return _succeed(old.repository(fetching=True), code, key, name)
+    if successor:
+        raise no_ledger(start)
+    signer = _signer(code, key)  # before the branch's work tree is made
+    started = _start(repo := branch.attach(code, name), signer, name)
+    branch.link(repo)
+    return started
+
+
+def _is_listed(home: Home, key: Path | None) -> bool:
+    path = signing_key.locate(key)
+    return path.exists() and signing_key.public_key(key) in RecordStore(home.root).keys.current
+
+
+def _succeed(old: Repository, code: Repository, key: Path | None, name: str) -> Started:
+    """The new branch's first commit holds the old records and the change of keys, which counts only there."""
+    writer = Writer(old, key, outsider=True, signer=_signer(code, key))
+    own, keys = writer.signer.public_key, writer.store.keys
+    if own in keys.roots:
+        raise UsageError("usage", "Your key is a root key of this ledger, so `ledger key` can change its keys.")
+    with writer.recording():
+        heads = writer.heads()
+        removed = dict.fromkeys(keys.current, heads) | keys.removed
+        new = writer.sign(
+            KeyChange,
+            previous=sorted(keys.tips),
+            root_keys=[own],
+            run_keys=[own],
+            removed=[RemovedKey(key=it, accepted=sorted(set(removed[it]))) for it in sorted(removed.keys() - {own})],
+            successor=True,
+        )
+        contents = new.files | {branch.MARKER: branch.marker(name)} | ({} if old.checkout else _drafts(old))
+        edits: Edits = dict(old.committed(old.head()))
+        for path, data in contents.items():
+            edits[path] = code.git.text("hash-object", "-w", "--no-filters", "--stdin", data=data)
+        commit = str(Committer(code).commit(None, edits, f"Start a successor to ledger {keys.identity[:12]}"))
+        code.git.run("update-ref", f"refs/heads/{name}", commit, "")
+    branch.link(branch.attach(code, name))
+    if not old.checkout:
+        log.warning(
+            "The successor holds every record. Remove %spriors and %sreceipts from the code.", *[old.prefix] * 2
+        )
+    return Started(new.sha256, new.path, commit, name, keys.identity)
+
+
+def _drafts(old: Repository) -> dict[str, bytes]:
+    """On a branch, a draft's `corpus` starts at the top of the checkout."""
+
+    def from_top(found: re.Match[bytes]) -> bytes:
+        return found[1] + posixpath.normpath(posixpath.join(old.prefix.encode(), found[2]))
+
+    paths = filter(layout.is_draft, files.DiskTree(old.root).files)
+    texts = {path: files.read_or_none(old.root / path) or b"" for path in paths}
+    return {
+        path: re.sub(rb"""(?m)^(\s*"?corpus"?\s*[=:]\s*["'])([^"']*)""", from_top, it) for path, it in texts.items()
+    }
+
+
+def _among_the_code(folder: Path, key: Path | None) -> Started:
     root = Path(os.path.realpath(folder))
     Repository.of(
         existing_folder(next(path for path in (root, *root.parents) if path.exists()))
     )  # before making folders
     with files.disk_errors():
         root.mkdir(parents=True, exist_ok=True)
-    return _start(Repository.of(root), key, {})
+    if any(is_link_to_branch(root / name) for name in layout.FOLDERS):
+        raise UsageError("ledger.exists", "This repository has a ledger on a branch of its own already.")
+    return _start(Repository.of(root), key, None)
 
 
-def init_on_branch(folder: Path, key: Path | None, branch: str) -> Recorded:
-    """Start a ledger on a new branch, or take up the one that the branch holds already, as in a fresh clone."""
-    code = Repository.of(Repository.of(existing_folder(folder)).top, fetching=True)
-    if code.git.attempt("check-ref-format", f"refs/heads/{branch}")[0] or branch == "HEAD" or branch[0] == "-":
-        raise UsageError("usage", f'--branch: "{branch}" is not a name that git allows for a branch.')
-    if holds_ledger(code.root):
-        raise UsageError("ledger.exists", f"There is a ledger in {code.root} already.")
-    known = branches(code.git)
-    if branch not in known and (code.git.branch() == branch or exists(code, branch)):
-        raise UsageError("ledger.occupied", f"The branch {branch} is in use. Give the ledger a new one.")
-    if known and branch not in known:
-        raise UsageError("ledger.exists", f"This repository has a ledger on the branch {known[0]} already.")
-    repo = attach(code, branch)
-    if (head := repo.head()) is None:
-        return _start(repo, key, {MARKER: marker(branch)})
-    ledger = RecordStore(repo.root).keys.ledger
-    return Recorded(ledger, first_record(ledger), head)
-
-
-def _start(repo: Repository, key: Path | None, more: dict[str, bytes]) -> Recorded:
+def _start(repo: Repository, key: Signer | Path | None, name: str | None) -> Started:
+    more = {branch.MARKER: branch.marker(name)} if name else {}
     journal = Journal(repo)
     with journal.locked():
         repo.require_idle(UsageError)
         journal.flush(None)
         _require_vacant(repo)
-        signer = _signer(repo, key)
+        signer = key if isinstance(key, Signer) else _signer(repo, key)
         own = [signer.public_key]
         genesis = make(
             signer, Genesis, ledger=None, parents=[], nonce=os.urandom(32).hex(), root_keys=own, run_keys=own
         )
         journal.add(genesis.sha256, Change("Start an evidence ledger", _starter_files(repo) | more | genesis.files))
         commit = journal.flush(genesis.sha256)[-1][1]
-    return Recorded(genesis.sha256, genesis.path, str(commit))
+    return Started(genesis.sha256, genesis.path, str(commit), name)
 
 
 def _starter_files(repo: Repository) -> dict[str, bytes]:

@@ -280,11 +280,11 @@ def _named(listed: Sequence[str]) -> str:
     return f"key {sshsig.fingerprint(listed[0])}" if len(listed) == 1 else f"keys ({len(listed)})"
 
 
-def _read(given: StrPath) -> list[str]:
+def _read(given: StrPath, *, restricted: bool = False) -> list[str]:
     text = os.fspath(given)
     if ("PRIVATE KEY" in text or " AAAA" in text) and not os.path.exists(text):
-        return read_public_keys(text.encode(errors="replace"), "The argument")
-    return read_public_keys(files.read_input(text, limits.MIB, "public key"), text)
+        return read_public_keys(text.encode(errors="replace"), "The argument", restricted=restricted)
+    return read_public_keys(files.read_input(text, limits.MIB, "public key"), text, restricted=restricted)
 
 
 def _listed(given: StrPath, known: Keys) -> list[str]:
@@ -294,7 +294,7 @@ def _listed(given: StrPath, known: Keys) -> list[str]:
         found = [key for key in ever if len(text) >= len("SHA256:") + 6 and sshsig.fingerprint(key).startswith(text)]
         found = found if len(found) == 1 else []
     else:
-        found = [key for key in _read(given) if known.ever_listed(key)]
+        found = [key for key in _read(given, restricted=True) if known.ever_listed(key)]
     if not found:
         raise UsageError("key.unknown", "The ledger lists no such key. `ledger key show` gives their fingerprints.")
     return found

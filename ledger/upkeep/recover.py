@@ -7,11 +7,10 @@ from pathlib import Path
 
 from ledger.core.errors import UsageError
 from ledger.core.format import layout, receipt
-from ledger.core.format.base import sha256
 from ledger.core.format.receipt import Failure
 from ledger.runs.attempt import Attempt, close_ended, find_run, unpublished_receipts
 from ledger.runs.results import Recovery, RunResult
-from ledger.store import files, restore
+from ledger.store import branch, files, restore
 from ledger.store.journal import Change, Journal
 from ledger.store.records import RecordStore
 from ledger.store.repository import Repository
@@ -29,10 +28,12 @@ def recover(repo: Repository, key: Path | None, runs: Sequence[str], source: str
     journal, store = Journal(repo), RecordStore(repo.root)
     writer = cache(lambda: Writer(repo, key))
     closed = []
+    revived = branch.restore(repo) if repo.checkout else None
     with journal.locked(), unpublished_receipts(repo):
         repo.require_idle(UsageError)
         journal.sweep()
-        committed = [message for message, _ in journal.flush(_ledger_id(store))]
+        committed = [f"Bring back the branch {revived}"] if revived else []
+        committed += [message for message, _ in journal.flush(_ledger_id(store))]
         plan = restore.plan(repo, source=commit)
         if plan.files:
             _keep_displaced(repo, plan.files)
@@ -101,8 +102,5 @@ def _abandon(writer: Writer, run: str, *, keep_spool: bool) -> RunResult:
 
 def _keep_displaced(repo: Repository, restored: dict[str, bytes]) -> None:
     for path, data in restored.items():
-        current = files.read_or_none(repo.root / path)
-        if current is not None and current != data:
-            copy = repo.state / "displaced" / sha256(current)[:12] / path.rpartition("/")[2]
-            files.replace(copy, current)
+        if copy := files.keep_displaced(repo.state, repo.root / path, data):
             log.warning("%s had been altered. That version is kept at %s.", path, copy)

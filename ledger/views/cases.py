@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Final, NamedTuple
 
 from ledger.cases import rows
-from ledger.cases.casebook import Casebook, CaseView, rank
+from ledger.cases.casebook import Casebook, CaseView
 from ledger.cases.code_versions import CodeVersion
-from ledger.cases.model import STATUSES, UNRESOLVED, case_id
+from ledger.cases.model import STATUSES, UNRESOLVED, case_id, rank
 from ledger.cases.rows import CaseRow, by_urgency, decision_row
+from ledger.cases.scope import Nearest, Scope
 from ledger.cases.triage import find
 from ledger.core.format.base import Result
 from ledger.core.protocols.rules.shape import SEVERITIES
@@ -20,12 +21,15 @@ from ledger.views import excerpts, filters, show
 from ledger.views.excerpts import Line
 from ledger.views.finding import FindingView, tested
 from ledger.views.show import FindingDetail
+from ledger.wording import file_and_line
 
 _EFFECTS: Final = {
     "holds": "",
     "replaced": "; replaced since",
     "lapsed": "; lapsed, since the quoted code has changed",
     "reopened": "; but it was reported on later code",
+    "other_claim": "; but another claim has been made since",
+    "other_branch": "; but this branch does not have that fix",
     "opposed": "; opposed by another decision, so neither holds",
 }
 
@@ -56,33 +60,21 @@ def summary(case: CaseView) -> CaseSummary:
 
 
 def levels(book: Casebook, most: int) -> Iterator[Level]:
-    """Yield up to `most` versions of the main line, evenly spaced, with the newest.
-
-    Decisions count as they are now, but a fix does not reach back to the older code in which its case was reported.
-    """
-    line = [version for version in book.versions.values() if not version.pull_request]
+    """Yield up to `most` versions on the way to the code in view, evenly spaced. Decisions count as they are now."""
+    lineage = book.derived.lineage.of(version for versions in book.scope.at.values() for version in versions)
+    line = [it for it in book.versions.values() if book.derived.lineage.holds(lineage, it.id) and not it.pull_request]
     answered = {run.prior_sha256 for run in book.reading.runs() if run.outcome in ("admitted", "no_findings")}
     for version in line[:: -max(-(-len(line) // most), 1)][::-1]:
-        cases = (case for case in book if book.versions[case.occurrences[0].version].project == version.project)
-        known = (case for case in cases if book.derived.reported_by(case.group, version))
-        older = version is not line[-1]
-        yield Level(version, sum(_unresolved(case, version, older) for case in known), version.id in answered)
-
-
-def _unresolved(case: CaseView, version: CodeVersion, older: bool) -> bool:
-    status = case.at(version).status
-    if status != "fixed" or not older:
-        return status in UNRESOLVED
-    reports = (item for item in case.occurrences if not case.book.versions[item.version].pull_request)
-    before_the_fix = (it for it in reports if it.id not in case.inherited or case.inherited[it.id].status != "fixed")
-    return any(case.book.order(item.version) >= case.book.order(version.id) for item in before_the_fix)
+        states = (case.at(version).state for case in book if case.project == version.project)
+        yield Level(version, sum(it.known and it.status in UNRESOLVED for it in states), version.id in answered)
 
 
 @dataclass(frozen=True)
 class Findings(Result):
     """`result` and `problems` are those of `verify`. `counts` gives the ledger's cases by status, listed or not.
 
-    `unanswered` names each prior whose newest version no run has answered in full.
+    `unanswered` names each prior whose newest version no run has answered in full. `at` says which code this is about,
+    and `elsewhere` counts the cases that only other branches have.
     """
 
     result: str
@@ -90,6 +82,8 @@ class Findings(Result):
     counts: dict[str, int]
     unanswered: list[str]
     cases: list[CaseRow]
+    at: list[Nearest]
+    elsewhere: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +124,7 @@ class CaseFilter:
     def passes(self, case: CaseView) -> bool:
         paths = filters.Filter(paths=self.paths)
         return (
-            (case.status in self.statuses if self.statuses else _needs_attention(case))
+            case.status in (self.statuses or UNRESOLVED)
             and (not self.priors or any(item.version in self.priors for item in case.occurrences))
             and (not self.paths or any(paths.cites(path or "") for path in (case.path, case.repository_path)))
             and (not self.severities or (case.severity or "none") in self.severities)
@@ -138,20 +132,16 @@ class CaseFilter:
         )
 
 
-def _needs_attention(case: CaseView) -> bool:
-    """Nothing tells of a pull request that was given up, so its cases are listed until the main line moves on."""
-    return case.status in UNRESOLVED and (not case.pull_request or case.book.derived.pending(case.group) is not None)
-
-
-def _listed(book: Casebook, wanted: CaseFilter) -> Findings:
-    reading, counts = book.reading, Counter(case.status for case in book)
-    listed = [rows.row(case) for case in by_urgency(filter(wanted.passes, book))]
-    newest = {id for id, it in book.versions.items() if not (it.pull_request or it.prior.superseded)}
+def _listed(book: Casebook, scope: Scope, wanted: CaseFilter) -> Findings:
+    reading, cases = book.reading, book.within(scope)
+    counts = dict.fromkeys(STATUSES, 0) | Counter(case.status for case in cases)
+    listed = [rows.row(case) for case in by_urgency(filter(wanted.passes, cases))]
+    newest = {version.id for versions in scope.at.values() for version in versions}
     runs = (reading.run(run.id) for run in reading.audit.counted_runs() if run.prior in newest)
     whole = {run.prior_sha256 for run in runs if run and run.outcome in ("admitted", "no_findings") and not run.invalid}
     unanswered = sorted({reading.priors[id].name for id in newest - whole})
-    found = reading.verification
-    return Findings(found.result, found.problems, {status: counts[status] for status in STATUSES}, unanswered, listed)
+    found, elsewhere = reading.verification, len(book.derived.groups) - len(cases)
+    return Findings(found.result, found.problems, counts, unanswered, listed, scope.described(), elsewhere)
 
 
 def shown(case: CaseView, context: int = excerpts.CONTEXT) -> ShownCase:
@@ -166,7 +156,9 @@ def _story(case: CaseView) -> list[Event]:
     events: list[tuple[int, Event]] = []
     for item in case.occurrences:
         said, version, decision = book.statements[item.id], book.versions[item.version], case.inherited.get(item.id)
-        text = f"as {item.finding} of run {item.run}" + (f", at {said.path}:{said.line}" if said.path else "")
+        text = f"as {item.finding} of run {item.run}" + (
+            f", at {file_and_line(said.path, said.line)}" if said.path else ""
+        )
         text += ", in a pull request" * version.pull_request
         text += f"; it inherits {decision.status} from {decision.kind} {decision.record[:12]}" if decision else ""
         events.append(
@@ -188,7 +180,7 @@ def _story(case: CaseView) -> list[Event]:
                 if cited:
                     text = f"{case_id(cited.subject, cited.finding)} {verb} {ids}, by triage {id[:12]}"
                     events.append((book.order(id), Event(triage.created, kind, text, id, triage.because or None)))
-    for changed, kind, location in book.derived.changes(case.group):
+    for changed, kind, location in book.derived.changes(case.group, case.versions):
         version = book.versions[changed.id]
         prior = version.prior
         commit = prior.code_commit
@@ -205,7 +197,8 @@ def findings(source: StrPath, options: FindingsOptions, progress: Progress | Non
     with open_reading(source, options, progress) as (_, reading):
         priors = frozenset(id for reference in options.prior for id in filters.priors(reading, reference))
         wanted = CaseFilter(statuses, priors, paths, severities, options.least_severity)
-        return _listed(Casebook.of_ledger(reading), wanted)
+        book = Casebook.of_ledger(reading)
+        return _listed(book, book.scope if options.at is None else book.scope_at(options.at), wanted)
 
 
 def show_case(source: StrPath, case: str, options: ShowOptions, progress: Progress | None) -> ShownCase:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ledger.cases import scope
 from ledger.cases.casebook import Casebook, CaseView
 from ledger.cases.model import case_id
 from ledger.cases.status import Cases
@@ -84,7 +85,7 @@ class FindingView(RecordedFinding):
 
     def _noted(self, name: str, compute: Callable[[], Any]) -> Any:
         """A view of one run then need not derive every case."""
-        return self.reading.noted(f"{name} {' '.join(self.key)}", compute)
+        return self.reading.noted(f"{name} {' '.join(self.key)} {self.reading.derived(_checked_out)}", compute)
 
     @cached_property
     def in_case(self) -> InCase | None:
@@ -106,7 +107,9 @@ class FindingView(RecordedFinding):
     def overlaps(self) -> list[Overlap]:
         """What a finding that was filed as new rediscovers."""
         prior = self.receipt.run.prior
-        if not (self.admitted and self.claim.novelty == "NEW" and self.path and prior and prior.frozen):
+        if not (
+            self.admitted and self.claim.novelty == "NEW" and self.claim.quote and self.path and prior and prior.frozen
+        ):
             return []
         before = self._noted(
             "earlier", lambda: [it.to_json() for it in earlier(self._cases.derived, case_id(*self.key))]
@@ -196,6 +199,12 @@ def _has_decisions(reading: Reading) -> bool:
         return any(it.trial_result == "fixed" for run in reading.audit.runs.values() for it in run.receipts)
 
     return any(entry.type in ("Triage", "Review") for entry in reading.audit.others) or reading.noted("fixed", fixed)
+
+
+def _checked_out(reading: Reading) -> str:
+    """A case's state depends on it."""
+    found = scope.checked_out(reading.home)
+    return f"{found[0].head} {found[1]}" if found else ""
 
 
 def closings(run: RunView) -> list[ReceiptView | None]:

@@ -60,14 +60,16 @@ class Selection:
         at = book.versions.get(versions[0]) if len(versions) == 1 else None
         if self.one_run and at:
             own = {book.find(item.id): item for item in book.occurrences.values() if item.run in self.ids}
-            return [(case.at(at), item) for case, item in own.items() if item.path]
+            return [(case.at(at), item) for case, item in own.items() if not item.sealed]
         if at:
-            found = [case for case in gate.concerned(book, at) if not at.pull_request or case.state.current]
+            found = [case for case in gate.concerned(book, at) if not at.partial or case.repository_path in at.files]
         else:
-            chosen = (it for it in book if self.priors is None or any(o.version in self.priors for o in it.occurrences))
-            found = [case for case in chosen if not case.pull_request or book.derived.pending(case.group)]
+            cases = book.within(book.scope)
+            found = [it for it in cases if self.priors is None or any(o.version in self.priors for o in it.occurrences)]
         found.sort(key=lambda case: case.occurrences[0].order)
-        return [(case, case.latest) for case in found if case.status not in ("fixed", "gone") and case.latest.path]
+        return [
+            (case, case.latest) for case in found if case.status not in ("fixed", "gone") and not case.latest.sealed
+        ]
 
     def repository_path(self, finding: FindingView) -> str | None:
         return self.from_top(finding.receipt.run.prior, finding.path)

@@ -43,13 +43,13 @@ def verify(source: StrPath = ".", *, progress: Progress | None = None, options: 
         if options.folder or options.log_policy:
             raise UsageError("usage", "--folder and --log-policy are for a whole ledger. Leave them out for a bundle.")
         return checking.verify(source, policy, against, setup, code)
-    with located(source, options.folder) as root:
-        audit = examine(root, policy, progress)
+    with located(source, options.folder, links=False) as home:
+        audit = examine(home.root, policy, progress)
         if setup:
             from ledger.trials.replay import replay_trials
 
-            audit = audit.with_problems(replay_trials(audit, root, setup, code))
-        return summarise_with_code(audit, root, against)
+            audit = audit.with_problems(replay_trials(audit, home, setup, code))
+        return summarise_with_code(audit, home.root, against)
 
 
 def summarise_with_code(audit: Audit, root: Path, against: Path | None) -> Verification:
@@ -74,7 +74,6 @@ def _origin(gap: Gap, matched: int, priors: int) -> Gap:
 
 def _against(audit: Audit, root: Path, top: Path) -> tuple[list[Found], list[str]]:
     """Each name must have a version whose corpus is in the checkout. A pull request's prior holds too few files."""
-    repository = checkout.Checkout.around(top, fetching=False)
     own = checkout.Checkout.around(root, fetching=False)
 
     @cache
@@ -82,9 +81,7 @@ def _against(audit: Audit, root: Path, top: Path) -> tuple[list[Found], list[str
         folder: Path, include: tuple[str, ...], exclude: tuple[str, ...], only: tuple[str, ...] | None
     ) -> Manifest:
         settings = Settings(include=list(include), exclude=list(exclude))
-        return corpus.scan(
-            folder, settings, None, top=top if repository else None, only=None if only is None else [*only]
-        )
+        return corpus.scan(folder, settings, None, only=None if only is None else [*only])
 
     def differences(entry: Entry, prior: Prior) -> Iterator[str | None]:
         """The checkout may be the whole repository, or the corpus folder alone."""
@@ -97,9 +94,8 @@ def _against(audit: Audit, root: Path, top: Path) -> tuple[list[Found], list[str
             if folder.is_relative_to(top) and folder.is_dir():
                 try:
                     patterns = tuple(settings.include), tuple(settings.exclude)
-                    yield corpus.describe_change(
-                        frozen.manifest, scan(folder, *patterns, tuple(frozen.files) if listed else None)
-                    )
+                    now = scan(folder, *patterns, tuple(frozen.files) if listed else None)
+                    yield corpus.describe_change(frozen.manifest, now, folder)
                 except LedgerError as error:
                     yield error.message
 

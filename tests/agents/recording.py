@@ -14,7 +14,7 @@ def freeze(repo, agent=None, head=""):
     repo.write("src/load.py", SOURCE)
     repo.write("review.toml", head + DRAFT + (f"\n[agent]\n{table}" if agent else ""))
     if not (repo.path / "receipts").exists():
-        repo.ok("init")
+        repo.ok("init", "--here")
     repo.ok("freeze", "review.toml")
 
 

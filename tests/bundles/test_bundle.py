@@ -32,7 +32,7 @@ def recorded(tmp_path_factory):
     sender.clone("maintainer")
     sender.git("remote", "add", "origin", "https://example.invalid/shop/till.git")
     with mock.patch.dict(os.environ, LEDGER_KEY=str(bases.make_key(top / "operator"))):
-        sender.ok("init")
+        sender.ok("init", "--here")
         sender.ok("freeze", "review.toml")
         sender.run(BAD)
         run = sender.run(bases.TWO)["run"]
@@ -244,7 +244,7 @@ def test_bombs_are_refused_quickly_under_a_cap_on_memory(tmp_path):
 
 
 def test_a_sealed_run_is_written_only_when_told_to_and_stays_sealed(repo, tmp_path):
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "review.toml", "--sealed")
     repo.run(GOOD)
     head, out = repo.git("rev-parse", "HEAD"), tmp_path / "finding.zip"

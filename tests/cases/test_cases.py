@@ -45,7 +45,7 @@ def change(project, text, path="src/till.py"):
 @pytest.fixture
 def project(repo):
     """A ledger in which nothing is frozen yet."""
-    repo.ok("init")
+    repo.ok("init", "--here")
     return repo
 
 

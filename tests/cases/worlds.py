@@ -18,6 +18,8 @@ class Version:
     project: str = "project"
     pull_request: bool = False
     name: str = "review"
+    descendants: tuple = ()
+    main_line: bool = True
 
     def covers(self, path):
         return not self.pull_request

@@ -14,7 +14,7 @@ CLAUDE = ["claude", "--print", "--output-format", "stream-json", "--verbose"]
 
 
 def test_claude_with_no_tool_cannot_clear_a_workspace(repo, model):
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.write("wrong.toml", f'{WORKSPACE}{DRAFT}[agent]\nkind = "claude"\nallowed_tools = ["read"]\n')
     assert repo.json("freeze", "wrong.toml")["error"]["code"] == "agent.cannot_read"
     receipt = run(repo, model, "claude", Turn(EMPTY), head=WORKSPACE, flags=["--", *CLAUDE, "--tools=read"])

@@ -60,7 +60,7 @@ def test_the_readme_prints_what_it_shows(repo, monkeypatch):
 def test_runs_can_be_driven_as_described(repo):
     reply = repo.says(answer())[1]
     repo.write("my-agent", f"#!/bin/sh\ncat {reply}\n").chmod(0o755)
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "priors/example.toml")
     model = f"""from types import SimpleNamespace
 def ask_my_model(prompt): return SimpleNamespace(id="s", text=open({reply!r}).read())

@@ -26,7 +26,7 @@ def _lenient(current):
 
 def documents(repo, tsa, log):
     """Run every command that prints JSON."""
-    yield "init", repo.ok("init")
+    yield "init", repo.ok("init", "--here")
     yield "freeze", (frozen := repo.ok("freeze", "review.toml"))
     yield "prompt", repo.ok("prompt", "review")
     yield "error", repo.json("prompt", "absent")

@@ -37,7 +37,7 @@ def test_check_against_a_prior_uses_the_frozen_bytes(project, presentation):
 @needs_shared
 def test_the_shared_cases_through_check_and_run(repo):
     source = SHARED / "answers"
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", source / "stock.toml", "--corpus", source / "corpus")
     cases = [json.loads(line) for line in (source / "cases.jsonl").read_text().splitlines()]
     for case in cases:
@@ -58,7 +58,7 @@ def test_run_004_is_admitted_with_its_classification_not_established(repo):
     quote = json.loads((source / "response.json").read_text())["findings"][0]["exact_bytes"]
     repo.write("clinic/forms.mjs", f"// A stand-in that holds the quoted bytes once.\n{quote}\n")
     shutil.copy(source / "PRIOR_KNOWLEDGE_RUN_004.json", repo.path)
-    repo.ok("init")
+    repo.ok("init", "--here")
     draft = ("freeze", "PRIOR_KNOWLEDGE_RUN_004.json", "--corpus", "clinic")
     assert repo.json(*draft, "--manifest", source / "manifest.json")["error"]["code"] == "manifest.corpus_differs"
     receipt = repo.ok("run", repo.ok(*draft)["name"], "--", "cat", source / "response.json")["receipt"]

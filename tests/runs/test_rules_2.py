@@ -41,7 +41,7 @@ def open_points(result):
 
 
 def test_a_prior_of_rules_1_stays_until_the_draft_or_the_code_changes(repo, monkeypatch):
-    repo.ok("init")
+    repo.ok("init", "--here")
     with monkeypatch.context() as patch:  # as an earlier release would freeze it
         from ledger.drafts import content
 
@@ -83,7 +83,7 @@ def test_a_rejected_answer_goes_back_until_it_passes(project):
 
 @pytest.mark.slow
 def test_corrections_end_at_the_limit_and_work_sealed(repo):
-    repo.ok("init")
+    repo.ok("init", "--here")
     freeze(repo, "limits.corrections = 1", "--sealed")
     related = [{"path": "till.py", "exact_bytes": "return amount", "after_exact": None}]
     result, prompts = run(repo, BAD, answer(finding(related=related, severity="dire")), GOOD)

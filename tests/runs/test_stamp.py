@@ -61,7 +61,7 @@ def test_two_tokens_cover_any_number_of_heads(project, tsa):
 
 
 def test_openssl_alone_checks_a_token(repo, tsa):
-    first = repo.ok("init")
+    first = repo.ok("init", "--here")
     (stamp,) = repo.ok("stamp", tsa.url)["stamps"]
     token = (repo.path / stamp["path"]).with_name("token.tsr")
     command = ["openssl", "ts", "-verify", "-data", first["path"], "-in", token, "-CAfile", tsa.roots]

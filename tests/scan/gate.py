@@ -39,7 +39,7 @@ def prepare(repo, text=None, *flags):
         repo.write(f"app/{name}", data)
     repo.write("gate.toml", text or draft())
     repo.commit()
-    repo.ok("init")
+    repo.ok("init", "--here")
     return repo.json("freeze", "gate.toml", *flags)
 
 

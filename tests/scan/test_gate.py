@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def project(repo):
-    repo.ok("init")
+    repo.ok("init", "--here")
     return repo
 
 
@@ -79,7 +79,7 @@ def test_a_ledger_that_a_change_brings_does_not_take_over_the_gate(repo, tmp_pat
     repo.ok("init", "--branch", "ledger")
     assert scan(repo, GOOD, "--fail-on", "open")["exit"] == 4
     other = Project.create(tmp_path / "other")
-    other.ok("init")
+    other.ok("init", "--here")
     for folder in ("priors", "receipts"):
         shutil.copytree(other.path / folder, repo.path / folder)
     repo.commit()

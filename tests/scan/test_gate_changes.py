@@ -168,7 +168,7 @@ def test_a_change_cannot_hide_code_by_making_its_folder_look_like_a_ledger(proje
 
 def test_the_ledger_that_a_change_starts_does_not_stop_its_own_gate(repo):
     repo.git("switch", "-qc", "one")
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.write("review.toml", DRAFT.replace('"src"', '"."'))
     assert scan(repo, NOTHING, *GATE)["exit"] == 0
 

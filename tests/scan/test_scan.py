@@ -21,7 +21,7 @@ def test_the_gate_stops_a_new_case_until_it_is_dismissed(project):
     [["--timeout", "-1"], ["--max-turns", "0"], ["--agent", "openai"], ["--session", " "], ["--timestamp", "x"]],
 )
 def test_a_wrong_call_is_refused_before_the_freeze(repo, flags):
-    repo.ok("init")
+    repo.ok("init", "--here")
     before = repo.git("for-each-ref")
     assert repo.cli("scan", "review.toml", *flags, "--", "true").status == 2
     assert repo.git("for-each-ref") == before

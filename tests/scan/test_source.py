@@ -43,7 +43,7 @@ def test_a_prior_names_its_commit_and_says_if_it_differs(repo, change):
     repo.write("src/make.bat", "echo one\r\necho two\r\n")
     repo.commit()
     repo.git("remote", "add", "origin", "https://me:hunter2@example.org/shop.git")
-    repo.ok("init")
+    repo.ok("init", "--here")
     if change == "deleted":
         (repo.path / "src/other.py").unlink()
     elif change:
@@ -205,7 +205,7 @@ def branched(repo):
         repo.write(f"src/{name}.py", "".join(f"{name}_{number} = 1\n" for number in range(20)))
     repo.write("src/.env", "OLD=very-old-value\n")
     repo.commit()
-    repo.ok("init")
+    repo.ok("init", "--here")
     freeze(repo)
     repo.git("switch", "-qc", "one")
     return repo

@@ -26,7 +26,7 @@ def project(template, tmp_path, isolated):
     """The shared fixture's ledger, made once and copied. Its first run also loads all that a fork will need."""
     if not (template / "home").exists():
         first = Project.create(tmp_path / "first")
-        first.ok("init")
+        first.ok("init", "--here")
         first.ok("freeze", "review.toml")
         shutil.copytree(first.path, template / "repo", ignore=shutil.ignore_patterns("*.sample"), dirs_exist_ok=True)
         first.run()

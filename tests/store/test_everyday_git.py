@@ -230,7 +230,7 @@ def test_a_branch_switch_mid_run_brings_the_ancestors_along(project, start):
 
 def test_a_switch_to_a_branch_with_another_ledger_keeps_the_receipt(project):
     project.git("switch", "-qc", "other", "main~2")
-    project.ok("init")
+    project.ok("init", "--here")
     project.git("switch", "-q", "main")
     assert project.json("run", "review", *Agent(project).command("git switch other"))["error"]["code"] == "ledger.other"
     assert project.git("status", "--porcelain") == ""

@@ -146,7 +146,7 @@ def test_what_an_editor_leaves_beside_a_draft_is_harmless(repo):
             repo.write(f"{folder}/{left}", "unsaved")
 
     litter("priors", "mine.toml")
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.write("src/draft.toml", DRAFT)
     repo.ok("freeze", "src/draft.toml")
     litter("src", "draft.toml")

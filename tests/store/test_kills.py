@@ -82,7 +82,7 @@ def test_a_killed_init_leaves_no_ledger_or_a_whole_one(project, stride):
     for copy in sweep(Project.create(project.path.parent / "bare"), "init", stride=stride):
         if error := copy.json("recover").get("error"):
             assert (error["code"], copy.git("status", "--porcelain")) == ("ledger.not_found", "")
-            copy.ok("init")
+            copy.ok("init", "--here")
         assert_whole(copy)
 
 

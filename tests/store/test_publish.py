@@ -133,7 +133,7 @@ def test_an_empty_remote_gets_the_users_commits_only_when_told(tmp_path, algorit
     project.git("init", "-q", "--bare", f"--object-format={algorithm}", "../empty.git")
     project.git("remote", "add", "origin", "../empty.git")
     remote = Project(tmp_path / "empty.git")
-    project.ok("init")
+    project.ok("init", "--here")
     project.ok("freeze", "review.toml")
     refused = project.cli("run", "review", *PUBLISH, "--", *project.says())
     assert (refused.status, remote.git_objects()) == (3, b"") and "--publish-all" in refused.err

@@ -14,7 +14,7 @@ RECORDING = ("src", "priors", "receipts/keys", "receipts/corpus")
 
 @pytest.fixture
 def project(repo):
-    repo.ok("init")
+    repo.ok("init", "--here")
     scan(repo)
     repo.run(BAD)
     repo.git("config", "uploadpack.allowFilter", "true")

@@ -343,7 +343,7 @@ def test_the_sentence_says_if_the_prior_knew_the_site_or_other_code_was_studied(
 
 @slow
 def test_a_sealed_study_shows_nothing_until_it_is_revealed(repo):
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "review.toml", "--sealed")
     register(repo, arms=["a\nagent = { accept_exit = [77] }"])
     fill(repo)

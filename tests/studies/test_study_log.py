@@ -115,7 +115,7 @@ def test_another_machine_needs_the_same_key_or_the_submit_key(project, log, tmp_
 def test_a_sealed_study_can_be_logged_and_published(repo, log, tmp_path):
     repo.git("init", "-q", "--bare", tmp_path / "remote")
     repo.git("remote", "add", "origin", tmp_path / "remote")
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "review.toml", "--sealed")
     repo.git("push", "-q", "-u", "origin", "HEAD")
     register(repo, "--log", log.file, attempts=1)

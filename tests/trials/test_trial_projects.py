@@ -41,7 +41,7 @@ def prepare(repo, verification=SUITE, files=SHOP, top='corpus = "src"'):
         repo.write(name, data)
     repo.write("priors/shop.toml", f"{top}\n[verification]\n{verification}" if verification else top)
     repo.commit()
-    repo.ok("init")
+    repo.ok("init", "--here")
     return repo.json("freeze", "priors/shop.toml")
 
 

@@ -7,7 +7,7 @@ from tests.store.keys.ssh import keygen, needs_openssh
 
 
 def test_init_commits_a_first_record_and_keeps_the_key_outside(repo, isolated):
-    made = repo.ok("init")
+    made = repo.ok("init", "--here")
     assert repo.git("status", "--porcelain") == ""
     assert made["commit"] == repo.git("rev-parse", "HEAD")
     assert (repo.path / made["path"]).is_file()
@@ -16,7 +16,7 @@ def test_init_commits_a_first_record_and_keeps_the_key_outside(repo, isolated):
 
 
 def test_the_example_draft_freezes_as_it_is_and_with_its_comments_taken_up(repo):
-    repo.ok("init")
+    repo.ok("init", "--here")
     assert repo.ok("freeze", "priors/example.toml")["name"] == "example"
     text = (repo.path / "priors/example.toml").read_text()
     repo.write("full.toml", re.sub(r"(?m)^# (?=\w+ = |\[)", "", text))
@@ -36,7 +36,7 @@ def test_init_works_in_a_repository_with_no_commit_and_in_a_new_folder(tmp_path)
 def test_init_takes_an_existing_key(repo, tmp_path, variable):
     keygen(tmp_path / "key")
     key = str(tmp_path / "key")
-    repo.ok("init", env={"LEDGER_KEY": key}) if variable else repo.ok("init", "--key", key)
+    repo.ok("init", "--here", env={"LEDGER_KEY": key}) if variable else repo.ok("init", "--key", key)
     assert (tmp_path / "key.pub").read_text().startswith(repo.verify()["signers"][0]["key"])
 
 

@@ -294,7 +294,7 @@ def test_a_ledger_kept_with_ssh_agent_launches_nothing_without_it(repo, tmp_path
         agent.add(key)
         protect(key, "never given")
         env = {"LEDGER_KEY": str(key), "SSH_AUTH_SOCK": agent.socket, "CI": "true"}
-        repo.ok("init", env=env)
+        repo.ok("init", "--here", env=env)
         repo.ok("freeze", "review.toml", env=env)
         assert repo.installed("run", "review", "--key", f"{key}.pub", "--", *repo.says(), env=env).status == 0
     assert repo.json("run", "review", "--", "touch", launched, env=env)["error"]["code"] == "key.locked"
@@ -309,7 +309,7 @@ def test_an_answer_survives_ssh_agent_forgetting_the_key_mid_run(repo, tmp_path)
     with Agent() as agent:
         agent.add(private)
         env = {"LEDGER_KEY": f"{key}.pub", "SSH_AUTH_SOCK": agent.socket}
-        repo.ok("init", env=env)
+        repo.ok("init", "--here", env=env)
         repo.ok("freeze", "review.toml", env=env)
         reply = repo.json("run", "review", "--", "sh", "-c", 'ssh-add -qD; "$@"', "sh", *repo.says(), env=env)
         assert reply["error"]["code"] == "key.agent_failed"

@@ -174,6 +174,6 @@ def record(recipe, folder):
     project.git("remote", "add", "origin", "https://example.invalid/shop/till.git")
     key = make_key(project.path.parent / "key", "ecdsa" if recipe is ecdsa else "ed25519")
     with mock.patch.dict(os.environ, LEDGER_KEY=str(key), LEDGER_SEALED_DIR=str(folder / "sealed")):
-        project.ok("init")
+        project.ok("init", "--here")
         project.ok("bundle", recipe(project) or "latest", "F1", "--unseal", "--out", "../finding.zip")
     return archive.read((project.path.parent / "finding.zip").read_bytes()), key

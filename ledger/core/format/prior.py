@@ -1,14 +1,14 @@
 """The parts of a prior: known conditions, settings and the corpus manifest."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from ledger.core.format import limits
-from ledger.core.format.base import Count, GitId, Model, PublicKey, Seconds, Sha256, Text, added
+from ledger.core.format import limits, masks
+from ledger.core.format.base import Count, GitId, Model, PublicKey, Seconds, Sha256, Text, added, sha256
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.trial import Probe, VerificationSpec
 
@@ -82,6 +82,7 @@ class Settings(Model):
     framing: Literal["blind", "directed"] = added("blind")
     extra_required: bool = added(False)
     support: list[Text] = added([])
+    known_cases: bool = added(True, 3)
 
 
 class SourceManifest(Model):
@@ -96,6 +97,10 @@ class Source(Model):
 
     `differs` is false only if every frozen file has the bytes that it has in `commit`, and none was left out.
     `code_commit` is the one before the ledger's own commits, which the project's maintainers do not have.
+
+    `ref` is the branch, and `main_line` says that it is the project's default. The rest are earlier priors, so that a
+    reader needs none of the code's history: the nearest `ancestors` of this code, the nearest `descendants`, and the
+    earlier `pushes` of the same pull request.
     """
 
     origin: Text | None
@@ -103,6 +108,11 @@ class Source(Model):
     folder: Literal["."] | CorpusPath
     differs: bool
     code_commit: GitId | None = added(None)
+    ref: Text | None = added(None, 3)
+    main_line: bool = added(False, 3)
+    ancestors: list[Sha256] | None = added(None, 3)
+    descendants: list[Sha256] = added([], 3)
+    pushes: list[Sha256] = added([], 3)
 
     def path(self, path: str) -> str:
         """Return a corpus file's path from the top of the repository."""
@@ -110,10 +120,19 @@ class Source(Model):
 
 
 class CorpusFile(Model):
+    """`masked` are ranges of bytes that hold credentials. `sha256` is that of the file with placeholders there."""
+
     path: CorpusPath
     sha256: Sha256
     size: Count
     executable: bool = False
+    masked: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] = added([], 3)
+
+    def presented(self, data: bytes | None) -> bytes | None:
+        """Return the frozen bytes if `data` is this file, with its credentials or without them."""
+        if data is None or sha256(data) == self.sha256:
+            return data
+        return masked if self.masked and sha256(masked := masks.applied(data, self.masked)) == self.sha256 else None
 
 
 class SupportFile(CorpusFile):
@@ -133,7 +152,7 @@ class Uncovered(Model):
     """A file in the corpus folder that no agent was shown."""
 
     path: str
-    reason: Literal["binary", "not_utf8", "link", "special", "too_large", "secret", "name", "repository"]
+    reason: Literal["binary", "not_utf8", "link", "special", "too_large", "secret", "name", "repository", "untracked"]
 
 
 class Manifest(Model):
@@ -149,13 +168,33 @@ class Manifest(Model):
     crlf: list[CorpusPath] = added([])
 
 
+class KnownCase(Model):
+    """A case that lies in a presented file, as a model is told of it. `status` is that at the freeze."""
+
+    id: Annotated[str, StringConstraints(pattern=r"^C-[0-9a-f]{10}$")]
+    name: str
+    path: str
+    exact_bytes: str
+    status: str
+    because: str | None
+
+
+class KnownCases(Model):
+    """A prior's `cases.json`. It is a file of its own, so that a bundle can leave it out."""
+
+    cases: list[KnownCase]
+
+
 class Unavailable(LookupError):
     """The frozen bytes of a corpus file are not at hand. The argument is its path."""
 
 
 @dataclass(frozen=True)
 class Frozen:
-    """`read` returns a corpus file's frozen bytes, already checked against its hash, or raises `Unavailable`."""
+    """`read` returns a corpus file's frozen bytes, already checked against its hash, or raises `Unavailable`.
+
+    `cases` is None if the known cases are not at hand, and their ids are.
+    """
 
     conditions: list[Condition]
     settings: Settings
@@ -163,6 +202,19 @@ class Frozen:
     read: Callable[[CorpusFile], bytes]
     rules: int = 1
     prompt_builder: int = 1
+    case_ids: Sequence[str] = ()
+    cases: Sequence[KnownCase] | None = ()
+
+    def with_masked(self, masked: Sequence[CorpusFile]) -> "Frozen":
+        """Put in place of some files their copies in which a scanner's run masked more."""
+        if not (copies := {(it.path, it.size): it for it in masked}):
+            return self
+        files = [copies.get((it.path, it.size), it) for it in self.manifest.files]
+        return replace(self, manifest=self.manifest.model_copy(update={"files": files}))
+
+    @property
+    def layout(self) -> Layout:
+        return self.manifest.layout or Layout(corpus="", cwd="")
 
     @cached_property
     def files(self) -> dict[str, CorpusFile]:

@@ -66,6 +66,7 @@ class Finding(Model):
     line: int | None
     claim: Any
     related: list[Located] = added([])
+    expected: Located | None = added(None, 3)
 
 
 class Corrected(Model):
@@ -95,7 +96,8 @@ class Execution(Model):
     """What the recorder saw, which a reader cannot recompute.
 
     `stopped` means that the receipt's failure is the recorder's own word, and does not follow from the evidence.
-    `version` is what the agent's program gave for `--version`. `isolated` is set if a program was launched.
+    `version` is what the agent's program gave for `--version`. `isolated` is set if a program was launched, and
+    `key_exposed` if the signing key could not be hidden from it.
     """
 
     stopped: bool = False
@@ -104,6 +106,7 @@ class Execution(Model):
     milliseconds: Count | None = None
     version: Text | None = added(None)
     isolated: bool | None = added(None)
+    key_exposed: bool = added(False, 3)
 
 
 def outcome_of(failure: Failure) -> Outcome:

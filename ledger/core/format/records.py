@@ -24,8 +24,9 @@ from ledger.core.format.base import (
     Sha256,
     Text,
     added,
+    since,
 )
-from ledger.core.format.prior import Condition, ConditionId, Remap, Settings, Source, SourceManifest
+from ledger.core.format.prior import Condition, ConditionId, CorpusFile, Remap, Settings, Source, SourceManifest
 from ledger.core.format.receipt import (
     Corrected,
     Execution,
@@ -54,11 +55,13 @@ class Cited(Model):
 class TriagedCase(Cited):
     """The case of that finding, as it stood in the code of `priors`.
 
-    `replaces` are the triages, reviews and retests of the case that the signer had before them.
+    `replaces` are the triages, reviews and retests of the case that the signer had before them. `claims` are the
+    ids of the first findings of the claims that were decided.
     """
 
     priors: list[Sha256]
     replaces: list[Sha256]
+    claims: list[Text] = added([], 3)
 
 
 R = TypeVar("R", bound=Record)
@@ -83,11 +86,14 @@ class RemovedKey(Model):
 
 
 class KeyChange(Record):
+    """A `successor` is signed by its own root key, and no earlier key vouches for it."""
+
     type: Literal["KeyChange"]
     previous: Annotated[list[Sha256], Field(min_length=1)]
     root_keys: Annotated[list[PublicKey], Field(min_length=1)]
     run_keys: list[PublicKey]
     removed: list[RemovedKey]
+    successor: bool = added(False, 3)
 
     def names(self) -> list[str]:
         return [*self.previous, *(head for removed in self.removed for head in removed.accepted)]
@@ -96,7 +102,8 @@ class KeyChange(Record):
 class Prior(Record):
     """`known_conditions` and `settings` are null in a sealed prior.
 
-    A prior with a `base` presents only what changed since that commit. It has no predecessor and no successor.
+    A prior with a `base` is a pull request into that commit. It has no predecessor and no successor.
+    `known_cases` are the ids of the cases that its prompt tells of.
     """
 
     type: Literal["Prior"]
@@ -115,6 +122,7 @@ class Prior(Record):
     source: Source | None = added(None)
     base: GitId | None = added(None)
     manifest_parts: list[Sha256] = added([])
+    known_cases: list[Text] = added([], 3)
 
     def names(self) -> list[str]:
         return self.predecessors
@@ -127,6 +135,7 @@ class Prior(Record):
             "extra": {},
             "source": None,
             "manifest_parts": [],
+            "known_cases": [],
         }
 
 
@@ -178,6 +187,8 @@ class Receipt(Record):
     """`violations` holds them all: those of the answer as a whole, then those of each finding.
 
     `named_model` is one that the operator gave with the answer. `checks` counts the answers that were tried first.
+    A scanner's findings are derived from its log, and only counted here, as `results`. `masked_files` are the copies
+    of cited files in which the credentials that it reported were masked.
     """
 
     type: Literal["Receipt"]
@@ -201,6 +212,8 @@ class Receipt(Record):
     not_established: Annotated[list[Gap], Field(min_length=1)]
     named_model: ModelName | None = added(None)
     checks: int = added(0, ge=0)
+    results: int = added(0, 3, ge=0, le=limits.RESULTS)
+    masked_files: list[CorpusFile] = added([], 3)
     corrects: Corrected | None = added(None)
 
     def names(self) -> list[str]:
@@ -214,11 +227,12 @@ class Receipt(Record):
             "failure": self.failure and self.failure.model_copy(update={"message": SEALED_TEXT}),
             "sessions": _concealed_sessions(self.sessions),
             "runtime": None,
+            "masked_files": [],
             "named_model": None,
             "violations": codes(self.violations),
             "findings": [
                 item.model_copy(
-                    update={"violations": codes(item.violations), "related": []}
+                    update={"violations": codes(item.violations), "related": [], "expected": None}
                     | dict.fromkeys(("path", "line", "claim"))
                 )
                 for item in self.findings
@@ -257,14 +271,19 @@ class Approval(Record):
 
 
 class Triage(Record):
-    """The operator's word on cases: a `status`, that they are the `same_as` another, or that `split` is not of them."""
+    """The operator's word on cases: a `status`, that they are the `same_as` another, or that `split` is not of them.
+
+    With a `rule`, it names no case, and gives a status to all of that rule's, now and later, that lie in `path`.
+    """
 
     type: Literal["Triage"]
-    cases: Annotated[list[TriagedCase], Field(min_length=1)]
+    cases: Annotated[list[TriagedCase], since(3, lambda cases: not cases)]
     status: TriageStatus | None
     because: str
     same_as: Cited | None
     split: Cited | None
+    rule: Text | None = added(None, 3)
+    path: Text | None = added(None, 3)
 
     def cited(self) -> list[Cited]:
         return [*self.cases, *filter(None, (self.same_as, self.split))]

@@ -74,6 +74,7 @@ class RuntimeReport(Model):
 
     Null means that the trace does not say, which is not the same as none. `tool_calls` lists the first calls, and
     `tool_call_count` counts them all. `builtin_tools` cannot be switched off, and are allowed whatever the prior lists.
+    `tools` are the scanners that a log names, and `failed_on` the files that they did not examine: "." if any.
     """
 
     model: str | None = None
@@ -83,3 +84,5 @@ class RuntimeReport(Model):
     tool_call_count: Count | None = None
     tool_calls: list[ToolCall] | None = None
     retries: list[Retry] | None = None
+    tools: list[str] = added([], 3)
+    failed_on: list[str] = added([], 3)

@@ -1,10 +1,14 @@
 """From what an agent wrote to an outcome. The recorder and the verifier both call this, so they cannot differ."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ledger.core.format import receipt
-from ledger.core.format.prior import Frozen
+from ledger.core.format.patterns import joined
+from ledger.core.format.prior import Frozen, SupportFile, Unavailable
 from ledger.core.format.receipt import Failure, Finding, Outcome, Violation
+from ledger.core.format.records import Receipt
 from ledger.core.format.runtime import AgentPlan
 from ledger.core.protocols import decoders
 from ledger.core.protocols.decoders import trace
@@ -21,6 +25,11 @@ class Conclusion:
     unwrapped: list[str]
     violations: list[Violation]
     findings: list[Finding]
+
+    @property
+    def results(self) -> list[Finding]:
+        """A scanner's findings, which its receipt only counts."""
+        return [] if self.failure else self.decoded.results or []
 
 
 def has_trace(plan: AgentPlan | None) -> bool:
@@ -43,6 +52,8 @@ def conclude(
     else:
         decoded = decoders.decode(plan, output, exit_code, frozen)
     failure = stop or decoded.failure
+    if not failure and decoded.results is not None:
+        return Conclusion("admitted" if decoded.results else "no_findings", None, decoded, [], [], [])
     if failure or decoded.answer is None:
         failure = failure or _NO_ANSWER
         return Conclusion(receipt.outcome_of(failure), failure, decoded, [], [], [])
@@ -52,9 +63,41 @@ def conclude(
     return Conclusion(judged.outcome, None, decoded, judged.unwrapped, judged.violations, judged.findings)
 
 
+def with_results(receipt: Receipt, plan: AgentPlan | None, frozen: Frozen | None, log: bytes | None) -> Receipt:
+    """Fill in a scanner's findings from its log. Without that, they have only their ids."""
+    if not receipt.results:
+        return receipt
+    found: list[Finding] = []
+    if plan and frozen and log is not None and decoders.supports(plan):
+        found = _results(frozen.with_masked(receipt.masked_files), plan, log, receipt.execution.exit_code)
+    if len(found) != receipt.results:
+        blank: dict[str, Any] = {"admitted": True, "violations": [], "path": None, "line": None, "claim": None}
+        found = [Finding(id=f"F{number + 1}", **blank) for number in range(receipt.results)]
+    return receipt.model_copy(update={"findings": found})
+
+
+def _results(frozen: Frozen, plan: AgentPlan, log: bytes, exit_code: int | None) -> list[Finding]:
+    """The results in a file that is not at hand, as after its withdrawal, lose only their quotes."""
+    try:
+        return conclude(frozen, plan, log, exit_code, None).results
+    except Unavailable:
+        held, inner = [], frozen.layout.corpus
+        for file in frozen.manifest.files:
+            with suppress(Unavailable):
+                frozen.read(file)
+                held.append(file)
+    absent = frozen.files.keys() - {file.path for file in held}
+    support = [SupportFile(path=joined(inner, it), sha256=frozen.files[it].sha256, size=0) for it in sorted(absent)]
+    manifest = frozen.manifest.model_copy(update={"files": held, "support": [*frozen.manifest.support, *support]})
+    return conclude(replace(frozen, manifest=manifest), plan, log, exit_code, None).results
+
+
 def verdict(violations: list[Violation], findings: list[Finding]) -> object:
     """Reduce a judgment to what is compared: codes and places, but no message."""
     return (
         [(item.code, item.finding) for item in violations],
-        [(it.id, it.admitted, it.path, it.line, it.related, [item.code for item in it.violations]) for it in findings],
+        [
+            (it.id, it.admitted, it.path, it.line, it.related, it.expected, [item.code for item in it.violations])
+            for it in findings
+        ],
     )

@@ -32,7 +32,9 @@ def restore(prior: Prior, frozen: Frozen, start: Start, receipt: Receipt, eviden
         "claims": all(item.claim is None for item in receipt.findings),
         "runtime": receipt.runtime is None,
         "sessions": len(sessions) == len(receipt.sessions),
-        "not_established": gaps.of_run(prior, frozen, start, found, sessions=bool(sessions))
+        "not_established": gaps.of_run(
+            prior, frozen, start, found, sessions=bool(sessions), exposed=receipt.execution.key_exposed
+        )
         == [(gap.code, gap.finding) for gap in receipt.not_established],
     }
     if wrong := [name for name, same in agree.items() if not same]:

@@ -25,7 +25,9 @@ def of_answer(outcome: Outcome, findings: list[Finding], frozen: Frozen) -> list
     return _of_outcome(outcome, findings, frozen) + _of_optional_fields(findings)
 
 
-def of_run(prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, sessions: bool) -> list[Key]:
+def of_run(
+    prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, sessions: bool, exposed: bool = False
+) -> list[Key]:
     switches = versions.GAPS[version_of(prior, start)]
     applies = {
         "attested_failure": found.failure is not None,
@@ -45,6 +47,10 @@ def of_run(prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, ses
         more = {"blind_run": frozen.settings.framing == "directed", "first_try": start.corrects is not None}
         added = {*found.decoded.gaps, *(code for code in more if more[code])}
         keys += [(code, None) for code in sorted(added) if (code, None) not in keys]
+    if switches.results_together and found.results:
+        keys = [("classification", None), ("consequence", None), *keys]
+    if switches.key_exposure and exposed:
+        keys.append(("key_exposed", None))
     return keys
 
 

@@ -24,6 +24,7 @@ class Rules(NamedTuple):
     optional_fields: bool = False  # severity, related, reproducer, a scanner's fields, and `extra_required`
     refuses_echoes: bool = False  # a field may not repeat the template
     reads_limits_closely: bool = False  # idioms name no limit, and "None, but ..." does
+    expectation: bool = False  # `expected` quotes the source of the expectation
 
 
 class Prompt(NamedTuple):
@@ -34,6 +35,8 @@ class Prompt(NamedTuple):
     shows_change: bool = False  # a pull request's diff
     optional_fields: bool = False
     checks_unused_text: bool = False  # withheld words are sought in all that the builder might say
+    asks_for_evidence: bool = False  # unintended behaviour, with its source, a repair and a reproducer
+    shows_cases: bool = False  # the known cases, and what a masked credential looks like
 
 
 class Decoder(NamedTuple):
@@ -48,6 +51,7 @@ class Decoder(NamedTuple):
     gemini_topic_tool: bool = False  # `update_topic` cannot be switched off
     gemini_counts_thoughts: bool = False
     checks_prompt_tokens: bool = False  # a server's count shows that it cut the prompt
+    derives_results: bool = False  # every result of a scanner is a finding, quoted or not, and only its log is kept
 
 
 class TrialProtocol(NamedTuple):
@@ -69,6 +73,8 @@ class Gaps(NamedTuple):
 
     optional_fields: bool = False  # a severity, a reproducer and related edits are the agent's word
     circumstances: bool = False  # a directed run, a correction, and what the decoder adds
+    key_exposure: bool = False
+    results_together: bool = False  # what holds of each of a scanner's results is said once
 
 
 class Oldest(NamedTuple):
@@ -81,11 +87,13 @@ RULES: Final = {1: Rules()}
 RULES[2] = RULES[1]._replace(
     all_thinking_marks=True, handed_out_paths=True, optional_fields=True, refuses_echoes=True, reads_limits_closely=True
 )
+RULES[3] = RULES[2]._replace(expectation=True)
 
 PROMPTS: Final = {1: Prompt()}
 PROMPTS[2] = PROMPTS[1]._replace(
     shows_decisions=True, marks_crlf=True, shows_change=True, optional_fields=True, checks_unused_text=True
 )
+PROMPTS[3] = PROMPTS[2]._replace(asks_for_evidence=True, shows_cases=True)
 
 DECODERS: Final = {1: Decoder()}
 DECODERS[2] = DECODERS[1]._replace(
@@ -99,6 +107,7 @@ DECODERS[2] = DECODERS[1]._replace(
     gemini_counts_thoughts=True,
     checks_prompt_tokens=True,
 )
+DECODERS[3] = DECODERS[2]._replace(derives_results=True)
 
 TRIALS: Final = {1: TrialProtocol()}
 TRIALS[2] = TRIALS[1]._replace(
@@ -115,6 +124,7 @@ TRIALS[2] = TRIALS[1]._replace(
 
 GAPS: Final = {1: Gaps()}
 GAPS[2] = GAPS[1]._replace(optional_fields=True, circumstances=True)
+GAPS[3] = GAPS[2]._replace(key_exposure=True, results_together=True)
 
 NEWEST_RULES: Final = max(RULES)
 NEWEST_PROMPT: Final = max(PROMPTS)
@@ -123,7 +133,7 @@ NEWEST_TRIAL: Final = max(TRIALS)
 NEWEST_GAPS: Final = max(GAPS)
 
 # What the release that brought a format recorded. A start of that format names nothing older.
-OLDEST_IN_FORMAT: Final = {3: Oldest(decoder=2, trial=2, gaps=2)}
+OLDEST_IN_FORMAT: Final = {3: Oldest(decoder=3, trial=2, gaps=3)}
 
 
 def supports(rules: int, prompt_builder: int) -> bool:

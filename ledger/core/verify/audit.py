@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from ledger.core.format import layout
 from ledger.core.format.base import Record
 from ledger.core.format.prior import Frozen
+from ledger.core.format.records import Receipt, Start
+from ledger.core.protocols.conclusion import with_results
 from ledger.core.verify.entries import Entry, Keys, Order, RunEntry
 from ledger.core.verify.prior import Priors
 from ledger.core.verify.problems import Found, Problem, Problems
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=Record)
 
+_HELD = 8  # receipts of scanners, whose findings take long to derive
 Requirement = Literal["separate-commit", "timestamp"]
 
 
@@ -51,6 +54,7 @@ class Audit:
     problems: Problems
     order: Mapping[str, Order] = field(default_factory=dict)
     times: dict[str, str] = field(default_factory=dict)
+    _derived: dict[str, Receipt] = field(default_factory=dict)
 
     def with_problems(self, found: Iterable[Found]) -> "Audit":
         return replace(self, problems=Problems([*self.problems.found, *found]))
@@ -69,10 +73,21 @@ class Audit:
 
     def record(self, entry: Entry, model: type[R]) -> R:
         """Return the whole record: opened if it was revealed, and as published if it is still sealed."""
-        record = entry.kept or read_again(self.tree, entry)
+        record = self._derived.get(entry.sha256) or entry.kept or read_again(self.tree, entry)
+        if isinstance(record, Receipt) and record.results and not record.findings:
+            record = self._with_results(entry, record)
         if not isinstance(record, model):
             raise TypeError(f"{entry.path} is not a {model.__name__}")
         return record
+
+    def _with_results(self, entry: Entry, receipt: Receipt) -> Receipt:
+        run = self.runs.get(receipt.run)
+        plan = self.record(run.start, Start).agent if run else None
+        log = self.evidence(entry, receipt, layout.TRACE)
+        if len(self._derived) >= _HELD:
+            del self._derived[next(iter(self._derived))]
+        self._derived[entry.sha256] = with_results(receipt, plan, self.frozen(receipt.prior_sha256), log)
+        return self._derived[entry.sha256]
 
     def file(self, path: str, id: str) -> bytes | None:
         """Return the file at `path` if it has this hash."""

@@ -13,7 +13,7 @@ from ledger.core.verify import folder, history, links, reviews, studies, trials
 from ledger.core.verify.audit import Audit, Policy
 from ledger.core.verify.entries import Entry, RunEntry
 from ledger.core.verify.folder import FolderVerdict, Shared
-from ledger.core.verify.policy import check_pins, check_requirements, check_signers, check_timestamps
+from ledger.core.verify.policy import check_pins, check_requirements, check_signers, check_successors, check_timestamps
 from ledger.core.verify.prior import Priors
 from ledger.core.verify.problems import Found, Problems
 from ledger.core.verify.tree import History, Listing, Tree
@@ -44,7 +44,7 @@ def examine(
 
     # 1. There are only regular files.
     # 2. There is one first record, and root keys signed the key changes, which do not fork.
-    context, problems = folder.find_keys(tree, keys, past.algorithm, schemas=policy.schemas)
+    context, problems = folder.find_keys(tree, keys, past, schemas=policy.schemas)
     shared = Shared(context, Priors(tree, loose, {}))
     verdicts = folder.check(tree, [keys, outline], shared)
 
@@ -85,7 +85,7 @@ def examine(
     # 12. Timestamps verify, and the reader's pins, signers and requirements are met.
     of_timestamps, times = check_timestamps(audit)
     audit = replace(audit, order=order, times=times)
-    problems += [*of_history, *of_timestamps, *check_pins(audit), *check_signers(audit)]
+    problems += [*of_history, *of_timestamps, *check_pins(audit), *check_successors(audit), *check_signers(audit)]
     problems += check_requirements(audit)
 
     # 13. Each receipt was recomputed, or the reason why not is reported.

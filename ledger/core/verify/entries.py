@@ -2,17 +2,20 @@
 
 A key change counts only if its signer is a root key in every record that it names as `previous`. That holds for a
 join too: if one side were enough, a stolen root key could fork from before its removal and then join itself in.
+
+A successor needs no such signer. It counts only if the ledger's history begins with it, so it can start a new ledger
+that holds the old one's records, and can never take over a ledger where that lies.
 """
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
-from ledger.core.format import records, sshkeys, sshsig
+from ledger.core.format import layout, records, sshkeys, sshsig
 from ledger.core.format.base import Record, sha256
 from ledger.core.format.receipt import Outcome
 from ledger.core.format.records import Genesis, KeyChange, Kind, parents_first
@@ -180,6 +183,12 @@ class Keys:
     runners: frozenset[str]
     removed: dict[str, list[str]]
     refused: list[str]
+    successors: list[str]
+
+    @property
+    def identity(self) -> str:
+        """What readers know the ledger by. A successor's records still name the first record as their `ledger`."""
+        return self.successors[-1] if self.successors else self.ledger
 
     @property
     def current(self) -> frozenset[str]:
@@ -194,11 +203,20 @@ def _is_root(key: str, record: Genesis | KeyChange) -> bool:
     return key in record.root_keys and all(item.key != key for item in removed)
 
 
-def resolve_keys(ledger: str, genesis: Genesis, changes: Mapping[str, KeyChange]) -> Keys:
+def resolve_keys(
+    ledger: str, genesis: Genesis, changes: Mapping[str, KeyChange], founding: Callable[[str], bool]
+) -> Keys:
+    """`founding` tells whether every first commit of the ledger's history holds the file at a path."""
     valid: dict[str, Genesis | KeyChange] = {ledger: genesis}
     for id in parents_first(sorted(changes), lambda id: changes[id].previous if id in changes else ()):
         change = changes.get(id)
-        if change and all(before in valid and _is_root(change.signer, valid[before]) for before in change.previous):
+        if change is None or not all(before in valid for before in change.previous):
+            continue
+        if change.successor:
+            counts = _is_root(change.signer, change) and founding(layout.place(change, id))
+        else:
+            counts = all(_is_root(change.signer, valid[before]) for before in change.previous)
+        if counts:
             valid[id] = change
     followed = {before for record in valid.values() if isinstance(record, KeyChange) for before in record.previous}
     tips = {id: record for id, record in valid.items() if id not in followed}
@@ -211,4 +229,5 @@ def resolve_keys(ledger: str, genesis: Genesis, changes: Mapping[str, KeyChange]
     for record in valid.values():
         for key in {*record.root_keys, *record.run_keys} - roots - runners:
             removed.setdefault(key, [])
-    return Keys(ledger, tips, roots, runners, removed, [id for id in changes if id not in valid])
+    successors = [id for id in valid if id in changes and changes[id].successor]
+    return Keys(ledger, tips, roots, runners, removed, [id for id in changes if id not in valid], successors)

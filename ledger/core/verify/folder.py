@@ -17,7 +17,7 @@ from ledger.core.verify.entries import Entry, Invalid, Loaded, RunEntry
 from ledger.core.verify.prior import Priors
 from ledger.core.verify.problems import Found, failed, notice
 from ledger.core.verify.record import Context, Missing
-from ledger.core.verify.tree import Listing, Tree, Unreadable, blob_id
+from ledger.core.verify.tree import History, Listing, Tree, Unreadable, blob_id
 
 _BATCH_BYTES = 1 * limits.MIB
 
@@ -45,8 +45,9 @@ _Read = tuple[int, str, str, Loaded | Invalid]
 _Record = tuple[int, str, str, record.Checked | Invalid]
 
 
-def find_keys(tree: Tree, listing: Listing, algorithm: str, *, schemas: bool) -> tuple[Context, list[Found]]:
+def find_keys(tree: Tree, listing: Listing, past: History, *, schemas: bool) -> tuple[Context, list[Found]]:
     """Read the first record and the key changes, which say who may sign all else."""
+    algorithm = past.algorithm
     loaded = [item for batch in _load(tree, [listing], algorithm) for *_, item in batch if isinstance(item, Loaded)]
     firsts = [(item.entry, item.record) for item in loaded if isinstance(item.record, Genesis)]
     known, problems = None, []
@@ -57,7 +58,7 @@ def find_keys(tree: Tree, listing: Listing, algorithm: str, *, schemas: bool) ->
             for item in loaded
             if isinstance(item.record, KeyChange) and item.record.ledger == entry.sha256
         }
-        known = entries.resolve_keys(entry.sha256, genesis, changes)
+        known = entries.resolve_keys(entry.sha256, genesis, changes, past.founding)
         if genesis.signer not in genesis.root_keys:
             message = "The first record is not signed by one of its own root keys."
             problems.append(failed(entry, "signer.not_root", message))

@@ -9,10 +9,11 @@ from ledger.core.format import layout, sshsig
 from ledger.core.format.prior import Condition
 from ledger.core.format.records import TABLE, Prior, Receipt, Reveal, Start, Triage, Withdrawal, ancestry, parents_first
 from ledger.core.protocols import lineage
+from ledger.core.protocols.conclusion import with_results
 from ledger.core.verify.audit import Audit
 from ledger.core.verify.entries import Entry, Invalid, Keys, RunEntry, RunReceipt
 from ledger.core.verify.problems import Found, failed, unchecked
-from ledger.core.verify.record import RESTORE, Missing, read_bound
+from ledger.core.verify.record import RESTORE, Missing, read_again, read_bound
 
 Parents = Mapping[str, tuple[str, ...]]
 
@@ -275,7 +276,10 @@ def _objection(audit: Audit, run: RunEntry) -> str | None:
 def check_triages(audit: Audit) -> Iterator[Found]:
     @lru_cache(maxsize=64)
     def admitted(id: str) -> frozenset[str]:
-        findings = audit.record(audit.entries[id], Receipt).findings if kind(id) == "Receipt" else []
+        receipt = (
+            (audit.entries[id].kept or read_again(audit.tree, audit.entries[id])) if kind(id) == "Receipt" else None
+        )
+        findings = with_results(receipt, None, None, None).findings if isinstance(receipt, Receipt) else []
         return frozenset(finding.id for finding in findings if finding.admitted)
 
     def kind(id: str) -> str:
@@ -285,6 +289,12 @@ def check_triages(audit: Audit) -> Iterator[Found]:
     for entry, triage in audit.kept(Triage):
         if not (triage.status or triage.same_as or triage.split):
             yield failed(entry, "triage.invalid", "It has no status, no same_as and no split.")
+        elif (
+            (triage.rule is None) != bool(triage.cases)
+            or (triage.rule and triage.cited())
+            or (triage.path and not triage.rule)
+        ):
+            yield failed(entry, "triage.invalid", "It must name either cases, or a rule with or without a path.")
         elif any(kind(it.subject) != "unknown" and it.finding not in admitted(it.subject) for it in triage.cited()):
             yield failed(entry, "triage.invalid", "It names a finding that no receipt admitted.")
         elif any(kind(id) not in ("Prior", "unknown") for case in triage.cases for id in case.priors):

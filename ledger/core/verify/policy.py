@@ -17,6 +17,19 @@ def check_pins(audit: Audit) -> Iterator[Found]:
             yield failed(None, "pin.missing", message)
 
 
+def check_successors(audit: Audit) -> Iterator[Found]:
+    """A pin from before a successor says nothing of the successor's key."""
+    pins, signers = audit.policy.pins, audit.policy.signers or ()
+    for entry in (audit.entries[id] for id in (audit.keys.successors if audit.keys else ()) if id in audit.entries):
+        heads = ", ".join(id[:12] for id in entry.parents)
+        message = f"This ledger succeeds another, whose heads were {heads}. No key of that ledger vouches for it."
+        pinned = entry.sha256 in ancestry(pins, lambda id: covered_by(audit, id))
+        if pins and not pinned and entry.signer not in signers:
+            yield unchecked(entry, "keys.successor_unvouched", f"{message} Nor does any of your pins.")
+        else:
+            yield notice(entry, "keys.successor", message)
+
+
 def signatures_by_key(audit: Audit) -> Counter[str]:
     return Counter(entry.signer for entry in audit.entries.values() if entry.counted and entry.type != "Review")
 

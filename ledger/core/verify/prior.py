@@ -8,7 +8,7 @@ from functools import lru_cache
 from ledger.core.errors import UsageError
 from ledger.core.format import corpus, layout, limits, strictjson
 from ledger.core.format.base import sha256
-from ledger.core.format.prior import CorpusFile, Frozen, Manifest, Unavailable
+from ledger.core.format.prior import CorpusFile, Frozen, KnownCase, KnownCases, Manifest, Unavailable
 from ledger.core.format.records import Prior
 from ledger.core.protocols import prompt, versions
 from ledger.core.verify.entries import Entry, reason
@@ -45,7 +45,10 @@ class Priors:
             data = corpus.read_manifest(prior, entry.path, self._file)
             if data is None and prior.manifest_parts and not self._absent(prior.manifest_parts):
                 raise ValueError("its manifest's parts do not make up the manifest that it names")
-            self._last = entry.sha256, None if data is None else open_prior(prior, data, self.read)
+            self._last = (
+                entry.sha256,
+                None if data is None else open_prior(prior, entry.path, data, self._file, self.read),
+            )
         return self._last[1]
 
     def lacking(self, entry: Entry, prior: Prior) -> list[str]:
@@ -73,15 +76,35 @@ class Priors:
         return data
 
 
-def open_prior(prior: Prior, manifest: bytes, read: Callable[[CorpusFile], bytes]) -> Frozen:
+def open_prior(
+    prior: Prior,
+    path: str,
+    manifest: bytes,
+    file: Callable[[str, str], bytes | None],
+    read: Callable[[CorpusFile], bytes],
+) -> Frozen:
     """Raises `ValueError` if the prior is not whole, or the manifest is malformed."""
     if prior.known_conditions is None or prior.settings is None:
         raise ValueError("it has no known conditions or no settings")
     files = Manifest.model_validate(strictjson.loads(manifest))
-    frozen = Frozen(prior.known_conditions, prior.settings, files, read, prior.rules, prior.prompt_builder)
+    cases = _cases(prior, path, file) if prior.known_cases else []
+    parts = prior.known_conditions, prior.settings, files, read, prior.rules, prior.prompt_builder
+    frozen = Frozen(*parts, prior.known_cases, cases)
     if len(frozen.files) != len(files.files) or len(frozen.condition_ids) != len(frozen.conditions):
         raise ValueError("it lists a path or a condition id twice")
     return frozen
+
+
+def _cases(prior: Prior, path: str, file: Callable[[str, str], bytes | None]) -> list[KnownCase] | None:
+    item = next((item for item in prior.evidence if item.name == layout.CASES), None)
+    if item is None or not versions.PROMPTS.get(prior.prompt_builder, versions.Prompt()).shows_cases:
+        raise ValueError("it names known cases, and its prompt does not give them")
+    if (data := file(layout.beside(path, item.name), item.sha256)) is None:
+        return None
+    cases = KnownCases.model_validate(strictjson.loads(data)).cases
+    if [case.id for case in cases] != prior.known_cases:
+        raise ValueError("its known cases are not those that it names")
+    return cases
 
 
 def check(entry: Entry, prior: Prior, priors: Priors) -> Iterator[Found]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ledger.core.format import layout
 from ledger.core.format.base import Evidence, sha256
 from ledger.core.format.prior import Frozen, Unavailable
-from ledger.core.format.receipt import Failure, Finding
+from ledger.core.format.receipt import Failure, Finding, NotRetained
 from ledger.core.format.records import Disclosure, Prior, Receipt, Start
 from ledger.core.protocols import decoders, disclosure, gaps, versions
 from ledger.core.protocols.conclusion import Conclusion, conclude, has_trace, verdict
@@ -169,6 +169,7 @@ def _recompute(
         message = f"{source} held a secret and was not kept, so the outcome was not recomputed."
         return unchecked(entry, "evidence.not_retained", message)
     stop = receipt.failure if receipt.execution.stopped else None
+    frozen = frozen.with_masked(receipt.masked_files)
     try:
         found = conclude(frozen, start.agent, evidence.get(source), receipt.execution.exit_code, stop)
     except Unavailable as error:
@@ -182,7 +183,9 @@ def _recompute(
     if wrong := _differences(found, start, receipt, bound.get(layout.RESPONSE)):
         message = f"Recomputed from the evidence, the outcome is {found.outcome}; these differ: {', '.join(wrong)}."
         return failed(entry, "receipt.mismatch", message)
-    expected = gaps.of_run(prior, frozen, start, found, sessions=bool(receipt.sessions))
+    expected = gaps.of_run(
+        prior, frozen, start, found, sessions=bool(receipt.sessions), exposed=receipt.execution.key_exposed
+    )
     if expected != [(gap.code, gap.finding) for gap in receipt.not_established]:
         return failed(entry, "receipt.not_established", "Its `not_established` is not what the evidence gives.")
     return True
@@ -201,10 +204,16 @@ def _differences(found: Conclusion, start: Start, receipt: Receipt, response: st
         "unwrapped": found.unwrapped == receipt.unwrapped,
         "findings": verdict(found.violations, found.findings) == verdict(receipt.violations, receipt.findings),
         "claims": _claims(found.findings) == _claims(receipt.findings),
-        "not_retained": found.outcome not in _SOUND or all(it.name != layout.RESPONSE for it in receipt.not_retained),
+        "results": len(found.results) == receipt.results,
+        "masked_files": not receipt.masked_files or found.decoded.results is not None,
+        "not_retained": found.outcome not in _SOUND or not any(map(_lacks_answer, receipt.not_retained)),
         "trial": receipt.trial is None,
     }
     return [name for name, same in agree.items() if not same]
+
+
+def _lacks_answer(item: NotRetained) -> bool:
+    return item.name == layout.RESPONSE and item.reason != "masked"
 
 
 def _could_have_ended_so(start: Start, receipt: Receipt) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ledger.core.errors import UsageError
-from ledger.core.format.base import sha256
 from ledger.core.format.corpus import printable, select
 from ledger.core.format.prior import Manifest, Settings
 from ledger.core.format.records import Prior
@@ -14,24 +13,29 @@ from ledger.core.verify.tree import Unreadable
 
 
 class Commits(NamedTuple):
-    """`files` maps the regular files below a folder of a commit to git's ids, and `hashes` gives their `spellings`.
+    """`files` maps the regular files below a folder of a commit to git's ids. `hashes` hashes their `spellings`.
 
-    Both raise `Unreadable` for what the repository lacks.
+    All raise `Unreadable` for what the repository lacks.
     """
 
     files: Callable[[str, str], Mapping[str, str]]
     hashes: Callable[[list[str]], Iterable[tuple[str, ...]]]
+    read: Callable[[list[str]], Iterable[bytes | None]]
 
 
-def spellings(data: bytes) -> tuple[str, str]:
-    """Return the hashes of a committed file as git may check it out: as it is, and with CRLF line ends."""
-    return sha256(data), sha256(data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+def spellings(data: bytes) -> tuple[bytes, bytes]:
+    """Return a committed file as git may check it out: as it is, and with CRLF line ends."""
+    return data, data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
 
 
 def altered(manifest: Manifest, committed: Mapping[str, str], commits: Commits) -> Iterator[str]:
     """Yield the frozen files that the commit lacks, or holds with other bytes."""
     yield from (file.path for file in manifest.files if file.path not in committed)
-    shared = [file for file in manifest.files if file.path in committed]
+    masked = [file for file in manifest.files if file.path in committed and file.masked]
+    for file, data in zip(masked, commits.read([committed[file.path] for file in masked]), strict=True):
+        if data is None or not any(map(file.presented, spellings(data))):
+            yield file.path
+    shared = [file for file in manifest.files if file.path in committed and not file.masked]
     hashes = commits.hashes([committed[file.path] for file in shared])
     yield from (file.path for file, ids in zip(shared, hashes, strict=True) if file.sha256 not in ids)
 
@@ -53,7 +57,7 @@ def check(audit: Audit, commits: Commits, skip: Container[str] = ()) -> tuple[li
         try:
             committed = commits.files(source.commit, source.folder)
             wrong = next(altered(frozen.manifest, committed, commits), None)
-            whole = not prior.base and not (prior.source_manifest and prior.source_manifest.checked)
+            whole = not frozen.manifest.diff and not (prior.source_manifest and prior.source_manifest.checked)
             omitted = left_out(frozen.manifest, frozen.settings, committed) if whole and not wrong else []
         except Unreadable:
             continue

@@ -94,7 +94,7 @@ def summarise(audit: Audit) -> Verification:
     pins = PinSummary(list(audit.policy.pins), covered, counted - covered)
     return Verification(
         result="failed" if "failed" in states else "incomplete" if states else "verified",
-        ledger=audit.keys.ledger if audit.keys else None,
+        ledger=audit.keys.identity if audit.keys else None,
         records=counted,
         runs=_count(judgments),
         trials=dict(trials),

@@ -84,6 +84,8 @@ class History:
     blobs: Callable[[list[str]], Iterable[bytes | None]] = lambda ids: ()
     # Returns a text that stays the same only while the history does, or None if that cannot be told.
     identity: Callable[[], str | None] = lambda: None
+    # Tells whether every commit without a parent holds this path of the ledger. With no history, none says otherwise.
+    founding: Callable[[str], bool] = lambda path: True
 
 
 def blob_id(data: bytes, algorithm: str) -> str:

@@ -16,7 +16,7 @@ from ledger import __version__
 from ledger.core.format.base import Result, sha256
 from ledger.options import StrPath
 from ledger.store.files import destination
-from ledger.store.locate import find_root
+from ledger.store.locate import find
 
 _HERE = Path(__file__).parent
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
@@ -78,6 +78,7 @@ class CheckerWritten(Result):
 def write_checker(out: StrPath = "checker.html") -> CheckerWritten:
     """Write the page that checks a bundle in a browser. It needs no ledger and no key."""
     page = build_page()
-    with destination(out, find_root(Path.cwd())) as stream:
+    home = find(Path.cwd(), links=False)
+    with destination(out, home.root if home else None) as stream:
         stream.write(page)
     return CheckerWritten(os.fspath(out), sha256(page), len(page))

@@ -164,6 +164,8 @@ def _invocation(selection: Selection, run: RunView, receipt: ReceiptView | None)
 
 def _artifact(selection: Selection, prior: PriorView | None, path: str | None) -> Json:
     inside = selection.from_top(prior, path)
+    if path is None:  # code scanning takes no result without a place
+        return {"uri": ".", "uriBaseId": "%SRCROOT%"}
     return {"uri": quote(inside or str(path)), "uriBaseId": "%SRCROOT%" if inside else "CORPUS"}
 
 
@@ -174,7 +176,7 @@ def _filing(finding: FindingView) -> tuple[str, Condition | None]:
 
 def _first(case: CaseView) -> FindingView:
     """A consumer knows an alert by its rule and fingerprints, so those are the first finding's for good."""
-    return FindingView.of(case.book.finding(next(item for item in case.occurrences if item.path)))
+    return FindingView.of(case.book.finding(next(item for item in case.occurrences if not item.sealed)))
 
 
 def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
@@ -184,7 +186,7 @@ def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
     artifact = _artifact(selection, prior, place.path if place else finding.path)
     region = _region(place) if place else {"startLine": max(finding.line or 1, 1)}
     text = place.text[place.start : place.end] if place else claim.quote
-    snippet = {} if escape.hides(text) else {"snippet": {"text": text}}
+    snippet = {} if escape.hides(text) or not text else {"snippet": {"text": text}}
     known = finding.fields()
     result = {
         "ruleId": rule,

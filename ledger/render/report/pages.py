@@ -243,6 +243,8 @@ class _Site:
         if (name := _raw(link.sha256, ".json")) in self._copied:
             return
         audit = self._reading.audit
+        if self._reading.withdrawn and self._reading.withdrawn.may_repeat(audit.entries[link.sha256]):
+            return
         if (data := audit.file(link.path, link.sha256)) is None:
             raise Unreadable(f"{link.path} changed while it was being read")
         self._copied.add(name)

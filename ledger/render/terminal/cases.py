@@ -1,25 +1,32 @@
 """`ledger findings`, `ledger show CASE`, and what `triage` and `scan` say of cases."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ledger.cases.rows import CaseRow
+from ledger.cases.scope import Nearest
 from ledger.render import words
 from ledger.render.terminal import log, outcomes, show
 from ledger.render.terminal.screen import Screen
 from ledger.views.cases import Findings, ShownCase
-from ledger.wording import clip, count, file_and_line
+from ledger.wording import clip, count, file_and_line, some
 
 if TYPE_CHECKING:
     from ledger import Scanned
 
 _IN_A_SCAN = 20
+_IN_A_TRIAGE = 10
 _STORY = 40
 
 
 def _place(case: CaseRow) -> str:
     # Cases of several corpora stand in one list, and only the repository's path means the same for all of them.
-    return "(sealed)" if case.sealed else file_and_line(clip(case.repository_path or case.path or "", 80), case.line)
+    return (
+        "(sealed)"
+        if case.sealed
+        else file_and_line(clip(case.repository_path or case.path or "(the project)", 80), case.line)
+    )
 
 
 def _notes(case: CaseRow) -> list[str]:
@@ -29,9 +36,16 @@ def _notes(case: CaseRow) -> list[str]:
     if case.status == "open":
         notes += sorted(f"was {status}, but its code has changed" for status, it in effects if it == "lapsed")
         notes += ["was fixed, but is reported on later code"] * (("fixed", "reopened") in effects)
+        notes += sorted({f"was {status}, but this is another claim" for status, it in effects if it == "other_claim"})
+        notes += ["was fixed on another branch"] * (("fixed", "other_branch") in effects)
         notes += ["its code was edited since the last report"] * (case.edited and not notes)
-    notes += ["only in a pull request"] * case.pull_request
-    if case.line and not case.current:
+    if case.gone_because == "not_reported":
+        unchanged = ", although its code is unchanged" * bool(case.line and case.current and not case.edited)
+        notes.append(f"{case.tool} no longer reports it{unchanged}")
+    notes += (
+        [f"not in this code, but on {case.branch}"] if case.branch else ["only in a pull request"] * case.pull_request
+    )
+    if case.line and not case.current and case.status != "gone":
         notes.append("not seen in the newest code, whose text of this file the ledger does not hold")
     held = (it for it in case.decisions if it.effect == "holds" and it.status == case.status and it.because)
     return notes + [f'because "{clip(it.because or "", 100)}"' for it in held][-1:]
@@ -58,7 +72,9 @@ def listing(found: Findings, screen: Screen) -> Iterator[str]:
         yield ""
     total = sum(found.counts.values())
     tally = ", ".join(f"{number:,} {status}" for status, number in found.counts.items() if number)
-    if not total:
+    if not total and found.elsewhere:
+        text = "This code has no case, which does not show that it has no fault."
+    elif not total:
         text = "No run has reported a finding, which does not show that there are none. `ledger scan` runs an agent."
     elif len(found.cases) == total:
         text = f"{count(total, 'case')}: {tally}."
@@ -66,10 +82,27 @@ def listing(found: Findings, screen: Screen) -> Iterator[str]:
         text = f"Showing {len(found.cases):,} of {count(total, 'case')} ({tally}). `--all` lists every status."
     advice = " Each is an agent's claim. Next: `ledger show CASE`, `ledger triage CASE`." if found.cases else ""
     yield from screen.prose(text + advice)
+    for nearest in found.at:
+        yield from _nearest(nearest, len(found.at) > 1, screen)
+    if found.elsewhere:
+        yield from screen.prose(
+            f"Other branches have {count(found.elsewhere, 'more case')}. `--at REF` lists a branch's."
+        )
     if found.unanswered:
         yield from screen.prose(
             f"No run has succeeded on the newest code of: {', '.join(found.unanswered)}.", 0, "warn"
         )
+
+
+def _nearest(it: Nearest, several: bool, screen: Screen) -> Iterator[str]:
+    project, scanned = f"{it.project}: " * several, " at ".join(filter(None, (it.ref, it.commit and it.commit[:12])))
+    if it.prior_sha256 is None:
+        yield from screen.prose(f"{project}Neither this commit nor any before it has been scanned.", 0, "warn")
+    elif it.asked and it.behind != 0:
+        how = f"{count(it.behind, 'commit')} behind" if it.behind else "of a commit that is not here"
+        yield from screen.prose(f"{project}The nearest scan is {how}: {scanned or 'it names none'}.", 0, "warn")
+    elif scanned and not it.asked:
+        yield from screen.prose(f"{project}This is as of {scanned}.")
 
 
 def story(shown: ShownCase, screen: Screen) -> Iterator[str]:
@@ -101,7 +134,11 @@ def story(shown: ShownCase, screen: Screen) -> Iterator[str]:
 
 
 def triaged(cases: Sequence[CaseRow], path: str, screen: Screen) -> Iterator[str]:
-    yield from _rows(cases, screen)
+    yield from _rows(cases, screen) if len(cases) <= _IN_A_TRIAGE else ()
+    if len(cases) != 1:
+        tally = ", ".join(f"{number:,} {status}" for status, number in Counter(case.status for case in cases).items())
+        files = count(len({case.repository_path for case in cases}), "file")
+        yield f"{count(len(cases), 'case')} in {files}: {tally or 'none yet'}."
     yield f"Triage: {path}"
 
 
@@ -111,6 +148,8 @@ def scanned(done: "Scanned", screen: Screen) -> Iterator[str]:
         return
     prior, receipt = done.prior, done.result.receipt
     frozen = f"{prior.name}@{prior.sha256[:6]}, {count(prior.files, 'file')}"
+    if done.base is not None:
+        yield screen.paint(f"Scanned the base first, in run {done.base.run}: {done.base.outcome}")
     yield screen.paint(f"{'Froze' if prior.created else 'Unchanged:'} {frozen}")
     if receipt.outcome in ("admitted", "no_findings"):
         yield screen.paint(f"Run {receipt.run} {outcomes.headline(receipt.outcome, receipt.findings)}")
@@ -146,6 +185,16 @@ def _verdict(done: "Scanned", screen: Screen) -> Iterator[str]:
         yield from screen.prose(f"{gate} is not passed: the ledger fails verification.", style="bad")
     elif done.failing:
         yield from screen.prose(f"{gate} fails on {count(len(done.failing), 'case')}.", style="bad")
-    elif done.fail_on:
-        unseen = done.prior.not_covered if done.prior else 0
-        yield f"{gate} is passed." + (f" No agent was shown {count(unseen, 'file')} of the corpus." if unseen else "")
+    elif done.fail_on and done.doubts:
+        why = words.problem_codes(done.doubts)
+        yield from screen.prose(f"{gate} is not passed: it rests on checks that could not be made: {why}.", style="bad")
+    elif done.fail_on and not done.unexamined:
+        yield f"{gate} is passed."
+        if done.problems:
+            yield from screen.prose(
+                f"Of other records, some could not be checked: {words.problem_codes(done.problems)}."
+            )
+    if done.unexamined:
+        files = "some files, which it does not name" if done.unexamined == ["."] else some(done.unexamined)
+        start = f"{gate} is not passed, since these were" if done.fail_on and not done.failing else "These were"
+        yield from screen.prose(f"{start} not examined: {files}. Mend each, or add it to `exclude`.", style="bad")

@@ -18,7 +18,7 @@ from ledger.core.verify.folder import Shared
 from ledger.core.verify.prior import Priors
 from ledger.core.verify.problems import Found, Notice, Problem, Problems
 from ledger.core.verify.summary import PinSummary, PriorSummary, SignerSummary, Verification, summarise
-from ledger.core.verify.tree import Listing, Tree
+from ledger.core.verify.tree import History, Listing, Tree
 from ledger.store.index.verdicts import decoded_entry, encoded_entry
 
 V = TypeVar("V")
@@ -55,11 +55,11 @@ def encode(found: Verified) -> dict[str, Any]:
 
 
 def decode(
-    value: dict[str, Any], tree: Tree, outline: Listing, algorithm: str, policy: Policy, again: Callable[[], Audit]
+    value: dict[str, Any], tree: Tree, outline: Listing, past: History, policy: Policy, again: Callable[[], Audit]
 ) -> Verified:
     """`again` verifies the whole ledger."""
     others = [decoded_entry(tree, it) for it in value["others"]]
-    context, _ = folder.find_keys(tree, tree.listing(layout.KEYS), algorithm, schemas=False)
+    context, _ = folder.find_keys(tree, tree.listing(layout.KEYS), past, schemas=False)
     priors = Priors(tree, frozenset(outline.files), {it.sha256: it for it in others if it.type == "Prior"})
     whole, void, recomputed = cache(again), set(value["void"]), set(value["recomputed"])
     entries, runs = {entry.sha256: entry for entry in others}, dict[str, RunEntry]()

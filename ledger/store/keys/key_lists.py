@@ -1,10 +1,12 @@
 """Lists of public keys: `allowed_signers`, `.pub` files, and what code hosts publish as text or JSON.
 
-A line whose restriction cannot be honoured is left out, so reading a file never trusts more than the file does.
+A list is read whole or refused. A sound line whose restriction cannot be honoured, or whose kind of key cannot sign a
+record, gives no key, so reading a file never trusts more than the file does.
 """
 
 import re
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from ledger.core.errors import UsageError
 from ledger.core.format import sshkeys, sshsig, strictjson
@@ -21,8 +23,12 @@ class _Unusable(ValueError):
     """Why a line gives no key."""
 
 
-def read_public_keys(data: bytes, filename: str) -> list[str]:
-    """Return the keys that may sign records, spelled as records spell them, in order and once each."""
+class _Damaged(_Unusable):
+    """The line may have been meant to give one."""
+
+
+def read_public_keys(data: bytes, filename: str, *, restricted: bool = False) -> list[str]:
+    """Return the keys that may sign records, as records spell them. `restricted` ones count too, as for a removal."""
     text = decode(data)
     if "PRIVATE KEY-----" in text or text.startswith("PuTTY-User-Key-File"):
         raise UsageError(
@@ -34,13 +40,19 @@ def read_public_keys(data: bytes, filename: str) -> list[str]:
             "key.none_usable", f"{filename} is not in OpenSSH's one-line format. `ssh-keygen -i` converts it."
         )
     keys: dict[str, None] = {}
-    reasons = []
+    reasons, damaged = [], []
     for number, line in enumerate(_host_listing(text) or lines(text), 1):
         if line.strip() and not line.lstrip().startswith("#"):
             try:
-                keys[_key_of(line)] = None
+                keys[_key_of(line, restricted)] = None
             except _Unusable as reason:
                 reasons.append(f"line {number} {reason}")
+                damaged += reasons[-1:] * isinstance(reason, _Damaged)
+    if keys and damaged:
+        message = f"{filename}: {damaged[0]}, so none of the list was used."
+        raise UsageError(
+            "key.list_damaged", f"{message} Each key must be whole, on one line. Mend or remove that line."
+        )
     if not keys:
         why = "; ".join(reasons[:3]) + ("; and so on" if len(reasons) > 3 else "") if reasons else "it lists no key"
         raise UsageError(
@@ -71,19 +83,20 @@ def _host_listing(text: str) -> list[str]:
         return []
     return [
         f'* valid-before="" {entry["key"]}' if entry.get("expires_at") else entry["key"]
-        for entry in entries
-        if isinstance(entry, dict) and isinstance(entry.get("key"), str)
+        for entry in (it if isinstance(it, dict) and isinstance(it.get("key"), str) else {"key": "?"} for it in entries)
     ]
 
 
-def _key_of(line: str) -> str:
+def _key_of(line: str, restricted: bool) -> str:
     fields = _FIELD.findall(line)
     for at, kind in enumerate(fields[:-1]):
         if _KEY_TYPE.fullmatch(kind) and fields[at + 1].startswith("AAAA"):
             break
     else:
-        raise _Unusable("is not an OpenSSH public key")
-    options = fields[:at]
+        raise _Damaged("is not an OpenSSH public key")
+    if any(_KEY_TYPE.fullmatch(one) and other.startswith("AAAA") for one, other in pairwise(fields[at + 2 :])):
+        raise _Damaged("holds a second key")
+    options = [] if restricted else fields[:at]
     if options and not _NOT_A_PRINCIPAL.search(options[0]):
         principals = options.pop(0).strip('"').split(",")
         if all(name.startswith("!") for name in principals):
@@ -96,7 +109,7 @@ def _key_of(line: str) -> str:
     except sshkeys.UnsupportedKey as error:
         raise _Unusable(f"is {error.what}") from None
     except sshkeys.SignatureError:
-        raise _Unusable("is damaged or cut short") from None
+        raise _Damaged("is damaged or cut short") from None
     return key
 
 

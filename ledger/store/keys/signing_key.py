@@ -1,13 +1,14 @@
 """Find the signing key, or make one."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ledger.core.errors import UsageError
 from ledger.core.format import sshkeys, sshsig
 from ledger.store.keys import loading
 from ledger.store.keys.loading import KEY_VARIABLE
-from ledger.store.keys.signer import Signer
+from ledger.store.keys.signer import AgentError, Signer, agent_address, agent_holds
 
 # A private key as it is, without its armour, and in base64 once more, as CI settings often hold it.
 _KEY_TEXT = ("\n", "PRIVATE KEY", "b3BlbnNzaC1rZXktdjE", "LS0tLS1CRUdJTi")
@@ -41,6 +42,17 @@ def ways_to_sign(key: Path | None) -> list[Path]:
     named = (key, os.environ.get(KEY_VARIABLE), os.environ.get("SSH_AUTH_SOCK"))
     paths = [Path(os.path.expanduser(str(path).strip())).absolute() for path in named if path]
     return paths + [path.with_suffix("") for path in paths if path.suffix == ".pub"]  # the private half lies beside it
+
+
+def means_to_sign(key: Path | None, public_key: str) -> list[Path]:
+    """Return the files of our keys, and ssh-agent's socket only if that holds this key: programs have uses for it."""
+    paths = [path for path in ways_to_sign(key) if not path.is_socket() and path.suffix != ".pub"]
+    with suppress(UsageError):
+        paths.append(default_path())
+    with suppress(AgentError, OSError):
+        if (socket := agent_address()) and agent_holds(socket, sshsig.key_blob(public_key)):
+            paths.append(Path(socket))
+    return paths
 
 
 def load(path: Path | None) -> Signer:

@@ -43,7 +43,8 @@ class _Needle(NamedTuple):
 class Masker:
     """Finds and hides the secrets of one environment, and the folders of one machine.
 
-    `paths` maps absolute folders to labels. `fingerprints` are what that method gave in another process. A value that
+    `paths` maps absolute folders to labels, and `values` gives more secrets with theirs.
+    `fingerprints` are what that method gave in another process. A value that
     occurs in `public` is published already, and so is no secret. So is one that `in_git` knows, which is asked only
     about values that turn up.
     """
@@ -53,11 +54,12 @@ class Masker:
         env: Mapping[str, str],
         paths: Mapping[str, str],
         *,
+        values: Callable[[], Iterable[tuple[str, str]]] = tuple,
         fingerprints: Sequence[Any] = (),
         public: bytes = b"",
         in_git: Callable[[bytes], bool] = lambda text: False,
     ) -> None:
-        self._env = dict(env)
+        self._env, self._more = dict(env), values
         self._paths = {env.get("HOME", ""): "~", os.path.expanduser("~"): "~", **paths}
         self._fingerprints = list(fingerprints)
         self._public = public
@@ -152,7 +154,7 @@ class Masker:
     def _values(self) -> list[_Needle]:
         return [
             _Needle(text, name, len(value), False, as_bytes(value))
-            for name, value in dict.fromkeys(secret_values(self._env))
+            for name, value in dict.fromkeys([*secret_values(self._env), *self._more()])
             if as_bytes(value) not in self._public
             for text in spellings(value) | other_encodings(value)
         ]

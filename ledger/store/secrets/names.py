@@ -53,9 +53,7 @@ _IN_FOLDERS = (
 )
 _TEMPLATES = frozenset({"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"})
 # The armour and the start of a body: code that only mentions the armour is no key.
-_KEY_BLOCK = (
-    rb"PRIVATE KEY(?: BLOCK)?-----(?:[\s\"'+,]|\\[rn]){1,80}+(?:[A-Za-z0-9+/]{40}|Proc-Type:|Version:|Comment:)"
-)
+KEY_BLOCK = rb"PRIVATE KEY(?: BLOCK)?-----(?:[\s\"'+,]|\\[rn]){1,80}+(?:[A-Za-z0-9+/]{40}|Proc-Type:|Version:|Comment:)"
 
 
 MASK = "<secret>"
@@ -63,7 +61,12 @@ _MASK = MASK.encode()
 
 # What may stand right before a word although it ends in a letter or digit: an escape, or a colour code.
 AFTER_ESCAPE = rb"(?<=\\[nrt])|(?<=[0-9\[]m)|(?<=%[0-9A-F]{2})"
-_TOKENS = (
+# Each token begins with one of these. Looking for them is many times quicker than trying the whole pattern everywhere.
+TOKEN_STARTS = (
+    rb"sk[-_]|rk_|gh[pousr]_|github_pat_|gl[prdc][a-z]{1,2}-|xox|xapp-|xai-|AKIA|ASIA|AIza|ya29|hf_|npm_|gsk_|dtn_|r8_"
+    rb"|pplx-|pypi-Ag|dckr_|do[por]_v1|tskey-|AGE-SE|eyJ|b3BlbnNz"
+)
+TOKENS = (
     rb"(?=[Aabdeghnprstxy])(?:(?<![A-Za-z0-9])|" + AFTER_ESCAPE + rb")(?:"
     rb"sk-(?:ant|proj|or|svcacct|admin)-[\w-]{16,}+|sk-(?=[a-z_-]{0,40}+[A-Z0-9])[\w-]{20,}+"
     rb"|[sr]k_(?:live|test)_\w{16,}+|gh[pousr]_\w{20,}+|github_pat_\w{20,}+|gl(?:pat|rt|dt|cbt|ptt)-[\w.-]{20,}+"
@@ -138,14 +141,16 @@ def is_secret_file(path: str, head: bytes) -> bool:
             return True
     elif f"/{path}".endswith(_IN_FOLDERS):
         return True
-    return b"PRIVATE KEY" in head and re.search(_KEY_BLOCK, head) is not None
+    # Other files that hold a key are presented, with the key masked.
+    is_key = re.match(rb"\s*(?:-----BEGIN |Bag Attributes)", head)
+    return bool(is_key and re.search(KEY_BLOCK, head))
 
 
 def mask_credentials(data: bytes) -> bytes:
     if b"PRIVATE KEY" in data:
         data = re.sub(_WHOLE_KEY_BLOCK, _MASK, data)
     if len(data) >= 15:
-        data = re.sub(_TOKENS, _MASK, data)
+        data = re.sub(TOKENS, _MASK, data)
     if b"://" in data:
         data = re.sub(URL_CREDENTIALS.encode(), b"://" + _MASK + b"@", data)
     if b":" in data:

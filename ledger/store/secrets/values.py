@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from urllib.parse import unquote
 
+from ledger.documents import decode, lines
 from ledger.store.secrets.names import (
     URL_CREDENTIALS,
     is_secret_name,
@@ -64,13 +65,30 @@ def secret_values(env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             yield from ((name, part) for part in _secrets_of(name, value.strip()))
 
 
+def values_of_file(data: bytes, *, by_looks: bool) -> Iterator[tuple[str, str]]:
+    """Yield the secrets in a file of settings, with their names. Only in a credential file do looks alone count."""
+    for line in lines(decode(data)):
+        line = line.strip().removeprefix("export ")
+        pairs = [(key, part) for key, rest in re.findall(_KEY, line) for part in _values_at(rest)]
+        pairs += re.findall(r"(?<!\S)(password) +([^\s=:]\S*)", line)  # as in .netrc
+        found = [(key, part) for key, value in pairs if is_secret_name(key) for part in _by_name(key, value)]
+        found += [("a password", part) for part in _by_place(line)]
+        if by_looks and not line.startswith(("#", "-----")):
+            name, value = (
+                named.groups() if (named := re.fullmatch(r"([\w.-]+) *[=:] *(.+)", line)) else ("a line", line)
+            )
+            found += [(name, part) for part in _by_looks(name, value.strip("\"'"))]
+            found += [("a password", line.rpartition(":")[2])] * (line.count(":") == 4 and " " not in line)  # .pgpass
+        yield from ((name, it) for name, it in found if len(it) >= MIN_LENGTH and not is_trivial(it) and it[0] != "$")
+
+
 @lru_cache(maxsize=1024)  # one run asks several times
 def _secrets_of(name: str, value: str) -> tuple[str, ...]:
     parts = dict.fromkeys((*_by_name(name, value), *_by_place(value), *_by_looks(name, value)))
-    return tuple(part for part in parts if len(part) >= MIN_LENGTH and not _is_trivial(part))
+    return tuple(part for part in parts if len(part) >= MIN_LENGTH and not is_trivial(part))
 
 
-def _is_trivial(part: str) -> bool:
+def is_trivial(part: str) -> bool:
     return part.lower() in _PLACEHOLDERS or (len(part) < 8 and part.replace(".", "").isdigit())
 
 

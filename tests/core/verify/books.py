@@ -159,7 +159,7 @@ def recorded(recipe):
     """Record a ledger once. Return its folder, which nobody may change, its files and its commits."""
     project = Project.create(scratch(recipe))
     with mock.patch.dict(os.environ, LEDGER_KEY=str(key_file("operator"))):
-        project.ok("init")
+        project.ok("init", "--here")
         _RECIPES[recipe](project)
     return project.path, _read(project.path), list(history.load(project.path).commits())
 

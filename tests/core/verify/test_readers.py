@@ -114,7 +114,7 @@ def test_a_clone_that_converts_line_ends(book):
 
 def test_sha256_repositories(tmp_path):
     project = Project.create(tmp_path / "repo", "--object-format=sha256")
-    project.ok("init")
+    project.ok("init", "--here")
     project.ok("freeze", "review.toml")
     run = project.run()
     assert (project.codes(), project.verify()["order"]) == (set(), {run["run"]: "separate"})
@@ -177,7 +177,7 @@ def test_no_ledger_is_never_a_pass(repo):
     for source in (".", repo.path.as_uri()):
         reply = repo.cli("verify", source, "--json")
         assert (reply.status, reply.json["error"]["code"]) == (2, "ledger.not_found")
-    repo.ok("init")
+    repo.ok("init", "--here")
     assert (repo.cli("verify").status, repo.codes()) == (3, {"ledger.no_runs"})
 
 

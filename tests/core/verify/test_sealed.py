@@ -48,7 +48,7 @@ def seal(repo, presentation="inline", code=CODE):
 
 @pytest.mark.parametrize("presentation", ["inline", "workspace"])
 def test_nothing_is_in_git_before_the_reveal_and_all_verifies_after(repo, vault, presentation):
-    repo.ok("init")
+    repo.ok("init", "--here")
     seal(repo, presentation)
     good = repo.run(GOOD, prior="embargo")
     repo.run(BAD, prior="embargo")

@@ -32,7 +32,7 @@ def check_bundle(project, run):
 
 def frozen(repo, draft):
     repo.write("review.toml", draft)
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "review.toml")
     return repo
 

@@ -41,7 +41,7 @@ def test_a_damaged_refutation_does_not_vanish(project):
 def test_exports_name_the_commit_that_the_maintainers_have(repo):
     repo.git("remote", "add", "origin", "git@example.invalid:shop/tilléone.git")
     commit = repo.git("rev-parse", "HEAD")
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "review.toml")
     repo.run()
     run = sarif(repo)

@@ -65,7 +65,7 @@ def pairs(path):
 @needs("jq")
 def test_a_matrix_records_and_a_pull_request_that_drops_a_run_fails(repo, tmp_path):
     key = tmp_path / "ci-key"
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("key", "show", "--create", "--key", key)
     repo.ok("key", "add", f"{key}.pub")
     repo.write(".github/ledger-signers", repo.cli("key", "show", "--allowed-signers").out)

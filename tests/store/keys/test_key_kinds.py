@@ -282,7 +282,7 @@ def stored(project):
 @pytest.mark.slow
 def test_a_whole_ledger(repo, make, monkeypatch, kind):
     monkeypatch.setenv("LEDGER_KEY", str(path := make(kind)))
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "review.toml")
     assert repo.run()["outcome"] == "admitted"
     assert repo.verify("--signer", f"{path}.pub", "--schemas")["result"] == "verified"
@@ -293,7 +293,7 @@ def test_a_whole_ledger(repo, make, monkeypatch, kind):
 @pytest.mark.slow
 def test_a_run_whose_device_was_pulled_out_is_recovered(repo, make, device, monkeypatch):
     monkeypatch.setenv("LEDGER_KEY", str(make("ed25519-sk")))
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "review.toml")
     agent = ["sh", "-c", 'touch "$0"; exec "$@"', device.unplugged, *repo.says()]
     for _ in ("at the receipt", "at the start"):
@@ -335,7 +335,7 @@ def test_securesystemslib_verifies_the_in_toto_export(repo, make, in_agent, monk
         in_agent(path)
         path.unlink()
     monkeypatch.setenv("LEDGER_KEY", f"{path}.pub")
-    repo.ok("init")
+    repo.ok("init", "--here")
     repo.ok("freeze", "review.toml")
     repo.run()
     pem = serialization.load_pem_public_key(repo.cli("key", "show", "--pem").out.encode())

@@ -1,6 +1,7 @@
 """The log of a request to a chat-completions endpoint."""
 
 import re
+from dataclasses import replace
 
 from ledger.core.format.receipt import Failure
 from ledger.core.protocols.decoders import exchanges, trace, values
@@ -58,7 +59,11 @@ def decode(output: Output) -> Decoded:
     reading = _read(output.data)  # it fails any tool call, since a server is offered no tools
     if not (reading.traced and output.switches.checks_prompt_tokens):  # untraced, there is no completion
         return trace.conclude(output, reading)
-    prompt, counted = build(output.frozen), _prompt_tokens(exchanges.read(output.data)[-1])
+    # Without the known cases, which a bundle lacks.
+    prompt, counted = (
+        build(replace(output.frozen, case_ids=(), cases=())),
+        _prompt_tokens(exchanges.read(output.data)[-1]),
+    )
     fewest = sum(1 for _ in _TOKEN.finditer(prompt)) - _MARGIN
     if 0 < counted < fewest:
         message = (

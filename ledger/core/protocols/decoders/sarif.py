@@ -5,16 +5,21 @@ Where the scanner gave no reason, the finding says so. `docs/spec/sarif-2.md` sp
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
 from typing import Any, Final, NamedTuple
 
 from ledger.core.format import strictjson
+from ledger.core.format.base import sha256
 from ledger.core.format.prior import Frozen, Limits
-from ledger.core.format.receipt import Failure
+from ledger.core.format.receipt import Failure, Finding
 from ledger.core.format.runtime import RuntimeReport
 from ledger.core.protocols.decoders import sarif_places
 from ledger.core.protocols.decoders.sarif_places import (
     Json,
+    OtherCode,
     ScannedFile,
     Unit,
     Unplaced,
@@ -52,6 +57,12 @@ NAME_CHARACTERS: Final = 200
 
 _PLACEHOLDER: Final = re.compile(r"\{\{|\}\}|\{([0-9]{1,3})\}")
 _SCORE: Final = re.compile(r"[0-9]{1,2}(?:\.[0-9]+)?")
+# Rules by which a scanner says that it could not parse a file.
+_UNPARSED: Final = ("invalid-syntax", "E999")
+# An advisory is about a package, and many scanners put it on the first line of the file that lists that.
+_ADVISORY: Final = re.compile(r"(?:CVE|GHSA|OSV|PYSEC|RUSTSEC|GO|SNYK|GMS|DSA|DLA|USN|MAL|NSWG|RHSA|ALAS)-")
+_LOCK_FILE: Final = re.compile(r"(?:^|[/._-])lock(?:file)?(?:\.[a-z]+)?\Z|(?:^|/)go\.sum\Z", re.ASCII | re.IGNORECASE)
+NO_QUOTE: Final = "Which code it is about: the result has no text of a presented file to quote."
 _SCORES: Final = ((9, "critical"), (7, "high"), (4, "medium"), (0, "low"))
 
 
@@ -74,7 +85,9 @@ class Description:
 class Tool:
     """The scanner of one run in a log, and the rules that it describes."""
 
-    def __init__(self, run: Json) -> None:
+    def __init__(self, run: Json, *, configured: bool = False) -> None:
+        """With `configured`, a level may also come from what an invocation overrides, or from a notification's kind."""
+        self._invocations = items(run, "invocations") if configured else []
         self._driver, self._extensions = at(run, "tool", "driver"), items(run, "tool", "extensions")
         self.name = cut(text(self._driver, "name"), NAME_CHARACTERS) or "The scanner"
         self.version = cut(text(self._driver, "version") or text(self._driver, "semanticVersion"), NAME_CHARACTERS)
@@ -87,7 +100,11 @@ class Tool:
     def read(self, result: Any) -> Description:
         id = text(result, "ruleId") or text(result, "rule", "id")
         rule, component = self._rule(result, id)
-        default = at(rule, "defaultConfiguration", "level") if at(result, "kind") in (None, "fail") else "none"
+        default = "none"
+        if at(result, "kind") in (None, "fail"):
+            index = number(result, "provenance", "invocationIndex")
+            invocation = nth(self._invocations, 0 if index is None and len(self._invocations) == 1 else index)
+            default = self._level(items(invocation, "ruleConfigurationOverrides"), "rules", rule, id)
         return Description(
             rule=cut(id or text(rule, "id"), MESSAGE_CHARACTERS),
             level=next(level for level in (at(result, "level"), default, "warning") if level in LEVELS),
@@ -95,6 +112,29 @@ class Tool:
             description=text(rule, "fullDescription", "text") or text(rule, "shortDescription", "text"),
             severity=_severity(at(result, "properties")) or _severity(at(rule, "properties")),
         )
+
+    def notice_level(self, invocation: Any, notice: Any) -> Any:
+        if at(notice, "level") is not None or not self._invocations:
+            return at(notice, "level")
+        kind, id = self._described("notifications", at(notice, "descriptor")), text(notice, "descriptor", "id")
+        return self._level(items(invocation, "notificationConfigurationOverrides"), "notifications", kind, id)
+
+    def _level(self, overrides: list[Any], listing: str, described: Any, id: str) -> Any:
+        for override in overrides:
+            named, level = at(override, "descriptor"), at(override, "configuration", "level")
+            same = (id and text(named, "id") == id) or (described and self._described(listing, named) is described)
+            if same and level is not None:
+                return level
+        return at(described, "defaultConfiguration", "level")
+
+    def _described(self, listing: str, reference: Any) -> Any:
+        listed = items(nth(self._extensions, number(reference, "toolComponent", "index")) or self._driver, listing)
+        by_id = (it for it in listed if (id := text(reference, "id")) and text(it, "id") == id)
+        return nth(listed, number(reference, "index")) or next(by_id, None)
+
+    def tags(self, result: Any) -> list[Any]:
+        rule, _ = self._rule(result, text(result, "ruleId") or text(result, "rule", "id"))
+        return items(rule, "properties", "tags")
 
     def _rule(self, result: Any, id: str) -> tuple[Any, Any]:
         component = nth(self._extensions, number(result, "rule", "toolComponent", "index")) or self._driver
@@ -106,30 +146,101 @@ class Tool:
         return self._by_id.get(id, (None, component))
 
 
-class _Result(NamedTuple):
+class ScannerResult(NamedTuple):
+    """`path` is a file of the corpus folder, and `name` stands for its address where it is none."""
+
     tool: Tool
     said: Description
     address: str
     path: str | None
     region: Any
     unit: Unit
+    name: str
+    raw: Any
 
 
 def decode(output: Output) -> Decoded:
-    report, gaps = None, {"scanner_scope"}
+    report, gaps, derived = None, {"scanner_scope"}, output.switches.derives_results
     try:
         runs = _runs(output)
-        tools = [Tool(run) for run in runs]
+        tools = [Tool(run, configured=derived) for run in runs]
         names = dict.fromkeys(f"{tool.name} {tool.version}".rstrip(" ") for tool in tools)
         report = RuntimeReport(model=", ".join([*names][:_TOOLS_NAMED]))
         reported = _reported(output, runs, tools, gaps)
     except _Failed as error:
         return Decoded(None, error.failure, report=report)
-    found = [item for row in zip(runs, tools, reported, strict=True) for item in _located(output.frozen, *row, gaps)]
+    found = [
+        item for row in zip(runs, tools, reported, strict=True) for item in located(output.frozen, *row, gaps, derived)
+    ]
+    if derived:
+        return _derived(output.frozen, zip(runs, tools, strict=True), found, report, gaps)
     claims = _claims(output.frozen, found)
     answer = strictjson.dumps({"schema": "judgment_response/v1", "findings": claims})
     read = sorted({item.path for item in found if item.path})
     return Decoded(answer, report=report, gaps=sorted(gaps), read=read, limits=_limits(output.frozen))
+
+
+def _derived(
+    frozen: Frozen, runs: Iterable[tuple[Json, Tool]], found: list[ScannerResult], report: RuntimeReport, gaps: set[str]
+) -> Decoded:
+    """Every result is a finding, with a quote if it has one. Those that are identical are one."""
+    failed, tools = {item.path or "." for item in found if item.said.rule in _UNPARSED}, []
+    for run, tool in runs:
+        tools.append(tool.name)
+        for notice in _errors(run, tool):
+            failed |= {item.path or "." for item in located(frozen, run, tool, [notice], set(), True)}
+    distinct = {(it.tool.name, it.said, it.address, repr(it.region), _fingerprint(it.raw)): it for it in found}
+    found, known = list(distinct.values()), _known(frozen)
+    findings: dict[int, Finding] = {}
+    for path, numbered in groupby(sorted(enumerate(found), key=lambda it: it[1].path or ""), lambda it: it[1].path):
+        file = cache(lambda path=path: ScannedFile(frozen.read(frozen.files[path]), masked=True))
+        for index, item in numbered:
+            claim = _claim(item, known.get(item.said.rule))
+            claim |= {"path": path or item.name or None, "tool": item.tool.name, "fingerprint": _fingerprint(item.raw)}
+            line = None if _has_no_place(item) else number(item.region, "startLine")
+            try:
+                if _is_quotable(frozen, item):
+                    claim["exact_bytes"], claim["region"] = file().quote(item.region, item.unit)
+                    line = file().line(claim["exact_bytes"])
+            except Unplaced as error:
+                failed |= {str(path)} if isinstance(error, OtherCode) else set()
+            claim["not_established"] += [NO_QUOTE] * (claim["exact_bytes"] is None)
+            findings[index] = Finding(
+                id=f"F{index + 1}", admitted=True, violations=[], path=path, line=line, claim=claim
+            )
+    report = report.model_copy(update={"tools": list(dict.fromkeys(tools)), "failed_on": sorted(failed)})
+    read = sorted({str(item.path) for item in found if _is_quotable(frozen, item)})
+    gaps |= {"scanner_errors"} if failed else set()
+    return Decoded(None, report=report, gaps=sorted(gaps), read=read, results=[findings[it] for it in sorted(findings)])
+
+
+def _is_quotable(frozen: Frozen, item: ScannerResult) -> bool:
+    in_notebook = (item.path or "").endswith(".ipynb") and not text(item.region, "snippet", "text")
+    return item.path in frozen.files and not in_notebook and not _has_no_place(item)
+
+
+def _has_no_place(item: ScannerResult) -> bool:
+    """Tell whether a result is about a file as a whole, whatever line it names for the sake of form."""
+    first, column, last, end = (number(item.region, it) for it in ("startLine", "startColumn", "endLine", "endColumn"))
+    if is_whole_file(item.region) or (first, column or 1, last or 1, end) == (1, 1, 1, 1):
+        return True
+    listed = _ADVISORY.match(item.said.rule) or _LOCK_FILE.search(item.path or "")
+    return bool(listed) and (first, last or 1) == (1, 1) and not text(item.region, "snippet", "text")
+
+
+def _fingerprint(result: Any) -> str | None:
+    """Some scanners fill these in with a notice, or with the commit that they looked at."""
+    given = at(result, "fingerprints") or at(result, "partialFingerprints")
+    parts = sorted(given.items()) if type(given) is dict and "commitSha" not in given else []
+    telling = [f"{name}={value}" for name, value in parts if type(value) is str and value and " " not in value]
+    return sha256("\n".join(telling).encode())[:16] if telling else None
+
+
+def document(data: bytes) -> Any:
+    """Return the JSON in a scanner's output, or None if there is none. Raises `JsonError`."""
+    # Some scanners print a progress bar or a summary beside the log.
+    opens = _OPENS.search(data)
+    return opens and strictjson.loads(data[opens.start(1) : data.rfind(b"}") + 1 or None], DEPTH)
 
 
 def _limits(frozen: Frozen) -> Limits:
@@ -142,12 +253,11 @@ def _runs(output: Output) -> list[Json]:
     if output.exit_code is None:
         raise _Failed("scanner.failed", "The scanner did not come to an end of its own.")
     status = f" It exited with status {output.exit_code}; see stderr.txt." if output.exit_code else ""
-    # Some scanners print a progress bar or a summary beside the log.
-    if (opens := _OPENS.search(data)) is None:
+    if _OPENS.search(data) is None:
         message = f"The scanner wrote no SARIF, to standard output or to a file that its command names.{status}"
         raise _Failed("scanner.no_log", f"{message} Give it the option for that format.")
     try:
-        log = strictjson.loads(data[opens.start(1) : data.rfind(b"}") + 1 or None], DEPTH)
+        log = document(data)
     except strictjson.JsonError as error:
         message = f"The scanner's output is not one whole JSON document ({inert(str(error))}).{status}"
         raise _Failed("scanner.bad_log", message) from None
@@ -164,7 +274,7 @@ def _reported(output: Output, runs: list[Json], tools: list[Tool], gaps: set[str
     """Return each run's results that are to be findings, unless the scan failed."""
     reported, errors = [], []
     for run, tool in zip(runs, tools, strict=True):
-        errors += (said := _errors(run))
+        errors += (said := [text(it, "message", "text") or "(no message)" for it in _errors(run, tool)])
         why = f" It says: {inert(said[0])}" if said else ""
         endings = [at(invocation, "executionSuccessful") for invocation in items(run, "invocations")]
         if any(ending is not None and ending is not True for ending in endings):
@@ -191,35 +301,50 @@ def _reported(output: Output, runs: list[Json], tools: list[Tool], gaps: set[str
     return reported
 
 
-def _errors(run: Json) -> list[str]:
+def _errors(run: Json, tool: Tool) -> list[Any]:
     return [
-        text(notice, "message", "text") or "(no message)"
+        notice
         for invocation in items(run, "invocations")
         for name in ("toolExecutionNotifications", "toolConfigurationNotifications")
         for notice in items(invocation, name)
-        if at(notice, "level") == "error"
+        if tool.notice_level(invocation, notice) == "error"
     ]
 
 
-def _located(frozen: Frozen, run: Json, tool: Tool, reported: list[Any], gaps: set[str]) -> list[_Result]:
+def located(
+    frozen: Frozen, run: Json, tool: Tool, reported: list[Any], gaps: set[str], whole_tree: bool
+) -> list[ScannerResult]:
     places = [at(nth(items(result, "locations"), 0), "physicalLocation") for result in reported]
     addresses = [sarif_places.address(run, at(place, "artifactLocation")) for place in places]
-    locator = sarif_places.Locator(frozen, addresses)
+    locator = sarif_places.Locator(frozen, addresses, whole_tree=whole_tree)
     if locator.elsewhere:
         gaps.add("scanner_folder")
     unit = _UNITS.get(text(run, "columnKind") or tool.name, "utf-32-le")
     return [
-        _Result(tool, tool.read(result), address, locator.file(address), at(place, "region"), unit)
+        ScannerResult(
+            tool,
+            tool.read(result),
+            address,
+            locator.file(address),
+            at(place, "region"),
+            unit,
+            locator.name(address),
+            result,
+        )
         for result, place, address in zip(reported, places, addresses, strict=True)
     ]
 
 
-def _claims(frozen: Frozen, found: list[_Result]) -> list[Json]:
+def _known(frozen: Frozen) -> dict[str, str]:
     # A condition that is superseded yields to one that is not.
     conditions = sorted(frozen.conditions, key=lambda condition: condition.superseded_by is not None)
-    known = {rule: condition.id for condition in reversed(conditions) for rule in condition.rules}
+    return {rule: condition.id for condition in reversed(conditions) for rule in condition.rules}
+
+
+def _claims(frozen: Frozen, found: list[ScannerResult]) -> list[Json]:
+    known = _known(frozen)
     claims = [_claim(item, known.get(item.said.rule)) for item in found]
-    by_file: defaultdict[str | None, list[tuple[_Result, Json]]] = defaultdict(list)
+    by_file: defaultdict[str | None, list[tuple[ScannerResult, Json]]] = defaultdict(list)
     for item, claim in zip(found, claims, strict=True):
         by_file[item.path].append((item, claim))
     for path, pairs in by_file.items():
@@ -232,7 +357,7 @@ def _claims(frozen: Frozen, found: list[_Result]) -> list[Json]:
     return claims
 
 
-def _quote(file: ScannedFile | None, item: _Result, limits: list[str]) -> tuple[str, list[int]]:
+def _quote(file: ScannedFile | None, item: ScannerResult, limits: list[str]) -> tuple[str, list[int]]:
     if file is None:
         raise Unplaced("The scanner's file is not in the corpus." if item.address else "The scanner named no file.")
     region = item.region
@@ -244,7 +369,7 @@ def _quote(file: ScannedFile | None, item: _Result, limits: list[str]) -> tuple[
     return file.quote(region, item.unit)
 
 
-def _claim(item: _Result, known: str | None) -> Json:
+def _claim(item: ScannerResult, known: str | None) -> Json:
     said, name = item.said, item.tool.name
     summary = said.message.strip(" \t\r\n").partition("\n")[0].rstrip("\r") or "no message"
     condition = cut(f"{said.rule or name}: {summary}", NAME_CHARACTERS)

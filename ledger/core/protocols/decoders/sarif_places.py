@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Final, Literal
 
-from ledger.core.format.prior import Frozen
+from ledger.core.format import masks
+from ledger.core.format.patterns import below
+from ledger.core.format.prior import CorpusFile, Frozen
 from ledger.core.protocols.rules.quotes import HANDED_OUT, Paths
 from ledger.core.protocols.rules.text import is_blank
 
@@ -111,11 +113,20 @@ def _without_dots(path: str) -> str:
     return "/".join(parts)
 
 
+def scanned_files(frozen: Frozen) -> dict[str, CorpusFile]:
+    """Return every file in the corpus folder that a copy may hold, by its path there."""
+    inner = frozen.layout.corpus
+    return {path: file for file in frozen.manifest.support if (path := below(inner, file.path))} | frozen.files
+
+
 class Locator:
     """Places the addresses of one run of a log. `elsewhere` says that they lie in a folder other than the copy."""
 
-    def __init__(self, frozen: Frozen, addresses: Iterable[str]) -> None:
-        self._paths, self._files = Paths(frozen), frozen.files
+    def __init__(self, frozen: Frozen, addresses: Iterable[str], *, whole_tree: bool = False) -> None:
+        """With `whole_tree`, the copy is the project's, and holds the files that no model is shown as well."""
+        self._inner = frozen.layout.corpus if whole_tree else ""
+        self._whole_tree, self._files = whole_tree, scanned_files(frozen) if whole_tree else frozen.files
+        self._paths = Paths(self._files)
         self._folder = _without_dots(frozen.settings.corpus or "").rstrip("/")
         absolute = [uri for uri in dict.fromkeys(addresses) if _ABSOLUTE.match(uri)]
         self._root = None if any(map(_COPY.search, absolute)) else self._likeliest_root(absolute)
@@ -133,7 +144,27 @@ class Locator:
                     yield name[: slash.end()]
 
     def file(self, uri: str) -> str | None:
-        return next(filter(None, map(self._paths.resolve, self._inside(uri))), None)
+        found = next(filter(None, map(self._paths.resolve, self._inside(uri))), None)
+        if found or not self._whole_tree or _ABSOLUTE.match(uri):
+            return found
+        # Java's tools give paths from a source root.
+        names = _spellings(uri)
+        fitting = {
+            it for name in names for it in self._by_name.get(name.rpartition("/")[2], ()) if it.endswith(f"/{name}")
+        }
+        return fitting.pop() if len(fitting) == 1 else None
+
+    def name(self, uri: str) -> str:
+        """Spell an address that is no file of the corpus, without the folder that the copy happened to have."""
+        name = _spellings(uri)[0]
+        return name[copy.end() :] if (copy := _COPY.search(name)) else name.removeprefix("file:///")
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self._files:
+            found.setdefault(path.rpartition("/")[2], []).append(path)
+        return found
 
     def _inside(self, uri: str) -> Iterator[str]:
         for name in _spellings(uri):
@@ -142,13 +173,17 @@ class Locator:
                 if self._folder:  # it ran at the top of the repository
                     yield name.removeprefix(f"{self._folder}/")
             elif copy := _COPY.search(name):
-                yield name[copy.end() :]
+                yield below(self._inner, name[copy.end() :]) or ""
             elif self._root is not None and name.startswith(self._root):
                 yield name[len(self._root) :]
 
 
 class Unplaced(Exception):
     """The argument says why, as a sentence."""
+
+
+class OtherCode(Unplaced):
+    """The scanner did not read the frozen file."""
 
 
 def is_whole_file(region: Any) -> bool:
@@ -164,7 +199,9 @@ def _characters(within: str, count: int, unit: Unit) -> int:
 class ScannedFile:
     """A corpus file. A byte order mark is no part of its text, but byte offsets count it."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, *, masked: bool = False) -> None:
+        """With `masked`, the log's snippets may have lost credentials that the file has not."""
+        self._masked = masked
         self._data = data
         self._text = data.decode("utf-8-sig", "replace")
         self._starts = [0, *(found.end() for found in re.finditer("\n", self._text))]
@@ -174,8 +211,10 @@ class ScannedFile:
         if any(type(at(region, key)) not in (int, type(None)) for key in _POSITIONS):
             raise Unplaced("The scanner's region has a position that is not an integer.")
         snippet = text(region, "snippet", "text")
+        if self._masked and ("<secret>" in snippet or masks.holds_placeholder(snippet)):
+            snippet = ""
         if snippet and not _HIDDEN.search(snippet) and snippet.lstrip("\ufeff").translate(_NO_SPACE) not in self._dense:
-            raise Unplaced("The scanner's snippet is not in the frozen file, so it read other code.")
+            raise OtherCode("The scanner's snippet is not in the frozen file, so it read other code.")
         start, end = self._span(region, unit)
         end = min(end, start + QUOTE_CHARACTERS)
         for since, to in self._widened(start, end):
@@ -183,6 +222,16 @@ class ScannedFile:
             if not is_blank(quote) and self._text.find(quote) == since and self._text.find(quote, since + 1) < 0:
                 return quote, [start - since, end - since]
         raise Unplaced("The file has no text there that occurs just once, so nothing can be quoted.")
+
+    def marked(self, region: Any, unit: Unit) -> str:
+        """Return the text of a region. Raises `Unplaced`."""
+        if any(type(at(region, key)) not in (int, type(None)) for key in _POSITIONS):
+            raise Unplaced("The scanner's region has a position that is not an integer.")
+        start, end = self._span(region, unit)
+        return self._text[start:end]
+
+    def line(self, quote: str) -> int:
+        return bisect_right(self._starts, self._text.find(quote))
 
     @cached_property
     def _dense(self) -> str:
@@ -224,6 +273,6 @@ class ScannedFile:
     def _widened(self, start: int, end: int) -> Iterator[tuple[int, int]]:
         yield start, end
         first, last = (bisect_right(self._starts, offset) - 1 for offset in (start, max(start, end - 1)))
-        for above, below in _STEPS:
-            since, to = self._starts[max(first - above, 0)], max(end, self._line_end(last + below))
+        for above, beneath in _STEPS:
+            since, to = self._starts[max(first - above, 0)], max(end, self._line_end(last + beneath))
             yield max(since, start - REACH), min(to, end + REACH)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ledger.core.format.prior import Frozen, Limits
-from ledger.core.format.receipt import Failure, Party, Session
+from ledger.core.format.receipt import Failure, Finding, Party, Session
 from ledger.core.format.runtime import AgentPlan, AgentSpec, Retry, RuntimeReport, ToolCall, Usage
 from ledger.core.protocols.decoders import values
 from ledger.core.protocols.decoders.values import brief
@@ -64,6 +64,7 @@ class Decoded:
 
     `gaps` are codes that the decoder adds to the end of the receipt's `not_established`. `read` are the corpus
     files that it read, which a verifier needs too. `limits` replace the prior's when the answer is judged.
+    `results` are a scanner's findings, which stand in place of an answer.
     """
 
     answer: bytes | None
@@ -74,6 +75,7 @@ class Decoded:
     gaps: list[str] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
     limits: Limits | None = None
+    results: list[Finding] | None = None
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class _Judge:
         self._frozen = frozen
         self._rules = rules
         self._hints = hints
-        self._paths = Paths(frozen)
+        self._paths = Paths(frozen.files)
         self._held: dict[str, QuotedFile] = {}
 
     def _file(self, path: str) -> QuotedFile:
@@ -99,7 +99,7 @@ class _Judge:
         return [judged[index] for index in range(len(claims))]
 
     def _one(self, name: str, claim: Any, path: str | None) -> Finding:
-        line, related = None, []
+        line, related, expected = None, [], None
         faults: list[Fault]
         if type(claim) is dict:
             faults = [("finding.shape", field, message) for field, message in self._shape(claim)]
@@ -121,13 +121,23 @@ class _Judge:
                 found = self._resolve(place["path"])
                 related.append(Located(path=found, line=self._locate(f"related[{at}].", place, found, spans, faults)))
                 faults += _edit(f"related[{at}].after_exact", place, self._frozen.settings.limits.repair_bytes)
+            if self._rules.expectation and (source := sound.get("expected")):
+                found = self._resolve(source["path"])
+                expected = Located(path=found, line=self._locate("expected.", source, found, [], faults))
         else:
             faults = [("finding.shape", None, f"The finding is {described(claim)}, and must be an object.")]
         if faults and faults[0][0] == "finding.shape" and not shape.is_small(claim):
             claim = None
         violations = [Violation(code=code, finding=name, field=field, message=text) for code, field, text in faults]
         return Finding(
-            id=name, admitted=not faults, violations=violations, path=path, line=line, claim=claim, related=related
+            id=name,
+            admitted=not faults,
+            violations=violations,
+            path=path,
+            line=line,
+            claim=claim,
+            related=related,
+            expected=expected,
         )
 
     def _shape(self, claim: dict[str, Any]) -> Iterator[tuple[str | None, str]]:
@@ -237,8 +247,8 @@ def _novelty(claim: dict[str, Any], frozen: Frozen) -> Iterator[Fault]:
         if cited is not None:
             message = f"{field} is {described(cited)}, but NEW needs null. Use null, or another novelty."
             yield "novelty.new_cites_known", field, message
-    elif cited not in frozen.condition_ids:
-        ids = listed([condition.id for condition in frozen.conditions]) or "it has none"
+    elif cited not in frozen.condition_ids and cited not in frozen.case_ids:
+        ids = listed([*(condition.id for condition in frozen.conditions), *frozen.case_ids]) or "it has none"
         message = f"{field} is {described(cited)}, but {novelty} needs an id in the prior ({ids})."
         yield "novelty.unknown_reference", field, f"{message} If no known condition fits, use NEW and null."
 

@@ -1,11 +1,11 @@
 """Find a finding's file, and its quote in that file."""
 
 import re
+from collections.abc import Collection
 from functools import cached_property
 from itertools import accumulate
 from typing import Final
 
-from ledger.core.format.prior import Frozen
 from ledger.core.protocols.rules.text import decomposed
 
 NORMALISED_PATH: Final = 1024
@@ -13,8 +13,8 @@ _BLOCK: Final = 1 << 16
 
 
 class Paths:
-    def __init__(self, frozen: Frozen) -> None:
-        self._files = frozen.files
+    def __init__(self, files: Collection[str]) -> None:
+        self._files = files
 
     def resolve(self, path: str) -> str | None:
         """Return the one presented file that a path means, if there is one."""

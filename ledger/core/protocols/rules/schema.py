@@ -44,6 +44,12 @@ def answer_schema(
     if versions.row(versions.RULES, version).optional_fields:
         fields |= _optional_fields()
         finding["required"] += ["extra"] * extra_required
+    if versions.RULES[version].expectation:
+        source = {
+            "path": _text("The path of one file of the corpus."),
+            "exact_bytes": _text("The doc, test, type or caller that says what should happen. It occurs exactly once."),
+        }
+        fields["expected"] = {"anyOf": [_closed(source), {"type": "null"}]}
     answer = {
         "schema": {"type": "string", "enum": ["judgment_response/v1"]},
         "findings": {"type": "array", "items": finding},

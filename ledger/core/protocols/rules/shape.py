@@ -1,6 +1,7 @@
 """The fields of a finding and their types. For an optional one, null is the same as leaving it out."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, Final
 
 from ledger.core.protocols.rules import prose
@@ -65,7 +66,7 @@ def faults(claim: dict[str, Any], extra_allowed: bool, rules: Rules) -> Iterator
             yield name, f"{name} is {described(claim[name])}, and must be {wanted}."
     if "extra" in claim and not extra_allowed:
         yield "extra", "extra is allowed only where the prior has an extra_schema. Remove it, or freeze one."
-    optional = OPTIONAL if rules.optional_fields else {}
+    optional = _optional(rules)
     if unknown := [name for name in claim if name not in FIELDS and name != "extra" and name not in optional]:
         yield None, f"A finding may not have {listed(unknown, 3)}. Use only the fields that the prompt lists."
     if rules.refuses_echoes:
@@ -116,6 +117,13 @@ def _related(value: Any) -> str | None:
     return None
 
 
+def _expected(value: Any) -> str | None:
+    fits = type(value) is dict and value.keys() == {"path", "exact_bytes"} and all(map(_text, value.values()))
+    return (
+        None if fits else f' is {described(value)}, and must be an object with just "path" and "exact_bytes", or null.'
+    )
+
+
 def _reproducer(value: Any) -> str | None:
     if type(value) is not dict or "command" not in value or not value.keys() <= {"command", "files"}:
         return f' is {described(value)}, and must be an object with just "command" and "files", or null.'
@@ -157,7 +165,17 @@ OPTIONAL: Final[dict[str, Callable[[Any], str | None]]] = {
     "level": _one_of(LEVELS),
     "region": _region,
     "unplaced": _words,
+    "expected": _expected,
 }
+
+
+@cache
+def _optional(rules: Rules) -> dict[str, Callable[[Any], str | None]]:
+    return {
+        name: it
+        for name, it in OPTIONAL.items()
+        if (rules.expectation if name == "expected" else rules.optional_fields)
+    }
 
 
 def _echoes(claim: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from typing import Final
 
 from ledger.core.format.patterns import below, joined, matches, named
-from ledger.core.format.prior import CorpusFile, Frozen, Layout, Settings
+from ledger.core.format.prior import CorpusFile, Frozen, Settings
 
 TESTS: Final = (
     *("test/", "tests/", "__tests__/", "__snapshots__/", "spec/", "testdata/"),
@@ -12,13 +12,9 @@ TESTS: Final = (
 )
 
 
-def layout(frozen: Frozen) -> Layout:
-    return frozen.manifest.layout or Layout(corpus="", cwd="")
-
-
 def files(frozen: Frozen) -> dict[str, CorpusFile]:
     """Return the presented files and the support files, by their path in a copy."""
-    folder = layout(frozen).corpus
+    folder = frozen.layout.corpus
     presented = {joined(folder, path): file for path, file in frozen.files.items()}
     return {**{file.path: file for file in frozen.manifest.support}, **presented}
 

@@ -122,7 +122,7 @@ def frozen_tasks(frozen: Frozen) -> dict[Command, Task]:
 
 
 def _task(frozen: Frozen, name: str, argv: list[str], timeout: float) -> Task:
-    task, given = Task(name, argv, timeout, {}, paths.layout(frozen).cwd), frozen.settings.verification
+    task, given = Task(name, argv, timeout, {}, frozen.layout.cwd), frozen.settings.verification
     return replace(task, env=given.env, setup=given.setup, report=given.report) if given else task
 
 
@@ -159,7 +159,7 @@ class Trial:
 
     @cached_property
     def _folder(self) -> str:
-        return paths.layout(self._code).corpus
+        return self._code.layout.corpus
 
     @cached_property
     def files(self) -> Mapping[str, CorpusFile]:
@@ -350,7 +350,7 @@ class Trial:
 
 def in_corpus(task: Task, frozen: Frozen) -> Task:
     """Move a task that was planned for the corpus alone to the corpus folder of a whole copy."""
-    folder = paths.layout(frozen).corpus
+    folder = frozen.layout.corpus
     return replace(task, cwd=folder, overlay={joined(folder, path): it for path, it in task.overlay.items()})
 
 
@@ -365,7 +365,7 @@ def clashing(brought: Mapping[str, File], files: Mapping[str, CorpusFile], froze
             or any(part.lower() in ("", ".", "..", ".git") for part in parts)
             or path in folders
             or any("/".join(parts[:depth]) in taken for depth in range(1, len(parts)))
-            or (path in files and not paths.is_test(frozen.settings, paths.layout(frozen).corpus, path))
+            or (path in files and not paths.is_test(frozen.settings, frozen.layout.corpus, path))
         ):
             return path
     return None

@@ -30,7 +30,7 @@ class Retest(plan.Trial):
 
     def _moved(self, path: str) -> str:
         """Follow the corpus folder, which may lie elsewhere in the newer copy."""
-        then, now = paths.layout(self._earlier.frozen).corpus, paths.layout(self.frozen).corpus
+        then, now = self._earlier.frozen.layout.corpus, self.frozen.layout.corpus
         inside = "" if path == then else below(then, path)
         return path if inside is None else joined(now, inside)
 
@@ -111,5 +111,5 @@ class Retest(plan.Trial):
         return any(
             moved not in self.files or self.files[moved].sha256 != file.sha256
             for path, file in self._earlier.files.items()
-            if (moved := self._moved(path)) in named or paths.is_test(then.settings, paths.layout(then).corpus, path)
+            if (moved := self._moved(path)) in named or paths.is_test(then.settings, then.layout.corpus, path)
         )

@@ -74,6 +74,7 @@ def examine_records(members: Mapping[str, bytes], policy: Policy) -> Audit:
     links = _links(members)
     whole = checks.examine(tree, History("absent"), policy, absent=links)
     found = [it for it in whole.problems.found if not it.item.code.startswith(_OF_A_WHOLE_LEDGER)]
+    found = [it for it in found if not (it.item.code == "evidence.missing" and subject.is_left_out(it.item.path))]
     for name in {name for name in members if name.startswith(LINKS)}.difference(map(link_name, links)):
         found.append(
             failed(name.removeprefix(FOLDER), "evidence.altered", "This is not the record that its name gives.")
@@ -204,6 +205,7 @@ def compare(found: Subject, data: bytes | None) -> Against:
     """`data` is the reader's copy of the cited file."""
     if data is None:
         return Against("file_absent", found.path, None)
+    data = found.frozen.files[str(found.finding.path)].presented(data) or data
     if (at := data.find(found.finding.claim["exact_bytes"].encode())) < 0:
         return Against("quote_absent", found.path, None)
     same = data == found.frozen.read(found.frozen.files[str(found.finding.path)])
@@ -215,6 +217,8 @@ def summarise(opened: Opened, against: Against | None = None, replay: str | None
     found = opened.subject if whole.result != "failed" else None
     texts = {
         "other_runs": "Anything about other findings or runs. The count of attempts is the sender's word.",
+        "prompt": bool(found and found.prior.known_cases)
+        and "That the prompt is what the prior gives. It told of other cases, which a bundle leaves out.",
         "later_records": "That no later record, such as a refutation or the removal of a key, says otherwise.",
         "corpus_origin": not (against and against.match == "same_file")
         and f"That the examined file is the one that you have.{'' if against else ' Give --against with a checkout.'}",

@@ -86,6 +86,9 @@ def open_subject(audit: Audit, index: BundleIndex) -> Subject:
         raise IndexMismatch(f"its receipt has no admitted finding {index.finding}")
     if (frozen := audit.frozen(run.prior)) is None:
         raise NotRecomputed
+    if finding.claim["exact_bytes"] is None:
+        raise IndexMismatch(f"its finding {index.finding} quotes no code")
+    frozen = frozen.with_masked(receipt.masked_files)
     runs, report, gaps = [run], None, {gap.code for gap in receipt.not_established if gap.finding is None}
     # Only its patch is used. A bundle of version 1 has that of the protocol that came with the rules.
     trial: Trial | None = Trial(min(frozen.rules, 2), frozen, finding)
@@ -150,4 +153,10 @@ def files_of(entry: Entry, whole: Record, sealed: str | None, frozen: Frozen | N
     opening = {layout.beside(entry.path, layout.OPENING): sealed} if sealed else {}
     # A prior may leave it to its predecessors to store what it shares with them.
     shared = corpus.stored(whole, frozen) if isinstance(whole, Prior) else ()
-    return layout.bound_files(whole, entry.path) | opening | {layout.corpus_path(id): id for id in shared}
+    bound = layout.bound_files(whole, entry.path) | opening | {layout.corpus_path(id): id for id in shared}
+    return {path: id for path, id in bound.items() if not is_left_out(path)}
+
+
+def is_left_out(path: str | None) -> bool:
+    """A prior's known cases are other findings, which may be neither fixed nor meant for this reader."""
+    return bool(path and path.startswith(layout.PRIORS) and path.endswith(f"/{layout.CASES}"))
