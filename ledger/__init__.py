@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from ledger.bundles.reply import review_bundle as review_bundle
     from ledger.cases.learn import Learned as Learned
     from ledger.cases.triage import Triaged as Triaged
+    from ledger.challenges.challenge import Challenge as Challenge
+    from ledger.challenges.challenge import Challenges as Challenges
     from ledger.core.errors import LedgerError as LedgerError
     from ledger.core.errors import RecordingError as RecordingError
     from ledger.core.errors import UsageError as UsageError
@@ -22,12 +24,14 @@ if TYPE_CHECKING:
     from ledger.core.verify.bundles.checks import BundleVerification as BundleVerification
     from ledger.core.verify.problems import Problem as Problem
     from ledger.core.verify.summary import Verification as Verification
+    from ledger.coverage.files import Coverage as Coverage
     from ledger.options import Progress as Progress
     from ledger.options import Remote as Remote
     from ledger.render.checker import CheckerWritten as CheckerWritten
     from ledger.render.checker import write_checker as write_checker
     from ledger.render.exports.write import Exported as Exported
     from ledger.render.report.folder import Reported as Reported
+    from ledger.render.skill import write_skill as write_skill
     from ledger.runs.begin import Begun as Begun
     from ledger.runs.begin import Run as Run
     from ledger.runs.check import check as check
@@ -65,7 +69,7 @@ if TYPE_CHECKING:
     from ledger.views.show import Shown as Shown
     from ledger.views.verification import verify as verify
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
 
 _HOMES = {
     "ledger.api": "EXAMPLE_DRAFT Ledger find_ledger init own_key read_answer",
@@ -75,6 +79,9 @@ _HOMES = {
     "ledger.cases.learn": "Learned",
     "ledger.views.cases": "Findings ShownCase",
     "ledger.cases.triage": "Triaged",
+    "ledger.challenges.challenge": "Challenge Challenges",
+    "ledger.coverage.files": "Coverage",
+    "ledger.render.skill": "write_skill",
     "ledger.core.errors": "LedgerError RecordingError UsageError",
     "ledger.core.format.records": "Receipt",
     "ledger.core.format.runtime": "AgentSpec",

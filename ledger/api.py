@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from ledger.bundles.reply import Replied
     from ledger.cases.learn import Learned
     from ledger.cases.triage import Triaged
+    from ledger.challenges.challenge import Challenges
     from ledger.core.verify.summary import Verification
+    from ledger.coverage.files import Coverage
     from ledger.render.exports.write import Exported
     from ledger.render.report.folder import Reported
     from ledger.runs.begin import Begun, Run
@@ -177,14 +179,21 @@ class Ledger:
     # Scans and runs.
 
     @taking(o.ScanOptions)
-    def scan(self, draft: StrPath | None = None, command: Sequence[StrPath] = (), *, options: o.ScanOptions) -> Scanned:
+    def scan(
+        self,
+        draft: StrPath | None = None,
+        command: Sequence[StrPath] = (),
+        *,
+        progress: Progress | None = None,
+        options: o.ScanOptions,
+    ) -> Scanned:
         """Freeze a draft if it or the code has changed, run an agent, and judge the cases.
 
         With `base`, a git reference, the agent is shown only what changed since then. `fail_on` is "new" or "open".
         """
         from ledger.scan.workflow import scan
 
-        return scan(self._writer(), draft, _words(command), self._located(options))
+        return scan(self._writer(), draft, _words(command), self._located(options), progress)
 
     @taking(o.FreezeOptions)
     def freeze(self, draft: StrPath, *, options: o.FreezeOptions) -> FreezeResult:
@@ -252,6 +261,36 @@ class Ledger:
 
         return show_case(self.root, case, options, progress)
 
+    @taking(o.CoverageOptions)
+    def coverage(self, *, progress: Progress | None = None, options: o.CoverageOptions) -> Coverage:
+        """Say of each file whether it was examined as it now is, and by which runs."""
+        from ledger.views.coverage import coverage
+
+        return coverage(self.root, options, progress)
+
+    @taking(o.ChallengeOptions)
+    def challenge(
+        self, cases: str | Iterable[str] = (), command: Sequence[StrPath] = (), *, options: o.ChallengeOptions
+    ) -> Challenges:
+        """Launch an agent that tries to refute each case, or each RUN:FINDING."""
+        from ledger.challenges.challenge import challenge
+
+        return challenge(self._writer(), several(cases), _words(command), self._located(options))
+
+    @taking(o.DrivenChallengeOptions)
+    def run_challenge(self, case: str, *, options: o.DrivenChallengeOptions) -> Run:
+        """Record a challenger that you drive yourself, in a `with` block as for `run`."""
+        from ledger.challenges.challenge import driven
+
+        return driven(self._writer(), case, self._located(options))
+
+    def check_challenge(self, answer: bytes | str, case: str) -> CheckResult:
+        """Hold a challenger's raw answer to all its rules, those that depend on the finding too."""
+        from ledger.challenges.challenge import frozen_for
+        from ledger.runs.check import judge
+
+        return judge(raw_answer(answer), frozen_for(self._writer(), case))
+
     def triage(
         self,
         cases: str | Iterable[str] = (),
@@ -284,12 +323,19 @@ class Ledger:
         return learn(self.root, find_draft(self._home, draft), options)
 
     def review(
-        self, run: str, finding: str, verdict: str, because: str, *, reclassified_as: str | None = None
+        self,
+        run: str,
+        finding: str,
+        verdict: str,
+        because: str,
+        *,
+        reclassified_as: str | None = None,
+        part: str | None = None,
     ) -> Recorded:
-        """Sign a verdict on a finding. Any key may, but an operator's key cannot uphold."""
+        """Sign a verdict on a finding, or on one `part` of it. Any key may, but an operator's key cannot uphold."""
         from ledger.cases.review import review
 
-        return review(self._writer(outsider=True), run, finding, verdict, because, reclassified_as)
+        return review(self._writer(outsider=True), run, finding, verdict, because, reclassified_as, part)
 
     # Trials.
 
@@ -438,6 +484,12 @@ class Ledger:
         from ledger.bundles.bundle import bundle
 
         return bundle(self.root, run, finding, out, unseal=unseal, progress=progress)
+
+    def bundle_text(self, run: str, finding: str | None = None, *, unseal: bool = False) -> str:
+        """Return one finding as plain text that needs no attachment, for a mailing list or a form."""
+        from ledger.bundles.bundle import as_text
+
+        return as_text(self.root, run, finding, unseal=unseal)
 
     def import_reply(self, reply: StrPath, *, reviewers: Iterable[StrPath] = ()) -> Replied:
         """Commit the review that `review_bundle` wrote. With `reviewers`, files of keys, its key must be in one."""

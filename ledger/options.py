@@ -6,6 +6,7 @@ be judged only against a draft or a prior is checked by the command, before it w
 
 import inspect
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from datetime import date
@@ -23,7 +24,7 @@ StrPath = str | os.PathLike[str]
 # Called now and then with how much is done, and of how much.
 Progress = Callable[[int, int], None]
 
-_AGENT, _SERVER, _GATE = "The agent", "Servers", "Pull requests"
+_AGENT, _SERVER, _GATE, _PARTS = "The agent", "Servers", "Pull requests", "Large repositories"
 
 
 class Flag(NamedTuple):
@@ -279,15 +280,18 @@ class RunOptions(Witnesses, AgentOptions, SessionOption, CorpusOption):
 
     timeout: float | None = option("S", "For one run. Default: the prior's limit, else 3600.")
     in_corpus: bool = switch("Run it in a throw-away copy of the corpus.")
-    isolate: bool = switch("Hide the key and ssh-agent, and make the repository read-only.")
+    isolate: bool = switch("Also hide ~/.ssh and the like, and make the repository read-only.")
+    max_cost: float | None = option("USD", "The most to spend, with an agent that reports its cost.")
 
     def _check(self) -> None:
+        if self.max_cost is not None and not 0 < self.max_cost < 1e9:
+            raise UsageError("usage", f"--max-cost {self.max_cost:g}: give an amount in US dollars, above 0.")
         _check_timeout(self.timeout, "run.timeout")
 
 
 class SandboxOptions(Options):
     sandbox: str = option("NAME", "bubblewrap, daytona, trueforge or none.", default="bubblewrap")
-    toolchain: Sequence[Path] = option("DIR", "A folder that the sandbox may read.", default=())
+    toolchain: Sequence[Path] = option("DIR", "A folder of tools that is not found by itself.", default=())
 
     def _check(self) -> None:
         from ledger.core.format.trial import SandboxName
@@ -310,15 +314,15 @@ class RetestOptions(Witnesses, Setup):
 class TrialOptions(RetestOptions):
     reproducer: str | None = option("COMMAND", "A shell command that decides, marked as not frozen.")
     attach: Sequence[Path] = option("FILE", "A file that the reproducer needs.", default=(), input=True)
-    timeout: float | None = option("S", "The reproducer's time limit.")
+    timeout: float | None = option("S", "The time limit of the reproducer: yours, or the agent's.")
     frozen_only: bool = switch("Leave the answer's reproducer aside.")
 
     def _check(self) -> None:
         _check_timeout(self.timeout, "trial.reproducer")
         message = None
         if self.reproducer is None:
-            if self.attach or self.timeout is not None:
-                message = "--attach and --timeout go with --reproducer. The frozen commands run as they were frozen."
+            if self.attach or (self.frozen_only and self.timeout is not None):
+                message = "--attach and --timeout are for a reproducer. The frozen commands run as they were frozen."
         elif self.frozen_only:
             message = "--reproducer and --frozen-only each choose the command that decides. Give one of them."
         elif not self.reproducer.strip() or "\0" in self.reproducer:
@@ -329,6 +333,52 @@ class TrialOptions(RetestOptions):
 
 class TriedRunOptions(RunOptions, SandboxOptions):
     trial: bool = switch("Then try each admitted finding in a sandbox.")
+
+
+class JobsOption(Options):
+    jobs: int = option("N", "How many runs at once.", default=1)
+
+    def _check(self) -> None:
+        if not 1 <= self.jobs <= 64:
+            raise UsageError("usage", f"--jobs {self.jobs}: give a number from 1 to 64.")
+
+
+class ChallengeOptions(JobsOption, RunOptions, SandboxOptions):
+    """The sandbox is for counter-tests, and for the trial of a reproducer that the challenger writes."""
+
+    new: bool = switch("Every open case that the latest scan was the first to report, if it has no challenge.")
+    all: bool = switch("Every open case that has no challenge.")
+
+    def _check(self) -> None:
+        if self.sandbox == "trueforge":
+            raise UsageError("usage", "A counter-test cannot be relayed. Choose another --sandbox.")
+
+
+class DrivenChallengeOptions(BeginOptions, SandboxOptions):
+    pass
+
+
+class PartOptions(JobsOption):
+    parts: bool = switch("Cut the corpus into parts that fit a prompt, and run those not yet examined.", panel=_PARTS)
+    again: bool = switch("Run every part, examined or not.", panel=_PARTS)
+    shard: str | None = option("I/N", "Take the Ith of every N parts.", panel=_PARTS)
+    max_parts: int | None = option("N", "Stop after so many parts.", panel=_PARTS)
+    dry_run: bool = switch("List the parts with an estimate of tokens, and record nothing.", panel=_PARTS)
+
+    def _check(self) -> None:
+        given = {"again": self.again, "shard": self.shard, "max-parts": self.max_parts, "dry-run": self.dry_run}
+        if not self.parts and (name := next((name for name, it in given.items() if it not in (None, False)), None)):
+            raise UsageError("usage", f"--{name} does nothing without --parts. Add that, or leave it out.")
+        if self.max_parts is not None and self.max_parts < 1:
+            raise UsageError("usage", f"--max-parts {self.max_parts}: give a number above 0.")
+        _ = self.share
+
+    @property
+    def share(self) -> tuple[int, int]:
+        found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", "1/1" if self.shard is None else self.shard)
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise UsageError("usage", f"--shard {self.shard}: write I/N, with I from 1 to N, such as 2/4.")
+        return int(found[1]), int(found[2])
 
 
 class CodeOptions(Options):
@@ -357,10 +407,15 @@ class SeverityOption(Options):
         return one_word(SEVERITIES[0] if self.min_severity is None else self.min_severity, SEVERITIES, "--min-severity")
 
 
-class ScanOptions(TriedRunOptions, SeverityOption, CodeOptions):
+class ScanOptions(PartOptions, TriedRunOptions, SeverityOption, CodeOptions):
+    challenge: bool = switch("Then have a second agent try to refute each new case.")
     fail_on: str | None = option("new|open", "Exit 4 if there is such a case.", panel=_GATE)
 
     def _check(self) -> None:
+        if self.jobs > 1 and not (self.parts or self.challenge):
+            raise UsageError("usage", "--jobs does nothing without --parts or --challenge.")
+        if self.challenge:
+            ChallengeOptions.of(self)
         if self.fail_on is not None:
             vars(self)["fail_on"] = one_word(self.fail_on, ("new", "open"), "--fail-on")
         elif self.min_severity is not None:
@@ -429,7 +484,19 @@ class AtOption(Options):
     at: str | None = option("REF", "Answer for this branch, tag or commit, and not for the one that is checked out.")
 
 
+class CoverageOptions(AtOption, Trust):
+    path: Sequence[str] = option("PATH", "Only this file, folder or glob.", default=())
+    agent: Sequence[str] = option(
+        "NAME", "A kind, a model or a scanner; sarif is all scanners. Default: the models.", default=()
+    )
+
+
 class FindingsOptions(SeverityOption, ListOptions, AtOption):
     all: bool = switch("Every case, whatever its status.")
     status: Sequence[str] = option("WORD", "open, accepted, dismissed, wont_fix, fixed or gone.", default=())
     severity: Sequence[str] = option("WORD", "low, medium, high, critical or none.", default=())
+    evidence: Sequence[str] = option("WORD", "claimed, reproduced, withstood, upheld or disputed.", default=())
+    rule: Sequence[str] = option("RULE", "A scanner's rule, or a glob of them.", default=())
+    tool: Sequence[str] = option("NAME", "The scanner, model or kind of agent that reported it.", default=())
+    since: str | date | None = option("DATE", "First reported from this day or time (UTC), or age: 7d.")
+    by: str | None = option("WHAT", "Count the cases by rule, tool, folder, severity or agent.")

@@ -3,11 +3,17 @@
 These may be improved at any time. Views show them in place of the recorded texts, which nothing checks.
 """
 
+import shlex
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from ledger.core.format.receipt import Gap
 from ledger.core.format.runtime import AgentPlan
+from ledger.core.protocols.versions import TRIALS
+
+if TYPE_CHECKING:
+    from ledger.core.protocols.evidence import Weighed
 
 GAPS: Final = {
     "classification": "That the finding is filed correctly: new, or an instance of the condition that it cites.",
@@ -36,6 +42,9 @@ GAPS: Final = {
     "local_instructions": "What the operator's settings and instruction files told the model. The run allowed them.",
     "operator_command": "That the model got the frozen prompt and nothing else. The operator changed the command.",
     "whole_prompt": "That the model saw the whole prompt. The server counted few tokens in it, or gave no count.",
+    "other_parts": "Anything about the rest of the corpus. This run was given one part of it.",
+    "fresh_session": "That the challenger knew nothing of the finder's reasoning. Its session may not have been fresh.",
+    "challenge_right": "That the challenger is right. It is an agent too, and only a counter-test was executed.",
     "key_exposed": "That the agent could not sign. This system could not hide the signing key from it.",
     "scanner_scope": "Which files the scanner examined, and by which rules. It was not given the prompt.",
     "scanner_errors": "Anything about what the scanner could not examine. Its log reports errors.",
@@ -70,12 +79,25 @@ REASON_TEXT: Final = {
     "output_limit": "A command wrote without end, and was stopped.",
     "control_failed": "The control fails on the original, so it cannot vouch for the repair.",
     "no_repair": "The finding proposes no repair.",
-    "no_command": "The prior froze no verification command, and no reproducer was given.",
+    "no_command": "There is no frozen command, no reproducer, and no test of the project's own.",
     "setup_failed": "The setup fails before any repair, so the commands could not run.",
-    "not_collected": "The tests could not be collected, so their failure says nothing about the code.",
+    "not_collected": "The command failed before it ran any test of the code, so its failure says nothing about that.",
     "no_report": "A command left no JUnit XML report that can be read, so no test is known to have run.",
     "flaky": "The same command on the same files ended in two ways.",
-    "test_missing": "A test that demonstrated the fault is gone or skipped.",
+    "test_missing": "A test that demonstrated the fault is gone or skipped, or may be.",
+    "reads_source": "The reproducer reads the source as text, and its result does not come from running it.",
+    "changes_code": "The reproducer changes the code under test.",
+    "new_name": "The reproducer needs a name that only the repair adds, so the original fails it whatever it does.",
+    "early_exit": "The repair ends the process early, so what follows in the test never runs.",
+    "edits_test": "The repair passes by editing, skipping or deleting a test.",
+    "quote_unused": "The quoted code plays no part: the difference comes from an edit elsewhere.",
+}
+SUITE_TEXT: Final = {
+    "passed": "The project's own tests pass as they did before the repair.",
+    "broken": "The repair breaks the project's own tests.",
+    "not_found": "The project's own tests were not run: none were found.",
+    "cannot_run": "The project's own tests were not run: they do not work in the sandbox.",
+    "not_run": "The project's own tests were not run with the repair.",
 }
 PROBE_TEXT: Final = {
     "contradicted": "The probe of the condition that the finding is filed under does not find it in the cited file.",
@@ -98,6 +120,7 @@ GAP_TEXT: Final = {
     "tests_ran": "That any test ran: only an exit status was seen, and a repair that exits early gives that too.",
     "control_ran": "That the control ran any test: it wrote no report.",
     "report_honest": "That the report is honest. The code on trial runs with the tests, and can forge it.",
+    "expectation": "That the project intends what the test asks for. An invented requirement passes a trial too.",
     "fix_complete": "That the fault is gone beyond what this command tests.",
 }
 
@@ -130,6 +153,11 @@ def short(run: str) -> str:
     return run[16:]
 
 
+def program(command: Sequence[str]) -> str:
+    """Name the command that played an agent."""
+    return clip(shlex.join(command), 60) if command else "the operator's own script"
+
+
 def spell(keys: Iterable[tuple[str, str | None]], texts: Mapping[str, str] = GAPS) -> list[Gap]:
     return [Gap(code=code, text=texts[code], finding=finding) for code, finding in keys]
 
@@ -142,3 +170,50 @@ def install(extra: str) -> str:
 def caveat(plan: AgentPlan) -> str | None:
     """Return a warning for views. No verdict depends on it."""
     return _CAVEATS.get((plan.decoder, plan.kind))
+
+
+EVIDENCE_TEXT: Final = {
+    "upheld": "A review that counts upholds it.",
+    "withstood": "A trial reproduced it, and a challenger found all of its parts to hold.",
+    "reproduced": "Its test fails on the code as it is, and passes with the repair.",
+    "claimed": "It passed the structural rules, and no trial shows it.",
+    "disputed": "A challenge, a probe or a review speaks against it.",
+}
+SUPPORT_TEXT: Final = {
+    "supports": "It passes on the frozen code, and fails once the quoted code is destroyed.",
+    "fails": "It fails on the frozen code, so it supports nothing.",
+    "blind": "It passes even with the quoted code destroyed, so it supports nothing.",
+    "reads_source": "It reads the source as text, so it supports nothing.",
+    "changes_code": "It changes the source, so it supports nothing.",
+    "inconclusive": "It neither passed nor failed, so it supports nothing.",
+    "not_run": "It was not run, so it supports nothing.",
+}
+_WHOSE: Final = {
+    "project": "the project's",
+    "operator": "the operator's",
+    "agent": "the finder's",
+    "challenger": "a challenger's",
+}
+
+
+def grounds(found: "Weighed") -> list[str]:
+    """Say in a few phrases what a claim's evidence rests on, and what that leaves out."""
+    said = []
+    if tried := found.trial:
+        report = tried.report
+        if report.result != "demonstrated":
+            said.append(f"trial: {report.result}" + (f" ({report.reason})" if report.reason else ""))
+        else:
+            said.append(f"by {_WHOSE[tried.author]} own test")
+            unguarded = report.suite != "passed" and all(
+                it.command in ("reproducer", "probe", "suite") for it in report.steps
+            )
+            said += ["the project's tests were not run"] * unguarded
+            said += [f"the repair changes a test, in {some(report.test_edits, 2)}"] * bool(report.test_edits)
+            said += ["no sandbox was used"] * (report.isolation.sandbox == "none")
+            said += ["an older trial, without today's checks"] * (not TRIALS[tried.plan.rules].examines)
+    if results := Counter(it.report.result if it.report else "without an answer" for it in found.challenges):
+        tally = ", ".join(f"{number} {word}" for word, number in results.items())
+        same = any(it.report and it.report.same_model for it in found.challenges)
+        said.append(f"{count(results.total(), 'challenge')}: {tally}{', by the same model' * same}")
+    return said

@@ -5,6 +5,7 @@ from pathlib import Path
 from ledger.core.format import context, schemas, strictjson
 from ledger.core.format.prior import Manifest
 from ledger.core.format.records import TYPES
+from ledger.core.protocols.challenge import answer as challenge
 from ledger.core.protocols.rules import words
 from ledger.core.protocols.rules.schema import answer_schema
 from ledger.core.protocols.versions import RULES
@@ -15,6 +16,7 @@ def generate():
     """Map each file's name to its schema. Each is self-contained."""
     models = {"Draft": DraftFile, "Manifest": Manifest, **TYPES}
     answers = {f"answer{f'-{version}' * (version > 1)}.schema.json": answer_schema(version) for version in RULES}
+    answers["challenge.schema.json"] = challenge.answer_schema()
     return answers | {f"{name.lower()}.schema.json": schemas.of(name, model) for name, model in models.items()}
 
 

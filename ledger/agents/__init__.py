@@ -46,7 +46,7 @@ def check_spec(spec: AgentSpec, presentation: str = "inline") -> None:
         raise UsageError(
             "agent.cannot_read",
             f'With presentation = "workspace" the prompt only lists the files, and this {spec.kind} agent has no tool '
-            'to read them with. Use presentation = "inline", or an agent that can read files. '
+            'to read them with. Scan with --parts, use presentation = "inline", or take an agent that can read files. '
             'Names in allowed_tools must be exact, such as "Read".',
         )
 

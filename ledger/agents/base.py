@@ -39,6 +39,7 @@ class Job:
     stderr: Callable[[bytes], None]
     presentation: str = "inline"
     isolation: Confinement | None = None
+    budget: float | None = None  # in US dollars, if the runtime can keep to one
     hidden: Sequence[Path] = ()  # from any program, where the system can hide them
     exposed: Callable[[], None] = lambda: None  # called if it cannot
 
@@ -79,6 +80,8 @@ class Runtime(Protocol):
     model_may_be_path: bool = True
     # Whether it reads the prompt, and so could be asked for a correction.
     reads_prompt: bool = True
+    # Whether it may say what a run cost.
+    reports_cost: bool = False
     # The first version of the rules that can judge its answers.
     oldest_rules: int = 1
 

@@ -20,6 +20,7 @@ _STATE = ("projects", "session*", "shell-snapshots", "todos", "tasks", "debug", 
 
 class Claude(Program):
     readers = READERS
+    reports_cost = True
 
     def options(self, spec: AgentSpec) -> list[str]:
         tools = READ_ONLY if (allowed := allowed_tools(spec)) is None else allowed
@@ -38,6 +39,7 @@ class Claude(Program):
     def prepare(self, job: Job, cleanup: ExitStack) -> Job:
         words = list(job.command)
         words[words.index(SCHEMA)] = json.dumps(schema.for_tool(job.schema))
+        words += [f"--max-budget-usd={job.budget:.4f}"] if job.budget else []
         # Otherwise an @path anywhere in the corpus sends that file to the model, with no tool call.
         return replace(job, command=words, env={**job.env, "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"})
 

@@ -16,6 +16,7 @@ _FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structured.?o
 class OpenAI(Server):
     url_variable = "OPENAI_BASE_URL"
     key_variable = "OPENAI_API_KEY"
+    reports_cost = True
 
     def talk(self, job: Job, url: str, key: str | None) -> None:
         from ledger.agents.server import Client

@@ -29,7 +29,7 @@ class Obstacle(Exception):
 def too_long(program: str, most: int, found: int) -> Obstacle:
     return Obstacle(
         f"The prompt has {found:,} characters, and {program} sends none that has over {most:,}. "
-        'Present fewer files, or use presentation = "workspace".',
+        "Scan with --parts, or with a smaller `part_bytes`.",
         "agent.prompt_too_long",
     )
 

@@ -138,7 +138,7 @@ class Client:
 def _may_pass(exchange: Exchange) -> bool:
     if exchange.status is None:  # a POST that got no response may have been acted on
         return exchange.method == "GET"
-    return exchange.status == 429 or exchange.status >= 500
+    return exchange.status in (408, 429) or exchange.status >= 500
 
 
 def _retry_after(headers: httpx.Headers) -> float | None:

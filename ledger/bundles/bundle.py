@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ledger.bundles import text
+from ledger.cases import evidence
 from ledger.cases.casebook import Casebook
 from ledger.core.errors import CheckFailed, LedgerError, UsageError
 from ledger.core.format import layout, limits, records
 from ledger.core.format.base import Result, sha256
+from ledger.core.format.records import Receipt
 from ledger.core.verify.audit import Audit, Policy
 from ledger.core.verify.bundles import archive, checks, readme, subject
 from ledger.core.verify.bundles.archive import FOLDER, LINKS, VERSION, Attempts, BundleIndex
@@ -74,24 +77,7 @@ def bundle(
     source: StrPath, run: str, finding: str | None, out: StrPath, *, unseal: bool, progress: Progress | None
 ) -> Bundled:
     with open_reading(source, None, progress) as (root, reading):
-        view, tried = _choose(reading, run, finding)
-        runs = [reading.audit.runs[it.id] for it in (view.receipt.run, tried) if it]
-        core = subject.core(reading.audit, runs)
-        sealed = any(entry.seal == "sealed" for entry in core)
-        if sealed and not unseal:
-            raise UsageError(
-                "bundle.sealed",
-                f"Run {runs[0].id} is sealed, and a bundle holds its prior and its answer in the open. "
-                "Add --unseal to write it all the same. The ledger stays sealed.",
-            )
-        listed = BundleIndex(
-            bundle=VERSION,
-            receipt=view.receipt.entry.sha256,
-            finding=view.id,
-            trial=tried.receipts[0].entry.sha256 if tried else None,
-            attempts=_attempts(reading, view),
-        )
-        data, opened = _pack(_gather(root, reading.audit, listed, core), listed)
+        data, opened, sealed = _made(root, reading, run, finding, unseal)
         with destination(out, root) as stream:
             stream.write(data)
     problems, found = opened.audit.problems.all(), opened.subject
@@ -101,7 +87,7 @@ def bundle(
         size=len(data),
         sha256=sha256(data),
         run=found.receipt.run,
-        finding=listed.finding,
+        finding=found.finding.id,
         trial=found.report.result if found.report else None,
         result="incomplete" if problems else "verified",
         problems=problems,
@@ -109,20 +95,48 @@ def bundle(
     )
 
 
+def as_text(source: StrPath, run: str, finding: str | None, *, unseal: bool) -> str:
+    with open_reading(source) as (root, reading):
+        found = _made(root, reading, run, finding, unseal)[1].subject
+    assert found
+    return text.report(found)
+
+
+def _made(
+    root: Path, reading: Reading, run: str, finding: str | None, unseal: bool
+) -> tuple[bytes, checks.Opened, bool]:
+    view, tried = _choose(reading, run, finding)
+    runs = [reading.audit.runs[it.id] for it in (view.receipt.run, tried, *view.challenges) if it]
+    core = subject.core(reading.audit, runs)
+    sealed = any(entry.seal == "sealed" for entry in core)
+    if sealed and not unseal:
+        raise UsageError(
+            "bundle.sealed",
+            f"Run {runs[0].id} is sealed, and a bundle holds its prior and its answer in the open. "
+            "Add --unseal to write it all the same. The ledger stays sealed.",
+        )
+    listed = BundleIndex(
+        bundle=VERSION,
+        receipt=view.receipt.entry.sha256,
+        finding=view.id,
+        trial=tried.receipts[0].entry.sha256 if tried else None,
+        attempts=_attempts(reading, view),
+    )
+    return *_pack(_gather(root, reading.audit, listed, core), listed), sealed
+
+
 def _choose(reading: Reading, reference: str, finding: str | None) -> tuple[RecordedFinding, RunView | None]:
-    """Of a case's findings and a finding's trials, take the newest that was demonstrated, or else the newest."""
+    """Of a case, take the finding that its evidence rests on, and of its trials the newest with a verdict."""
     if reference.strip().lower().startswith("c-"):
         if finding is not None:
             raise UsageError("usage", f"A case needs no finding after it. Leave out {finding}, or name its run.")
-        views = [
-            Casebook.of_ledger(reading).finding(item)
-            for item in Casebook.of_ledger(reading).find(reference).occurrences
-        ]
-        best = max(reversed(views), key=lambda it: "demonstrated" in map(_result, _trials(it)))
-        reference, finding = best.receipt.run.id, best.id
+        claimed = Casebook.of_ledger(reading).find(reference).claimed
+        reference, finding = claimed.run, claimed.finding
     run, named = naming.find_run(reading, reference), None
     if plan := run.start.trial:
         named, run, finding = run, naming.find_run(reading, plan.run), finding or plan.finding
+    elif about := run.start.challenge:
+        run, finding = naming.find_run(reading, about.run), finding or about.finding
     if len(run.receipts) != 1 or run.invalid or run.prior is None:
         raise _unsound(f"Run {run.id} has no one receipt that verifies.")
     admitted = [item for item in run.receipts[0].findings if item.admitted]
@@ -136,10 +150,14 @@ def _choose(reading: Reading, reference: str, finding: str | None) -> tuple[Reco
         raise _unsound(f"A file of run {run.id} was withdrawn, and a bundle would repeat what it held.")
     if not (view.claim.quote or view.sealed or view.record.claim is None):
         raise UsageError("finding.unquoted", f"{id} quotes no code, so there is nothing for a bundle to show.")
-    ended = [it for it in _trials(view) if _result(it) and (named is None or it.id == named.id)]
-    if named and not ended:
+    ended = [it for it in _trials(view) if _result(it)]
+    newest = max(reversed(ended), key=lambda it: _result(it) != "inconclusive", default=None)
+    if named and named.id not in (it.id for it in ended):
         raise UsageError("bundle.trial", f"{named.id} is no trial of {id} with a result. Name the run: {run.id}.")
-    return view, max(reversed(ended), key=lambda it: _result(it) == "demonstrated", default=None)
+    if named and newest and _result(newest) not in ("demonstrated", _result(named)):
+        message = f"The trial {newest.id} ended {_result(newest)}, and a bundle may not pass over that."
+        raise UsageError("bundle.trial", f"{message} Name the run: {run.id}.")
+    return view, named or newest
 
 
 def _trials(view: RecordedFinding) -> list[RunView]:
@@ -154,7 +172,10 @@ def _result(trial: RunView) -> str | None:
 def _attempts(reading: Reading, view: RecordedFinding) -> Attempts:
     priors = [run.prior for run in reading.audit.counted_runs() if run.kind == "judgment"]
     results = [_result(trial) for trial in _trials(view)]
+    case, own = Casebook.of_ledger(reading).of(*view.key), {it.record for it in evidence.of([view]).disputes}
+    same = case and any((it.receipt, it.finding) == view.key for it in case.claims)
     return Attempts(
+        other_disputes=len({it.record for it in case.evidence.disputes} - own) if case and same else 0,
         runs=priors.count(view.receipt.run.prior_sha256),
         ledger_runs=len(priors),
         trials=len(results),
@@ -217,6 +238,10 @@ def _pack(held: dict[str, bytes], listed: BundleIndex) -> tuple[bytes, checks.Op
     audit = checks.examine_records(held, Policy())
     _require_sound(audit)
     try:
+        if (entry := audit.entries.get(listed.receipt)) and (receipt := audit.record(entry, Receipt)).results:
+            listed = listed.model_copy(
+                update={"result": next(it for it in receipt.findings if it.id == listed.finding)}
+            )
         found = subject.open_subject(audit, listed)
         if clash := checks.clashing(readme.reproducer(found)):
             raise archive.BadArchive("bundle.unsafe", f"The reproducer's file {clash} has a name that a bundle needs.")

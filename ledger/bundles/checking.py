@@ -17,7 +17,22 @@ from ledger.store import files
 
 
 def load(path: StrPath, policy: Policy) -> checks.Opened:
-    return checks.examine(files.read_input(path, archive.BYTES, "bundle"), policy)
+    if not os.path.isdir(path):
+        return checks.examine(files.read_input(path, archive.BYTES, "bundle"), policy)
+    found: dict[str, Path] = {}
+    for item in Path(path).rglob("*"):
+        if item.is_symlink() or not (item.is_dir() or item.is_file()) or len(found) > archive.MEMBERS:
+            raise UsageError(
+                "bundle.unsafe", f"{item} is a link, a device or one file too many for an unpacked bundle."
+            )
+        found |= {item.relative_to(path).as_posix(): item} if item.is_file() else {}
+    try:
+        archive.admit((name, item.stat().st_size) for name, item in found.items())
+    except archive.BadArchive as error:
+        raise UsageError(error.code, str(error)) from None
+    return checks.examine_members(
+        {name: files.read_input(it, archive.BYTES, "file") for name, it in found.items()}, policy
+    )
 
 
 def verify(
@@ -34,7 +49,7 @@ def verify(
         folder = _corpus_folder(against, found)
         data = _read(folder, str(found.finding.path))
         compared = checks.compare(found, data)
-        problems += _absences(compared, found, data)
+        problems += _absences(compared, data)
     if setup:
         again, differences = _replay(audit, found, _corpus_folder(corpus or against or Path(), found), setup)
         problems += differences
@@ -53,15 +68,13 @@ def _read(folder: Path, path: str) -> bytes | None:
     return files.read_or_none(file) if file.is_relative_to(folder) else None
 
 
-def _absences(compared: Against, found: Subject, data: bytes | None) -> Iterator[Found]:
+def _absences(compared: Against, data: bytes | None) -> Iterator[Found]:
     if data is None:
         message = f"Your checkout has no file {compared.path}. It was moved or removed, or this is another project."
         yield unchecked(None, "against.file_absent", message)
-    elif compared.match == "quote_absent":
-        quote = found.finding.claim["exact_bytes"].encode()
-        only_ends = quote.replace(b"\r\n", b"\n") in data.replace(b"\r\n", b"\n")
-        why = "Only its line ends differ." if only_ends else "It has changed, or was never there."
-        yield unchecked(None, "against.quote_absent", f"The quoted code is not in your {compared.path}. {why}")
+    elif compared.match in ("quote_absent", "repaired"):
+        why = "It already has the repair." if compared.match == "repaired" else "It has changed, or was never there."
+        yield unchecked(None, "against.quote_absent", f"The examined code is not in your {compared.path}. {why}")
 
 
 def _replay(audit: Audit, found: Subject, folder: Path, setup: Setup) -> tuple[str | None, list[Found]]:

@@ -10,11 +10,12 @@ from ledger.cases.review import check_words, masked_because
 from ledger.core.errors import CheckFailed, LedgerError, UsageError
 from ledger.core.format import layout, limits, sshsig, strictjson
 from ledger.core.format.base import Model, Result
+from ledger.core.format.challenge import PARTS
 from ledger.core.format.records import Review
 from ledger.core.verify import entries, reviews
 from ledger.core.verify.audit import Policy
 from ledger.documents import decode
-from ledger.options import StrPath, Trust, finding_id, optional_path, several
+from ledger.options import StrPath, Trust, finding_id, one_word, optional_path, several
 from ledger.store import files
 from ledger.store.audit import examine
 from ledger.store.files import destination
@@ -62,6 +63,7 @@ def review_bundle(
     *,
     finding: str | None = None,
     reclassified_as: str | None = None,
+    part: str | None = None,
     key: StrPath | None = None,
 ) -> Replied:
     """Sign a verdict on a bundle's finding, and write it to `out` for the sender to import. It needs no ledger."""
@@ -83,6 +85,7 @@ def review_bundle(
         "verdict": verdict,
         "because": masked_because(because, Masker(os.environ, {})),
         "reclassified_as": reclassified_as,
+        "part": part and one_word(part, PARTS, "--part"),
     }
     if refusal := reviews.objection(audit, Review.model_construct(signer=signer.public_key, **fields)):  # type: ignore[arg-type]
         raise UsageError(*refusal)

@@ -5,10 +5,20 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, Final, NamedTuple, cast
 
-from ledger.cases import code_versions, scanners, scope
+from ledger.cases import code_versions, evidence, scanners, scope
 from ledger.cases.code_versions import CodeVersion
 from ledger.cases.matching import Group, match
-from ledger.cases.model import CaseDecision, Correction, Occurrence, RuleDecision, Scan, Status, case_id, rank
+from ledger.cases.model import (
+    CaseDecision,
+    Correction,
+    Occurrence,
+    RuleDecision,
+    Scan,
+    Status,
+    case_id,
+    rank,
+    rank_of_level,
+)
 from ledger.cases.quotes import Quote, Tokens, code_of
 from ledger.cases.scope import Scope
 from ledger.cases.status import Cases, CaseState
@@ -16,8 +26,10 @@ from ledger.cases.tracking import Location
 from ledger.core.errors import UsageError
 from ledger.core.format import layout
 from ledger.core.format.records import Cited, Receipt, Start, Triage
+from ledger.core.protocols.evidence import CLAIMED, Weighed
 from ledger.core.verify import reviews
 from ledger.core.verify.entries import Entry
+from ledger.core.verify.reviews import Reviewed
 from ledger.store.claims import QuotedText, read_claim
 from ledger.store.index.tables import Rows
 from ledger.store.reading import PriorView, Reading, ReceiptView, RecordedFinding, RunView, not_found
@@ -27,6 +39,7 @@ _PER_RECORD = 1_000_000
 # The characters that may lie beside a scanner's region on its lines. A minified file is all one line.
 _LINES = 500
 _REVIEWED: Final[dict[str, Status]] = {"refuted": "dismissed", "upheld": "accepted"}
+_DECISIVE: Final = ("behaviour", "expectation")
 _RETESTED: Final[dict[str, Status]] = {"fixed": "fixed", "still_fails": "open"}
 
 
@@ -48,6 +61,7 @@ class Statement(NamedTuple):
     key: str | None
     told_name: str | None
     address: str | None
+    level: str | None
 
 
 class Casebook:
@@ -206,7 +220,8 @@ class Casebook:
             words = claim.condition[:200] or None, claim.severity or None, claim.rule or None
             cites = (case if told else None) or (cited.case if cited else None)
             address = None if finding.path else claim.path[:200] or None
-            found.append([finding.id, quote, finding.path, finding.line, *words, cites, code, tool, key, told, address])
+            rest = cites, code, tool, key, told, address, claim.level or None
+            found.append([finding.id, quote, finding.path, finding.line, *words, *rest])
         return [scanner, found]
 
     def _quoted(self, finding: RecordedFinding) -> str:
@@ -250,7 +265,9 @@ class Casebook:
     def _reviewed(self) -> Iterator[CaseDecision]:
         for item in reviews.valid(self.reading.audit):
             subject = self.occurrences.get(case_id(item.review.subject, item.review.finding))
-            if subject and subject.path and item.counts and (status := _REVIEWED.get(item.review.verdict)):
+            # A real fault may well have a wrong consequence, filing or test.
+            whole = item.review.part is None or (item.review.verdict == "refuted" and item.review.part in _DECISIVE)
+            if subject and subject.path and item.counts and whole and (status := _REVIEWED.get(item.review.verdict)):
                 yield CaseDecision(item.entry.sha256, "review", subject.id, (subject.version,), status, subject.order)
 
     def _retested(self) -> Iterator[CaseDecision]:
@@ -319,6 +336,37 @@ class CaseView:
         known, lost = self.book.reading.tested, self.book.reading.lost_reviews
         return [it for it in self.occurrences if (it.receipt, it.finding) in known or it.run in lost]
 
+    @cached_property
+    def claims(self) -> list[Occurrence]:
+        """The findings that make the latest one's claim. An earlier, different claim lends it no evidence."""
+        last = self.latest
+        return [
+            it for it in self.occurrences if it is last or (it.name and it.name == last.name) or (it.tool and last.tool)
+        ]
+
+    @cached_property
+    def _weighed(self) -> list[Occurrence]:
+        tested = {item.id for item in self.tested}
+        return [item for item in self.claims if item.id in tested] if tested else []
+
+    @cached_property
+    def evidence(self) -> Weighed:
+        return evidence.of(map(self.book.finding, self._weighed)) if self._weighed else CLAIMED
+
+    @property
+    def claimed(self) -> Occurrence:
+        """The finding that speaks for the claim: the one that its evidence rests on, or else the latest."""
+        tried = self.evidence.trial
+        own = (
+            it for it in self._weighed if tried and (it.receipt, it.finding) == (tried.plan.subject, tried.plan.finding)
+        )
+        return next(own, self._weighed[-1] if self._weighed else self.latest)
+
+    @property
+    def reviews(self) -> list[Reviewed]:
+        """All that are valid, whether they count or not."""
+        return [review for item in self._weighed for review in self.book.finding(item).reviews]
+
     @property
     def status(self) -> Status:
         return self.state.status
@@ -355,6 +403,22 @@ class CaseView:
             if rank(given) > rank(found) and last.same_code(book.versions[item.version]):
                 found = given
         return found
+
+    @property
+    def rank(self) -> int:
+        """What a threshold is held against."""
+        return rank(self.severity) if self.severity else rank_of_level(self.statement.level)
+
+    @property
+    def first_reported(self) -> str:
+        return self.book.reading.audit.entries[self.occurrences[0].receipt].created
+
+    @property
+    def last_decision(self) -> CaseDecision | None:
+        """The one that gives the status, or the last before the code went."""
+        held = self.state.decisions if self.status != "gone" else []
+        standing = [it for it, effect in self.state.effects.items() if effect != "replaced" and self.status == "gone"]
+        return next(reversed(held or standing), None)
 
     @property
     def repository_path(self) -> str | None:

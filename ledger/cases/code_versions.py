@@ -58,6 +58,10 @@ class CodeVersion:
             inside = path.removeprefix(self._moved_from)
         return inside is not None and self._selects(inside)
 
+    def chooses(self, path: str) -> bool:
+        """Tell whether its draft takes in this path, whatever the file holds."""
+        return bool((inside := self.in_corpus(path)) and self._chooses(inside))
+
     @cached_property
     def _selects(self) -> Callable[[str], bool]:
         settings, manifest, source = self._settings, self.manifest, self.prior.record.source_manifest

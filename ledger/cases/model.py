@@ -113,6 +113,11 @@ def rank(severity: str | None) -> int:
     return SEVERITIES.index(severity) if severity in SEVERITIES else len(SEVERITIES)
 
 
+def rank_of_level(level: str | None) -> int:
+    """A scanner's level is no stated severity. But a gate needs a threshold, and has nothing else to go by."""
+    return rank({"error": "high", "warning": "medium", "note": "low", "none": "low"}.get(level or ""))
+
+
 @dataclass(frozen=True)
 class Correction:
     """A triage's word that two findings, by id, are one case, or that `one` is to be taken out of `other`'s."""

@@ -4,8 +4,10 @@ import logging
 from typing import get_args
 
 from ledger.core.errors import UsageError, suggestion
+from ledger.core.format.challenge import PARTS
 from ledger.core.format.records import Review, Verdict
 from ledger.core.verify import reviews
+from ledger.options import one_word
 from ledger.runs import subjects
 from ledger.runs.results import Recorded
 from ledger.store.audit import examine
@@ -35,7 +37,13 @@ def masked_because(because: str, masker: Masker) -> str:
 
 
 def review(
-    writer: Writer, run: str, finding: str, verdict: str, because: str, reclassified_as: str | None = None
+    writer: Writer,
+    run: str,
+    finding: str,
+    verdict: str,
+    because: str,
+    reclassified_as: str | None = None,
+    part: str | None = None,
 ) -> Recorded:
     check_words(verdict, because)
     with writer.recording():
@@ -47,6 +55,7 @@ def review(
             "verdict": verdict,
             "because": masked_because(because, writer.masker()),
             "reclassified_as": reclassified_as,
+            "part": part and one_word(part, PARTS, "--part"),
         }
         audit = examine(writer.repo.root)
         unsigned = Review.model_construct(signer=writer.signer.public_key, **fields)  # type: ignore[arg-type]

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from ledger import wording
 from ledger.cases.casebook import Casebook, CaseView
-from ledger.cases.model import STATUSES, CaseDecision, Occurrence, Status, rank
+from ledger.cases.model import STATUSES, UNRESOLVED, CaseDecision, Occurrence, Status, rank
 from ledger.cases.status import Effect
 from ledger.core.format import sshsig
 from ledger.core.format.base import Result
 from ledger.core.format.records import Review
+from ledger.core.protocols.evidence import WORDS, Dispute, Word
+from ledger.core.verify.reviews import Reviewed
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,19 @@ class DecisionRow(Result):
 
 
 @dataclass(frozen=True, slots=True)
+class ReviewRow(Result):
+    """`standing` says whose key signed it. One that does not count changes nothing, and is shown all the same."""
+
+    verdict: str
+    part: str | None
+    because: str
+    standing: str
+    counts: bool
+    signer: str
+    created: str
+
+
+@dataclass(frozen=True, slots=True)
 class CaseRow(Result):
     """`path` is inside the corpus, and `line` is null once the quote has gone.
 
@@ -48,6 +64,9 @@ class CaseRow(Result):
 
     `gone_because` is `code_removed` or `not_reported`. `branch` names the one that it is judged on, if it is not
     known in the code that was asked about.
+
+    `evidence` is that of the latest claim, and `grounds` says in a few phrases what that rests on. `challenged` counts
+    the challenges that gave an answer. `level` is a scanner's own. `project` is set if the ledger has several.
     """
 
     id: str
@@ -68,6 +87,14 @@ class CaseRow(Result):
     tool: str | None
     gone_because: Literal["code_removed", "not_reported"] | None
     branch: str | None
+    evidence: Word
+    grounds: list[str]
+    disputes: list[Dispute]
+    reviews: list[ReviewRow]
+    challenged: int
+    level: str | None
+    first_reported: str
+    project: str | None
 
 
 def row(case: CaseView) -> CaseRow:
@@ -91,6 +118,21 @@ def row(case: CaseView) -> CaseRow:
         tool=case.statement.tool,
         gone_because=None if case.status != "gone" else "not_reported" if state.reported is False else "code_removed",
         branch=next((it.ref or it.commit or it.name for it in case.versions), None) if case.elsewhere else None,
+        evidence=case.evidence.word,
+        grounds=wording.grounds(case.evidence),
+        disputes=case.evidence.disputes,
+        reviews=[review_row(item) for item in case.reviews],
+        challenged=sum(bool(it.report) for it in case.evidence.challenges),
+        level=case.statement.level,
+        first_reported=case.first_reported,
+        project=case.book.scope.names[case.project] if len(case.book.scope.names) > 1 else None,
+    )
+
+
+def review_row(item: Reviewed) -> ReviewRow:
+    it = item.review
+    return ReviewRow(
+        it.verdict, it.part, it.because, item.standing, item.counts, sshsig.fingerprint(it.signer), it.created
     )
 
 
@@ -114,4 +156,11 @@ def decision_row(book: Casebook, decision: CaseDecision, effect: Effect = "holds
 
 
 def by_urgency(cases: Iterable[CaseView]) -> list[CaseView]:
-    return sorted(cases, key=lambda it: (STATUSES.index(it.status), -rank(it.severity), it.path or "", it.line or 0))
+    """What needs attention comes first, by its evidence and then its severity. One that is not stated is middling."""
+
+    def key(case: CaseView) -> tuple[object, ...]:
+        settled = 0 if case.status in UNRESOLVED else STATUSES.index(case.status)
+        severity = rank(case.severity) if case.severity else 0.5
+        return settled, WORDS.index(case.evidence.word), -severity, -case.rank, case.path or "", case.line or 0
+
+    return sorted(cases, key=key)

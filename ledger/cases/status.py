@@ -141,12 +141,12 @@ class Cases:
             version = self.versions[scan.version]
             if scan.tool != tool or not self.lineage.holds(lineage & ~below, scan.version):
                 continue
-            if (mode or scan.mode) == (scan.mode or mode) and self._examined(scan, path, self.versions[like]):
+            if (mode or scan.mode) == (scan.mode or mode) and self.examined(scan, path, self.versions[like]):
                 found[version] = scan
                 below |= self.lineage.of([version])
         return [found[version] for version in self.lineage.newest(found)]
 
-    def _examined(self, scan: Scan, path: str | None, like: Version) -> bool:
+    def examined(self, scan: Scan, path: str | None, like: Version) -> bool:
         targeted = not scan.targets or any(f"{path}/".startswith(f"{target}/") for target in scan.targets)
         failed = "." in scan.failed_on or path in scan.failed_on
         return targeted and not failed and self.versions[scan.version].scanned(path, like)

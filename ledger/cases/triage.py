@@ -105,10 +105,10 @@ def _checked(
 
 def find(book: Casebook, reference: str) -> CaseView:
     """Take a case's id, or RUN:FINDING."""
-    return book.find(_occurrence(book, reference).id if ":" in reference else reference)
+    return book.find(occurrence(book, reference).id if ":" in reference else reference)
 
 
-def _occurrence(book: Casebook, reference: str) -> Occurrence:
+def occurrence(book: Casebook, reference: str) -> Occurrence:
     run, _, finding = reference.rpartition(":")
     if not run:
         raise UsageError("usage", f'"{reference}" names no finding. Write RUN:FINDING, such as latest:F2.')
@@ -121,7 +121,7 @@ def _occurrence(book: Casebook, reference: str) -> Occurrence:
 
 
 def _taken_out(book: Casebook, reference: str, cases: list[CaseView]) -> Occurrence:
-    taken = _occurrence(book, reference)
+    taken = occurrence(book, reference)
     case = book.find(taken.id)
     if cases and cases != [case]:
         raise UsageError("triage.split", f"{reference} belongs to {case.id}. Name that case alone.")

@@ -18,10 +18,10 @@ from ledger.cli.groups import expanded
 
 # Each command's help panel and module, which defines a function or a `Typer` of the same name.
 COMMANDS = {
-    "Find and follow": {"upkeep": "init", "cases": "scan findings triage learn"},
-    "Record step by step": {"priors": "freeze prompt check", "runs": "run begin finish", "mcp": "mcp"},
+    "Find and follow": {"upkeep": "init", "cases": "scan findings coverage triage learn"},
+    "Record step by step": {"priors": "freeze prompt check", "runs": "run begin finish", "mcp": "mcp skill"},
     "Read and verify": {"verify": "verify", "read": "log show report", "export": "export", "demo": "demo"},
-    "Test a finding": {"trials": "trial retest review approve apply"},
+    "Test a finding": {"trials": "trial challenge retest review approve apply"},
     "Measure": {"study": "study"},
     "Send a finding": {"bundles": "bundle import checker"},
     "Maintain": {"upkeep": "recover publish reveal withdraw disclose", "keys": "key stamp"},
@@ -88,7 +88,7 @@ def _named(arguments: Sequence[str]) -> str | None:
 
 def _wrong_call(message: str, named: str | None, arguments: Sequence[str]) -> UsageError:
     message += "" if message.endswith((".", "?")) else "."
-    if named in ("run", "scan") and "--" not in arguments and message.startswith("No such option"):
+    if named in ("run", "scan", "challenge") and "--" not in arguments and message.startswith("No such option"):
         message += " If it is the agent's, put `--` before the agent's command."
     known = any(named in names.split() for modules in COMMANDS.values() for names in modules.values())
     return UsageError("usage", f"{message} See `ledger {f'{named} ' if known else ''}--help`.")

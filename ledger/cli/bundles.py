@@ -22,12 +22,18 @@ def bundle(
     unseal: Annotated[
         bool, typer.Option("--unseal", help="Write a sealed run's material. The ledger stays sealed.")
     ] = False,
+    text: Annotated[bool, typer.Option("--text", help="Print a plain-text report that needs no attachment.")] = False,
     *,
     call: c.Call,
 ) -> None:
     """Write one finding as one file for a maintainer: a README, the patch, the reproducer and the signed records."""
     from ledger.render.terminal import verdict
 
+    if text:
+        call.only_with("a ZIP file", False, "out")
+        report = call.read_ledger().bundle_text(run, finding, unseal=unseal)
+        output.result({"text": report}, call.as_json, report.removesuffix("\n").split("\n"))
+        return
     with output.progress() as progress:
         made = call.read_ledger().bundle(run, finding, out=out, unseal=unseal, progress=progress)
     output.result(made, call.as_json, verdict.bundle_written(made))

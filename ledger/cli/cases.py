@@ -30,8 +30,10 @@ def scan(
     if draft is not None and "--" in words and words[words.index("--") + 1 :] == [draft, *command]:
         command, draft = [draft, *command], None
     command = call.agent_command(command, "scan [DRAFT]")
-    call.only_with("--trial", options.trial, "sandbox", "toolchain")
-    done = call.open_ledger(key).scan(None if draft is None else call.located(Path(draft)), command, options=options)
+    call.only_with("--trial", options.trial or options.challenge, "sandbox", "toolchain")
+    with output.progress("Parts", after=0) as progress:
+        named = None if draft is None else call.located(Path(draft))
+        done = call.open_ledger(key).scan(named, command, progress=progress, options=options)
     print_view(done, call.as_json, scanned(done, screen()))
     if not (done.fail_on and done.exit_code == 0):  # a gate that is passed has said what it did not rest on
         exit_status(done.verification or "verified", done.problems)
@@ -45,6 +47,16 @@ def findings(options: o.FindingsOptions, call: c.Call) -> int:
     with output.progress() as progress:
         found = call.read_ledger().findings(progress=progress, options=options)
     print_view(found, call.as_json, cases.listing(found, screen()))
+    return exit_status(found.result, found.problems)
+
+
+def coverage(options: o.CoverageOptions, call: c.Call) -> int:
+    """Show which files were examined as they now are, by whom and when."""
+    from ledger.render.terminal.coverage import lines
+
+    with output.progress() as progress:
+        found = call.read_ledger().coverage(progress=progress, options=options)
+    print_view(found, call.as_json, lines(found, screen()))
     return exit_status(found.result, found.problems)
 
 

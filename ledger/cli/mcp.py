@@ -1,6 +1,7 @@
 """`ledger mcp`."""
 
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,6 +9,7 @@ import typer
 from ledger import UsageError
 from ledger import options as o
 from ledger.cli import call as c
+from ledger.cli import output
 
 
 def mcp(
@@ -27,3 +29,16 @@ def mcp(
     from ledger.mcp.server import serve
 
     return serve(ledger, {"options": witnesses} | ({"model": model} if model else {}))
+
+
+def skill(
+    out: Annotated[
+        Path, typer.Option("--out", metavar="DIR", help="Your agent's folder of skills, such as .claude/skills.")
+    ],
+    as_json: c.Json = False,
+) -> None:
+    """Write an Agent Skill for finding, testing and challenging through the ledger. Needs no ledger."""
+    from ledger import write_skill
+
+    path = write_skill(out)
+    output.result({"path": path}, as_json, [f"Wrote {path}."])

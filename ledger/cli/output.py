@@ -73,8 +73,18 @@ def error(failure: LedgerError, as_json: bool) -> int:
 
 
 class Warnings(logging.Handler):
+    """Progress is shown on a terminal, and elsewhere once the command has taken long enough for a log to need it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._due = time.monotonic() + (1 if sys.stderr.isatty() else 20)
+        logging.getLogger("ledger.progress").setLevel(logging.INFO)
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(f"note: {record.getMessage()}")
+        if record.levelno > logging.INFO:
+            note(f"note: {record.getMessage()}")
+        elif time.monotonic() > self._due:
+            note(f"{record.getMessage()} ...")
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ledger import UsageError
 from ledger import options as o
 from ledger.cli import call as c
 from ledger.cli import output
@@ -42,7 +43,12 @@ def prompt(prior: c.PriorArgument, call: c.Call) -> None:
 
 def check(
     file: Annotated[str, typer.Argument(metavar="FILE", help="The raw answer, or - for stdin.")],
-    prior: Annotated[str, typer.Option("--prior", metavar="PRIOR_OR_DRAFT", help="A draft, or a frozen prior.")],
+    prior: Annotated[
+        str | None, typer.Option("--prior", metavar="PRIOR_OR_DRAFT", help="A draft, or a frozen prior.")
+    ] = None,
+    case: Annotated[
+        str | None, typer.Option("--case", metavar="CASE", help="For a challenger's answer: what it is about.")
+    ] = None,
     *,
     options: o.DraftOptions,
     call: c.Call,
@@ -51,13 +57,13 @@ def check(
     from ledger import check
     from ledger.render.terminal import outcomes
 
-    found = check(
-        call.answer(file),
-        call.located(Path(prior)) if Path(prior).suffix else prior,
-        corpus=options.corpus,
-        manifest=options.manifest,
-        folder=call.folder,
-    )
+    if (prior is None) == (case is None):
+        raise UsageError("usage", "Give --prior with a draft or a frozen prior, or --case for a challenger's answer.")
+    if prior is None:
+        found = call.open_ledger().check_challenge(call.answer(file), str(case))
+    else:
+        named = call.located(Path(prior)) if Path(prior).suffix else prior
+        found = check(call.answer(file), named, corpus=options.corpus, manifest=options.manifest, folder=call.folder)
     lines = [
         f"{file}: {outcomes.headline(found.outcome, found.findings)}",
         *outcomes.judgment(found.violations, found.findings, found.unwrapped),

@@ -9,6 +9,7 @@ from ledger import UsageError
 from ledger import options as o
 from ledger.cli import call as c
 from ledger.cli import complete, output
+from ledger.cli.views import print_view, screen
 
 if TYPE_CHECKING:
     from ledger import RunResult, TrialResult
@@ -37,7 +38,7 @@ def trial(
     key: c.Key = None,
     call: c.Call,
 ) -> int:
-    """Run the frozen command on the original, the repaired and a sabotaged copy. Only `demonstrated` exits 0."""
+    """Run a finding's test and the project's own, with and without its repair. Only `demonstrated` exits 0."""
     if dry_run:
         from ledger.render.terminal import outcomes
 
@@ -48,6 +49,26 @@ def trial(
         return found.exit_code
     results = call.open_ledger(key).trial(run, finding, each=None if call.as_json else print_trial, options=options)
     return print_trials(max(results, key=lambda result: result.exit_code), results, call.as_json)
+
+
+def challenge(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="CASE... [-- COMMAND]", help="Cases or RUN:FINDING, and the challenger."),
+    ] = None,
+    *,
+    options: o.ChallengeOptions,
+    key: c.Key = None,
+    call: c.Call,
+) -> int:
+    """Have a second agent try to refute findings. It exits 0 if all withstood, 1 if any is disputed, and else 3."""
+    from ledger.render.terminal.challenges import made
+
+    command = call.words[call.words.index("--") + 1 :] if "--" in call.words else []
+    cases = (words or [])[: len(words or []) - len(command)]
+    done = call.open_ledger(key).challenge(cases, command, options=options)
+    print_view(done, call.as_json, made(done, screen()))
+    return done.exit_code
 
 
 def retest(
@@ -91,6 +112,12 @@ def review(
     reclassified_as: Annotated[
         str | None, typer.Option("--as", metavar="ID", help="With reclassified: a known condition's id, or NEW.")
     ] = None,
+    part: Annotated[
+        str | None,
+        typer.Option(
+            "--part", metavar="PART", help="Only behaviour, expectation, consequence, classification or test."
+        ),
+    ] = None,
     key: c.Key = None,
     *,
     call: c.Call,
@@ -100,7 +127,14 @@ def review(
 
     if is_bundle(bundle := call.located(Path(run))):
         reply = review_bundle(
-            bundle, verdict, because, out or "reply.json", finding=finding, reclassified_as=reclassified_as, key=key
+            bundle,
+            verdict,
+            because,
+            out or "reply.json",
+            finding=finding,
+            reclassified_as=reclassified_as,
+            part=part,
+            key=key,
         )
         lines = [
             f"Signed your review of {reply.finding} with {reply.fingerprint}: {verdict}.",
@@ -112,7 +146,7 @@ def review(
     if finding is None:
         raise UsageError("usage", "Name the finding after the run, such as F1. See `ledger review --help`.")
     ledger = call.open_ledger(key)
-    made = ledger.review(run, finding, verdict, because, reclassified_as=reclassified_as)
+    made = ledger.review(run, finding, verdict, because, reclassified_as=reclassified_as, part=part)
     lines = [f"Committed your review: {verdict}.", f"Review: {made.path}", f"Pin:    {made.sha256}"]
     output.result(made, call.as_json, lines)
 

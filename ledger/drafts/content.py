@@ -1,7 +1,7 @@
 """From a draft and a corpus folder to a prior's content. `freeze` signs that content, and `check` only uses it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from ledger.core.format import limits
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import CorpusFile, Frozen, Manifest, Settings, SourceManifest
 from ledger.core.format.runtime import AgentSpec
-from ledger.core.protocols import prompt
+from ledger.core.protocols import parts, prompt
 from ledger.core.protocols.versions import NEWEST_RULES
 from ledger.drafts.change import PullRequest, require_same_folder
 from ledger.drafts.draft import Draft, read_draft, read_source_manifest
@@ -21,6 +21,8 @@ from ledger.store.secrets.credentials import Search
 
 # The largest corpus that presentation = "auto" puts into the prompt: about 70,000 tokens.
 AUTO_INLINE_BYTES = 256 * limits.KIB
+# About 130,000 tokens, which is the whole context of many models.
+_SERVER_BYTES = 512 * limits.KIB
 
 
 @dataclass(frozen=True)
@@ -49,20 +51,24 @@ def prepare(
     version: int = NEWEST_RULES,
     agent: AgentSpec | None = None,
     seen: corpus.Keep | None = None,
+    in_parts: bool = False,
 ) -> Prepared:
     """`root` is the ledger's folder, if there is one; without it, `corpus` is taken from the draft's own folder.
 
     `version` is that of the rules and of the prompt, unless the draft names one. `agent` is one that is about to run,
     to which the presentation is fitted. `seen` is shown each file as it is read, and `search` masks credentials.
-    `complete` refuses a change
-    since `base` of which some code cannot be presented.
+    `complete` refuses a change since `base` of which some code cannot be presented.
     """
     data = files.read_input(path, limits.DRAFT_BYTES, "draft")
     draft = read_draft(data, str(path))
     settings, version = draft.settings, draft.rules or version
     prompt.check_settings(settings, version)
     if settings.agent:
-        agents.check_spec(settings.agent, "inline" if draft.auto else settings.presentation)
+        agents.check_spec(settings.agent, "inline" if draft.auto or in_parts else settings.presentation)
+    if settings.challenger:
+        agents.check_spec(settings.challenger)
+    if in_parts and version < 3:
+        raise UsageError("draft.invalid", f"--parts needs the newest prompt. Take `rules = {version}` out of {path}.")
     if base is not None and manifest:
         raise UsageError("usage", "--base and --manifest each choose the files. Give one of them.")
     written = corpus_folder(path, settings.corpus, folder, root)
@@ -117,7 +123,7 @@ def prepare(
             f"The corpus {folder} holds no text to present (files not covered: {len(found.not_covered):,}). "
             "Check the path, `include`, `exclude` and git's ignore rules.",
         )
-    if scanner:  # it may find credentials, so no file is stored before it has run
+    if scanner or in_parts:  # a scanner may find credentials, and each part's run stores its own files
         settings = settings.model_copy(update={"presentation": "workspace"})
     else:
         settings = _presented(settings, found, agent or settings.agent, auto=draft.auto)
@@ -128,18 +134,23 @@ def prepare(
     if version > 1:
         found = support.added(found, folder, settings, root, always=version > 2)
     frozen = Frozen(draft.conditions, settings, found, read, version, version)
+    if in_parts:
+        frozen = replace(frozen, manifest=found.model_copy(update={"parts": parts.plan(frozen)}))
     return Prepared(data, draft, folder, frozen, inline, source, source_data, changed.base if changed else None)
 
 
 def _presented(settings: Settings, manifest: Manifest, agent: AgentSpec | None, *, auto: bool) -> Settings:
     size = sum(file.size for file in manifest.files)
+    if auto and size > _SERVER_BYTES and not _can_read(agent):
+        message = f"The corpus has {size:,} bytes, and this agent cannot read files, so all would be in one prompt."
+        raise UsageError("corpus.too_large", f'{message} Scan with --parts, or set presentation = "inline".')
     if auto and (size + len(manifest.diff) <= AUTO_INLINE_BYTES or not _can_read(agent)):
         settings = settings.model_copy(update={"presentation": "inline"})
     if settings.presentation == "inline" and size > limits.INLINE_CORPUS_BYTES:
         raise UsageError(
             "corpus.too_large",
-            f"An inline corpus is limited to {limits.INLINE_CORPUS_BYTES // limits.MIB} MiB. Narrow it with "
-            '`include` or `exclude`, or set presentation = "workspace".',
+            f"An inline corpus is limited to {limits.INLINE_CORPUS_BYTES // limits.MIB} MiB. Scan with --parts, "
+            'narrow it with `include` or `exclude`, or set presentation = "workspace".',
         )
     return settings
 

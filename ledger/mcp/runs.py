@@ -23,12 +23,16 @@ class OpenRuns:
         self._open: dict[str, tuple[Run, ExitStack]] = {}
         self._lock = threading.Lock()
 
-    def begin(self, prior: str, model: str | None) -> Run:
+    def begin(self, subject: str, model: str | None, *, challenge: bool = False) -> Run:
+        """`subject` is a prior, or the case to challenge."""
         with self._lock:
             block = ExitStack()
             options: dict[str, Any] = {"model": model, **self._options}
-            run = block.enter_context(self._ledger.run(prior, **options))
+            run = block.enter_context(
+                (self._ledger.run_challenge if challenge else self._ledger.run)(subject, **options)
+            )
             self._open[run.id] = run, block
+            run.pages_prompt()
             return run
 
     @contextmanager

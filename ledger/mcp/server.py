@@ -60,11 +60,20 @@ def build(ledger: Ledger, runs: OpenRuns) -> MCPServer:
         run = runs.begin(prior, model)
         return {"run": run.id, "corpus_dir": str(run.corpus_dir), "next": "Read the task with `prompt`."}
 
+    @tool(writes=True)
+    def challenge(
+        case: Annotated[str, Field(description="A case's id, from `findings`.")],
+        model: Annotated[str | None, Field(description="The model that you are, if you know.")] = None,
+    ) -> dict[str, Any]:
+        """Begin a run in which you try to refute a finding. It goes on as after `begin`, and decides nothing."""
+        run = runs.begin(case, model, challenge=True)
+        return {"run": run.id, "corpus_dir": str(run.corpus_dir), "next": "Read the task with `prompt`."}
+
     @tool(text=True)
     def prompt(run: RunId, offset: Offset = 0) -> list[str]:
         """Return the run's frozen prompt: the task, what is known already, and the form of the answer."""
         with runs.using(run) as opened:
-            return _page(opened.prompt, offset)
+            return _page(*opened.page(None, offset, _CHARACTERS))
 
     @tool(text=True)
     def read(
@@ -72,7 +81,7 @@ def build(ledger: Ledger, runs: OpenRuns) -> MCPServer:
     ) -> list[str]:
         """Return a file of the run's frozen corpus, for a prompt that lists the files without their content."""
         with runs.using(run) as opened:
-            return _page(opened.read(path).decode(errors="replace"), offset)
+            return _page(*opened.page(path, offset, _CHARACTERS))
 
     @tool(writes=True)
     def check(run: RunId, answer: Answer) -> dict[str, Any]:
@@ -94,7 +103,9 @@ def build(ledger: Ledger, runs: OpenRuns) -> MCPServer:
             result = opened.answer(answer) if answer else opened.fail(failed)
         whole = result.to_json()
         own = {name: whole[name] for name in ("run", "sha256", "path", "published", "withheld_for")}
-        return own | _judgment(whole["receipt"]) | {"failure": whole["receipt"]["failure"]}
+        return (
+            own | _judgment(whole["receipt"]) | {name: whole["receipt"].get(name) for name in ("failure", "challenge")}
+        )
 
     @tool()
     def findings(
@@ -131,15 +142,8 @@ def _explained(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-def _page(text: str, offset: int) -> list[str]:
-    end = offset + _CHARACTERS
-    if end >= len(text):
-        return [text[offset:]]
-    end = text.rfind("\n", offset, end) + 1 or end
-    return [
-        text[offset:end],
-        f"(That was not all: {len(text) - end:,} characters follow. Call again with offset={end}.)",
-    ]
+def _page(text: str, rest: int | None) -> list[str]:
+    return [text] if rest is None else [text, f"(That was not all. Call again with offset={rest}.)"]
 
 
 def _short(found: dict[str, Any]) -> dict[str, Any]:

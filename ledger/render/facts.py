@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ledger import wording
+from ledger.core.format.challenge import ChallengeReport
 from ledger.core.format.trial import Isolation, Step, TrialReport
 from ledger.core.verify.reviews import STANDING_TEXT
 from ledger.render import words
 from ledger.views.show import FindingDetail, ReceiptDetail, ReviewDetail, RunDetail
-from ledger.wording import PROBE_TEXT, REASON_TEXT, RESULT_TEXT, clip, count
+from ledger.wording import PROBE_TEXT, REASON_TEXT, RESULT_TEXT, clip, count, file_and_line
 
 _MAKERS_TRUST = {
     "trusted": "a reviewer whom the maker of this report trusts",
@@ -20,7 +21,7 @@ _MAKERS_TRUST = {
 
 def meaning(label: str) -> str:
     """Explain an outcome, or a trial's result."""
-    return words.OUTCOME_TEXT.get(label) or RESULT_TEXT.get(label, "")
+    return words.OUTCOME_TEXT.get(label) or RESULT_TEXT.get(label) or words.CHALLENGE_TEXT.get(label, "")
 
 
 def about(run: RunDetail) -> list[tuple[str, str]]:
@@ -32,7 +33,7 @@ def about(run: RunDetail) -> list[tuple[str, str]]:
         facts.append(("Agent", f"{named}: {shlex.join(plan.command)}" if plan.command else named))
         if caveat := wording.caveat(plan):
             facts.append(("Caveat", caveat))
-    elif run.kind == "judgment" and not run.sealed:
+    elif run.kind != "trial" and not run.sealed:
         facts.append(("Agent", "driven by the operator's own script"))
         facts += [("Model", f"{run.model}, on the operator's word")] if run.model else []
     return facts + [("Earlier", f"{words.SET_ASIDE} It is {item.sha256[:12]}.") for item in run.set_aside]
@@ -101,6 +102,23 @@ def further(finding: FindingDetail) -> list[tuple[str, str]]:
     return [(heading, text) for heading, text in parts if isinstance(text, str) and text]
 
 
+def expectation(finding: FindingDetail) -> tuple[str, str] | None:
+    """A heading, and the text that says what should happen. A scanner's result has its rule for that."""
+    if not (source := finding.said.expected):
+        return None if finding.said.rule or finding.claim is None else ("It names no source for what should happen", "")
+    place = file_and_line(finding.expected.path or "", finding.expected.line) if finding.expected else source.path
+    return f"What should happen, by {clip(place, 200)}", source.quote
+
+
+def challenge_notes(report: ChallengeReport) -> list[str]:
+    same = {True: "The same model made the finding.", False: "Another model made the finding."}
+    notes = [same.get(report.same_model, "It is not known whether the same model made the finding.")]  # type: ignore[arg-type]
+    if test := report.counter_test:
+        notes.append(f"Its counter-test of the {test.refutes}: {wording.SUPPORT_TEXT[test.support]}")
+        notes += [_isolation(test.isolation)] if test.isolation else []
+    return notes + ["It wrote a reproducer, which a trial runs."] * bool(report.reproducer)
+
+
 def as_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
@@ -121,6 +139,8 @@ def trial_notes(report: TrialReport) -> list[str]:
 
 
 def _isolation(isolation: Isolation) -> str:
+    if isolation.sandbox == "none":
+        return "No sandbox was used."
     return f"Sandbox: {isolation.sandbox}, network {isolation.network}, {isolation.files} files in reach."
 
 

@@ -1,14 +1,17 @@
 """The sentences that every view uses, so that none of them promises more than another."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Final
 
 from ledger.core.format.trial import Step, TrialReport
 from ledger.core.verify.problems import Problem
-from ledger.wording import count, some
+from ledger.wording import SUITE_TEXT, clip, count, short, some
 
 if TYPE_CHECKING:
+    from ledger.cases.rows import ReviewRow
+    from ledger.core.protocols.evidence import Dispute
     from ledger.store.reading import ReceiptView, RunView
     from ledger.views.finding import Tested
 
@@ -25,6 +28,11 @@ OUTCOME_TEXT: Final = {
     "conflict": "The run was closed more than once. Each receipt is shown, and none prevails.",
     "invalid": "A check of this run's records failed. Do not rely on anything that they say.",
     "tried": "A finding's repair was tried.",
+}
+CHALLENGE_TEXT: Final = {
+    "disputed": "The challenger holds that a part of the finding fails. That proposes a decision, and makes none.",
+    "withstood": "The challenger found every part to hold.",
+    "undecided": "The challenger could not tell about some part, and found none to fail.",
 }
 BASIS_TEXT: Final = {
     "recomputed": "The outcome was derived again from the recorded evidence, and agrees.",
@@ -58,7 +66,7 @@ STATUS_TEXT: Final = {
     "fixed": "The operator says that it is fixed, or its failing command now passes. A report on later code undoes it.",
     "gone": "The quoted code has gone, or its scanner no longer reports it. That does not show a fix.",
 }
-UNTESTED: Final = "No trial or review. It is only the agent's claim."
+UNTESTED: Final = "No trial, challenge or review."
 LOST_REVIEW: Final = "A review of this run is damaged or gone, so its verdict is not shown. It may refute a finding."
 NOVELTY_TEXT: Final = {
     "NEW": "new: none of the known conditions",
@@ -95,6 +103,32 @@ def elsewhere(other: "Tested") -> str:
     return f"The same case, as {other.finding} of run {other.run}: {'; '.join(other.notes)}"
 
 
+def dispute(it: "Dispute") -> str:
+    """Say who speaks against which part. Its reason follows, as somebody's text."""
+    who = f"{it.by} {it.record[:12] if it.by == 'review' else short(it.record)}"
+    ran = ", with a counter-test that ran" * it.counter_test
+    return f"The {who} disputes {f'its {it.part}' if it.part else 'it'}{ran}"
+
+
+def review(it: "ReviewRow") -> str:
+    return (
+        f"review: {it.verdict}{f' ({it.part})' if it.part else ''}, {it.standing}{'' if it.counts else ', not counted'}"
+    )
+
+
+def age(instant: str, now: datetime) -> str:
+    year, month, day = map(int, instant[:10].split("-"))
+    days = max(now.toordinal() - date(max(year, 1), month, 1).toordinal() - day + 1, 0)
+    return "today" if not days else f"{days}d" if days < 100 else f"{days // 30}mo" if days < 730 else f"{days // 365}y"
+
+
+def triage_command(case: str, disputes: Sequence["Dispute"]) -> str:
+    """Only a fault that is not there is proposed for dismissal. A wrong consequence leaves a real one."""
+    whole = any(it.part in (None, "behaviour", "expectation") for it in disputes)
+    parts = " and ".join(dict.fromkeys(it.part or "claim" for it in disputes))
+    return f"ledger triage {case} --as {'dismissed' if whole else 'accepted'} --because 'Its {parts} is disputed: ...'"
+
+
 def when(instant: str) -> str:
     return f"{instant[:10]} {instant[11:19]}"
 
@@ -105,7 +139,7 @@ def ending(step: Step) -> str:
 
 
 def copy(step: Step) -> str:
-    return step.on if step.round == 1 else f"{step.on} again"
+    return step.on.replace("_", " ") + " again" * (step.round > 1)
 
 
 def tests(report: TrialReport) -> Iterator[str]:
@@ -121,7 +155,11 @@ def tests(report: TrialReport) -> Iterator[str]:
         if found.still_passing or any(groups.values()):  # a reproducer without a report counts no test at all
             yield f"Other tests that pass: {found.still_passing:,}"
     if report.test_edits:
-        yield f"The deciding command ran without the repair's edits to {some(report.test_edits)}."
+        yield f"The repair changes a test, in {some(report.test_edits)}. The deciding command ran without that."
+    if report.suite:
+        yield SUITE_TEXT[report.suite]
+    if report.culprit:
+        yield f"That was seen in: {clip(report.culprit, 200)}"
 
 
 # What is not established, to follow "Not established:". The most important come first.
@@ -129,6 +167,8 @@ GAPS: Final = {
     "no_result": "anything about the code",
     "consequence": "that the claim is true",
     "rejected_claims": "whether what was rejected is true",
+    "challenge_right": "that the challenger is right",
+    "fresh_session": "that its session was fresh",
     "absence_of_faults": "that the code has no faults",
     "test_untouched": "that the code was mended and not a test",
     "sabotage_noticed": "that the repair does more than remove the code",

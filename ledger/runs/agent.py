@@ -4,15 +4,17 @@ import logging
 import os
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ledger import agents
 from ledger.agents import base
 from ledger.core.errors import UsageError
 from ledger.core.format import layout, limits
-from ledger.core.format.prior import Settings
+from ledger.core.format.prior import Frozen, Settings
 from ledger.core.format.receipt import Corrected, Failure, Session
 from ledger.core.format.runtime import AgentPlan, AgentSpec
 from ledger.core.protocols.conclusion import has_trace
@@ -21,12 +23,11 @@ from ledger.core.protocols.versions import NEWEST_DECODER
 from ledger.options import RunOptions
 from ledger.runs import agent_inputs, priors, receipts
 from ledger.runs.agent_inputs import AgentInputs
-from ledger.runs.attempt import Attempt, Enrolment
+from ledger.runs.attempt import Assignment, Attempt, Enrolment
 from ledger.runs.interrupts import Interrupted, Interrupts
 from ledger.runs.results import RunResult
 from ledger.store import copies, files, git
 from ledger.store.keys import loading, signing_key
-from ledger.store.records import OpenPrior
 from ledger.store.secrets.masking import Masker
 from ledger.store.spool import Overflow
 from ledger.store.vault import Vault
@@ -55,6 +56,9 @@ class Launch:
         runtime, frozen = agents.of(spec), settings.limits.timeout
         if options.isolate and not runtime.local:
             raise UsageError("agent.unsupported_setting", f"--isolate confines a program, and {spec.kind} is a server.")
+        if options.max_cost and not runtime.reports_cost:
+            message = f"--max-cost cannot be kept, since an agent of the kind {spec.kind} reports no cost."
+            raise UsageError("agent.unsupported_setting", f"{message} Limit a scan with --parts --max-parts N.")
         if rules < runtime.oldest_rules:
             needed = f"rules = {runtime.oldest_rules}"
             message = f"--agent {spec.kind} needs later rules than this prior has. Freeze its draft with {needed}."
@@ -66,11 +70,16 @@ class Launch:
 
 
 def execute(
-    writer: Writer, reference: str, command: list[str], options: RunOptions, enrolment: Enrolment | None = None
+    writer: Writer,
+    reference: str | Assignment,
+    command: list[str],
+    options: RunOptions,
+    enrolment: Enrolment | None = None,
 ) -> RunResult:
     """Where the prior allows corrections, there may be several runs, and the result is the last one's."""
-    prior = priors.open_for_run(writer, reference)
-    settings = prior.frozen.settings
+    assignment = None if isinstance(reference, str) else reference
+    prior = priors.open_for_run(writer, reference) if isinstance(reference, str) else reference.prior
+    settings = settings_of(prior.frozen)
     launch = Launch.of(settings, prior.frozen.rules, command, options)
     spec, runtime, masker = launch.spec, agents.of(launch.spec), writer.masker(prior=prior)
     plan = AgentPlan(
@@ -82,12 +91,20 @@ def execute(
     )
     sessions = named_sessions(options.sessions, "flag", masker)
     opened = partial(
-        Attempt.open, writer, prior, options, timeout=launch.timeout, sessions=sessions, agent=plan, enrolment=enrolment
+        Attempt.open,
+        writer,
+        prior,
+        options,
+        timeout=launch.timeout,
+        sessions=sessions,
+        agent=plan,
+        enrolment=enrolment,
+        assignment=assignment,
     )
-    # A study passes the signal on to its own loop, which stops there.
-    with Interrupts(redeliver=writer.pass_signals or enrolment is not None) as interrupts, files.disk_errors():
+    # In a series the signal is passed on to its loop, which stops there.
+    with Interrupts(redeliver=writer.pass_signals or bool(enrolment or assignment)) as interrupts, files.disk_errors():
         attempt = opened()
-        result = _carry_out(attempt, plan, launch, prior.prompt, interrupts)
+        result = _carry_out(attempt, plan, launch, prior.prompt, interrupts, assignment)
         # In a study, the first answer decides the slot.
         for _ in range(settings.limits.corrections if runtime.reads_prompt and not enrolment else 0):
             if result.outcome != "rejected" or result.published is False or interrupts.received:
@@ -98,15 +115,23 @@ def execute(
             log.warning("Run %s was rejected, so its answer goes back for a correction.", result.run)
             prompt = correction(prior.prompt, answer, attempt.closed_with["violations"], settings)
             attempt = opened(corrects=Corrected(run=result.run, receipt=result.sha256))
-            result = _carry_out(attempt, plan, launch, prompt, interrupts)
+            result = _carry_out(attempt, plan, launch, prompt, interrupts, assignment)
         return result
 
 
-def _carry_out(attempt: Attempt, plan: AgentPlan, launch: Launch, prompt: bytes, interrupts: Interrupts) -> RunResult:
+def _carry_out(
+    attempt: Attempt,
+    plan: AgentPlan,
+    launch: Launch,
+    prompt: bytes,
+    interrupts: Interrupts,
+    assignment: Assignment | None,
+) -> RunResult:
     began = None
     try:
-        with interrupts.allowed():
-            inputs = prepare(attempt, attempt.prior, launch.options.corpus)
+        with interrupts.allowed(), ExitStack() as lending:
+            local = agents.of(launch.spec).local
+            inputs = prepare(attempt, launch.options.corpus, assignment, lending if local else None)
             if isinstance(inputs, Failure):
                 ending = base.Ending(stop=inputs)
             else:
@@ -137,8 +162,22 @@ def _public(spec: AgentSpec, frozen: AgentSpec | None, masker: Masker) -> AgentS
     return spec
 
 
-def prepare(attempt: Attempt, prior: OpenPrior, corpus: Path | None) -> AgentInputs | Failure:
-    repo = attempt.writer.repo
+def settings_of(frozen: Frozen) -> Settings:
+    """A part's prompt holds its code, and what a prior froze about its agent does not bind a challenger."""
+    changes: dict[str, Any] = {} if frozen.lists_only else {"presentation": "inline"}
+    return frozen.settings.model_copy(update=changes | ({"agent": None} if frozen.challenged else {}))
+
+
+def prepare(
+    attempt: Attempt, corpus: Path | None, assignment: Assignment | None, lending: ExitStack | None
+) -> AgentInputs | Failure:
+    """The copy of an assignment is lent until `lending` is closed. Without that, the agent needs none."""
+    repo, prior = attempt.writer.repo, attempt.prior
+    if assignment and not attempt.refusal:
+        bare = agent_inputs.without_code(prior, attempt.spool)
+        if lending is not None:
+            lending.enter_context(assignment.copies.lent(bare.corpus_dir))
+        return bare
     folder, scanner = (
         copies.folder_of(repo, prior, corpus),
         bool(attempt.start.agent and attempt.start.agent.kind == "sarif"),
@@ -211,7 +250,8 @@ def _launch(attempt: Attempt, plan: AgentPlan, launch: Launch, inputs: AgentInpu
                 timeout=launch.timeout,
                 output=capture.output,
                 stderr=capture.stderr,
-                presentation=attempt.prior.frozen.settings.presentation,
+                presentation=settings_of(attempt.prior.frozen).presentation,
+                budget=launch.options.max_cost,
                 hidden=hidden(attempt.writer) if agents.of(launch.spec).local else (),
                 exposed=attempt.note_exposure,
                 isolation=confinement(attempt.writer, [inputs.session_file]) if launch.options.isolate else None,

@@ -1,9 +1,11 @@
 """What an agent is handed: the prompt, the answer's schema and a throw-away copy of the frozen corpus."""
 
 import json
+import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate
@@ -14,7 +16,8 @@ from ledger.core.errors import UsageError
 from ledger.core.format.patterns import joined
 from ledger.core.format.prior import CorpusFile, Frozen, Unavailable
 from ledger.core.format.receipt import Failure
-from ledger.core.protocols.rules.schema import schema_of
+from ledger.core.protocols.challenge import answer as challenge
+from ledger.core.protocols.rules.schema import answer_schema
 from ledger.store import copies, corpus, files
 from ledger.store.records import OpenPrior
 from ledger.store.repository import Repository
@@ -33,6 +36,64 @@ class AgentInputs:
     schema: dict[str, Any]
 
 
+class Copies:
+    """The frozen code for a series of runs. A copy that its agent left as it was goes on to the next one."""
+
+    def __init__(self, code: copies.FrozenCode) -> None:
+        self._frozen = code.frozen
+        alone = code.frozen.manifest.model_copy(update={"support": []})
+        self._files = replace(code, frozen=replace(code.frozen, manifest=alone)).load()
+        self._pool = tempfile.TemporaryDirectory(prefix="ledger-copies-", ignore_cleanup_errors=True)
+
+    def read(self, file: CorpusFile) -> bytes:
+        """Return a file with its credentials."""
+        return self._files[joined(self._frozen.layout.corpus, file.path)].data
+
+    def presented(self, file: CorpusFile) -> bytes:
+        return file.presented(self.read(file)) or b""
+
+    @contextmanager
+    def lent(self, folder: Path) -> Iterator[None]:
+        """Fill an empty folder. Renaming takes a copy from the pool, so that processes can share it."""
+        for spare in Path(self._pool.name).iterdir():
+            with suppress(OSError):
+                spare.replace(folder)
+                state = spare.name.partition("-")[0]
+                break
+        else:
+            for file in self._frozen.manifest.files:
+                corpus.write_copy(folder, file.path, self.presented(file), file.executable)
+            state = _state(folder)
+        yield
+        with suppress(OSError):
+            if _state(folder) == state:
+                folder.rename(Path(self._pool.name, f"{state}-{folder.parent.name}"))
+
+
+def _state(folder: Path) -> str:
+    total, todo = 0, [os.fspath(folder)]
+    for path in todo:
+        with os.scandir(path) as entries:
+            for entry in entries:
+                total += (status := entry.stat(follow_symlinks=False)).st_ctime_ns + status.st_size
+                todo += [entry.path] * entry.is_dir(follow_symlinks=False)
+    return str(total)
+
+
+def without_code(prior: OpenPrior, spool: Spool, inner: str = "") -> AgentInputs:
+    """Write all but the copy, whose folder stays empty."""
+    scratch = spool.scratch
+    assert scratch is not None
+    schema, copy = _schema_of(prior.frozen), scratch / "corpus" / inner
+    inputs = AgentInputs(scratch / "prompt.txt", scratch / "schema.json", copy, spool.folder / "sessions", schema)
+    scratch.mkdir(mode=0o700)
+    copy.mkdir(parents=True)
+    files.write(inputs.prompt_file, prior.prompt)
+    files.write(inputs.schema_file, json.dumps(schema, indent=2).encode())
+    files.write(inputs.session_file, b"")
+    return inputs
+
+
 def lay_out(
     repo: Repository, prior: OpenPrior, spool: Spool, folder: Path | None, *, scanner: bool = False
 ) -> AgentInputs | Failure:
@@ -40,17 +101,9 @@ def lay_out(
 
     A `scanner` gets the files with their credentials, those that no model can be shown, and the project's settings.
     """
-    scratch = spool.scratch
-    assert scratch is not None
-    schema = schema_of(prior.frozen)
-    copy = scratch / "corpus" / (prior.frozen.layout.corpus if scanner else "")
-    inputs = AgentInputs(scratch / "prompt.txt", scratch / "schema.json", copy, spool.folder / "sessions", schema)
-    scratch.mkdir(mode=0o700)
-    copy.mkdir(parents=True)
-    files.write(inputs.prompt_file, prior.prompt)
-    files.write(inputs.schema_file, json.dumps(schema, indent=2).encode())
-    files.write(inputs.session_file, b"")
     frozen = prior.frozen
+    inputs = without_code(prior, spool, frozen.layout.corpus if scanner else "")
+    copy, scratch = inputs.corpus_dir, inputs.prompt_file.parent
     # The agent may change both the copy and the original, so findings are judged against a third.
     with open(spool.folder / "corpus", "wb") as snapshot:
 
@@ -136,3 +189,9 @@ def originals(spool: Spool, frozen: Frozen, elsewhere: Read) -> Read:
         return elsewhere(file)
 
     return read
+
+
+def _schema_of(frozen: Frozen) -> dict[str, Any]:
+    if frozen.challenged:
+        return challenge.answer_schema()
+    return answer_schema(frozen.rules, frozen.settings.extra_schema, frozen.settings.extra_required)

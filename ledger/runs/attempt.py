@@ -3,22 +3,25 @@
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ledger.core.errors import LedgerError, RecordingError, UsageError
-from ledger.core.format import layout
+from ledger.core.format import layout, strictjson
+from ledger.core.format.base import sha256
+from ledger.core.format.challenge import CLAIM, ChallengePlan
 from ledger.core.format.prior import Frozen
 from ledger.core.format.receipt import Corrected, Execution, Failure, Session
 from ledger.core.format.records import Kind, Receipt, Start
 from ledger.core.format.runtime import AgentPlan
 from ledger.core.format.study import Slot
 from ledger.core.format.trial import TrialPlan
-from ledger.core.protocols.conclusion import with_results
+from ledger.core.protocols.conclusion import narrowed, with_results
+from ledger.core.protocols.prompt import own_files
 from ledger.core.protocols.versions import NEWEST_GAPS
 from ledger.options import Remote, Witnesses
 from ledger.runs import agent_inputs, priors, receipts
@@ -34,7 +37,42 @@ from ledger.store.spool import Spool
 from ledger.store.vault import Material, Withheld
 from ledger.store.writer import Writer, now, valid_text
 
+if TYPE_CHECKING:
+    from ledger.core.format.trial import Isolation
+    from ledger.core.protocols.challenge.answer import Answer
+    from ledger.core.protocols.trials.plan import Trial
+    from ledger.core.protocols.trials.tasks import Exit
+
 log = logging.getLogger("ledger")
+
+
+# It adds the evidence of the steps to the receipt's fields, and returns their exits. None if they could not be run.
+CounterTester = Callable[["Attempt", "Trial", dict[str, Any]], "tuple[list[Exit], Isolation] | None"]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A run on one part of its prior, or on one finding. `prior` is narrowed to that.
+
+    `copies` lends the agent the frozen code, whatever the checkout has become.
+    """
+
+    prior: OpenPrior
+    copies: agent_inputs.Copies
+    part: int | None = None
+    challenge: ChallengePlan | None = None
+    counter_tester: CounterTester | None = None
+
+    def start_fields(self) -> dict[str, Any]:
+        frozen = self.prior.frozen
+        return {
+            "kind": "challenge" if self.challenge else "judgment",
+            "part": self.part,
+            "challenge": self.challenge,
+            "prompt_sha256": sha256(self.prior.prompt),
+            "evidence": {CLAIM: strictjson.dumps(frozen.challenged.to_json())} if frozen.challenged else {},
+            "corpus": {file.sha256: frozen.read(file) for file in own_files(frozen)},
+        }
 
 
 class Enrolment(Protocol):
@@ -64,6 +102,10 @@ class Attempt:
         self.spool = Spool(writer.repo, start.run)
         self.refusal: Failure | None = None
         self.closed_with: dict[str, Any] = {}
+        # Runs a challenger's counter-test. A process that only finds the run ended has none.
+        self.counter_tester: CounterTester | None = None
+        self.read_original: agent_inputs.Read | None = None
+        self.lending = ExitStack()  # of the copy, while the caller drives the agent
         self._unpublished = False
         self._signed = False
 
@@ -83,10 +125,12 @@ class Attempt:
         evidence: Mapping[str, bytes] | None = None,
         corrects: Corrected | None = None,
         enrolment: Enrolment | None = None,
+        assignment: Assignment | None = None,
     ) -> "Attempt":
         """Sign and commit a start."""
         repo, item = writer.repo, prior.signed
         remote = witnesses.remote and pinned(repo, witnesses.remote)
+        own: dict[str, Any] = assignment.start_fields() if assignment else {"kind": kind, "evidence": evidence}
         with writer.recording():
             head, created = repo.head(), now()
             commit = priors.commit_of(repo, item, head)
@@ -99,9 +143,7 @@ class Attempt:
                 created=created,
                 gaps=None if trial else NEWEST_GAPS,
                 sealed=prior.sealed,
-                evidence=evidence,
                 run=run,
-                kind=kind,
                 prior_sha256=item.sha256,
                 prior_commit=commit,
                 superseded_by=sorted(successor.sha256 for successor in successors),
@@ -112,13 +154,16 @@ class Attempt:
                 trial=trial,
                 slot=enrolment and enrolment.take(),
                 corrects=corrects,
+                **own,
             )
             self = cls(writer, prior, new.whole, new.sha256, witnesses)
             self.remote, self.enrolment = remote, enrolment
+            self.counter_tester = assignment.counter_tester if assignment else None
+            self.read_original = assignment.copies.read if assignment else None
             # Even a refused run names its prior, so that must go along, or no clone would verify.
             brought = new.files if commit else priors.uncommitted_files(writer, item) | new.files
             self._commit_start(Change(f"Start {self._label}", brought, base=head, opens=run))
-        if successors and kind == "judgment":
+        if successors and self.start.kind == "judgment":
             log.warning("This prior has been superseded, and the receipt will say so.")
         if repo.detached() and not remote:
             log.warning("HEAD is detached, so no branch holds this run. Keep it with `git switch -c NAME`, or push it.")
@@ -186,7 +231,10 @@ class Attempt:
         if item is None or not priors:
             raise UsageError("run.unknown", f"The start or the prior of run {run} is missing. Run `ledger verify`.")
         state = spool.state
-        self = cls(writer, store.open_prior(priors[0]), store.whole(item), item.sha256, witnesses or Witnesses())
+        prior, start = store.open_prior(priors[0]), store.whole(item)
+        claim = store.evidence(item.path, start, CLAIM) if start.challenge else None
+        prior = replace(prior, frozen=narrowed(prior.frozen, start, claim))
+        self = cls(writer, prior, start, item.sha256, witnesses or Witnesses())
         if state and (first := state["remote"]):
             if self.remote is None and first["name"]:
                 self.remote = Remote(first["name"], first["branch"])
@@ -200,7 +248,7 @@ class Attempt:
 
     @property
     def _label(self) -> str:
-        return f"{'trial' if self.start.kind == 'trial' else 'run'} {self.start.run}"
+        return f"{'run' if self.start.kind == 'judgment' else self.start.kind} {self.start.run}"
 
     @cached_property
     def masker(self) -> Masker:
@@ -234,6 +282,7 @@ class Attempt:
     def _original(self) -> agent_inputs.Read:
         repo = self.writer.repo
         elsewhere = copies.originals(repo, self.prior, copies.folder_of(repo, self.prior))
+        elsewhere = self.read_original or elsewhere
         return agent_inputs.originals(self.spool, self.prior.frozen, elsewhere)
 
     def frozen(self) -> Frozen:
@@ -249,6 +298,8 @@ class Attempt:
         try:
             kept = receipts.Kept(self.masker, frozen, self._original, masks=self.prior.whole.format > 2)
             fields = receipts.build(self.prior.whole, self.start, self.spool, kept, execution, stop)
+            if answer := fields.pop("challenged", None):
+                self._settle(answer, kept, fields)
             return self._close(fields, keep_spool)
         except Exception as error:
             # Trying again would end the same way, so the run is recorded as failed, with the answer unjudged.
@@ -260,6 +311,17 @@ class Attempt:
             message = f"The answer could not be judged and recorded: {type(error).__name__}: {error}"
         stop = Failure(code="ledger.error", message=valid_text(message), party="ledger")
         return self.conclude({**ending, "stop": stop.to_json()}, keep_spool=keep_spool)
+
+    def _settle(self, answer: "Answer", kept: receipts.Kept, fields: dict[str, Any]) -> None:
+        """Add a challenge's report to the fields of its receipt."""
+        from ledger.core.protocols.challenge import material, result
+
+        same = material.same_model(self.start, fields["runtime"], fields.get("named_model"))
+        trial, ran = None if kept.withheld else result.counter_trial(kept.frozen, answer), None
+        if trial and self.counter_tester:
+            ran = self.counter_tester(self, trial, fields)
+        report = result.report(kept.frozen, answer, same, *(ran or ([], None)))
+        fields["challenge"] = report.concealed() if report and kept.withheld else report
 
     def close(self, *, keep_spool: bool = False, **fields: Any) -> RunResult:
         """Sign and commit the receipt. `fields` are `Receipt`'s, and `evidence` and `corpus` as for `make`."""
@@ -276,7 +338,7 @@ class Attempt:
             "prior_sha256": start.prior_sha256,
             "prior_commit": start.prior_commit,
             "corpus_sha256": self.prior.whole.corpus_sha256,
-            "prompt_sha256": self.prior.whole.prompt_sha256,
+            "prompt_sha256": start.prompt_sha256 or self.prior.whole.prompt_sha256,
             "sessions": start.sessions,
             "corrects": start.corrects,
             **dict.fromkeys(("failure", "response_sha256", "runtime", "trial")),
@@ -289,7 +351,7 @@ class Attempt:
                 self._set_aside(aside, new.sha256)
             self._signed, self.closed_with = True, fields
             try:
-                label = new.record.trial.result if new.record.trial else new.record.outcome
+                label = it.result if (it := new.record.trial or new.record.challenge) else new.record.outcome
                 closes = None if keep_spool else start.run
                 change = Change(f"Record {self._label}: {label}", new.files, base=self.spool.commit, closes=closes)
                 if closes:
@@ -301,9 +363,9 @@ class Attempt:
         record = with_results(new.record, None, None, None)
         if results and not self.prior.sealed:
             record = record.model_copy(update={"findings": results})
-        return RunResult(
-            start.run, record.outcome, new.sha256, new.path, commit, published, record, sorted(aside.variables)
-        )
+        cost = new.whole.runtime.usage.cost_usd if new.whole.runtime and new.whole.runtime.usage else None
+        withheld = sorted(aside.variables)
+        return RunResult(start.run, record.outcome, new.sha256, new.path, commit, published, record, withheld, cost)
 
     def _set_aside(self, material: Material, receipt: str) -> None:
         run = self.start.run

@@ -1,7 +1,7 @@
 """Runs whose agent the caller drives: `begin` and `finish`, and the `with` block."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,11 +14,12 @@ from ledger.core.format import layout
 from ledger.core.format.base import Result, sha256
 from ledger.core.format.receipt import Failure
 from ledger.core.format.records import Receipt, Start
-from ledger.core.format.runtime import AgentSpec
+from ledger.core.format.runtime import AgentSpec, Lines
+from ledger.core.protocols.parts import count_lines
 from ledger.options import BeginOptions, FinishOptions, SessionOption, Witnesses, raw_answer
 from ledger.runs import agent, priors
 from ledger.runs.agent_inputs import AgentInputs
-from ledger.runs.attempt import Attempt, find_run
+from ledger.runs.attempt import Assignment, Attempt, find_run
 from ledger.runs.check import judge
 from ledger.runs.interrupts import Interrupted, Interrupts
 from ledger.runs.results import CheckResult, Refused, RunResult
@@ -42,15 +43,18 @@ class Begun(Result):
     session_file: str
 
 
-def _open(writer: Writer, reference: str, options: BeginOptions, *, detached: bool) -> tuple[Attempt, AgentInputs]:
-    prior = priors.open_for_run(writer, reference)
+def _open(
+    writer: Writer, reference: str | Assignment, options: BeginOptions, *, detached: bool
+) -> tuple[Attempt, AgentInputs]:
+    assignment = None if isinstance(reference, str) else reference
+    prior = priors.open_for_run(writer, reference) if isinstance(reference, str) else reference.prior
     model = _allowed(writer, prior, options.model)
     named = agent.named_sessions(options.sessions, "flag" if detached else "api", writer.masker(prior=prior))
     with Interrupts(redeliver=True) as interrupts, files.disk_errors():
-        attempt = Attempt.open(writer, prior, options, sessions=named, model=model)
+        attempt = Attempt.open(writer, prior, options, sessions=named, model=model, assignment=assignment)
         try:
             with interrupts.allowed():
-                inputs = agent.prepare(attempt, prior, options.corpus)
+                inputs = agent.prepare(attempt, options.corpus, assignment, attempt.lending)
             if detached and isinstance(inputs, AgentInputs):
                 attempt.detach()
         except Interrupted as interruption:
@@ -64,7 +68,7 @@ def _open(writer: Writer, reference: str, options: BeginOptions, *, detached: bo
 
 def _allowed(writer: Writer, prior: OpenPrior, model: str | None) -> str | None:
     """Refuse a run that the prior does not let its caller drive. Return the model's name as it may be published."""
-    settings = prior.frozen.settings
+    settings = agent.settings_of(prior.frozen)
     # A prior that froze a runtime, or limits that need its trace, cannot be honoured by handing in an answer.
     spec = AgentSpec(kind="command", model=model)
     agents.resolve(settings.agent, spec, ["the caller"], None, settings.presentation)
@@ -176,11 +180,20 @@ class Run:
     Entering raises `Refused` if the prompt may not be sent.
     """
 
-    def __init__(self, writer: Writer, reference: str, options: BeginOptions) -> None:
+    def __init__(
+        self,
+        writer: Writer,
+        reference: str | Assignment,
+        options: BeginOptions,
+        then: Callable[[RunResult], object] = lambda result: None,
+    ) -> None:
+        self._then = then
         self._open = partial(_open, writer, reference, options, detached=False)
         self._state: tuple[Attempt, AgentInputs] | None = None
         self._sessions: list[str] = []
         self._checks = 0
+        self._served: dict[Lines, None] = {}
+        self._prompt_read: int | None = None
         self._ended = False
         self._result: RunResult | None = None
 
@@ -239,14 +252,47 @@ class Run:
         """True once its ending is kept, even if the receipt could not be committed yet."""
         return self._ended
 
-    def read(self, path: str) -> bytes:
-        """Return the frozen bytes of a corpus file."""
+    def read(self, path: str, start: int = 0, end: int | None = None) -> bytes:
+        """Return a corpus file's frozen bytes, or some of them. The receipt lists the whole lines that were read."""
         frozen = self._live().frozen()
         if path not in frozen.files:
             raise UsageError(
                 "file.unreadable", f'The corpus has no file "{path[:200]}".{suggestion(path, frozen.files)}'
             )
-        return frozen.read(frozen.files[path])
+        data = frozen.read(frozen.files[path])
+        total, end = count_lines(data), len(data) if end is None else end
+        first = data.count(b"\n", 0, max(start - 1, 0)) + 1 + (start > 0)
+        last = total if end >= len(data) else data.count(b"\n", 0, end)
+        if first <= last:
+            self._served[Lines(path=path, first=first, last=last, total=total)] = None
+            self._note_served()
+        return data[start:end]
+
+    def page(self, path: str | None, start: int, size: int) -> tuple[str, int | None]:
+        """Return whole lines of a file, or else of the prompt, from the offset `start`, and where the rest begins."""
+        frozen = self._live().frozen()
+        known = path is not None and path in frozen.files
+        data = frozen.read(frozen.files[str(path)]) if known else self._entered[0].prior.prompt
+        end = len(data) if start + size >= len(data) else data.rfind(b"\n", start, start + size) + 1 or start + size
+        while end < len(data) and data[end] & 0xC0 == 0x80:
+            end += 1
+        if path is not None:
+            self.read(path, start, end)
+        elif start <= (self._prompt_read or 0):
+            self._prompt_read = max(end, self._prompt_read or 0)
+            self._note_served()
+        return data[start:end].decode(errors="replace"), end if end < len(data) else None
+
+    def pages_prompt(self) -> None:
+        """Say that the agent gets its prompt only through `page`, so that the receipt can tell if it got all of it."""
+        self._prompt_read = 0
+        self._note_served()
+
+    def _note_served(self) -> None:
+        attempt = self._live()
+        unread = self._prompt_read is not None and self._prompt_read < len(attempt.prior.prompt)
+        with files.disk_errors():
+            attempt.spool.save("served.json", {"lines": [it.to_json() for it in self._served], "unread": unread})
 
     def check(self, raw: bytes | str) -> CheckResult:
         """Hold an answer to the rules without ending the run. The receipt counts these calls in `checks`."""
@@ -278,11 +324,12 @@ class Run:
 
     def _end(self, data: bytes | None, stop: Failure | None) -> RunResult:
         attempt = self._live()
-        with Interrupts(redeliver=True), files.disk_errors():
+        with Interrupts(redeliver=True), files.disk_errors(), attempt.lending:
             _keep(attempt, data, stop)
             self._ended = True
             try:
                 self._result = attempt.conclude()
             finally:
                 attempt.spool.release()
+        self._then(self._result)
         return self._result

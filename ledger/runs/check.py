@@ -10,7 +10,9 @@ from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format import layout
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import Frozen, Unavailable
+from ledger.core.format.receipt import GapKey
 from ledger.core.protocols import gaps
+from ledger.core.protocols.challenge import answer as challenge
 from ledger.core.protocols.rules import judge as rules_judge
 from ledger.drafts import content
 from ledger.options import StrPath, raw_answer
@@ -39,11 +41,15 @@ def check(
 def judge(raw: bytes, frozen: Frozen) -> CheckResult:
     try:
         masked = Credentials(shaped(raw)).mask(raw) if frozen.rules > 2 else raw  # as a run would record it
-        judged = rules_judge.judge(masked, frozen, Hints(frozen))
+        challenges = frozen.challenged or (challenge.SCHEMA.encode() in raw and rules_judge.SCHEMA.encode() not in raw)
+        judged = (challenge.judged if challenges else rules_judge.judge)(masked, frozen, Hints(frozen))
     except Unavailable as error:
         message = f"The frozen bytes of {error.args[0]} are not at hand. Give their folder with --corpus."
         raise UsageError("corpus.unavailable", message) from None
-    keys = [*gaps.of_answer(judged.outcome, judged.findings, frozen), ("not_recorded", None)]
+    keys: list[GapKey] = (
+        [("challenge_right", None)] if challenges else gaps.of_answer(judged.outcome, judged.findings, frozen)
+    )
+    keys = [*keys, ("not_recorded", None)]
     return CheckResult(
         judged.outcome, sha256(raw), judged.unwrapped, judged.violations, judged.findings, wording.spell(keys)
     )

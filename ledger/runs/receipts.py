@@ -12,6 +12,7 @@ from ledger.core.format.base import sha256
 from ledger.core.format.prior import CorpusFile, Frozen, Unavailable
 from ledger.core.format.receipt import Execution, Failure, Finding, NotRetained, Session, Violation
 from ledger.core.format.records import Prior, Start
+from ledger.core.format.runtime import Lines
 from ledger.core.protocols import gaps
 from ledger.core.protocols.conclusion import Conclusion, conclude, has_trace, verdict
 from ledger.core.protocols.prompt import cases_section
@@ -66,9 +67,16 @@ def build(
         "derived": found.results,
         "masked_files": kept.masked_files if found.decoded.results is not None else [],
         "withheld": kept.aside,
+        "challenged": found.challenge,
+        **_served(spool),
         **(spool.load("model.json") or {}),
         **(spool.load("checks.json") or {}),
     }
+
+
+def _served(spool: Spool) -> dict[str, Any]:
+    noted = spool.load("served.json") or {}
+    return {"served": [*map(Lines.model_validate, noted.get("lines", ()))], "prompt_unread": noted.get("unread", False)}
 
 
 class Kept:
@@ -117,7 +125,8 @@ class Kept:
         self._credentials += shaped(output) if self._masks else ()
         # A program may echo its prompt, and a bundle holds the trace but must not hold the known cases.
         if has_trace(start.agent) and frozen.cases:
-            output = output.replace(json.dumps(cases_section(frozen), ensure_ascii=False)[1:-1].encode(), b"<cases>")
+            for line in cases_section(frozen).splitlines():
+                output = output.replace(json.dumps(line, ensure_ascii=False)[1:-1].encode(), b"<case>")
         return self._credentials.mask_quoted(output)
 
     def answer(self, start: Start, output: bytes | None, exit_code: int | None, stop: Failure | None) -> Conclusion:
@@ -150,7 +159,9 @@ class Kept:
         for name, data in ((layout.TRACE, output if traced else None), (layout.RESPONSE, found.decoded.answer)):
             if data is not None:
                 self._keep(self.evidence, name, name, data, alarms)
-        for file in cited_files(frozen, found.findings, found.decoded.read):
+        for file in cited_files(
+            frozen, found.findings, found.challenge.cited if found.challenge else found.decoded.read
+        ):
             name, data = layout.corpus_path(file.sha256), frozen.read(file)
             if self.withheld:
                 self.aside.files[name] = data

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ledger.core.errors import LedgerError
 from ledger.core.format import receipt
 from ledger.core.format.base import Result
+from ledger.core.format.challenge import CHALLENGE_EXIT
 from ledger.core.format.receipt import Finding, Gap, Outcome, Violation
 from ledger.core.format.records import Receipt
 from ledger.core.format.trial import TRIAL_EXIT
@@ -39,7 +40,7 @@ class RunResult(Result):
     """A committed receipt, as it is published. `sha256` is the pin to quote.
 
     `published` is None unless a remote was named. `withheld_for` names the variables whose values kept evidence
-    from being published.
+    from being published. `cost` is in US dollars, if the runtime reported one.
     """
 
     run: str
@@ -50,6 +51,7 @@ class RunResult(Result):
     published: bool | None
     receipt: Receipt
     withheld_for: list[str] = field(default_factory=list)
+    cost: float | None = None
 
     def __bool__(self) -> bool:
         """True only where the command would exit 0."""
@@ -58,6 +60,10 @@ class RunResult(Result):
     @property
     def exit_code(self) -> int:
         if self.published is False:
+            return 3
+        if self.receipt.challenge:
+            return CHALLENGE_EXIT[self.receipt.challenge.result]
+        if self.receipt.kind == "challenge":
             return 3
         return TRIAL_EXIT[self.receipt.trial.result] if self.receipt.trial else receipt.OUTCOME_EXIT[self.outcome]
 

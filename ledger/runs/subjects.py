@@ -7,7 +7,9 @@ from ledger.core.errors import UsageError
 from ledger.core.format import layout
 from ledger.core.format.receipt import Finding
 from ledger.core.format.records import Receipt
+from ledger.core.protocols.challenge.answer import amended
 from ledger.core.protocols.conclusion import with_results
+from ledger.core.protocols.trials import examination
 from ledger.core.protocols.trials.plan import Trial, attachment_name
 from ledger.core.verify.trials import EvidenceReader
 from ledger.store import naming
@@ -18,8 +20,8 @@ from ledger.store.writer import Writer
 def receipt_of(writer: Writer, reference: str) -> Signed[Receipt]:
     """Return the one receipt that stands for an agent's run."""
     start = writer.store.find_run(reference).record
-    if start.trial:
-        raise UsageError("run.is_trial", f"{start.run} is a trial. Name the run that it tried: {start.trial.run}.")
+    if plan := start.trial or start.challenge:
+        raise UsageError("run.is_trial", f"{start.run} is a {start.kind}. Name the run that it is about: {plan.run}.")
     found = [item for item in writer.store.receipts(start.run) if writer.accepted(item)]
     found = [item for item in found if item.record.outcome != "abandoned"] or found[:1]
     if not found:
@@ -64,7 +66,10 @@ def trial_of(store: RecordStore, item: Signed[Receipt]) -> RecordedTrial:
     listed = enumerate(plan.reproducer.files if plan.reproducer else [], 1)
     attached = {file.name: store.evidence(begun.path, start, attachment_name(number)) for number, file in listed}
     finding = finding_of(whole_receipt(store, subject), plan.finding)
-    trial = Trial(plan.rules, prior.frozen, finding, plan.reproducer, attached)
+    if plan.challenge:
+        written = store.receipts(store.find_run(plan.challenge).record.run)
+        finding = amended(finding, store.whole(next(it for it in written if it.sha256 == plan.challenge)))
+    trial = examination.trial(plan.rules, prior.frozen, finding, plan.reproducer, attached, plan.suite)
     return RecordedTrial(item, receipt, subject, prior, trial, partial(store.evidence, item.path, receipt))
 
 

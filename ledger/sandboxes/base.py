@@ -1,20 +1,25 @@
 """The interface between a trial and a sandbox."""
 
 import importlib
+import logging
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Final
+from typing import Final, Protocol
 
 from ledger.core.errors import LedgerError
 from ledger.core.format import limits
 from ledger.core.format.receipt import Failure, Party, Session
 from ledger.core.format.trial import MEMORY_MIB, Isolation
-from ledger.core.protocols.trials import junit
-from ledger.core.protocols.trials.tasks import Exit, File, Task
+from ledger.core.protocols.trials.plan import Execute, Planned
+from ledger.core.protocols.trials.tasks import NOTES, OWN_REPORT, Exit, File, Task
+from ledger.sandboxes import reports
 from ledger.store.secrets.credentials import Credentials
 
+progress = logging.getLogger("ledger.progress")
 KEPT_OUTPUT: Final = 1 * limits.MIB
 ENDLESS_OUTPUT: Final = 64 * limits.MIB
 
@@ -37,7 +42,8 @@ def unavailable(message: str) -> SandboxError:
 class SandboxSettings:
     """`private` holds what no command may see: the home folder, keys, the repository. Copies go in `scratch`.
 
-    `checkout` is the folder of this machine that a copy stands in for.
+    `checkout` is the folder of this machine that a copy stands in for, and `lent` are files of it that git ignores.
+    `env` is what the toolchains need, and `cache` what they have built.
     """
 
     memory_mib: int = MEMORY_MIB
@@ -48,12 +54,32 @@ class SandboxSettings:
     base_url: str | None = None
     model: str | None = None
     checkout: Path | None = None
+    lent: Mapping[str, File] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    cache: "BuildCache | None" = None
+
+
+class BuildCache:
+    """The tasks `warm` fill it once, from the original alone. Every other task gets a copy, so none can spoil it."""
+
+    def __init__(self, warm: Sequence[Task]) -> None:
+        self.warm = list(warm)
+
+    @cached_property
+    def _folder(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="ledger-cache-", ignore_cleanup_errors=True)
+
+    @property
+    def path(self) -> Path:
+        return Path(self._folder.name)
 
 
 class Sandbox(ABC):
     """Serves one trial. `sessions` and `trace` fill as it goes, and stay readable after a failure."""
 
     local = False
+    # Whether it must be given all of a trial's tasks at once.
+    batch = False
 
     def __init__(self, options: SandboxSettings) -> None:
         self.options = options
@@ -73,6 +99,19 @@ class Sandbox(ABC):
             return files, tasks
         return (files if self.local else changed(files)), [replace(it, overlay=changed(it.overlay)) for it in tasks]
 
+    def executor(self, files: Mapping[str, File], steps: Sequence[Planned], credentials: Credentials) -> Execute:
+        """Return what runs any of these steps."""
+        files, given = self.given(files, [step.task for step in steps], credentials)
+        tasks = {task.name: task for task in given}
+        done = dict(zip(tasks, self.run(files, given), strict=True)) if self.batch and given else {}
+
+        def execute(step: Planned) -> Exit:
+            progress.info("Running the %s on the %s copy", step.command.replace("_", "-"), step.on.replace("_", " "))
+            (end,) = [done[step.task.name]] if done else self.run(files, [tasks[step.task.name]])
+            return end
+
+        return execute
+
     @abstractmethod
     def check(self) -> Isolation:
         """Say what isolation this sandbox gives here, or raise `SandboxError`. Call it before `run`."""
@@ -82,15 +121,36 @@ class Sandbox(ABC):
         """Yield one exit for each task, in order, or raise `SandboxError`."""
 
 
-def staged(task: Task, execute: Callable[[list[str]], Exit], take_report: Callable[[], bytes | None]) -> Exit:
-    """Run a task's setup and then its command. `take_report` returns the report, if there is one, and removes it."""
-    if task.setup and not (end := execute(task.setup)).passed:
+class Workplace(Protocol):
+    """One copy, as a sandbox reaches it."""
+
+    def execute(self, argv: list[str]) -> Exit: ...
+
+    def take(self, folder: str, pattern: str) -> list[bytes]:
+        """Read and remove the regular files that a path, a folder of XML files or a glob names."""
+
+    def changed(self) -> list[str]:
+        """List the given files that were written to since the last call."""
+
+
+def staged(task: Task, copy: Workplace) -> Exit:
+    """Run a task's setup and then its command."""
+    if task.setup and not (end := copy.execute(task.setup)).passed:
         return replace(end, in_setup=True)
-    if not task.report:
-        return execute(task.argv)
-    take_report()  # one that was there before says nothing of this run
-    end, report = execute(task.argv), take_report()
-    return end if report is None else replace(end, tests=junit.listing(report))
+    if not (task.report or task.observed):
+        return copy.execute(task.argv)
+    report = (task.cwd, task.report) if task.report else ("", OWN_REPORT)
+    copy.take(*report), copy.take("", NOTES), copy.changed()  # what was there before says nothing of this run
+    end = copy.execute(task.argv)
+    if (written := copy.take(*report)) or not task.observed:
+        end = replace(end, tests=reports.of_files(written))
+    if not task.observed:
+        return end
+    lines = b"".join(copy.take("", NOTES)).decode(errors="replace").split("\n")
+    if not (written or task.report):
+        end = replace(end, tests=reports.of_run(lines, None if end.cut else end.output))
+    notes = {*(f"changed {path}" for path in copy.changed()), *(it for it in lines if not it.startswith("test "))}
+    return replace(end, notes=tuple(sorted(notes - {""})))
 
 
 def create(name: str, options: SandboxSettings) -> Sandbox:

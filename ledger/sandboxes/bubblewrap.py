@@ -16,15 +16,45 @@ from ledger.core.format.trial import Isolation
 from ledger.core.protocols.trials.tasks import Exit, File, Task
 from ledger.sandboxes import local
 from ledger.sandboxes.base import Sandbox, SandboxError, staged, unavailable
+from ledger.store.files import read_or_none
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # Not all of /etc: it holds host keys and tokens.
-_CONFIG = ("/etc/alternatives", "/etc/ld.so.*", "/etc/java-*", "/etc/python3*", "/etc/ssl/openssl.cnf")
+_CONFIG = (
+    "/etc/alternatives",
+    "/etc/ld.so.*",
+    "/etc/java-*",
+    "/etc/python3*",
+    "/etc/ssl/openssl.cnf",
+    "/etc/maven/m2.conf",
+    "/etc/maven/logging",
+)
+# What tools keep beside their programs and packages.
+_CREDENTIALS = (
+    "credentials*",
+    "config.toml",
+    ".env",
+    ".*rc",
+    "etc/npmrc",
+    "pip.conf",
+    "conf/settings.xml",
+    "cache/vcs",
+)
 _MADE_UP = {
     "passwd": "trial:x:1000:1000::/tmp:/bin/sh\n",
     "group": "trial:x:1000:\n",
     "hosts": "127.0.0.1 localhost trial\n::1 localhost\n",
 }
+_RESTRICTION = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+_APPARMOR = (
+    "AppArmor keeps it from making user namespaces, as on Ubuntu 24.04. Allow it with: echo 'profile bwrap "
+    "/usr/bin/bwrap flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/bwrap && "
+    "sudo apparmor_parser -r /etc/apparmor.d/bwrap."
+)
+_NAMESPACES = (
+    "It needs user namespaces, which containers and AppArmor often forbid. For Docker, add `--security-opt "
+    "seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`."
+)
 _LINKS = 1000  # bwrap takes at most 9,000 arguments
 _OTHERS = "Or choose --sandbox daytona, --sandbox trueforge, or --sandbox none, which isolates nothing."
 
@@ -37,7 +67,7 @@ class Bubblewrap(Sandbox):
             raise unavailable(f"The default sandbox, bubblewrap, needs Linux. {_OTHERS}")
         program = shutil.which("bwrap")
         if not program:
-            raise unavailable(f"bubblewrap is not installed. Install it (`apt install bubblewrap`). {_OTHERS}")
+            raise unavailable(f"bubblewrap is not installed. Run `sudo apt install bubblewrap`, or the like. {_OTHERS}")
         self._program = program
         try:
             version = subprocess.run([program, "--version"], capture_output=True, timeout=30, check=False).stdout
@@ -48,7 +78,7 @@ class Bubblewrap(Sandbox):
                 raise unavailable(f"`true` did not succeed in it: {_first_line(end)}.")
         except (OSError, subprocess.SubprocessError, SandboxError) as error:
             why = error if isinstance(error, SandboxError) else "It could not be started."
-            hint = "It needs user namespaces, which containers and AppArmor often forbid."
+            hint = _APPARMOR if (read_or_none(Path(_RESTRICTION)) or b"").strip() == b"1" else _NAMESPACES
             raise unavailable(f"bubblewrap does not work here. {why} {hint} {_OTHERS}") from None
         return Isolation(
             sandbox="bubblewrap",
@@ -61,6 +91,7 @@ class Bubblewrap(Sandbox):
         )
 
     def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
+        local.warmed(self.options, partial(self._run, files))
         for task in tasks:
             yield self._run(files, task)
 
@@ -70,13 +101,13 @@ class Bubblewrap(Sandbox):
             # These are the prior's word, so they must not reach the loader that starts bwrap.
             for name, value in local.environment(self.options, task, copy, Path("/corpus")).items():
                 words += ["--setenv", name, value]
-            return staged(task, partial(self._execute, task, words), partial(local.take_report, copy, task))
+            return staged(task, local.Copy(copy, files, partial(self._execute, task, words)))
 
     def _execute(self, task: Task, words: list[str], command: list[str]) -> Exit:
         with tempfile.TemporaryFile() as status:
             argv = [self._program, "--json-status-fd", str(status.fileno()), *words, "--", *command]
             # bwrap itself gets the cleared environment: with --clearenv alone, /proc/1/environ still shows ours.
-            path = local.search_path(self.options.toolchain, "/usr/local/bin:/usr/bin:/bin")
+            path = local.search_path(self.options.toolchain, f"{local.SYSTEM_PATH}:/opt/ledger")
             env = {"PATH": path, "HOME": "/tmp", "LANG": "C.UTF-8"}
             try:
                 end = local.execute(argv, task.timeout, env, pass_fds=[status.fileno()], before=self._limit())
@@ -114,6 +145,16 @@ class Bubblewrap(Sandbox):
                 )
         for toolchain in self.options.toolchain:
             words += ["--ro-bind", str(toolchain), str(toolchain)]  # in place: such folders rarely survive a move
+            for secret in (it for pattern in _CREDENTIALS for it in toolchain.glob(pattern) if not it.is_symlink()):
+                words += ["--tmpfs", str(secret)] if secret.is_dir() else ["--ro-bind", os.devnull, str(secret)]
+        words += [
+            "--ro-bind",
+            str(copy.parent / "bin"),
+            "/opt/ledger",
+            "--bind-try",
+            str(copy.parent / "cache"),
+            "/cache",
+        ]
         return [*words, *self._checkout_links(copy), "--bind", str(copy), "/corpus", "--remount-ro", "/"]
 
     def _checkout_links(self, copy: Path) -> list[str]:

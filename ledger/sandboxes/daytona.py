@@ -6,6 +6,7 @@ import math
 import os
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ledger.core.format.base import sha256
@@ -23,7 +24,12 @@ _PREPARE = (
     f'echo "$1  {ARCHIVE}" | sha256sum -c - && mkdir {FOLDER} && cd {FOLDER} && tar -xf {ARCHIVE} && rm {ARCHIVE} '
     f'&& cd "./$3" || exit 1; command -v -- "$2" || exit {_MISSING}'
 )
-_TAKE = 'test -f "./$1" && cat "./$1" && rm -f "./$1"'
+_TAKE = (
+    'IFS=; [ -d "./$1" ] && set -- "$1/*.xml" "$2"; '
+    'for file in ./$1; do [ -f "$file" ] && cat "$file" && rm -f "$file" && echo && echo "$2"; done; true'
+)
+_END_OF_FILE = "-- the end of a file --"
+_CHANGED = f"[ -e {ARCHIVE} ] && find . -type f -cnewer {ARCHIVE}; touch {ARCHIVE}; sleep 0.02; true"
 
 
 class Daytona(Sandbox):
@@ -135,7 +141,7 @@ def _archive(files: Mapping[str, File], cwd: str) -> bytes:
 
 def _execute(machine: Any, archive: bytes, task: Task) -> Exit:
     machine.fs.write_bytes(ARCHIVE, archive)
-    program, cwd = (task.setup or task.argv)[0], f"{FOLDER}/{task.cwd}".rstrip("/")
+    program = (task.setup or task.argv)[0]
     ready = machine.process.run(argv=["sh", "-c", _PREPARE, "sh", sha256(archive), program, task.cwd], timeout=_SLACK)
     if ready.exit_code == _MISSING:
         return Exit("not_started", output=f"{program}: not in the image\n".encode(), in_setup=bool(task.setup))
@@ -143,16 +149,32 @@ def _execute(machine: Any, archive: bytes, task: Task) -> Exit:
         message = f"The copy did not arrive intact, or the image lacks sh, tar or sha256sum: {ready.output[:300]}"
         raise SandboxError("sandbox.failed", message)
 
-    def take_report() -> bytes | None:
-        taken = machine.process.run(argv=["sh", "-c", _TAKE, "sh", task.report], cwd=cwd, timeout=_SLACK)
-        return taken.output.encode(errors="replace") if taken.exit_code == 0 else None
+    return staged(task, _Copy(machine, task))
 
-    return staged(task, lambda argv: _command(machine, argv, cwd, task), take_report)
+
+@dataclass(frozen=True)
+class _Copy:
+    machine: Any
+    task: Task
+
+    def execute(self, argv: list[str]) -> Exit:
+        return _command(self.machine, argv, f"{FOLDER}/{self.task.cwd}".rstrip("/"), self.task)
+
+    def _shell(self, folder: str, script: str, *words: str) -> str:
+        cwd = f"{FOLDER}/{folder}".rstrip("/")
+        return str(self.machine.process.run(argv=["sh", "-c", script, "sh", *words], cwd=cwd, timeout=_SLACK).output)
+
+    def take(self, folder: str, pattern: str) -> list[bytes]:
+        texts = self._shell(folder, _TAKE, pattern, _END_OF_FILE).split(f"\n{_END_OF_FILE}\n")
+        return [text.encode(errors="replace") for text in texts[:-1]]
+
+    def changed(self) -> list[str]:
+        return [line.removeprefix("./") for line in self._shell("", _CHANGED).splitlines()]
 
 
 def _command(machine: Any, argv: list[str], cwd: str, task: Task) -> Exit:
     if task.env or task.setup:  # `env` also answers 127 for a program that the setup did not build
-        argv = ["env", *(f"{name}={value}" for name, value in task.env.items()), *argv]
+        argv = ["env", *(f"{name}={value}" for name, value in task.variables(FOLDER).items()), *argv]
     done = machine.process.run(argv=argv, cwd=cwd, execution_timeout=task.timeout, timeout=task.timeout + 30)
     output = done.output.encode(errors="replace")
     output, cut = output[:KEPT_OUTPUT], len(output) > KEPT_OUTPUT

@@ -9,16 +9,19 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ledger.core.format import limits
 from ledger.core.protocols.trials import junit
 from ledger.core.protocols.trials.tasks import Exit, File, Task, exited
-from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, SandboxError, SandboxSettings
+from ledger.sandboxes.base import ENDLESS_OUTPUT, KEPT_OUTPUT, SandboxError, SandboxSettings, progress
 from ledger.store.files import read_or_none
 
 _TICK = 0.05
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+WARM = "warm"
+CACHE = "{cache}"
 
 
 @contextlib.contextmanager
@@ -30,7 +33,8 @@ def copy_for(task: Task, files: Mapping[str, File], options: SandboxSettings) ->
             if scratch:
                 scratch.mkdir(mode=0o700, exist_ok=True)
             top = Path(tempfile.mkdtemp(prefix="ledger-trial-", dir=scratch)).resolve()
-            _write(top / "corpus", task.cwd, {**tool_links(options, files), **files, **task.overlay})
+            _write(top / "corpus", task.cwd, {**tool_links(options, files), **options.lent, **files, **task.overlay})
+            _fit_out(top, task, options)
         except (OSError, ValueError) as error:  # a link's target may hold a NUL
             message = f"The corpus could not be copied to the temporary folder: {getattr(error, 'strerror', error)}."
             raise SandboxError("sandbox.failed", message) from None
@@ -53,17 +57,55 @@ def _write(copy: Path, cwd: str, files: Mapping[str, File]) -> None:
         (copy / path).chmod(0o755 if file.executable else 0o644)
 
 
-def take_report(copy: Path, task: Task) -> bytes | None:
-    """Read and remove the task's report. A command made that path, so no link on the way to it is followed."""
-    path = copy / task.cwd / str(task.report)
-    if os.path.realpath(path) != str(path) or not os.path.isfile(path):
+def _fit_out(top: Path, task: Task, options: SandboxSettings) -> None:
+    """Many a command says `python`, which many a system lacks."""
+    (top / "bin").mkdir()
+    if python := shutil.which("python3", path=search_path(options.toolchain, SYSTEM_PATH)):
+        (top / "bin/python").symlink_to(python)
+    if options.cache and task.name == WARM:
+        (top / "cache").symlink_to(options.cache.path)
+    elif options.cache:
+        shutil.copytree(options.cache.path, top / "cache", symlinks=True)
+
+
+class Copy:
+    """A folder of this machine, and what runs a command in it."""
+
+    def __init__(self, top: Path, given: Iterable[str], execute: Callable[[list[str]], Exit]) -> None:
+        self._top, self.execute = top, execute
+        self._states: dict[str, object] = dict.fromkeys(given)
+
+    def take(self, folder: str, pattern: str) -> list[bytes]:
+        """A command made these paths, so no link on the way to one is followed."""
+        found, room = [], junit.REPORT_BYTES
+        with contextlib.suppress(OSError, ValueError):
+            start = self._top / folder
+            for path in sorted([*start.glob(f"{pattern}/*.xml")] or start.glob(pattern)):
+                if os.path.realpath(path) == str(path) and path.is_file():
+                    found.append(data := read_or_none(path, room) or b"")
+                    room -= len(data)
+                    path.unlink()
+        return found
+
+    def changed(self) -> list[str]:
+        """No command can set a file's ctime, so writing it back as it was shows too."""
+        before, self._states = self._states, {path: self._state(path) for path in self._states}
+        if not any(before.values()):
+            time.sleep(0.011)  # the clock of a file's times may tick no faster
+        return [path for path, state in self._states.items() if state != before[path]]
+
+    def _state(self, path: str) -> object:
+        with contextlib.suppress(OSError):
+            status = os.lstat(f"{self._top}/{path}")
+            return status.st_ino, status.st_ctime_ns, status.st_size
         return None
-    try:
-        data = read_or_none(path, junit.REPORT_BYTES)
-        path.unlink()
-    except OSError:
-        return None
-    return data
+
+
+def warmed(options: SandboxSettings, run: Callable[[Task], Exit]) -> None:
+    """Fill the build cache, the first time. If that fails, the trial's own commands will show why."""
+    while options.cache and options.cache.warm:
+        progress.info("Building the project once, for the cache")
+        run(options.cache.warm.pop())
 
 
 def _remove(top: Path) -> None:
@@ -167,8 +209,10 @@ def environment(options: SandboxSettings, task: Task, copy: Path, seen_at: Path)
         and not folder.is_relative_to(tools)
         and (copy / folder.relative_to(top)).is_dir()
     )
-    path = os.pathsep.join(filter(None, (task.env.get("PYTHONPATH"), *folders)))
-    return {**task.env, "PYTHONPATH": path} if path else dict(task.env)
+    env = {name: value.replace(CACHE, str(seen_at.parent / "cache")) for name, value in options.env.items()}
+    env |= task.variables(str(seen_at))
+    path = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), *folders)))
+    return env | {"PYTHONPATH": path} if path else env
 
 
 def _editable(environment: Path) -> Iterator[Path]:

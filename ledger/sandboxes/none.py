@@ -21,13 +21,16 @@ class Unconfined(Sandbox):
         return Isolation(sandbox="none", network="open", files="host", separate=False, toolchain_folders=folders)
 
     def run(self, files: Mapping[str, File], tasks: Sequence[Task]) -> Iterator[Exit]:
+        local.warmed(self.options, partial(self._run, files))
         for task in tasks:
-            with local.copy_for(task, files, self.options) as copy:
-                end = staged(task, partial(self._execute, task, copy), partial(local.take_report, copy, task))
-            yield end
+            yield self._run(files, task)
+
+    def _run(self, files: Mapping[str, File], task: Task) -> Exit:
+        with local.copy_for(task, files, self.options) as copy:
+            return staged(task, local.Copy(copy, files, partial(self._execute, task, copy)))
 
     def _execute(self, task: Task, copy: Path, argv: list[str]) -> Exit:
-        path = local.search_path(self.options.toolchain, os.environ.get("PATH", os.defpath))
+        path = local.search_path(self.options.toolchain, f"{os.environ.get('PATH', os.defpath)}:{copy.parent}/bin")
         env = {"PATH": path, "HOME": str(copy.parent), "TMPDIR": str(copy.parent), "LANG": "C.UTF-8"}
         env |= local.environment(self.options, task, copy, copy)
         try:

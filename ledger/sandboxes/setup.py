@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ledger.core.errors import UsageError
@@ -10,12 +11,13 @@ from ledger.core.format.prior import Settings
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.trial import MEMORY_MIB
 from ledger.options import Setup
-from ledger.sandboxes import base
+from ledger.sandboxes import base, toolchains
 from ledger.store.keys import signing_key
 from ledger.store.vault import Vault
 
 _KERNEL = ("/proc", "/sys", "/dev", "/run")
 _NEVER = ("/etc", "/tmp", "/var", "/home", "/corpus")
+_SHARED = ("~/.local", "~/.cargo", "~/.m2", "~/.docker")
 _CREDENTIALS = (".ssh", ".gnupg", ".aws", ".config")
 
 
@@ -28,8 +30,12 @@ def settings_for(
     key: Path | None = None,
     agent: AgentSpec | None = None,
     checkout: Path | None = None,
+    files: Collection[str] = (),
 ) -> base.SandboxSettings:
-    """Only an operator's `own` prior may name folders of this machine, or raise the memory limit."""
+    """Only an operator's `own` prior may name folders of this machine, or raise the memory limit.
+
+    The tools that the `files` of a copy need are found, and come after those that were named.
+    """
     verification, agent = settings.verification, agent or settings.agent
     private, folders = _private(root, key), list(setup.toolchain)
     if setup.sandbox not in ("bubblewrap", "none"):
@@ -37,15 +43,23 @@ def settings_for(
             raise UsageError("usage", f"--toolchain names folders of this machine, which {setup.sandbox} cannot see.")
     elif own and verification and not folders:
         folders = declared(verification.toolchain, root)
+    found = toolchains.find(files if setup.sandbox in ("bubblewrap", "none") else (), checkout)
+    admitted, homes = admit(folders, private), [_real(Path(it).expanduser()) for it in _SHARED]
+    for folder in found.folders:
+        with suppress(UsageError):  # what was only found is left out if it would show too much
+            admitted += [it for it in admit([folder], [*private, *homes]) if it not in admitted]
     memory = verification.memory_mib if verification else MEMORY_MIB
     return base.SandboxSettings(
         memory_mib=memory if own else min(memory, MEMORY_MIB),
-        toolchain=admit(folders, private),
+        toolchain=admitted,
         private=private,
         image=setup.image or (verification.image if verification else None),
         base_url=setup.base_url,
         model=setup.model or (agent.model if agent and agent.kind == "trueforge" else None),
         checkout=checkout,
+        lent=found.lent,
+        env=found.env,
+        cache=base.BuildCache(found.warm) if found.warm else None,
     )
 
 

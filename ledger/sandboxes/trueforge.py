@@ -24,6 +24,8 @@ _SANDBOX_FOLDER = re.compile(rb'(v1:local:)(?:[^"\\]|\\[^"])*?(?=/[^/"]*/[^/"]*"
 
 
 class Relay(Sandbox):
+    batch = True
+
     def check(self) -> Isolation:
         self._url = self.options.base_url or os.environ.get("TRUEFORGE_BASE_URL", "")
         if not self._url:

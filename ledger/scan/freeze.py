@@ -63,10 +63,11 @@ def freeze(
     complete: bool = False,
     scanning: AgentSpec | None = None,
     at: AtBase | None = None,
+    in_parts: bool = False,
 ) -> FreezeResult:
     """`scanning` is the agent of a scan, whose prior also tells of known cases, and stores the files that hold them."""
     with open_reading(writer.repo.home) as (_, reading):
-        return _freeze(writer, Casebook.of_ledger(reading), draft, options, complete, scanning, at)
+        return _freeze(writer, Casebook.of_ledger(reading), draft, options, complete, scanning, at, in_parts)
 
 
 def _freeze(
@@ -77,6 +78,7 @@ def _freeze(
     complete: bool,
     scanning: AgentSpec | None,
     at: AtBase | None,
+    in_parts: bool,
 ) -> FreezeResult:
     repo, sealed = writer.repo, options.sealed
     name = prior_name(draft.stem)
@@ -97,10 +99,11 @@ def _freeze(
         root=code.root,
         agent=scanning,
         seen=seen,
+        in_parts=in_parts,
         search=Search(named, reported_credentials(book), book.reading.withdrawn.files),
     )
     prepared = prepare(base=options.base, complete=complete)
-    if options.base is None:
+    if options.base is None and not in_parts:
         prepared = _as_frozen_before(newest(writer.store.priors(name)), prepared, prepare, sealed)
     written = None if options.corpus else prepared.draft.settings.corpus
     recorded = at.corpus if at else copies.to_record(repo, prepared.folder, written)

@@ -136,4 +136,4 @@ class Comparison:
 def failing(cases: list[CaseView], counted: Tally, fail_on: str | None, min_severity: str) -> list[str]:
     """Return the ids of the cases that trip the gate."""
     ids = {*counted.new, *(counted.open if fail_on == "open" else ())} if fail_on else set()
-    return [case.id for case in cases if case.id in ids and rank(case.severity) >= rank(min_severity)]
+    return [case.id for case in cases if case.id in ids and case.rank >= rank(min_severity)]

@@ -2,10 +2,12 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ledger.cases import rows
 from ledger.cases.casebook import Casebook
@@ -14,27 +16,48 @@ from ledger.cases.rows import CaseRow
 from ledger.core.errors import UsageError
 from ledger.core.format import layout, limits
 from ledger.core.format.base import Result
-from ledger.core.format.prior import Manifest
+from ledger.core.format.prior import Manifest, Settings
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.protocols.versions import NEWEST_RULES, RULES
 from ledger.core.verify.problems import Problem
+from ledger.coverage.files import stored
+from ledger.coverage.reads import Reads, examinations, of_run
 from ledger.drafts import content
 from ledger.drafts.change import MEDIA
 from ledger.drafts.draft import Draft, read_draft
-from ledger.options import FreezeOptions, ScanOptions, StrPath, TrialOptions
+from ledger.options import AgentOptions, ChallengeOptions, FreezeOptions, Progress, ScanOptions, StrPath, TrialOptions
 from ledger.runs import agent, subjects
 from ledger.runs.results import FreezeResult, RunResult
-from ledger.scan import baseline, gate
+from ledger.scan import baseline, gate, parts
 from ledger.scan.freeze import freeze, placed
+from ledger.scan.knowledge import reported_credentials
+from ledger.scan.parts import Parts
 from ledger.store import branch, copies, files, sparse, starter_files
-from ledger.store.reading import open_reading
-from ledger.store.records import OpenPrior, RecordStore
+from ledger.store.checkout import Checkout
+from ledger.store.reading import RunView, open_reading
+from ledger.store.records import OpenPrior, RecordStore, prior_name
 from ledger.store.repository import Home, Repository
+from ledger.store.secrets.credentials import Search
 from ledger.store.writer import Writer
+from ledger.upkeep.recover import close_dead
+from ledger.wording import count
+
+if TYPE_CHECKING:
+    from ledger.challenges.challenge import Challenge
 
 GATE_EXIT = 4
 
 log = logging.getLogger("ledger")
+
+
+@dataclass(frozen=True)
+class FilesRead(Result):
+    """How many of the prior's `files` this scan examined. For a scan in parts, earlier runs count too."""
+
+    files: int
+    examined: int
+    partly: int
+    unknown: int
 
 
 @dataclass(frozen=True)
@@ -44,7 +67,8 @@ class Scanned(Result):
     `failing` are those that trip the gate. `verification` and `problems` are those of `verify`. If a change touched
     nothing in the corpus, there is no `prior` and no `result`. `trials` is null if those that were asked for could
     not be made. `unexamined` are the files that the agent should have examined and did not, and `base` is the run
-    that a scanner made on the base, if it had to.
+    that a scanner made on the base, if it had to. Of a scan in `parts`, `result` is the first run that did not
+    succeed, or else the last, if there was any. `challenges` is null if those that were asked for could not be made.
     """
 
     prior: FreezeResult | None = None
@@ -63,6 +87,9 @@ class Scanned(Result):
     cases: list[CaseRow] = field(default_factory=list)
     unexamined: list[str] = field(default_factory=list)
     base: RunResult | None = None
+    parts: Parts | None = None
+    read: FilesRead | None = None
+    challenges: "Sequence[Challenge] | None" = ()
 
     def __bool__(self) -> bool:
         """True only where the command would exit 0."""
@@ -73,7 +100,12 @@ class Scanned(Result):
         """A run that did not succeed comes before the gate, which it can never pass."""
         ran = self.result.exit_code if self.result is not None else 0
         tried = 3 if self.trials is None else max((trial.exit_code for trial in self.trials), default=0)
-        unsure = 3 if self.fail_on and (self.unexamined or self.doubts) else 0
+        unsure = 3 if self.fail_on and (self.unexamined or self.doubts or (self.parts and self.parts.elsewhere)) else 0
+        if self.parts and not self.parts.plan:
+            ran = 3 if self.parts.left or self.parts.failed else 0
+        # A dispute is no failure of the scan. A challenge that was asked for and did not take place is.
+        if self.challenges is None or any(it.outcome != "admitted" for it in self.challenges):
+            tried = 3
         return ran or int(self.verification == "failed") or (GATE_EXIT if self.failing else unsure or tried)
 
     @property
@@ -89,15 +121,21 @@ class Scanned(Result):
 
     def to_json(self) -> dict[str, Any]:
         """All that `run --json` prints, and the rest beside it."""
-        fields = super().to_json()
-        fields["base"] = None if self.base is None else {"run": self.base.run, "outcome": self.base.outcome}
-        return (fields.pop("result") or {"run": None, "outcome": None}) | fields
+        own = super().to_json()
+        own["base"] = None if self.base is None else {"run": self.base.run, "outcome": self.base.outcome}
+        return (own.pop("result") or {"run": None, "outcome": None}) | own
 
 
-def scan(writer: Writer, draft: StrPath | None, command: list[str], options: ScanOptions) -> Scanned:
+def scan(
+    writer: Writer, draft: StrPath | None, command: list[str], options: ScanOptions, progress: Progress | None = None
+) -> Scanned:
     path = find_draft(writer.repo.home, draft)
     spec, trying = _checked(writer, path, command, options)
     base = None
+    if spec and options.dry_run:
+        return _planned(writer, path, spec, command, options)
+    if options.parts:
+        close_dead(writer)
     if spec and spec.kind == "sarif" and options.base is not None and not options.sealed:
         written = _draft(path).settings.corpus
         folder = content.corpus_folder(path, written, options.corpus, writer.repo.code.root).resolve()
@@ -106,16 +144,92 @@ def scan(writer: Writer, draft: StrPath | None, command: list[str], options: Sca
     try:
         # The run's start is stamped, which dates its prior too.
         freezing = FreezeOptions.of(options, timestamp=None)
-        prior = freeze(writer, path, freezing, complete=options.fail_on is not None, scanning=spec)
+        prior = freeze(
+            writer, path, freezing, complete=options.fail_on is not None, scanning=spec, in_parts=options.parts
+        )
     except UsageError as error:
         # A change to nothing in the corpus can bring no new case. Whether one is open is another question.
         if error.code != "corpus.unchanged" or options.fail_on == "open":
             raise
         log.warning("%s", error.message)
         return Scanned(fail_on=options.fail_on)
-    result = agent.execute(writer, prior.sha256, command, options)
-    trials = _tried(writer, result, trying) if trying else ()
-    return replace(_assess(writer, prior, result, trials, options), base=base)
+    if spec and options.parts:
+        counted, results = parts.run(writer, prior.sha256, spec, command, options, progress)
+    else:
+        counted, results = None, [agent.execute(writer, prior.sha256, command, options)]
+    tried = [_tried(writer, result, trying) for result in results] if trying else []
+    trials = None if None in tried else [trial for each in tried for trial in each or ()]
+    done = replace(_assess(writer, prior, results, trials, options, spec), base=base, parts=counted)
+    if not (options.challenge and spec):
+        return done
+    challenges = _challenged(writer, path, done, spec, command, options)
+    return replace(
+        _assess(writer, prior, results, trials, options, spec), base=base, parts=counted, challenges=challenges
+    )
+
+
+def _planned(writer: Writer, path: Path, spec: AgentSpec, command: list[str], options: ScanOptions) -> Scanned:
+    with open_reading(writer.repo.home) as (_, reading):
+        book = Casebook.of_ledger(reading)
+        search = Search(
+            (it.encode() for _, it in writer.secrets()), reported_credentials(book), reading.withdrawn.files
+        )
+        prepared = content.prepare(
+            path,
+            options.corpus,
+            None,
+            root=writer.repo.code.root,
+            search=search,
+            base=options.base,
+            agent=spec,
+            in_parts=True,
+        )
+        folder, masked = (
+            code.prefix if (code := Checkout.around(prepared.folder)) else "",
+            writer.masker().mask_command(command),
+        )
+        found = parts.pending(book, prepared.frozen, prior_name(path.stem), folder, spec, masked, options)
+    return Scanned(parts=parts.listed(prepared.frozen, found))
+
+
+def _challenger(
+    draft: Draft, spec: AgentSpec, command: list[str], options: ScanOptions
+) -> tuple[list[str], ChallengeOptions]:
+    """The draft's `[challenger]` takes none of the settings that were given for the scan's own agent."""
+    own = draft.settings.challenger
+    if (own or spec).kind == "sarif":
+        raise UsageError(
+            "usage", "A scanner cannot challenge. Give the draft a [challenger] table, or leave --challenge out."
+        )
+    if own is None:
+        return command, ChallengeOptions.of(options, agent=spec, sessions=())
+    blank = {it.name: it.default for it in fields(AgentOptions)} | {"agent": own, "sessions": (), "in_corpus": False}
+    if own.kind in (None, spec.kind):
+        blank |= {"base_url": options.base_url, "agent": own.model_copy(update={"kind": spec.kind})}
+    return command if own.kind in (None, spec.kind) else [], ChallengeOptions.of(options, **blank)
+
+
+def _challenged(
+    writer: Writer, path: Path, done: Scanned, spec: AgentSpec, command: list[str], options: ScanOptions
+) -> "Sequence[Challenge] | None":
+    from ledger.challenges.challenge import challenge
+
+    new = {*done.new}
+    cases = (it for it in done.cases if it.id in new and (it.line or it.sealed) and not it.challenged)
+    if not (references := [f"{it.occurrences[-1].run}:{it.occurrences[-1].finding}" for it in cases]):
+        return ()
+    command, given = _challenger(_draft(path), spec, command, options)
+    spent = (done.parts.cost if done.parts else done.result.cost if done.result is not None else 0) or 0
+    try:
+        if options.max_cost:
+            given = ChallengeOptions.of(given, max_cost=options.max_cost - spent)
+        made = challenge(writer, references, command, given)
+    except UsageError as error:  # the scan is recorded, so this is no wrong call
+        log.warning("No challenge was made. %s [%s]", error.message, error.code)
+        return None
+    if made.left:
+        log.warning("%s not challenged. %s", count(len(made.left), "new case"), made.stopped)
+    return made.challenges
 
 
 def _draft(path: Path) -> Draft:
@@ -179,8 +293,14 @@ def _checked(
         return None, None
     draft = _draft(path)
     rules = draft.rules or NEWEST_RULES
-    settings = draft.settings.model_copy(update={"presentation": "inline"}) if draft.auto else draft.settings
+    settings = (
+        draft.settings.model_copy(update={"presentation": "inline"}) if draft.auto or options.parts else draft.settings
+    )
     spec = agent.Launch.of(settings, rules, command, options).spec
+    if options.parts and spec.kind == "sarif":
+        raise UsageError("usage", "A scanner reads the whole tree and no prompt, so it needs no --parts.")
+    if options.challenge:
+        agent.Launch.of(Settings(limits=settings.limits), rules, *_challenger(draft, spec, command, options))
     if not options.trial:
         return spec, None
     from ledger.trials.trial import after_run
@@ -189,19 +309,26 @@ def _checked(
 
 
 def _assess(
-    writer: Writer, prior: FreezeResult, result: RunResult, trials: Sequence[RunResult] | None, options: ScanOptions
+    writer: Writer,
+    prior: FreezeResult,
+    results: list[RunResult],
+    trials: Sequence[RunResult] | None,
+    options: ScanOptions,
+    spec: AgentSpec | None,
 ) -> Scanned:
+    result = next((it for it in results if not it), results[-1] if results else None)
+    scanner = bool(spec and spec.kind == "sarif")
     sparse.fetch(writer.repo.root)  # or the gate would not see the cases that a sparse partial clone hides
     with open_reading(writer.repo.home) as (_, reading):
         book, found = Casebook.of_ledger(reading), reading.verification
-        run, version = reading.run(result.run), book.versions.get(prior.sha256)
-        if run is None or version is None:  # then no case of this run would count, and the gate must not pass
+        runs, version = [reading.run(it.run) for it in results], book.versions.get(prior.sha256)
+        if None in runs or version is None:  # then no case of this run would count, and the gate must not pass
             return Scanned(prior, result, trials, "failed", found.problems, options.fail_on)
         opened, cases = writer.store.open_prior(writer.store.find_prior(prior.sha256)), gate.concerned(book, version)
-        if tools := {scan.tool for scan in book.scans if scan.receipt == result.sha256}:
+        if tools := {scan.tool for scan in book.scans if result is not None and scan.receipt == result.sha256}:
             # Its summary counts what this scanner found. Any other open case still counts for a gate on those.
             cases = [it for it in cases if it.latest.tool in tools or options.fail_on == "open"]
-        elif not _is_scanner(writer, result):
+        elif not scanner:
             cases = [it for it in cases if not it.latest.tool or options.fail_on == "open"]
         counted = _compared(writer, book, version, opened, options).tally(cases)
         lists = counted.to_json()
@@ -215,14 +342,23 @@ def _assess(
             options.fail_on,
             gate.failing(cases, counted, options.fail_on, options.least_severity),
             cases=[rows.row(case) for case in cases if case.id in named],
-            unexamined=_unexamined(writer, result, opened.frozen.manifest),
+            unexamined=_unexamined(writer, result if scanner else None, opened.frozen.manifest),
+            read=_read(book, version, None if options.parts else runs[0]),
             **lists,
         )
 
 
-def _is_scanner(writer: Writer, result: RunResult) -> bool:
-    plan = writer.store.whole(writer.store.find_run(result.run)).agent
-    return plan is not None and plan.kind == "sarif"
+def _read(book: Casebook, version: CodeVersion, run: RunView | None) -> FilesRead | None:
+    if version.prior.sealed:
+        return None
+    in_parts = examinations(book, lambda it: bool(it.start.part and it.prior and it.prior.name == version.name))
+    reads, counts = Reads(of_run(book, run) if run else in_parts), Counter[str]()
+    for file in version.manifest.files:
+        path, ids = version.from_top(file.path), [file.sha256]
+        if seen := {what == "unknown" for _, what in reads.at(path, ids)}:
+            whole = reads.covers(path, ids, 1, partial(stored, book, file))
+            counts["examined" if whole else "partly" if False in seen else "unknown"] += 1
+    return FilesRead(len(version.files), counts["examined"], counts["partly"], counts["unknown"])
 
 
 def _compared(
@@ -243,8 +379,9 @@ def _compared(
     return gate.Comparison(book, version, book.derived.lineage.newest(earlier), base_has)
 
 
-def _unexamined(writer: Writer, result: RunResult, manifest: Manifest) -> list[str]:
-    if _is_scanner(writer, result):
+def _unexamined(writer: Writer, result: RunResult | None, manifest: Manifest) -> list[str]:
+    """`result` is a scanner's."""
+    if result is not None:
         receipt = writer.store.whole(subjects.receipt_of(writer, result.run))
         left = [it.path for it in manifest.not_covered if it.reason in ("too_large", "name", "repository")]
         return sorted({*(receipt.runtime.failed_on if receipt.runtime else ()), *filter(_may_be_code, left)})

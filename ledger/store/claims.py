@@ -8,9 +8,6 @@ from typing import Any
 from ledger.core.format.prior import Frozen, Unavailable
 from ledger.core.protocols.rules.shape import OPTIONAL
 
-_SEVERITY_OF_LEVEL = {"error": "high", "warning": "medium", "note": "low", "none": "low"}
-
-
 # A thousand findings may quote one large file, and then share one copy of its text.
 _decoded = lru_cache(maxsize=32)(bytes.decode)
 
@@ -43,7 +40,6 @@ class Claim:
     """The agent's own words, unescaped. A field that is absent or of the wrong type is empty.
 
     `rule`, `level` and `region` are a scanner's: `quote[region[0]:region[1]]` is what it marked, which may be nothing.
-    If it gave no severity, `severity` follows from its level.
     """
 
     condition: str
@@ -94,7 +90,7 @@ def read_claim(raw: Any) -> Claim:
         not_established=texts("not_established"),
         repair=Repair(before, after) if isinstance(before, str) and isinstance(after, str) else None,
         extra=fields.get("extra"),
-        severity=text("severity") if sound("severity") else _SEVERITY_OF_LEVEL.get(text("level"), ""),
+        severity=text("severity") if sound("severity") else "",
         related=[
             Related(place["path"], place["exact_bytes"], place.get("after_exact"))
             for place in (fields["related"] if sound("related") else ())

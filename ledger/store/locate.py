@@ -21,10 +21,12 @@ _CHECKOUT_SECONDS = 24 * 3600  # a fresh clone holds no pipe, and may hold milli
 
 
 def is_bundle(source: StrPath) -> bool:
-    """Tell whether a path is meant as a bundle: it is no folder, and is named as a ZIP file or begins as one."""
+    """Tell whether a path is meant as a bundle: it is named as a ZIP file, begins as one, or is an unpacked bundle."""
     text = os.fspath(source)
-    if is_url(text) or os.path.isdir(text):
+    if is_url(text):
         return False
+    if os.path.isdir(text):  # in a checkout, a bundle's files lie among others
+        return os.path.isfile(f"{text}/evidence-ledger/bundle.json") and not os.path.lexists(f"{text}/.git")
     return text.lower().endswith(".zip") or (os.path.isfile(text) and files.read_input(text, 3, "bundle") == b"PK\3\4")
 
 

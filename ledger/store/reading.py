@@ -91,7 +91,7 @@ class PriorView:
 
 
 class RunView:
-    """A judgment or a trial."""
+    """A judgment, a trial or a challenge."""
 
     def __init__(self, reading: "Reading", run: RunEntry) -> None:
         self.reading = reading
@@ -157,6 +157,15 @@ class RunView:
         receipts = [closing.entry for closing in self._run.receipts]
         later = [entry for receipt in receipts for entry in self.reading.disclosures.get(receipt.sha256, ())]
         return [*prior, self.entry, *receipts, *(entry for entry in later if entry.counted)]
+
+    @property
+    def agent(self) -> str:
+        """The scanner's name, or the model's, or else the program or the command that played the agent."""
+        plan, runtime = self.start.agent, next((it.record.runtime for it in self.receipts), None)
+        if self.sealed or (runtime and runtime.tools):
+            return "sealed" if self.sealed or not runtime else ", ".join(runtime.tools)
+        program = plan.kind if plan and plan.kind not in ("command", "sarif") else None
+        return self.model or program or wording.program(plan.command if plan else [])
 
     @property
     def model(self) -> str | None:
@@ -279,6 +288,18 @@ class Reading:
         return found
 
     @cached_property
+    def challenges(self) -> dict[tuple[str, str], list[str]]:
+        """The same for challenges."""
+
+        def subjects() -> list[list[str]]:
+            return [[it.subject, it.finding, run.id] for run in self.runs("challenge") if (it := run.start.challenge)]
+
+        found: dict[tuple[str, str], list[str]] = {}
+        for receipt, finding, id in self.noted("challenges", subjects):
+            found.setdefault((receipt, finding), []).append(id)
+        return found
+
+    @cached_property
     def valid_reviews(self) -> dict[tuple[str, str], list[Reviewed]]:
         found: dict[tuple[str, str], list[Reviewed]] = {}
         for item in reviews.valid(self.audit):
@@ -310,8 +331,8 @@ class Reading:
 
     @cached_property
     def tested(self) -> set[tuple[str, str]]:
-        """The receipt and the id of each finding that has a trial or a review."""
-        return {*self.trials, *self.valid_reviews}
+        """The receipt and the id of each finding that has a trial, a challenge or a review."""
+        return {*self.trials, *self.challenges, *self.valid_reviews}
 
     @cached_property
     def problems_by_folder(self) -> dict[str, list[Problem]]:
@@ -441,6 +462,10 @@ class RecordedFinding:
     @cached_property
     def trials(self) -> list[RunView]:
         return list(filter(None, map(self.reading.run, self.reading.trials.get(self.key, ()))))
+
+    @cached_property
+    def challenges(self) -> list[RunView]:
+        return list(filter(None, map(self.reading.run, self.reading.challenges.get(self.key, ()))))
 
     @property
     def probes(self) -> list[str]:

@@ -95,14 +95,15 @@ class OpenPrior:
 
     @cached_property
     def prompt(self) -> bytes:
-        if any(item.name == layout.PROMPT for item in self.whole.evidence):
+        own = self.frozen.part or self.frozen.challenged
+        if not own and any(item.name == layout.PROMPT for item in self.whole.evidence):
             return self.stored_prompt()
         try:
             prompt = build(self.frozen)
         except Unavailable as error:
             message = f"The frozen copy of {error.args[0]} is missing or altered. {_MEND}"
             raise UsageError("evidence.missing", message) from None
-        if sha256(prompt) != self.whole.prompt_sha256:
+        if not own and sha256(prompt) != self.whole.prompt_sha256:
             raise UsageError("prior.damaged", f"{self.signed.path} names a prompt that its content does not give.")
         return prompt
 

@@ -35,6 +35,11 @@ class Withdrawn:
     def _answer(self, run: str) -> bool:
         return layout.run_folder(run) in self._answers
 
+    def _challenged(self, id: str) -> list[str]:
+        run = self._audit.runs.get(id)
+        plan = self._audit.record(run.start, Start).challenge if run and run.kind == "challenge" else None
+        return [plan.run] if plan else []
+
     def may_repeat(self, entry: Entry) -> bool:
         """Tell whether a record, or its evidence, may hold what a withdrawn file did."""
         record = self._audit.record(entry, Record) if self and entry.type in ("Prior", "Start", "Receipt") else None
@@ -43,7 +48,7 @@ class Withdrawn:
             return own or bool(self._code(entry.sha256) or record.known_cases)
         if isinstance(record, Start | Receipt):
             copies = {file.sha256 for file in record.masked_files} if isinstance(record, Receipt) else set()
-            runs = [record.run, *([record.trial.run] if record.trial else [])]
+            runs = [record.run, *([record.trial.run] if record.trial else []), *self._challenged(record.run)]
             return bool(self._code(record.prior_sha256) or copies & self.files) or any(map(self._answer, runs))
         return False
 
@@ -73,5 +78,5 @@ class Withdrawn:
             for it, blank in zip(record.findings, hidden["findings"], strict=True)
         ]
         runtime = record.runtime and record.runtime.model_copy(update={"tool_calls": None})
-        muted = {name: hidden[name] for name in ("failure", "violations", "trial")}
+        muted = {name: hidden[name] for name in ("failure", "violations", "trial", "challenge")}
         return record.model_copy(update={**muted, "findings": findings, "runtime": runtime})

@@ -1,44 +1,31 @@
 """Filling the empty slots of one arm."""
 
 import logging
-import multiprocessing
-import os
 import re
 import shutil
-import signal
-import threading
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
-from typing import Any, TypeVar
 
 from ledger import agents
 from ledger.agents import isolation
-from ledger.core.errors import LedgerError, RecordingError, UsageError, suggestion
+from ledger.core.errors import LedgerError, UsageError, suggestion
 from ledger.core.format.base import Result
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.format.study import Arm
 from ledger.core.protocols.decoders import given, same
-from ledger.options import Progress, RunOptions
-from ledger.runs import agent, agent_inputs, priors
+from ledger.options import JobsOption, Progress, RunOptions
+from ledger.runs import agent, agent_inputs, priors, series
 from ledger.runs.interrupts import Interrupted, Interrupts
 from ledger.runs.results import RunResult
 from ledger.store import copies
 from ledger.store.spool import Spool
 from ledger.store.writer import Writer
 from ledger.studies.recording import OpenStudy, SlotEnrolment, SlotTaken
-from ledger.upkeep.recover import recover
+from ledger.upkeep.recover import close_dead
 
 log = logging.getLogger("ledger")
-
-JOBS = 64
-_RUNTIME_TROUBLE = ("runtime.unreachable", "runtime.http_error", "runtime.error", "runtime.config_mismatch")
-
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -82,8 +69,7 @@ def run(
     jobs: int,
     progress: Progress | None,
 ) -> StudyRun:
-    if not 1 <= jobs <= JOBS:
-        raise UsageError("usage", f"--jobs {jobs}: give a number from 1 to {JOBS}.")
+    JobsOption(jobs=jobs)
     study = OpenStudy.find(writer.store, reference)
     arm = _arm(study, arm_name)
     wanted = _numbers(slots, study.plan.attempts)
@@ -106,7 +92,10 @@ def run(
                     return
             yield partial(_fill, writer, SlotEnrolment(study, arm.name, number), command, options)
 
-    with Interrupts(redeliver=writer.pass_signals) as interrupts, closing(in_workers(waiting(), jobs)) as results:
+    with (
+        Interrupts(redeliver=writer.pass_signals) as interrupts,
+        closing(series.in_workers(waiting(), jobs)) as results,
+    ):
         try:
             for done, (slot, stop) in enumerate(results, 1):
                 filled += filter(None, [slot])
@@ -147,8 +136,7 @@ def _require_ready(writer: Writer, study: OpenStudy, options: RunOptions) -> Non
 
 def _reason_to_stop(study: OpenStudy, result: RunResult) -> str | None:
     """What is not the agent's doing would spoil every other slot in the same way."""
-    failure = result.receipt.failure
-    if failure and (failure.party in ("operator", "ledger") or failure.code in _RUNTIME_TROUBLE):
+    if (failure := result.receipt.failure) and series.would_recur(failure):
         return f"Run {result.run} ended in {failure.code}, and more slots might be lost in the same way."
     if any(item.sha256 == result.sha256 for item in study.unlogged()):
         return "A receipt could not be logged."
@@ -199,75 +187,4 @@ def _checked(writer: Writer, study: OpenStudy, arm: Arm, command: list[str], opt
 def close_dead_runs(writer: Writer, study: OpenStudy) -> None:
     """After a kill, give each of the study's runs whose recorder has died here the receipt that it is due."""
     if {item.record.run for item in study.starts()} & {spool.run for spool in Spool.all(writer.repo)}:
-        for result in recover(writer.repo, writer.key, (), None).closed:
-            log.warning("The recorder of run %s had died. The run is recorded as %s.", result.run, result.outcome)
-
-
-def in_workers(tasks: Iterable[Callable[[], T]], jobs: int) -> Generator[T, None, None]:
-    """Yield what the tasks return, as they end. After an error none is begun, and those under way may finish."""
-    if jobs == 1:
-        yield from (task() for task in tasks)
-        return
-    waiting = iter(tasks)
-    running: dict[Any, BaseProcess] = {}
-    error: BaseException | None = None
-    try:
-        while True:
-            try:
-                while len(running) < jobs and not error and (task := next(waiting, None)):
-                    running.update([_start(task)])
-                if not running:
-                    break
-                with Interrupts.waiting(earlier=not isinstance(error, Interrupted)):
-                    pipe = wait(running)[0]
-            except Interrupted as interruption:
-                error = interruption
-                for process in running.values():
-                    process.terminate()  # each then ends its agent, and writes its receipt
-                continue
-            outcome = _collect(pipe, running.pop(pipe))
-            if isinstance(outcome, BaseException):
-                error = error or outcome
-            else:
-                yield outcome
-    finally:
-        for process in running.values():
-            process.terminate()
-            process.join()
-    if error:
-        raise error
-
-
-def _start(task: Callable[[], Any]) -> tuple[Any, BaseProcess]:
-    context = multiprocessing.get_context("fork")  # the child inherits the unlocked key
-    ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_work, args=(task, theirs))
-    process.start()
-    theirs.close()
-    return ours, process
-
-
-def _work(task: Callable[[], Any], pipe: Connection) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    try:
-        outcome = task()
-    except (LedgerError, Interrupted) as error:
-        outcome = error
-    with suppress(BrokenPipeError):
-        pipe.send(outcome)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
-
-
-def _collect(pipe: Any, process: BaseProcess) -> Any:
-    try:
-        return pipe.recv()
-    except EOFError:
-        return RecordingError("study.worker_died", "A recorder died. Run the same command again to go on.")
-    finally:
-        pipe.close()
-        process.join()
+        close_dead(writer)

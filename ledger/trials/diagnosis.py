@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, cast, get_args
 
 from ledger.core.format.base import Result
-from ledger.core.format.trial import Reason
+from ledger.core.format.trial import Reason, SuiteResult, Trick
 from ledger.core.protocols.trials.plan import Planned
 from ledger.core.protocols.trials.results import CommandOutcome, unusable
 from ledger.core.protocols.trials.tasks import Exit
@@ -15,12 +15,12 @@ _LINES: Final = 15
 _FROZEN = "then freeze and run again"
 _BY_OUTPUT: Final = {
     rb"No module named|ImportError|PackageNotFoundError": (
-        'If a dependency is missing, name its environment: toolchain = [".venv"] in [verification], or --toolchain. '
+        "If a dependency is missing, install it in the checkout's .venv, or name its environment with --toolchain. "
         "If it is the project's own module, install it there with `pip install -e .`, or set PYTHONPATH in `env`. "
         "A generated file that git ignores needs its path in `support`."
     ),
     rb"Cannot find (module|package)": (
-        'Name the installed packages: toolchain = ["node_modules"] in [verification], or --toolchain. '
+        "Install the packages in the checkout, or name their node_modules with --toolchain. "
         "Code that has to be built first needs `setup`."
     ),
     rb"Temporary failure in name resolution|Network is unreachable|EAI_AGAIN|ENOTFOUND": (
@@ -33,12 +33,18 @@ _BY_OUTPUT: Final = {
 }
 _BY_REASON: Final[dict[Reason, str]] = {
     "not_started": "Name the folder that holds the program: `toolchain` in [verification], or --toolchain.",
-    "timeout": f"Raise `timeout` in [verification], {_FROZEN}. A TrueForge server allows 60 s for the whole trial.",
+    "timeout": "Give a reproducer more time with --timeout, and a frozen command with `timeout` in [verification].",
     "setup_failed": f"Mend `setup` in [verification], {_FROZEN}.",
     "control_failed": f"Choose a control that passes on the frozen code, {_FROZEN}.",
-    "not_collected": f"Check the paths in the command, and name files outside the corpus in `support`, {_FROZEN}.",
+    "not_collected": "Check the command's paths, install the dependencies, and name other files in `support`.",
     "no_report": f"Have the command write the file that `report` names, as pytest does with --junitxml, {_FROZEN}.",
     "flaky": f"Remove what varies, such as the time, a seed or the order of tests, {_FROZEN}.",
+    "reads_source": "Write a reproducer that imports or runs the code and checks what it does, and try again.",
+    "changes_code": "Write a reproducer that leaves the project's source as it is. It may write other files.",
+    "new_name": "Write a reproducer that calls only what exists before the repair, and fails by what that does.",
+    "early_exit": "Have the repair return or raise. If it must exit, have it keep to a status other than 0.",
+    "edits_test": "Have the repair change the code. A test that it updates must fail on the original.",
+    "quote_unused": "Quote the code whose repair makes the difference, and give the other places as `related`.",
     "test_missing": "Put that test back and freeze again, or decide the case with `ledger triage`.",
 }
 
@@ -52,11 +58,17 @@ class Diagnosis(Result):
     cure: str | None
 
 
-def diagnose(reason: Reason | None, steps: Sequence[Planned], exits: Sequence[Exit]) -> Diagnosis | None:
-    ran = [(step, end) for step, end in zip(steps, exits, strict=True) if step.command != "probe"]
-    ran = [(step, end) for step, end in ran if step.on != "sabotaged"]
+def diagnose(
+    reason: Reason | None, steps: Sequence[tuple[Planned, Exit]], suite: SuiteResult | None = None
+) -> Diagnosis | None:
+    ran = [(step, end) for step, end in steps if step.command != "probe" and step.on != "sabotaged"]
+    if reason in get_args(Trick):
+        return Diagnosis("reproducer", [], _BY_REASON[cast(Reason, reason)])
+    if reason is None and suite == "cannot_run":
+        reason, ran = "not_collected", [it for it in ran if it[0].command == "suite"]
     if reason in (None, "no_command", "no_repair") or not ran:
         return None
+    assert reason
     step, end = next(((step, end) for step, end in ran if _at_fault(reason, step, end)), ran[0])
     lines = [line[:300] for line in end.output.decode(errors="replace").splitlines() if line.strip()]
     cure = _BY_REASON.get(reason)

@@ -7,11 +7,13 @@ from pathlib import Path
 from ledger.core.errors import UsageError
 from ledger.core.format import layout
 from ledger.core.format.base import Result
+from ledger.core.format.patterns import joined
+from ledger.core.format.prior import CorpusFile, Frozen
 from ledger.core.format.trial import Command, Ended, Reason
-from ledger.core.protocols.trials import plan, results
+from ledger.core.protocols.trials import languages, observers, paths, plan, results
 from ledger.core.protocols.trials.plan import Planned, frozen_tasks, in_corpus
 from ledger.core.protocols.trials.results import CommandOutcome
-from ledger.core.protocols.trials.tasks import Exit
+from ledger.core.protocols.trials.tasks import Exit, Task
 from ledger.core.protocols.versions import NEWEST_TRIAL, TRIALS
 from ledger.drafts import content
 from ledger.options import Setup
@@ -21,6 +23,7 @@ from ledger.store import copies
 from ledger.store.copies import FrozenCode
 from ledger.store.records import RecordStore
 from ledger.store.repository import Repository
+from ledger.trials import suites
 from ledger.trials.diagnosis import Diagnosis, diagnose
 
 
@@ -61,17 +64,27 @@ def dry_run(repo: Repository, reference: str, setup: Setup, key: Path | None) ->
     """`reference` is a frozen prior or a draft. Nothing is signed or recorded."""
     code = _code(repo, reference, setup.corpus)
     frozen = code.frozen
-    if not (tasks := frozen_tasks(frozen)):
-        raise UsageError("trial.nothing_to_run", f"{reference} has no [verification] table, so there is no set-up.")
-    options = settings_for(setup, repo.code.root, frozen.settings, own=True, key=key, checkout=code.checkout)
-    sandbox = base.create(setup.sandbox, options)
-    files = code.load()
+    options = settings_for(
+        setup, repo.code.root, frozen.settings, own=True, key=key, checkout=code.checkout, files=paths.files(frozen)
+    )
+    sandbox, files, tasks = base.create(setup.sandbox, options), code.load(), frozen_tasks(frozen)
+    # The largest file of code stands for the one that a finding would quote.
+    main = max(frozen.manifest.files, key=lambda it: (bool(languages.of(it.path)), not _is_test(frozen, it), it.size))
+    if not tasks and (suite := suites.find(files, joined(frozen.layout.corpus, main.path), options.toolchain)):
+        tasks = {"suite": Task("suite", suite.argv, suite.timeout, {}, suite.cwd, report=suite.report)}
+    if not tasks:
+        message = f"{reference} has no [verification] table, and no tests were found in the project."
+        raise UsageError("trial.nothing_to_run", message)
+    plain, imports = tasks, paths.imports(frozen, main.path)
+    tasks = {command: observers.observed(task, imports=imports) for command, task in plain.items()}
     sandbox.check()
     exits = list(sandbox.run(files, list(tasks.values())))
     seen = {command: CommandOutcome([end]) for command, end in zip(tasks, exits, strict=True)}
+    given = frozen.settings.verification
     pairs = {command: (outcome, outcome) for command, outcome in seen.items()}
-    reason = results.broken_set_up(pairs, TRIALS[NEWEST_TRIAL], report=tasks["verification"].report is not None)
-    if reason is None and seen["verification"].not_collected:
+    reason = results.broken_set_up(pairs, TRIALS[NEWEST_TRIAL], report=bool(given and given.report))
+    first = next(iter(seen.values()))
+    if reason is None and (first.not_collected if given else not (first.passing or first.passed)):
         reason = "not_collected"
     tried = [
         TriedCommand(
@@ -85,9 +98,14 @@ def dry_run(repo: Repository, reference: str, setup: Setup, key: Path | None) ->
         )
         for (command, task), end in zip(tasks.items(), exits, strict=True)
     ]
-    diagnosis = diagnose(reason, [Planned(command, "original", None, task) for command, task in tasks.items()], exits)
+    planned = [Planned(command, "original", None, task) for command, task in tasks.items()]
+    diagnosis = diagnose(reason, list(zip(planned, exits, strict=True)))
     counts = len(frozen.manifest.files), len(frozen.manifest.support)
     return DryRun(reason is None, reason, frozen.layout.cwd or ".", *counts, tried, diagnosis)
+
+
+def _is_test(frozen: Frozen, file: CorpusFile) -> bool:
+    return paths.is_test(frozen.settings, frozen.layout.corpus, joined(frozen.layout.corpus, file.path))
 
 
 def _code(repo: Repository, reference: str, corpus: Path | None) -> copies.FrozenCode:
@@ -110,7 +128,9 @@ def check_probes(root: Path, code: FrozenCode, setup: Setup, key: Path | None = 
     ]
     box = base.create(
         setup.sandbox,
-        settings_for(setup, root, frozen.settings, own=True, key=key, checkout=code.checkout),
+        settings_for(
+            setup, root, frozen.settings, own=True, key=key, checkout=code.checkout, files=paths.files(frozen)
+        ),
     )
     try:
         box.check()

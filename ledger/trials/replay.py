@@ -11,6 +11,7 @@ from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format.prior import Frozen
 from ledger.core.format.records import Prior, Receipt
 from ledger.core.format.trial import TrialReport
+from ledger.core.protocols.trials import examination
 from ledger.core.protocols.trials.plan import Mismatch, Trial
 from ledger.core.protocols.trials.tasks import File
 from ledger.core.verify.audit import Audit
@@ -25,7 +26,7 @@ from ledger.store.repository import Home, Repository
 
 log = logging.getLogger("ledger")
 
-SECONDS = 600.0  # the repository chooses the time limit, and must not be able to hold a reader for days
+SECONDS = 900.0  # the repository chooses the time limit, and must not be able to hold a reader for days
 
 
 def replay_trials(audit: Audit, home: Home, setup: Setup, given: Path | None = None) -> Iterator[Found]:
@@ -37,7 +38,9 @@ def replay_trials(audit: Audit, home: Home, setup: Setup, given: Path | None = N
         repo = Repository.of(root)
     code = cache(lambda id: _code(audit, id, root, repo, given))
     loaded = lru_cache(maxsize=1)(lambda id: code(id).load())
-    recorded = [(run, item) for run in audit.counted_runs() for item in run.closings if item.trial_result]
+    recorded = [
+        (run, item) for run in audit.counted_runs() if run.kind == "trial" for item in run.closings if item.trial_result
+    ]
     agreed = 0
     for run, closing in sorted(recorded, key=lambda item: item[0].prior):
         trial = open_trial(audit, run) if closing.recomputed else None
@@ -47,7 +50,7 @@ def replay_trials(audit: Audit, home: Home, setup: Setup, given: Path | None = N
             yield unchecked(closing.entry, "replay.unavailable", message)
             continue
         options = settings_for(
-            setup, root, trial.frozen.settings, own=False, checkout=_checkout(trial, code(run.prior))
+            setup, root, trial.frozen.settings, own=False, checkout=_checkout(trial, code(run.prior)), files=trial.files
         )
         try:
             again = run_again(base.create(setup.sandbox, options), trial, loaded(run.prior), report.run)
@@ -74,8 +77,10 @@ def on_checkout(trial: Trial, run: str, folder: Path, setup: Setup) -> TrialRepo
     copy = code.load()
     frozen = copies.reading_from(copy, frozen)
     _require_quotes(trial, frozen)
-    again = Trial(trial.version, frozen, trial.finding, trial.reproducer, trial.attached)
-    options = settings_for(setup, folder, frozen.settings, own=False, checkout=_checkout(trial, code))
+    again = examination.trial(trial.version, frozen, trial.finding, trial.reproducer, trial.attached, trial.suite)
+    options = settings_for(
+        setup, folder, frozen.settings, own=False, checkout=_checkout(trial, code), files=again.files
+    )
     try:
         return run_again(base.create(setup.sandbox, options), again, copy, run)
     except Mismatch as error:
@@ -111,10 +116,9 @@ def _code(audit: Audit, id: str, root: Path, repo: Repository | None, given: Pat
 
 def run_again(sandbox: base.Sandbox, trial: Trial, copy: Mapping[str, File], run: str) -> TrialReport:
     isolation = sandbox.check()
-    tasks = [replace(step.task, timeout=min(step.task.timeout, SECONDS)) for step in trial.steps]
-    return trial.report(
-        run, list(sandbox.run(*sandbox.given(copy, tasks, copies.credentials_in(copy, trial.frozen)))), isolation
-    )
+    steps = [replace(step, task=replace(step.task, timeout=min(step.task.timeout, SECONDS))) for step in trial.steps]
+    ran = trial.conduct(sandbox.executor(copy, steps, copies.credentials_in(copy, trial.frozen)))
+    return trial.report(run, [end for _, end in ran], isolation)
 
 
 def compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator[Found]:

@@ -9,6 +9,7 @@ from ledger.cases.rows import CaseRow
 from ledger.core.errors import UsageError
 from ledger.core.format.prior import Unavailable
 from ledger.core.format.records import Receipt, ancestry
+from ledger.core.protocols.trials import paths
 from ledger.core.protocols.trials.plan import Mismatch
 from ledger.core.protocols.trials.retest import Retest
 from ledger.core.protocols.versions import NEWEST_TRIAL
@@ -58,7 +59,15 @@ def _run(writer: Writer, demonstration: Signed[Receipt], options: RetestOptions)
         raise UsageError("retest.unusable", f"The command cannot be run on the newest code. {error}") from None
     # The newest prior knows best which tools its code needs.
     tooled = prior.frozen if prior.frozen.settings.verification else shown.prior.frozen
-    fitted = settings_for(options, repo.code.root, tooled.settings, own=True, key=writer.key, checkout=code.checkout)
+    fitted = settings_for(
+        options,
+        repo.code.root,
+        tooled.settings,
+        own=True,
+        key=writer.key,
+        checkout=code.checkout,
+        files=paths.files(prior.frozen),
+    )
     copy = code.load()
     with Interrupts(redeliver=writer.pass_signals) as interrupts, files.disk_errors():
         attempt = open_start(writer, prior, shown.subject, trial, options, retest=shown.signed.sha256)

@@ -3,28 +3,26 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast
 
 from ledger import wording
 from ledger.core.errors import UsageError
 from ledger.core.format import layout, limits, receipt
 from ledger.core.format.base import sha256
-from ledger.core.format.patterns import below
+from ledger.core.format.patterns import below, joined
 from ledger.core.format.prior import Condition, Frozen, Settings
-from ledger.core.format.receipt import Execution, Failure, Finding, NotRetained
+from ledger.core.format.receipt import Execution, Failure, Finding
 from ledger.core.format.records import Receipt
 from ledger.core.format.trial import PATCH, Attachment, Isolation, Reproducer, SandboxName, TrialPlan
 from ledger.core.protocols import gaps
-from ledger.core.protocols.trials import paths
+from ledger.core.protocols.challenge.answer import amended
+from ledger.core.protocols.trials import examination, paths
 from ledger.core.protocols.trials.plan import (
-    TIMEOUT,
     Mismatch,
     Trial,
     answered,
     attachment_name,
-    output_name,
-    tests_name,
 )
 from ledger.core.protocols.trials.tasks import Exit, File
 from ledger.core.protocols.versions import NEWEST_TRIAL, RULES
@@ -37,10 +35,11 @@ from ledger.sandboxes import base
 from ledger.sandboxes.setup import settings_for
 from ledger.store import copies, files
 from ledger.store.records import OpenPrior, Signed, whole_receipt
-from ledger.store.secrets.credentials import Credentials
 from ledger.store.secrets.masking import Masker
 from ledger.store.writer import Writer, valid_text
+from ledger.trials import suites
 from ledger.trials.diagnosis import Diagnosis, diagnose
+from ledger.trials.steps import StepRecorder
 
 ATTACHED_BYTES = 8 * limits.MIB
 
@@ -77,14 +76,21 @@ class TrialResult(RunResult):
     diagnosis: Diagnosis | None = None
 
 
-def try_findings(writer: Writer, run: str, finding: str | None, options: TrialOptions) -> Iterator[TrialResult]:
-    """Yield each trial as it is committed. A refusal or a signal ends the series, as the rest would meet it too."""
+def try_findings(
+    writer: Writer, run: str, finding: str | None, options: TrialOptions, challenge: Signed[Receipt] | None = None
+) -> Iterator[TrialResult]:
+    """Yield each trial as it is committed. A refusal or a signal ends the series, as the rest would meet it too.
+
+    `challenge` is one whose repair and reproducer the finding is tried with.
+    """
     repo, store = writer.repo, writer.store
     subject = subjects.receipt_of(writer, run)
     receipt = whole_receipt(store, subject)
     findings = _chosen(receipt, finding)
     prior = priors.open_for_run(writer, receipt.prior_sha256)
-    _require_kept(receipt, findings, prior)
+    require_kept(receipt, findings, prior)
+    if challenge:
+        findings = [amended(item, store.whole(challenge)) for item in findings]
     reproducer, attached = _reproducer(options, prior, writer.masker(prior=prior))
     plan = store.whole(store.find_run(receipt.run)).agent
     code = copies.of_prior(repo, prior, options.corpus)
@@ -96,21 +102,26 @@ def try_findings(writer: Writer, run: str, finding: str | None, options: TrialOp
         key=writer.key,
         agent=plan.spec if plan else None,
         checkout=code.checkout,
+        files=paths.files(prior.frozen),
     )
     copy = code.load()
     frozen = copies.reading_from(copy, prior.frozen)
-    planned = (
-        Trial(NEWEST_TRIAL, frozen, item, reproducer, attached)
-        if reproducer or options.frozen_only
-        else _with_answers_reproducer(frozen, item)
-        for item in findings
-    )
+
+    def planned(item: Finding) -> Trial:
+        quoted = joined(frozen.layout.corpus, str(item.path))
+        suite = None if frozen.settings.verification else suites.find(copy, quoted, fitted.toolchain)
+        given = reproducer or (None if options.frozen_only else _answers_reproducer(frozen, item, options.timeout))
+        return examination.trial(NEWEST_TRIAL, frozen, item, given, attached, suite)
+
+    on_original: dict[str, Exit] = {}
     tried = False
     with Interrupts(redeliver=writer.pass_signals) as interrupts, files.disk_errors():
-        for trial in (trial for trial in planned if trial.steps):
+        for trial in filter(_has_a_command, map(planned, findings)):
             tried = True
-            attempt = open_start(writer, prior, subject, trial, options)
-            result = TrialRun(attempt, trial, options.sandbox, fitted).run(copy, interrupts)
+            attempt = open_start(
+                writer, prior, subject, trial, options, challenge=challenge.sha256 if challenge else None
+            )
+            result = TrialRun(attempt, trial, options.sandbox, fitted, on_original).run(copy, interrupts)
             yield result
             failure = result.receipt.failure
             if failure and (result.outcome == "refused" or failure.code == "run.interrupted"):
@@ -119,11 +130,16 @@ def try_findings(writer: Writer, run: str, finding: str | None, options: TrialOp
         raise _nothing_to_run()
 
 
+def _has_a_command(trial: Trial) -> bool:
+    """The project's tests alone can say nothing of a finding without a repair."""
+    return bool(trial.steps or (trial.deciding and trial.deciding.command != "suite"))
+
+
 def _nothing_to_run() -> UsageError:
     return UsageError(
         "trial.nothing_to_run",
-        "The prior froze no [verification] command, and no probe that applies. Add one to the draft and freeze it "
-        "again, or give `ledger trial` a command with --reproducer.",
+        "There is nothing to try: no reproducer, no frozen command or probe, and no repair for the project's tests. "
+        "Give a command with --reproducer, or let `ledger challenge` write a repair and a reproducer.",
     )
 
 
@@ -139,12 +155,12 @@ def _chosen(receipt: Receipt, finding: str | None) -> list[Finding]:
     return chosen
 
 
-def _require_kept(receipt: Receipt, findings: list[Finding], prior: OpenPrior) -> None:
+def require_kept(receipt: Receipt, findings: list[Finding], prior: OpenPrior) -> None:
     """A patch repeats the lines around its repair, so it would publish a file that the run withheld."""
     withheld = {item.name for item in receipt.not_retained if item.reason == "held_secret"}
     for finding in findings:
         if finding.claim["exact_bytes"] is None:
-            raise UsageError("finding.unquoted", f"{finding.id} quotes no code, so it cannot be tried.")
+            raise UsageError("finding.unquoted", f"{finding.id} quotes no code, so it cannot be tried or challenged.")
         if any(file.path == finding.path for file in receipt.masked_files):
             message = f"The scanner found a credential in {finding.path}, which this prior does not mask yet."
             raise UsageError("evidence.not_retained", f"{message} Scan again, and try that run's finding.")
@@ -164,7 +180,13 @@ def _reproducer(options: TrialOptions, prior: OpenPrior, masker: Masker) -> tupl
     if options.reproducer is None:
         return None, {}
     command, verification = valid_text(options.reproducer), prior.frozen.settings.verification
-    timeout = options.timeout if options.timeout is not None else verification.timeout if verification else TIMEOUT
+    timeout = (
+        options.timeout
+        if options.timeout is not None
+        else verification.timeout
+        if verification
+        else examination.SECONDS
+    )
     beside = (below(prior.frozen.layout.cwd, path) for path in paths.files(prior.frozen))
     taken = {path.partition("/")[0] for path in beside if path}
     attached: dict[str, bytes] = {}
@@ -188,15 +210,14 @@ def _reproducer(options: TrialOptions, prior: OpenPrior, masker: Masker) -> tupl
     return Reproducer(argv=["sh", "-c", command], timeout=float(timeout), files=listed), attached
 
 
-def _with_answers_reproducer(frozen: Frozen, finding: Finding) -> Trial:
-    given = answered(frozen, finding)
-    trial = Trial(NEWEST_TRIAL, frozen, finding, given)
+def _answers_reproducer(frozen: Frozen, finding: Finding, timeout: float | None) -> Reproducer | None:
+    given = answered(frozen, finding, timeout or (None if frozen.settings.verification else examination.SECONDS))
     try:
-        _ = trial.steps
+        _ = Trial(NEWEST_TRIAL, frozen, finding, given).deciding
     except Mismatch as error:
         log.warning("%s is tried without its reproducer. %s", finding.id, error)
-        return Trial(NEWEST_TRIAL, frozen, finding)
-    return trial
+        return None
+    return given
 
 
 def open_start(
@@ -206,6 +227,7 @@ def open_start(
     trial: Trial,
     options: RetestOptions,
     retest: str | None = None,
+    challenge: str | None = None,
 ) -> Attempt:
     """Commit the start. A retest's reproducer has its files in the start of the trial that it repeats."""
     receipt = whole_receipt(writer.store, subject)
@@ -219,33 +241,34 @@ def open_start(
         reproducer=trial.reproducer,
         copies=trial.copies,
         retest=retest,
+        suite=trial.suite,
+        challenge=challenge,
     )
     kept = {} if retest else {attachment_name(number): it for number, it in enumerate(trial.attached.values(), 1)}
     return Attempt.open(writer, prior, options, kind="trial", sessions=receipt.sessions, trial=plan, evidence=kept)
 
 
 class TrialRun:
-    def __init__(self, attempt: Attempt, trial: Trial, sandbox: str, options: base.SandboxSettings) -> None:
+    """`on_original` holds what the project's own commands gave in earlier trials of this series, on the same files."""
+
+    def __init__(
+        self,
+        attempt: Attempt,
+        trial: Trial,
+        sandbox: str,
+        options: base.SandboxSettings,
+        on_original: dict[str, Exit] | None = None,
+    ) -> None:
         self._attempt, self._trial = attempt, trial
-        scratch = attempt.spool.scratch
-        assert scratch is not None
-        self._sandbox = base.create(sandbox, replace(options, scratch=scratch))
-        folders = {scratch: "<scratch>", **dict.fromkeys(options.toolchain, "<toolchain>")}
-        if options.checkout and not options.checkout.is_relative_to(attempt.writer.repo.top):
-            folders[options.checkout] = "<checkout>"
-        self._masker = attempt.writer.masker(folders, prior=attempt.prior)
-        self._credentials = Credentials()
-        self._exits: list[Exit] = []
-        self._evidence: dict[str, bytes] = {}
-        self._missing: list[NotRetained] = []
+        self._steps = StepRecorder(attempt, sandbox, options, on_original)
         self._diagnosis: Diagnosis | None = None
 
     def run(self, files: Mapping[str, File], interrupts: Interrupts) -> TrialResult:
-        began = time.monotonic()
+        began, steps = time.monotonic(), self._steps
         ending: Failure | Isolation
         try:
             with interrupts.allowed():
-                ending = self._attempt.refusal or self._execute(files)
+                ending = self._attempt.refusal or steps.conduct(self._trial, files)
         except Interrupted as interruption:
             ending = interruption.failure
         except base.SandboxError as error:
@@ -253,57 +276,29 @@ class TrialRun:
         except Exception as error:
             ending = agent.own_failure(error)
         failed = isinstance(ending, Failure)
-        if trace := bytes(self._sandbox.trace):
-            self._keep(layout.TRACE, trace, self._masker.mask_trace(trace))
+        steps.keep_trace()
         result = self._attempt.close(
             **(self._failed(ending) if isinstance(ending, Failure) else self._tried(ending)),
             execution=Execution(stopped=failed, milliseconds=round((time.monotonic() - began) * 1000)),
-            sessions=self._attempt.start.sessions + self._sandbox.sessions,
-            evidence=self._evidence,
-            not_retained=self._missing,
+            sessions=self._attempt.start.sessions + steps.sandbox.sessions,
+            evidence=steps.evidence,
+            not_retained=steps.missing,
         )
         return TrialResult(**vars(result), diagnosis=None if self._attempt.prior.sealed else self._diagnosis)
-
-    def _execute(self, files: Mapping[str, File]) -> Isolation:
-        isolation = self._sandbox.check()
-        self._credentials = copies.credentials_in(files, self._trial.frozen)
-        files, tasks = self._sandbox.given(files, [step.task for step in self._trial.steps], self._credentials)
-        with self._attempt.spool.capture(0) as capture:
-            for task, end in zip(tasks, self._sandbox.run(files, tasks), strict=True):
-                # The result is judged from what is kept, since that is all that a reader has.
-                name = output_name(task.name)
-                shown = end.output and self._keep(
-                    name, end.output, self._masker.mask(self._credentials.mask(end.output))
-                )
-                tests = end.tests
-                if tests is not None:
-                    tests = self._keep(tests_name(task.name), tests, self._masker.mask(self._credentials.mask(tests)))
-                self._exits.append(replace(end, output=shown, tests=tests))
-                if end.cut:
-                    self._missing.append(NotRetained(name=name, reason="over_limit"))
-                # Should the recorder die, this is what the abandoned receipt keeps.
-                capture.stderr(f"== {task.name}: {end.ended} {end.code}\n".encode() + shown[: 64 * limits.KIB] + b"\n")
-        return isolation
-
-    def _keep(self, name: str, data: bytes, masked: bytes) -> bytes:
-        self._evidence[name] = masked
-        if masked != data:
-            self._missing.append(NotRetained(name=name, reason="masked"))
-        return masked
 
     def _failed(self, failure: Failure) -> dict[str, Any]:
         return {
             "outcome": receipt.outcome_of(failure),
-            "failure": failure.model_copy(update={"message": self._masker.mask_text(failure.message)[:4000]}),
+            "failure": failure.model_copy(update={"message": self._steps.masker.mask_text(failure.message)[:4000]}),
             "not_established": wording.spell(gaps.OF_FAILED_TRIAL),
         }
 
     def _tried(self, isolation: Isolation) -> dict[str, Any]:
         plan = self._attempt.start.trial
         assert plan is not None
-        report = self._trial.report(plan.run, self._exits, isolation)
+        report = self._trial.report(plan.run, [end for _, end in self._steps.ran], isolation)
         if report.patch_sha256:
-            self._evidence[PATCH] = self._trial.patch()
-        self._diagnosis = diagnose(report.reason, self._trial.steps, self._exits)
+            self._steps.evidence[PATCH] = self._trial.patch()
+        self._diagnosis = diagnose(report.reason, self._steps.ran, report.suite)
         unknown = wording.spell(self._trial.gaps(report), wording.GAP_TEXT)
         return {"outcome": "tried", "trial": report, "not_established": unknown}

@@ -104,3 +104,10 @@ def _keep_displaced(repo: Repository, restored: dict[str, bytes]) -> None:
     for path, data in restored.items():
         if copy := files.keep_displaced(repo.state, repo.root / path, data):
             log.warning("%s had been altered. That version is kept at %s.", path, copy)
+
+
+def close_dead(writer: Writer) -> None:
+    """After a kill, give each run whose recorder has died here the receipt that it is due."""
+    if Spool.all(writer.repo):
+        for result in recover(writer.repo, writer.key, (), None).closed:
+            log.warning("The recorder of run %s had died. The run is recorded as %s.", result.run, result.outcome)

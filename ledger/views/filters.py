@@ -9,10 +9,11 @@ from typing import Final
 
 from ledger.core.errors import UsageError, suggestion
 from ledger.core.format import receipt
+from ledger.core.format.challenge import CHALLENGE_EXIT
 from ledger.core.format.trial import TRIAL_EXIT
 from ledger.store.reading import Reading, RecordedFinding, RunView
 
-OUTCOMES: Final = (*receipt.RUN_OUTCOMES, "open", "conflict", "invalid", "tried", *TRIAL_EXIT)
+OUTCOMES: Final = (*receipt.RUN_OUTCOMES, "open", "conflict", "invalid", "tried", *TRIAL_EXIT, *CHALLENGE_EXIT)
 
 _UNITS: Final = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 
@@ -46,13 +47,14 @@ class Filter:
 def _outcomes(run: RunView) -> list[str]:
     if run.invalid:  # whatever it says of itself
         return ["invalid"]
-    results = [it.record.trial.result for it in run.receipts if run.kind == "trial" and it.record.trial]
+    reports = (it.record.trial or it.record.challenge for it in run.receipts if run.kind != "judgment")
+    results = [report.result for report in reports if report]
     return [run.outcome, *(receipt.outcome for receipt in run.receipts), *results]
 
 
 def _findings(run: RunView) -> list[RecordedFinding]:
     """Return a judgment's findings, or the one that a trial tries."""
-    plan = run.start.trial if run.kind == "trial" else None
+    plan = (run.start.trial or run.start.challenge) if run.kind != "judgment" else None
     judged = run.reading.run(plan.run) if plan else run
     found = [finding for receipt in (judged.receipts if judged else ()) for finding in receipt.findings]
     return [finding for finding in found if plan is None or finding.id == plan.finding]

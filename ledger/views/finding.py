@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ledger.cases import evidence as weighing
 from ledger.cases import scope
 from ledger.cases.casebook import Casebook, CaseView
 from ledger.cases.model import case_id
+from ledger.cases.rows import decision_row
 from ledger.cases.status import Cases
 from ledger.core.format.base import Result
 from ledger.core.format.prior import Frozen, Unavailable
@@ -32,6 +34,7 @@ class Overlap(Result):
 class InCase(NamedTuple):
     id: str
     status: str
+    evidence: str
 
 
 class Inherited(NamedTuple):
@@ -42,7 +45,7 @@ class Inherited(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class TrialSubject(Result):
-    """The finding that a trial tries."""
+    """The finding that a trial or a challenge is about."""
 
     run: str
     finding: str
@@ -59,6 +62,8 @@ class Tested(Result):
 
 
 def subject_of(run: RunView) -> TrialSubject | None:
+    if run.kind == "challenge" and (about := run.start.challenge):
+        return TrialSubject(about.run, about.finding)
     plan = run.start.trial if run.kind == "trial" else None
     return TrialSubject(plan.run, plan.finding, plan.retest is not None) if plan else None
 
@@ -88,8 +93,16 @@ class FindingView(RecordedFinding):
         return self.reading.noted(f"{name} {' '.join(self.key)} {self.reading.derived(_checked_out)}", compute)
 
     @cached_property
+    def evidence(self) -> str | None:
+        """Its case's, unless the case has gone on to another claim."""
+        if self.case is None:
+            return None
+        own = any((it.receipt, it.finding) == self.key for it in self.case.claims) if self.case.tested else True
+        return (self.case.evidence if own else weighing.of([self])).word
+
+    @cached_property
     def in_case(self) -> InCase | None:
-        found = self._noted("case", lambda: self.case and [self.case.id, self.case.status])
+        found = self._noted("case", lambda: self.case and [self.case.id, self.case.status, self.evidence])
         return InCase(*found) if found else None
 
     @cached_property
@@ -123,7 +136,7 @@ class FindingView(RecordedFinding):
 
     @cached_property
     def later(self) -> list[str]:
-        """Sum up the records that came after a self. A review that does not count is not named by its verdict."""
+        """Sum up the records that came after a finding. A review that does not count is not named by its verdict."""
         notes = [f"review: {item.review.verdict}" for item in self.reviews if item.counts]
         notes += ["review that does not count" for item in self.reviews if not item.counts]
         notes += ["reviews disagree"] if self.disputed else []
@@ -140,6 +153,7 @@ class FindingView(RecordedFinding):
             caveats: list[str] = [receipt.basis] if receipt.basis != "recomputed" else []
             caveats += [] if report.frozen else ["command chosen afterwards"]
             notes.append(f"{kind}: {report.result}{''.join(f' ({caveat})' for caveat in caveats)}")
+        notes += [f"challenge: {label(run)}" for run in self.challenges]
         return [note if number == 1 else f"{note} x{number}" for note, number in Counter(notes).items()]
 
     @property
@@ -150,7 +164,8 @@ class FindingView(RecordedFinding):
 
     def fields(self) -> dict[str, Any]:
         """The flat fields that exports share. `docs/exports.md` lists them, and they only ever grow."""
-        claim = self.claim
+        claim, last = self.claim, self.case.last_decision if self.case else None
+        decision = decision_row(self._cases, last) if last else None
         return {
             "finding": self.id,
             "admitted": self.state == "admitted",
@@ -180,6 +195,13 @@ class FindingView(RecordedFinding):
             "case": self.case.id if self.case else None,
             "status": self.case.status if self.case else None,
             "inherited": self.inherited.status if self.inherited else None,
+            "case_evidence": self.evidence,
+            "challenges": [label(run) for run in self.challenges],
+            "level": claim.level or None,
+            "decision": decision and decision.status,
+            "decision_because": decision and decision.because,
+            "decision_date": decision and decision.created,
+            "decision_signer": decision and decision.signer,
         }
 
 
@@ -210,6 +232,12 @@ def _checked_out(reading: Reading) -> str:
 def closings(run: RunView) -> list[ReceiptView | None]:
     """The receipts that stand, or None for an open run, which must be shown too."""
     return [*run.receipts] or [None]
+
+
+def label(run: RunView) -> str:
+    """A challenge's result, or else its outcome."""
+    report = run.receipts[0].record.challenge if run.outcome == "admitted" else None
+    return report.result if report else run.outcome
 
 
 def trial_result(trial: RunView, receipt: ReceiptView | None) -> str:

@@ -29,7 +29,7 @@ class FindingRow(Result):
 
 @dataclass(frozen=True, slots=True)
 class ReceiptRow(Result):
-    """`codes` are those of the failure or the violations. `trial` is a trial's result."""
+    """`codes` are those of the failure or the violations. `trial` is the result of a trial or a challenge."""
 
     sha256: str
     outcome: str
@@ -61,7 +61,7 @@ class RunRow(Result):
 
     @property
     def label(self) -> str:
-        return (self.receipts[0].trial if self.outcome == "tried" else None) or self.outcome
+        return (self.receipts[0].trial if self.outcome in ("tried", "admitted") else None) or self.outcome
 
     @property
     def findings(self) -> list[FindingRow]:
@@ -69,7 +69,7 @@ class RunRow(Result):
 
     @property
     def summary(self) -> str:
-        kind = "retest" if self.subject and self.subject.retest else "trial"
+        kind = "retest" if self.subject and self.subject.retest else self.kind
         parts = [f"{kind} of {self.subject.finding} in {short(self.subject.run)}"] if self.subject else []
         parts += [f"correction of {short(self.corrects)}"] if self.corrects else []
         if self.outcome in ("conflict", "invalid") and self.receipts:
@@ -124,7 +124,7 @@ def _receipt(receipt: ReceiptView) -> ReceiptRow:
     record = receipt.record
     codes = [record.failure.code] if record.failure else list(dict.fromkeys(item.code for item in record.violations))
     findings = [_finding(finding) for finding in findings_of(receipt)]
-    trial = record.trial.result if record.trial else None
+    trial = report.result if (report := record.trial or record.challenge) else None
     return ReceiptRow(receipt.entry.sha256, receipt.outcome, receipt.basis, codes, trial, findings)
 
 

@@ -13,7 +13,7 @@ from ledger.core.format import sshsig
 from ledger.core.format.receipt import Gap
 from ledger.scan import gate
 from ledger.store.reading import PriorView, Reading, ReceiptView, RunView
-from ledger.views.finding import FindingView, findings_of
+from ledger.views.finding import FindingView, findings_of, subject_of
 
 _OF_AN_OPEN_RUN = [Gap(code="no_result", text="Anything about the code. The run has no receipt.")]
 
@@ -40,7 +40,7 @@ class Selection:
     def runs_and_trials(self) -> Iterator[RunView]:
         chosen = set(self.ids)
         for run in self.reading.runs(None):
-            plan = run.start.trial if run.kind == "trial" else None
+            plan = subject_of(run)
             if self.priors is None or (plan.run if plan else run.id) in chosen:
                 yield run
 
@@ -153,4 +153,6 @@ def of_run(run: RunView, receipt: ReceiptView | None) -> dict[str, Any]:
         "failure_message": failure.message if failure and not sealed else None,
         "violations": [item.code for item in record.violations if item.finding is None] if record else [],
         "not_established": [gap.code for gap in run_gaps(receipt)],
+        "tool": run.agent,
+        "cost_usd": record.runtime.usage.cost_usd if record and record.runtime and record.runtime.usage else None,
     }

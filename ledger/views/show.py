@@ -5,8 +5,9 @@ from typing import Any
 
 from ledger.core.format import layout, limits, sshsig
 from ledger.core.format.base import Record, Result, sha256
+from ledger.core.format.challenge import ChallengeReport
 from ledger.core.format.prior import Condition
-from ledger.core.format.receipt import Execution, Failure, Gap, NotRetained, Session, Violation
+from ledger.core.format.receipt import Execution, Failure, Gap, Located, NotRetained, Session, Violation
 from ledger.core.format.records import Verdict
 from ledger.core.format.runtime import AgentPlan, RuntimeReport
 from ledger.core.format.trial import TrialReport
@@ -62,6 +63,7 @@ class ReviewDetail(Result):
     standing: ReviewerRole
     counts: bool
     record: Link
+    part: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +92,9 @@ class FindingDetail(Result):
     status: str | None
     inherited: str | None
     elsewhere: list[Tested]
+    evidence: str | None
+    challenges: list["RunDetail"]
+    expected: Located | None
 
     @property
     def said(self) -> Claim:
@@ -116,10 +121,12 @@ class ReceiptDetail(Result):
     not_retained: list[NotRetained]
     checks: int
     not_established: list[Gap]
+    challenge: ChallengeReport | None
 
     @property
     def label(self) -> str:
-        return self.trial.result if self.trial and self.outcome == "tried" else self.outcome
+        report = self.trial if self.outcome == "tried" else self.challenge
+        return report.result if report else self.outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +154,7 @@ class RunDetail(Result):
 
     @property
     def label(self) -> str:
-        return self.receipts[0].label if self.outcome == "tried" else self.outcome
+        return self.receipts[0].label if self.outcome in ("tried", "admitted") else self.outcome
 
     @property
     def pins(self) -> list[str]:
@@ -156,7 +163,7 @@ class RunDetail(Result):
         for receipt in self.receipts:
             found += [link.sha256 for link in receipt.approvals]
             for finding in receipt.findings:
-                found += [pin for trial in finding.trials for pin in trial.pins]
+                found += [pin for trial in (*finding.trials, *finding.challenges) for pin in trial.pins]
                 found += [review.record.sha256 for review in finding.reviews]
         return found
 
@@ -226,13 +233,14 @@ def _receipt(receipt: ReceiptView, context: int, only: str | None) -> ReceiptDet
         not_retained=record.not_retained,
         checks=record.checks,
         not_established=receipt.gaps_by_finding[None] if judgment else receipt.gaps,
+        challenge=record.challenge,
     )
 
 
 def _output(receipt: ReceiptView) -> list[OutputDetail]:
     record = receipt.record
-    if record.trial:
-        names = [step.output for step in record.trial.steps if step.output]
+    if test := record.trial or (record.challenge and record.challenge.counter_test):
+        names = [step.output for step in test.steps if step.output and step.on in ("original", "repaired", "sabotaged")]
     elif record.failure:
         names = [layout.STDERR, layout.RESPONSE]
     else:
@@ -266,13 +274,18 @@ def finding_detail(finding: FindingView, context: int) -> FindingDetail:
         status=finding.in_case.status if finding.in_case else None,
         inherited=finding.inherited.status if finding.inherited else None,
         elsewhere=finding.elsewhere,
+        evidence=finding.in_case.evidence if finding.in_case else None,
+        challenges=[detail(run) for run in finding.challenges],
+        expected=None if finding.sealed else finding.record.expected,
     )
 
 
 def _review(reading: Reading, item: Reviewed) -> ReviewDetail:
     review = item.review
     record = link(reading, item.entry)
-    return ReviewDetail(review.verdict, review.reclassified_as, review.because, item.standing, item.counts, record)
+    return ReviewDetail(
+        review.verdict, review.reclassified_as, review.because, item.standing, item.counts, record, review.part
+    )
 
 
 def show(source: StrPath, run: str, finding: str | None, options: ShowOptions, progress: Progress | None) -> Shown:

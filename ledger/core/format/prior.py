@@ -1,5 +1,6 @@
 """The parts of a prior: known conditions, settings and the corpus manifest."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,8 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from ledger.core.format import limits, masks
 from ledger.core.format.base import Count, GitId, Model, PublicKey, Seconds, Sha256, Text, added, sha256
-from ledger.core.format.runtime import AgentSpec
+from ledger.core.format.challenge import Challenged
+from ledger.core.format.runtime import AgentSpec, Lines
 from ledger.core.format.trial import Probe, VerificationSpec
 
 
@@ -23,6 +25,9 @@ def _inside(path: str) -> str:
 
 CorpusPath = Annotated[str, AfterValidator(_inside)]
 ConditionId = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]{0,62}[^\x00-\x20\x7f])?$")]
+
+
+_PART_BYTES, _MOST_PART_BYTES = 128 * limits.KIB, limits.INLINE_CORPUS_BYTES
 
 
 class Site(Model):
@@ -83,6 +88,8 @@ class Settings(Model):
     extra_required: bool = added(False)
     support: list[Text] = added([])
     known_cases: bool = added(True, 3)
+    part_bytes: int = added(_PART_BYTES, 3, ge=1024, le=_MOST_PART_BYTES)
+    challenger: AgentSpec | None = added(None, 3)
 
 
 class SourceManifest(Model):
@@ -155,6 +162,14 @@ class Uncovered(Model):
     reason: Literal["binary", "not_utf8", "link", "special", "too_large", "secret", "name", "repository", "untracked"]
 
 
+class CorpusPart(Model):
+    """The files from `first` to `last` in a manifest's order. Of one file, it may be only some `lines`."""
+
+    first: CorpusPath
+    last: CorpusPath
+    lines: Lines | None = added(None, 3)
+
+
 class Manifest(Model):
     """A prior's `manifest.json`, whose hash is `corpus_sha256`."""
 
@@ -166,6 +181,8 @@ class Manifest(Model):
     diff: str = added("")
     # In a workspace under rules 2: the files that hold a CRLF, which the prompt marks without reading them.
     crlf: list[CorpusPath] = added([])
+    # The plan of a scan in parts.
+    parts: list[CorpusPart] = added([], 3)
 
 
 class KnownCase(Model):
@@ -193,7 +210,8 @@ class Unavailable(LookupError):
 class Frozen:
     """`read` returns a corpus file's frozen bytes, already checked against its hash, or raises `Unavailable`.
 
-    `cases` is None if the known cases are not at hand, and their ids are.
+    `cases` is None if the known cases are not at hand, and their ids are. A run may be about one `part` of the corpus,
+    or about a finding that is `challenged`, and then has a prompt of its own.
     """
 
     conditions: list[Condition]
@@ -204,6 +222,18 @@ class Frozen:
     prompt_builder: int = 1
     case_ids: Sequence[str] = ()
     cases: Sequence[KnownCase] | None = ()
+    part: CorpusPart | None = None
+    challenged: Challenged | None = None
+
+    @property
+    def lists_only(self) -> bool:
+        """The prompt holds no code, so the agent must be able to read files."""
+        return self.settings.presentation == "workspace" and not (self.part or self.challenged)
+
+    def files_of(self, part: CorpusPart) -> list[CorpusFile]:
+        files = self.manifest.files
+        first, last = (bisect_left(files, it, key=lambda file: file.path) for it in (part.first, part.last))
+        return files[first : last + 1]
 
     def with_masked(self, masked: Sequence[CorpusFile]) -> "Frozen":
         """Put in place of some files their copies in which a scanner's run masked more."""

@@ -76,6 +76,10 @@ class Corrected(Model):
     receipt: Sha256
 
 
+# The code of a gap, and the finding that it is about.
+GapKey = tuple[str, str | None]
+
+
 class Gap(Model):
     """One thing that is not established."""
 

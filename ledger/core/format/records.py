@@ -26,6 +26,7 @@ from ledger.core.format.base import (
     added,
     since,
 )
+from ledger.core.format.challenge import ChallengePlan, ChallengeReport, PartName
 from ledger.core.format.prior import Condition, ConditionId, CorpusFile, Remap, Settings, Source, SourceManifest
 from ledger.core.format.receipt import (
     Corrected,
@@ -38,7 +39,7 @@ from ledger.core.format.receipt import (
     Session,
     Violation,
 )
-from ledger.core.format.runtime import AgentPlan, RuntimeReport
+from ledger.core.format.runtime import AgentPlan, Lines, RuntimeReport
 from ledger.core.format.study import LogProof, LogRange, Slot, Study, StudyClose
 from ledger.core.format.trial import TrialPlan, TrialReport
 
@@ -67,7 +68,8 @@ class TriagedCase(Cited):
 R = TypeVar("R", bound=Record)
 
 ModelName = Annotated[Text, Field(max_length=256)]
-Kind = Literal["judgment", "trial"]
+Kind = Literal["judgment", "trial", "challenge"]
+_Kind = Annotated[Kind, since(3, lambda kind: kind == "challenge")]
 Verdict = Literal["upheld", "refuted", "reclassified", "undecided"]
 
 
@@ -148,12 +150,13 @@ class Start(Record):
     """`agent` is null if the operator's script drives the agent, in a trial, and in a sealed start.
 
     `named_model` is the one that such a script says it will ask. `gaps` is the version of the list of what the
-    receipt leaves unestablished; in a trial, that list belongs to the trial protocol.
+    receipt leaves unestablished; in a trial, that list belongs to the trial protocol. A run of one `part` of the
+    prior's plan, counted from 1, and a `challenge` have a `prompt_sha256` of their own.
     """
 
     type: Literal["Start"]
     run: RunId
-    kind: Kind
+    kind: _Kind
     prior_sha256: Sha256
     prior_commit: GitId | None
     superseded_by: list[Sha256]
@@ -165,14 +168,15 @@ class Start(Record):
     corrects: Corrected | None = added(None)
     slot: Slot | None = added(None)
     gaps: int | None = added(None, 3)
+    part: int | None = added(None, 3, ge=1)
+    challenge: ChallengePlan | None = added(None, 3)
+    prompt_sha256: Sha256 | None = added(None, 3)
 
     def names(self) -> list[str]:
         study = [self.slot.study_sha256] if self.slot else []
-        return [
-            self.prior_sha256,
-            *(filter(None, (self.trial.subject, self.trial.retest)) if self.trial else []),
-            *study,
-        ]
+        tried = (self.trial.subject, self.trial.retest, self.trial.challenge) if self.trial else ()
+        challenged = (self.challenge.subject, self.challenge.trial) if self.challenge else ()
+        return [self.prior_sha256, *filter(None, (*tried, *challenged)), *study]
 
     def concealed_fields(self) -> dict[str, Any]:
         return {
@@ -180,6 +184,7 @@ class Start(Record):
             "named_model": None,
             "sessions": _concealed_sessions(self.sessions),
             "trial": self.trial and self.trial.concealed(),
+            "challenge": self.challenge and self.challenge.concealed(),
         }
 
 
@@ -188,12 +193,13 @@ class Receipt(Record):
 
     `named_model` is one that the operator gave with the answer. `checks` counts the answers that were tried first.
     A scanner's findings are derived from its log, and only counted here, as `results`. `masked_files` are the copies
-    of cited files in which the credentials that it reported were masked.
+    of cited files in which the credentials that it reported were masked. `served` are the lines that the ledger
+    itself gave to an agent that it did not launch, and `prompt_unread` says that it did not ask for all of its prompt.
     """
 
     type: Literal["Receipt"]
     run: RunId
-    kind: Kind
+    kind: _Kind
     outcome: Outcome
     failure: Failure | None
     prior_sha256: Sha256
@@ -214,6 +220,9 @@ class Receipt(Record):
     checks: int = added(0, ge=0)
     results: int = added(0, 3, ge=0, le=limits.RESULTS)
     masked_files: list[CorpusFile] = added([], 3)
+    served: list[Lines] = added([], 3)
+    prompt_unread: bool = added(False, 3)
+    challenge: ChallengeReport | None = added(None, 3)
     corrects: Corrected | None = added(None)
 
     def names(self) -> list[str]:
@@ -228,6 +237,7 @@ class Receipt(Record):
             "sessions": _concealed_sessions(self.sessions),
             "runtime": None,
             "masked_files": [],
+            "served": [],
             "named_model": None,
             "violations": codes(self.violations),
             "findings": [
@@ -238,6 +248,7 @@ class Receipt(Record):
                 for item in self.findings
             ],
             "trial": self.trial and self.trial.concealed(),
+            "challenge": self.challenge and self.challenge.concealed(),
             "not_retained": [
                 item.model_copy(update={"name": SEALED_TEXT, "sha256": None}) for item in self.not_retained
             ],
@@ -245,7 +256,10 @@ class Receipt(Record):
 
 
 class Review(Record):
-    """Anyone may sign one. It has no parents and is never a parent. `subject` is a receipt."""
+    """Anyone may sign one. It has no parents and is never a parent. `subject` is a receipt.
+
+    With a `part`, the verdict is on that part of the finding alone.
+    """
 
     type: Literal["Review"]
     subject: Sha256
@@ -254,6 +268,7 @@ class Review(Record):
     verdict: Verdict
     because: Text
     reclassified_as: ConditionId | None
+    part: PartName | None = added(None, 3)
 
     def names(self) -> list[str]:
         return [self.subject]

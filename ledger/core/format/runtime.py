@@ -69,12 +69,23 @@ class Retry(Model):
     waited_milliseconds: Count
 
 
+class Lines(Model):
+    """The lines `first` to `last` of a corpus file that has `total`. Some of them may have been `shortened`."""
+
+    path: str
+    first: Positive
+    last: Positive
+    total: Positive
+    shortened: bool = added(False, 3)
+
+
 class RuntimeReport(Model):
     """What the runtime's own record says. `verify` derives it again from the kept trace.
 
     Null means that the trace does not say, which is not the same as none. `tool_calls` lists the first calls, and
     `tool_call_count` counts them all. `builtin_tools` cannot be switched off, and are allowed whatever the prior lists.
     `tools` are the scanners that a log names, and `failed_on` the files that they did not examine: "." if any.
+    `reads` are the lines that its tools gave the model, and `unseen_reads` says that it may have read more.
     """
 
     model: str | None = None
@@ -86,3 +97,5 @@ class RuntimeReport(Model):
     retries: list[Retry] | None = None
     tools: list[str] = added([], 3)
     failed_on: list[str] = added([], 3)
+    reads: list[Lines] = added([], 3)
+    unseen_reads: bool = added(False, 3)

@@ -8,14 +8,19 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from ledger.core.format.base import Count, FindingId, Model, RunId, Seconds, Sha256, Text, added, since
 
 SandboxName = Literal["bubblewrap", "daytona", "trueforge", "none"]
-Copy = Literal["original", "sabotaged", "repaired"]
-Command = Literal["verification", "control", "reproducer", "probe"]
+# Copies that tell an honest test and repair from a trick. `docs/spec/trials.md` says what each holds.
+Variant = Literal["with_tests", "tests_only", "unquoted", "spoiled", "decoy", "renamed", "exit_changed"]
+Copy = Literal["original", "sabotaged", "repaired", Variant]
+LaterCommand = Literal["suite", "counter_test"]
+Command = Literal["verification", "control", "reproducer", "probe", LaterCommand]
+Trick = Literal["reads_source", "changes_code", "new_name", "early_exit", "edits_test", "quote_unused"]
+SuiteResult = Literal["passed", "broken", "not_found", "cannot_run", "not_run"]
 Ended = Literal["exit", "signal", "timeout", "output_limit", "not_started"]
 RetestResult = Literal["fixed", "still_fails"]
 Result = Literal["demonstrated", "no_effect", "blind", "not_fixed", "breaks", "inconclusive", RetestResult]
 LaterReason = Literal["setup_failed", "not_collected", "no_report", "flaky", "test_missing"]
 Reason = Literal[
-    "not_started", "signal", "timeout", "output_limit", "control_failed", "no_repair", "no_command", LaterReason
+    "not_started", "signal", "timeout", "output_limit", "control_failed", "no_repair", "no_command", LaterReason, Trick
 ]
 ProbeVerdict = Literal["contradicted", "possibly_known"]
 
@@ -62,8 +67,8 @@ FileName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-
 class VerificationSpec(Model):
     """A draft's `[verification]` table. `control` must pass with and without a repair. `image` is for Daytona.
 
-    `setup` runs before each command, in the same copy. `report` is the JUnit XML file that the commands write. `tests`
-    are the patterns of test files. `cwd` is the folder of the project in which the commands start.
+    `setup` runs before each command, in the same copy. `report` is the JUnit XML that the commands write: a file, a
+    folder or a glob. `tests` are the patterns of test files. `cwd` is the folder in which the commands start.
     """
 
     argv: Argv
@@ -122,6 +127,16 @@ class Reproducer(Model):
     from_answer: bool = added(False)
 
 
+class Suite(Model):
+    """The project's own tests, as the recorder found them. `cwd` is a folder of the copy."""
+
+    runner: Text
+    argv: Argv
+    cwd: Literal[""] | Below
+    report: Below | None
+    timeout: Seconds
+
+
 class Copies(Model):
     """A digest of the files in each copy. A finding without a repair has no repaired copy, and a retest only one."""
 
@@ -134,6 +149,7 @@ class TrialPlan(Model):
     """The `trial` of a start. `subject` is the receipt of `run`. `frozen` is false if a reproducer decides.
 
     In a retest, `retest` is the receipt of the trial that demonstrated the finding, and the prior is newer code.
+    `challenge` is the receipt of the challenge that wrote the repair and the reproducer.
     """
 
     subject: Sha256
@@ -145,10 +161,12 @@ class TrialPlan(Model):
     reproducer: Reproducer | None
     copies: Copies | None
     retest: Sha256 | None = added(None)
+    suite: Suite | None = added(None, 3)
+    challenge: Sha256 | None = added(None, 3)
 
     def concealed(self) -> "TrialPlan":
         """Return what a sealed start may show."""
-        return self.model_copy(update={"reproducer": None, "copies": None})
+        return self.model_copy(update={"reproducer": None, "copies": None, "suite": None})
 
 
 class Isolation(Model):
@@ -171,10 +189,11 @@ class Step(Model):
     """One command on one fresh copy. `output` names the evidence that holds its stdout and stderr, if there was any.
 
     With `in_setup`, the ending and the output are those of the setup. `tests` names the list of its report's tests.
+    `notes` are what was seen of the command as it ran.
     """
 
-    command: Command
-    on: Copy
+    command: Annotated[Command, since(3, lambda command: command in get_args(LaterCommand))]
+    on: Annotated[Copy, since(3, lambda copy: copy in get_args(Variant))]
     condition: str | None
     argv: list[str]
     ended: Ended
@@ -183,6 +202,7 @@ class Step(Model):
     round: int = added(1, ge=1)
     in_setup: bool = added(False)
     tests: str | None = added(None)
+    notes: list[str] = added([], 3)
 
 
 class Tests(Model):
@@ -208,7 +228,11 @@ class TrialReport(Model):
     run: RunId
     finding: FindingId
     result: Annotated[Result, since(2, lambda result: result in get_args(RetestResult))]
-    reason: Annotated[Reason | None, since(2, lambda reason: reason in get_args(LaterReason))]
+    reason: Annotated[
+        Reason | None,
+        since(2, lambda reason: reason in get_args(LaterReason)),
+        since(3, lambda reason: reason in get_args(Trick)),
+    ]
     frozen: bool
     probe: ProbeVerdict | None
     probes: list[ProbeAnswer]
@@ -220,9 +244,13 @@ class TrialReport(Model):
     test_edits: list[str] = added([])
     # The deciding command, or each test that the repair fixes, also passes on the sabotaged copy.
     sabotage_passes: bool = added(False)
+    # What became of the project's own tests, where the prior froze no command.
+    suite: SuiteResult | None = added(None, 3)
+    # The file or the name by which a trick was seen.
+    culprit: str | None = added(None, 3)
 
     def concealed(self) -> "TrialReport":
         """Return what a sealed receipt may show."""
         isolation = self.isolation.model_copy(update={"runtime": None})
         hidden: dict[str, object] = {"probes": [], "steps": [], "patch_sha256": None, "tests": None, "test_edits": []}
-        return self.model_copy(update={**hidden, "isolation": isolation})
+        return self.model_copy(update={**hidden, "isolation": isolation, "culprit": None})

@@ -2,17 +2,21 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ledger.core.format import receipt
+from ledger.core.format import receipt, strictjson
+from ledger.core.format.challenge import Challenged
 from ledger.core.format.patterns import joined
 from ledger.core.format.prior import Frozen, SupportFile, Unavailable
 from ledger.core.format.receipt import Failure, Finding, Outcome, Violation
-from ledger.core.format.records import Receipt
+from ledger.core.format.records import Receipt, Start
 from ledger.core.format.runtime import AgentPlan
 from ledger.core.protocols import decoders
 from ledger.core.protocols.decoders import trace
-from ledger.core.protocols.rules import judge
+from ledger.core.protocols.rules import judge, shape
+
+if TYPE_CHECKING:
+    from ledger.core.protocols.challenge.answer import Answer
 
 _NO_ANSWER = Failure(code="agent.no_answer", message="The agent gave no answer.", party="agent")
 
@@ -25,6 +29,7 @@ class Conclusion:
     unwrapped: list[str]
     violations: list[Violation]
     findings: list[Finding]
+    challenge: "Answer | None" = None
 
     @property
     def results(self) -> list[Finding]:
@@ -35,6 +40,23 @@ class Conclusion:
 def has_trace(plan: AgentPlan | None) -> bool:
     """Tell whether the run's output is a runtime's trace, and not the answer itself."""
     return plan is not None and plan.kind != "command"
+
+
+def narrowed(frozen: Frozen, start: Start, claim: bytes | None) -> Frozen:
+    """Return a prior as this run has it. `claim` is that of a challenge. Raises `ValueError` if the start is wrong."""
+    if start.challenge:
+        about = Challenged.model_validate(strictjson.loads(claim or b""))
+        texts = (about.claim.get(name) for name in ("path", "exact_bytes"))
+        if not (all(type(it) is str for it in texts) and about.paths[:1] == [about.claim["path"]]):
+            raise ValueError("its claim quotes no file")
+        if not frozen.files.keys() >= set(about.paths) or any(
+            shape.OPTIONAL[it](about.claim[it]) for it in ("expected", "reproducer") if it in about.claim
+        ):
+            raise ValueError("its claim is not one about this corpus")
+        return replace(frozen, challenged=about)
+    if start.part and start.part > len(frozen.manifest.parts):
+        raise ValueError("its prior plans no such part")
+    return replace(frozen, part=frozen.manifest.parts[start.part - 1]) if start.part else frozen
 
 
 def conclude(
@@ -59,6 +81,11 @@ def conclude(
         return Conclusion(receipt.outcome_of(failure), failure, decoded, [], [], [])
     if decoded.limits:
         frozen = replace(frozen, settings=frozen.settings.model_copy(update={"limits": decoded.limits}))
+    if frozen.challenged:
+        from ledger.core.protocols.challenge import answer
+
+        said = answer.judged(decoded.answer, frozen, hints)
+        return Conclusion(said.outcome, None, decoded, said.unwrapped, said.violations, [], said)
     judged = judge.judge(decoded.answer, frozen, hints)
     return Conclusion(judged.outcome, None, decoded, judged.unwrapped, judged.violations, judged.findings)
 

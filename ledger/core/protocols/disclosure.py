@@ -39,6 +39,11 @@ def restore(prior: Prior, frozen: Frozen, start: Start, receipt: Receipt, eviden
     }
     if wrong := [name for name, same in agree.items() if not same]:
         raise ValueError(f"the outcome is {found.outcome}; these differ: {', '.join(wrong)}")
+    if found.challenge:
+        from ledger.core.protocols.challenge import material, result
+
+        same = material.same_model(start, found.decoded.report, receipt.named_model)
+        receipt = receipt.model_copy(update={"challenge": result.report(frozen, found.challenge, same)})
     return receipt.model_copy(
         update={
             "failure": found.failure,

@@ -3,14 +3,12 @@
 from typing import Final
 
 from ledger.core.format.prior import Frozen
-from ledger.core.format.receipt import Finding, Outcome
+from ledger.core.format.receipt import Finding, GapKey, Outcome
 from ledger.core.format.records import Prior, Start
 from ledger.core.protocols import versions
 from ledger.core.protocols.conclusion import Conclusion
 
-Key = tuple[str, str | None]
-
-OF_FAILED_TRIAL: Final[list[Key]] = [("no_result", None), ("attested_failure", None), ("independent_time", None)]
+OF_FAILED_TRIAL: Final[list[GapKey]] = [("no_result", None), ("attested_failure", None), ("independent_time", None)]
 
 _BY_OUTCOME: Final = {"admitted": (), "rejected": ("rejected_claims",), "no_findings": ("absence_of_faults",)}
 
@@ -20,18 +18,20 @@ def version_of(prior: Prior, start: Start) -> int:
     return start.gaps or min(max(start.format, prior.format, prior.rules, start.agent.decoder if start.agent else 1), 2)
 
 
-def of_answer(outcome: Outcome, findings: list[Finding], frozen: Frozen) -> list[Key]:
+def of_answer(outcome: Outcome, findings: list[Finding], frozen: Frozen) -> list[GapKey]:
     """What a check leaves open, which has no run."""
     return _of_outcome(outcome, findings, frozen) + _of_optional_fields(findings)
 
 
 def of_run(
     prior: Prior, frozen: Frozen, start: Start, found: Conclusion, *, sessions: bool, exposed: bool = False
-) -> list[Key]:
+) -> list[GapKey]:
     switches = versions.GAPS[version_of(prior, start)]
     applies = {
         "attested_failure": found.failure is not None,
-        "files_read": frozen.settings.presentation == "workspace",
+        "files_read": frozen.lists_only,
+        "other_parts": frozen.part is not None,
+        "fresh_session": frozen.challenged is not None and start.agent is None,
         "prior_superseded": bool(start.superseded_by),
         "source_manifest": prior.source_manifest is not None and not prior.source_manifest.checked,
         "tool_use": not found.decoded.traced,
@@ -44,7 +44,10 @@ def of_run(
     if switches.optional_fields:
         keys += _of_optional_fields(found.findings)
     if switches.circumstances:
-        more = {"blind_run": frozen.settings.framing == "directed", "first_try": start.corrects is not None}
+        more = {
+            "blind_run": frozen.settings.framing == "directed" and not frozen.challenged,
+            "first_try": start.corrects is not None,
+        }
         added = {*found.decoded.gaps, *(code for code in more if more[code])}
         keys += [(code, None) for code in sorted(added) if (code, None) not in keys]
     if switches.results_together and found.results:
@@ -54,21 +57,23 @@ def of_run(
     return keys
 
 
-def _of_outcome(outcome: Outcome, findings: list[Finding], frozen: Frozen) -> list[Key]:
-    keys: list[Key] = []
+def _of_outcome(outcome: Outcome, findings: list[Finding], frozen: Frozen) -> list[GapKey]:
+    keys: list[GapKey] = []
     for finding in findings:
         if finding.admitted:
             keys += [("classification", finding.id), ("consequence", finding.id)]
             if finding.claim["repair"] is not None:
                 keys.append(("repair_works", finding.id))
+    if frozen.challenged:
+        return [("challenge_right" if outcome == "admitted" else "no_result", None)]
     codes = [*_BY_OUTCOME.get(outcome, ("no_result",)), "completeness"]
     if frozen.manifest.not_covered:
         codes.append("not_covered")
     return keys + [(code, None) for code in codes]
 
 
-def _of_optional_fields(findings: list[Finding]) -> list[Key]:
-    keys: list[Key] = []
+def _of_optional_fields(findings: list[Finding]) -> list[GapKey]:
+    keys: list[GapKey] = []
     for finding in findings:
         if finding.admitted:
             claim = finding.claim

@@ -7,15 +7,19 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any, Final
 
 from ledger.core.errors import UsageError
 from ledger.core.format import layout
-from ledger.core.format.prior import Condition, Frozen, Settings, Unavailable
+from ledger.core.format.challenge import Challenged
+from ledger.core.format.prior import Condition, CorpusFile, Frozen, Settings, Unavailable
 from ledger.core.format.receipt import Violation
-from ledger.core.protocols import versions
+from ledger.core.format.runtime import Lines
+from ledger.core.protocols import challenge_wording as challenge
+from ledger.core.protocols import parts, versions
 from ledger.core.protocols.rules import shape
 from ledger.core.protocols.rules.prose import UNSPACED
 from ledger.core.protocols.rules.text import fold
@@ -80,6 +84,15 @@ Compare by mechanism, not by wording. Where one has "superseded_by", prefer the 
 _INLINE = """\
 Each file lies between a BEGIN line, which gives its path as a JSON string, and an END line. Only lines that carry
 the tag {tag} are such lines. The line break just before an END line is not part of the file.
+"""
+
+_PART: Final = """\
+This is one part of a larger corpus, and other runs examine the other parts. Report only what lies in this part. Do not
+take a name or a check to be missing because this part lacks it.
+"""
+
+_CUT: Final = """\
+Where a BEGIN line names lines, you see only those of the file. A quote must still occur only once in all of it.
 """
 
 _WORKSPACE = """\
@@ -205,12 +218,52 @@ VIOLATIONS: Final = 100
 
 def build(frozen: Frozen) -> bytes:
     """Return the prompt. An inline one reads every file, and a workspace one reads none."""
+    if frozen.challenged:
+        return _challenge(frozen, frozen.challenged)
     form, settings = versions.row(versions.PROMPTS, frozen.prompt_builder), frozen.settings
     diff = frozen.manifest.diff if form.shows_change else ""
-    corpus = _inline(frozen, diff, form) if settings.presentation == "inline" else _workspace(frozen, form).encode()
+    if part := frozen.part:
+        files, diff = frozen.files_of(part), parts.diff_of(frozen, part)
+        held = {file.path for file in files}
+        cases = frozen.cases and [case for case in frozen.cases if case.path in held]
+        frozen = replace(frozen, cases=cases, case_ids=[case.id for case in cases or ()])
+        rest = _PART + challenge.REST.format(count=len(frozen.manifest.files))
+        corpus = rest.encode() + _inline(frozen, files, diff, form, [part.lines] if part.lines else [])
+    elif settings.presentation == "inline":
+        corpus = _inline(frozen, frozen.manifest.files, diff, form)
+    else:
+        corpus = _workspace(frozen, form).encode()
     conditions = "".join(_json(_shown(condition, form)) + "\n" for condition in frozen.conditions)
     head = _head(frozen, conditions, cases_section(frozen), form)
     return head.encode() + corpus + f"{_change(diff)}\n# Answer\n\n{_answer(settings, form)}".encode()
+
+
+def _challenge(frozen: Frozen, about: Challenged) -> bytes:
+    """Of a workspace it shows the files that the claim quotes, and of a large file only what lies around the quote."""
+    form = versions.PROMPTS[3]._replace(shows_decisions=False)
+    claim = json.dumps(about.claim | {"trial": about.trial and about.trial.to_json()}, ensure_ascii=False, indent=2)
+    tag = _tag(hashlib.sha256(claim.encode()).hexdigest(), [claim.encode()]).decode()
+    conditions = "".join(_json(_shown(condition, form)) + "\n" for condition in frozen.conditions)
+    whole = frozen.settings.presentation == "inline"
+    files = frozen.manifest.files if whole else own_files(frozen)
+    quotes = [about.claim["exact_bytes"], (about.claim.get("expected") or {}).get("exact_bytes", "")]
+    cuts = [] if whole else [it for file in files if (it := parts.around(file.path, frozen.read(file), quotes))]
+    known = _CONDITIONS + conditions if conditions else "There are none.\n"
+    notes = _MASKED * any(file.masked for file in files) + challenge.REST.format(count=len(frozen.files)) * (not whole)
+    head = (
+        f"{challenge.TASK}\n# Claim\n\n{challenge.CLAIM.format(tag=tag)}\n=== BEGIN {tag}\n{claim}\n=== END {tag}\n"
+        f"\n# Known conditions\n\n{known}\n# Corpus\n\n{notes}"
+    )
+    return head.encode() + _inline(frozen, files, claim, form, cuts) + f"\n{challenge.ANSWER}".encode()
+
+
+def own_files(frozen: Frozen) -> list[CorpusFile]:
+    """Return the files that the prompt of a part or a challenge shows, and that its prior does not store."""
+    if frozen.settings.presentation == "inline":
+        return []
+    if frozen.challenged:
+        return [frozen.files[path] for path in frozen.challenged.paths]
+    return frozen.files_of(frozen.part) if frozen.part else []
 
 
 def cases_section(frozen: Frozen) -> str:
@@ -262,17 +315,22 @@ def _tag(seed: str, texts: list[bytes]) -> bytes:
     return next(tag for tag in tags if not any(tag in text for text in texts))
 
 
-def _inline(frozen: Frozen, diff: str, form: Prompt) -> bytes:
-    manifest = frozen.manifest
-    files = [(_json(file.path).encode(), frozen.read(file)) for file in manifest.files]
-    texts = [diff.encode(), *(text for file in files for text in file)]
-    tag = _tag("".join(file.sha256 for file in manifest.files), texts)
+def _inline(frozen: Frozen, shown: Sequence[CorpusFile], other: str, form: Prompt, cuts: Sequence[Lines] = ()) -> bytes:
+    """`other` is more text of the prompt that must not hold the tag."""
+    cut = {it.path: it for it in cuts}
+    files = [(_json(it.path).encode(), parts.text_of(frozen.read(it), cut.get(it.path))) for it in shown]
+    texts = [other.encode(), *(text for file in files for text in file)]
+    tag = _tag("".join(file.sha256 for file in shown), texts)
     marks = [b" CRLF" * (form.marks_crlf and b"\r\n" in data) for _, data in files]
+    lines = [
+        b" lines %d to %d of %d" % (it.first, it.last, it.total) if (it := cut.get(file.path)) else b""
+        for file in shown
+    ]
     blocks = (
-        b"\n=== BEGIN %s %s%s\n%s\n=== END %s\n" % (tag, path, mark, data, tag)
-        for (path, data), mark in zip(files, marks, strict=True)
+        b"\n=== BEGIN %s %s%s%s\n%s\n=== END %s\n" % (tag, path, mark, which, data, tag)
+        for (path, data), mark, which in zip(files, marks, lines, strict=True)
     )
-    return (_INLINE.format(tag=tag.decode()) + _CRLF * any(marks)).encode() + b"".join(blocks)
+    return (_INLINE.format(tag=tag.decode()) + _CRLF * any(marks) + _CUT * bool(cut)).encode() + b"".join(blocks)
 
 
 def _workspace(frozen: Frozen, form: Prompt) -> str:

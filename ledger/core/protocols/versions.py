@@ -52,6 +52,8 @@ class Decoder(NamedTuple):
     gemini_counts_thoughts: bool = False
     checks_prompt_tokens: bool = False  # a server's count shows that it cut the prompt
     derives_results: bool = False  # every result of a scanner is a finding, quoted or not, and only its log is kept
+    lists_reads: bool = False  # the lines that the trace shows being read
+    knows_gateways: bool = False  # a server's cost, its filter, its overflow, and a prompt that it cut by half
 
 
 class TrialProtocol(NamedTuple):
@@ -65,6 +67,7 @@ class TrialProtocol(NamedTuple):
     set_up_first: bool = False  # a control that fails makes any trial inconclusive
     notes_sabotage: bool = False  # the report has `sabotage_passes`
     retests: bool = False
+    examines: bool = False  # the reproducer and the repair are on trial too, and only the steps that matter are run
     relay: int = 1  # the version of the program that a TrueForge sandbox is sent
 
 
@@ -107,7 +110,7 @@ DECODERS[2] = DECODERS[1]._replace(
     gemini_counts_thoughts=True,
     checks_prompt_tokens=True,
 )
-DECODERS[3] = DECODERS[2]._replace(derives_results=True)
+DECODERS[3] = DECODERS[2]._replace(derives_results=True, lists_reads=True, knows_gateways=True)
 
 TRIALS: Final = {1: TrialProtocol()}
 TRIALS[2] = TRIALS[1]._replace(
@@ -122,9 +125,14 @@ TRIALS[2] = TRIALS[1]._replace(
     relay=2,
 )
 
+TRIALS[3] = TRIALS[2]._replace(examines=True, relay=3)
+
 GAPS: Final = {1: Gaps()}
 GAPS[2] = GAPS[1]._replace(optional_fields=True, circumstances=True)
 GAPS[3] = GAPS[2]._replace(key_exposure=True, results_together=True)
+
+# The prompt and the rules of a challenge, which a start names as `challenge.version`.
+CHALLENGES: Final = (1,)
 
 NEWEST_RULES: Final = max(RULES)
 NEWEST_PROMPT: Final = max(PROMPTS)
@@ -133,7 +141,7 @@ NEWEST_TRIAL: Final = max(TRIALS)
 NEWEST_GAPS: Final = max(GAPS)
 
 # What the release that brought a format recorded. A start of that format names nothing older.
-OLDEST_IN_FORMAT: Final = {3: Oldest(decoder=3, trial=2, gaps=3)}
+OLDEST_IN_FORMAT: Final = {3: Oldest(decoder=3, trial=3, gaps=3)}
 
 
 def supports(rules: int, prompt_builder: int) -> bool:

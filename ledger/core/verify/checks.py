@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import chain
 
 from ledger.core.format import layout
-from ledger.core.verify import folder, history, links, reviews, studies, trials
+from ledger.core.verify import challenges, folder, history, links, reviews, studies, trials
 from ledger.core.verify.audit import Audit, Policy
 from ledger.core.verify.entries import Entry, RunEntry
 from ledger.core.verify.folder import FolderVerdict, Shared
@@ -76,6 +76,8 @@ def examine(
     of_trials, recomputed = trials.check(audit)
     audit = audit.with_recomputed(recomputed)
     problems += [*of_trials, *trials.check_approvals(audit), *reviews.check(audit), *links.check_triages(audit)]
+    #     Each challenger was shown the finding that it names.
+    problems += challenges.check(audit)
     #     Each study is closed, its slots are filled once, and its log holds no other run.
     problems += studies.check(audit)
 

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from ledger.core.format import layout, limits
+from ledger.core.format.challenge import CLAIM
 from ledger.core.format.records import Genesis, KeyChange, Prior, Receipt, Start
 from ledger.core.protocols.disclosure import withheld
 from ledger.core.verify import entries, prior, record, run
@@ -115,7 +116,7 @@ def _check(tree: Tree, listing: Listing, loaded: Iterable[_Record], shared: Shar
             verdict.problems.extend(prior.check(found.entry, found.record, shared.priors))
             verdict.stored.extend((found.entry.sha256, id) for id in shared.priors.lacking(found.entry, found.record))
         elif isinstance(found.record, Start):
-            basis, problems = run.check_start(found.entry, found.record, shared.priors)
+            basis, problems = run.check_start(found.entry, found.record, shared.priors, found.evidence.get(CLAIM))
             verdict.problems.extend(problems)
         elif isinstance(found.record, Receipt) and basis:
             closed.append(run.check_receipt(basis, found.entry, found.record, found.evidence))

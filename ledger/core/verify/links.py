@@ -259,9 +259,11 @@ def _objection(audit: Audit, run: RunEntry) -> str | None:
     )
     if before is None or closing is None or closing.outcome != "rejected":
         return "What it corrects is not the receipt of a rejected run."
-    if (run.kind, run.prior) != ("judgment", before.prior):
+    first = audit.record(before.start, Start)
+    about = [(it.kind, it.prior_sha256, it.part, it.challenge and it.challenge.concealed()) for it in (start, first)]
+    if run.kind == "trial" or about[0] != about[1]:
         return "It is not a run of the same prior as the run that it corrects."
-    if "sealed" not in (run.start.seal, before.start.seal) and start.agent != audit.record(before.start, Start).agent:
+    if "sealed" not in (run.start.seal, before.start.seal) and start.agent != first.agent:
         return "Its agent is not that of the run that it corrects."
     prior = audit.entries[run.prior].kept if run.prior in audit.entries else None
     if isinstance(prior, Prior) and prior.settings:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ledger.core.format import layout, limits, records, sealing, sshsig
 from ledger.core.format.base import Record, sha256
+from ledger.core.format.challenge import CLAIM
 from ledger.core.format.records import TABLE, Genesis, Receipt, Review, Start
 from ledger.core.verify.entries import Entry, Invalid, Keys, Loaded, check_consistent, reason
 from ledger.core.verify.problems import Found, failed, unchecked
@@ -13,7 +14,7 @@ from ledger.core.verify.tree import Tree, Unreadable
 
 RESTORE = "If that was an accident, `ledger recover` restores it from git history."
 # Other evidence is hashed and let go, so that a record with many large files cannot fill the reader's memory.
-_READ_BY_CHECKS = (layout.RESPONSE, layout.TRACE)
+_READ_BY_CHECKS = (layout.RESPONSE, layout.TRACE, CLAIM, "counter_test-")
 
 
 class Context(NamedTuple):
@@ -86,7 +87,7 @@ def check(item: Loaded, context: Context, tree: Tree, files: Collection[str]) ->
         bound.append(path)
         if isinstance(data := read_bound(tree, path, file.sha256, file.size), Invalid):
             problems.append(failed(entry, data.code, str(data), path))
-        elif file.name in _READ_BY_CHECKS:
+        elif file.name.startswith(_READ_BY_CHECKS):
             evidence[file.name] = data
     if not isinstance(record, Start | Receipt):
         entry = entry._replace(kept=record)

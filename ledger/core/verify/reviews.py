@@ -49,7 +49,8 @@ def valid(audit: Audit) -> Iterator[Reviewed]:
 
 def disputed(reviews: Collection[Reviewed]) -> bool:
     """Tell whether those of one finding's reviews that count disagree."""
-    return len({item.review.verdict for item in reviews if item.counts} - {"undecided"}) > 1
+    said = {(it.review.part, it.review.verdict) for it in reviews if it.counts and it.review.verdict != "undecided"}
+    return len(said) > len({part for part, _ in said})
 
 
 def standing(audit: Audit, review: Review) -> ReviewerRole:

@@ -1,15 +1,18 @@
 """One run: each receipt answers its start, and says what the frozen inputs and the raw or disclosed answer give."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from ledger.core.format import layout
 from ledger.core.format.base import Evidence, sha256
+from ledger.core.format.challenge import CLAIM
 from ledger.core.format.prior import Frozen, Unavailable
 from ledger.core.format.receipt import Failure, Finding, NotRetained
 from ledger.core.format.records import Disclosure, Prior, Receipt, Start
-from ledger.core.protocols import decoders, disclosure, gaps, versions
-from ledger.core.protocols.conclusion import Conclusion, conclude, has_trace, verdict
-from ledger.core.verify.entries import Entry, RunEntry, RunReceipt
+from ledger.core.protocols import decoders, disclosure, gaps, prompt, versions
+from ledger.core.protocols.conclusion import Conclusion, conclude, has_trace, narrowed, verdict
+from ledger.core.protocols.versions import CHALLENGES
+from ledger.core.verify.entries import Entry, RunEntry, RunReceipt, reason
 from ledger.core.verify.prior import Priors
 from ledger.core.verify.problems import Found, failed, unchecked
 from ledger.core.verify.record import read_bound
@@ -39,15 +42,17 @@ class Closed(NamedTuple):
     holder: Entry | None = None
 
 
-def check_start(entry: Entry, start: Start, priors: Priors) -> tuple[Basis, list[Found]]:
+def check_start(entry: Entry, start: Start, priors: Priors, claim: bytes | None = None) -> tuple[Basis, list[Found]]:
     other, bare = priors.entries.get(start.prior_sha256), Basis(entry, start)
     if other is None or not isinstance(prior := other.kept, Prior):
         return bare, []  # the graph's checks say whether it is missing, of a later format, or no prior
     if (entry.seal == "none") != (other.seal == "none"):
         return bare, [failed(entry, "run.mismatch", "A run is sealed if and only if its prior is.")]
-    if (start.kind == "trial") != (start.trial is not None):
-        return bare, [failed(entry, "run.mismatch", "Its kind does not agree with its `trial`.")]
-    if (start.agent and not decoders.supports(start.agent)) or (start.gaps or 0) > versions.NEWEST_GAPS:
+    given = (start.trial is not None, start.challenge is not None, start.prompt_sha256 is not None)
+    if given != (start.kind == "trial", start.kind == "challenge", start.kind == "challenge" or bool(start.part)):
+        return bare, [failed(entry, "run.mismatch", "Its kind does not agree with its `trial`, `challenge` or `part`.")]
+    later = (start.gaps or 0) > versions.NEWEST_GAPS or (start.challenge and start.challenge.version not in CHALLENGES)
+    if later or (start.agent and not decoders.supports(start.agent)):
         message = "Its kind of agent, or a version that it names, is unknown to this release. Upgrade evidence-ledger."
         return bare, [unchecked(entry, "record.unknown_format", message)]
     if _takes_older_checks(prior, start):
@@ -56,7 +61,23 @@ def check_start(entry: Entry, start: Start, priors: Priors) -> tuple[Basis, list
         return bare, [failed(entry, "run.mismatch", "Its agent or its time limit contradicts what the prior froze.")]
     if entry.seal == "sealed" or not versions.supports(prior.rules, prior.prompt_builder):
         return bare, []
-    return Basis(entry, start, prior, priors.frozen(other.sha256)), []
+    frozen = priors.frozen(other.sha256)
+    if frozen is None or start.prompt_sha256 is None:
+        return Basis(entry, start, prior, frozen), []
+    if claim is None and any(item.name == CLAIM for item in start.evidence):  # reported as missing or altered
+        return bare, []
+    try:
+        frozen = narrowed(frozen, start, claim)
+        if not {file.sha256 for file in prompt.own_files(frozen)} <= set(start.corpus_files):
+            raise ValueError("it does not store the files that its prompt shows")
+        with suppress(Unavailable):  # reported as missing or altered
+            if sha256(prompt.build(frozen)) != start.prompt_sha256:
+                return bare, [
+                    failed(entry, "prompt.mismatch", "Its prompt is not the one that its part or claim gives.")
+                ]
+    except ValueError as error:
+        return bare, [failed(entry, "run.mismatch", f"This start is signed, but {reason(error)}.")]
+    return Basis(entry, start, prior, frozen), []
 
 
 def _takes_older_checks(prior: Prior, start: Start) -> bool:
@@ -75,13 +96,16 @@ def check_receipt(basis: Basis, entry: Entry, receipt: Receipt, evidence: dict[s
     if objection := _disagreement(basis.entry, start, entry, receipt):
         result = failed(entry, "run.mismatch", objection)
     elif prior and frozen and entry.seal != "sealed":
-        if (receipt.corpus_sha256, receipt.prompt_sha256) != (prior.corpus_sha256, prior.prompt_sha256):
+        if (receipt.corpus_sha256, receipt.prompt_sha256) != (
+            prior.corpus_sha256,
+            start.prompt_sha256 or prior.prompt_sha256,
+        ):
             result = failed(entry, "run.mismatch", "Its corpus or prompt hash is not its prior's.")
-        elif not _is_frozen_model(prior, receipt.named_model):
+        elif not (start.challenge or _is_frozen_model(prior, receipt.named_model)):
             result = failed(entry, "run.mismatch", "The model that it names is not the one that the prior froze.")
-        elif start.kind == "judgment":
+        elif start.kind != "trial":
             result = _recompute(entry, prior, frozen, start, receipt, source, evidence)
-    tried = receipt.trial.result if receipt.trial else None
+    tried = report.result if (report := receipt.trial or receipt.challenge) else None
     closing = RunReceipt(entry, receipt.outcome, receipt.failure is not None, tried, result is True)
     output = next((item for item in receipt.evidence if item.name == source), None)
     return Closed(closing, output, [result] if isinstance(result, Found) else [])
@@ -177,12 +201,23 @@ def _recompute(
         if layout.corpus_path(id) in withheld:
             message = "A cited file held a secret and was not kept, so the outcome was not recomputed."
             return unchecked(entry, "evidence.not_retained", message)
-        if id not in receipt.corpus_files and frozen.settings.presentation != "inline":
+        if id not in (*receipt.corpus_files, *start.corpus_files) and frozen.settings.presentation != "inline":
             return failed(entry, "receipt.mismatch", "It does not store a corpus file that its findings cite.")
         return False
     if wrong := _differences(found, start, receipt, bound.get(layout.RESPONSE)):
         message = f"Recomputed from the evidence, the outcome is {found.outcome}; these differ: {', '.join(wrong)}."
         return failed(entry, "receipt.mismatch", message)
+    if found.challenge:
+        from ledger.core.protocols.challenge import material, result
+
+        same = material.same_model(start, receipt.runtime, receipt.named_model)
+        follows = result.follows(frozen, found.challenge, same, receipt.challenge, evidence.get)
+        test = receipt.challenge and receipt.challenge.counter_test
+        named = {name for step in (test.steps if test else ()) for name in (step.output, step.tests) if name}
+        if follows is None and named <= bound.keys():
+            return False
+        if not follows:
+            return failed(entry, "challenge.mismatch", "Its result is not what its answer and its counter-test give.")
     expected = gaps.of_run(
         prior, frozen, start, found, sessions=bool(receipt.sessions), exposed=receipt.execution.key_exposed
     )
@@ -208,6 +243,8 @@ def _differences(found: Conclusion, start: Start, receipt: Receipt, response: st
         "masked_files": not receipt.masked_files or found.decoded.results is not None,
         "not_retained": found.outcome not in _SOUND or not any(map(_lacks_answer, receipt.not_retained)),
         "trial": receipt.trial is None,
+        "challenge": bool(found.challenge) or receipt.challenge is None,
+        "served": start.agent is None or not (receipt.served or receipt.prompt_unread),
     }
     return [name for name, same in agree.items() if not same]
 
@@ -285,7 +322,7 @@ def _open(
     except ValueError as error:
         return failed(subject, "receipt.mismatch", f"Recomputed from the disclosed evidence, {error}.")
     except Unavailable as error:
-        bound = (*record.corpus_files, *receipt.corpus_files, *basis.prior.corpus_files)
+        bound = (*record.corpus_files, *receipt.corpus_files, *basis.prior.corpus_files, *basis.start.corpus_files)
         if basis.frozen.files[error.args[0]].sha256 in bound:
             return None
         return failed(entry, _MISMATCH, "It does not store a corpus file that the answer cites.")

@@ -64,6 +64,8 @@ class Verification(Result):
     not_established: list[Gap]
     # Those of `runs` that are corrections of a rejected answer, and so no fresh attempts.
     corrections: dict[str, int] = field(default_factory=dict, kw_only=True)
+    # The challenges, by their result or else their outcome.
+    challenges: dict[str, int] = field(default_factory=dict, kw_only=True)
     # The hashes of the priors whose corpus was found to be that of their "commit", and of the reader's "checkout".
     compared: dict[str, list[str]] = field(default_factory=lambda: {"commit": [], "checkout": []}, kw_only=True)
 
@@ -82,12 +84,7 @@ def summarise(audit: Audit) -> Verification:
     states = {problem.state for problem in problems}
     runs = audit.counted_runs()
     judgments = [run for run in runs if run.kind == "judgment"]
-    trials = Counter(
-        label
-        for run in runs
-        if run.kind == "trial"
-        for label in [closing.trial_result or closing.outcome for closing in run.closings] or ["open"]
-    )
+    trials = Counter(label for run in runs if run.kind == "trial" for label in _labels(run))
     counted = sum(entry.counted for entry in audit.entries.values())
     pinned = ancestry(audit.policy.pins, lambda id: links.covered_by(audit, id))
     covered = sum(id in audit.entries and audit.entries[id].counted for id in pinned)
@@ -98,6 +95,7 @@ def summarise(audit: Audit) -> Verification:
         records=counted,
         runs=_count(judgments),
         trials=dict(trials),
+        challenges=dict(Counter(label for run in runs if run.kind == "challenge" for label in _labels(run))),
         corrections={word: n for word, n in _count(run for run in judgments if run.corrects).items() if n},
         signers=_signers(audit),
         priors=_priors(audit, judgments),
@@ -109,6 +107,10 @@ def summarise(audit: Audit) -> Verification:
         notices=audit.problems.notices,
         not_established=_gaps(audit, runs, pins),
     )
+
+
+def _labels(run: RunEntry) -> list[str]:
+    return [closing.trial_result or closing.outcome for closing in run.closings] or ["open"]
 
 
 def _count(runs: Iterable[RunEntry]) -> dict[str, int]:

@@ -9,7 +9,9 @@ from ledger.core.format.receipt import outcome_of
 from ledger.core.format.records import Approval, Prior, Receipt, Start, ancestry
 from ledger.core.format.trial import PATCH, TrialPlan, TrialReport
 from ledger.core.protocols import gaps
-from ledger.core.protocols.trials.plan import Mismatch, Trial, attachment_name
+from ledger.core.protocols.challenge.answer import amended
+from ledger.core.protocols.trials import examination
+from ledger.core.protocols.trials.plan import Mismatch, Trial, attachment_name, exits_of
 from ledger.core.protocols.trials.retest import Retest
 from ledger.core.protocols.trials.tasks import Exit
 from ledger.core.protocols.versions import OLDEST_IN_FORMAT, TRIALS
@@ -66,6 +68,10 @@ def open_trial(audit: Audit, run: RunEntry) -> Trial | None:
         raise UnknownRules("Its trial rules are unknown to this version. Upgrade evidence-ledger.")
     if start.format >= 3 and plan.rules < OLDEST_IN_FORMAT[start.format].trial:
         raise Mismatch("Its trial rules are not of the version that its release recorded, but of an older one.")
+    if plan.challenge and not plan.retest:
+        if (written := _written_by(audit, plan)) is None:
+            return None
+        finding = amended(finding, written)
     repeated = _repeated(audit, plan)
     # Only a receipt that was recomputed is known to hold well-formed claims.
     judged = audit.runs[plan.run].receipts if plan.run in audit.runs else ()
@@ -83,7 +89,7 @@ def open_trial(audit: Audit, run: RunEntry) -> Trial | None:
     elif start.format < 3 and plan.rules != frozen.rules:  # those formats tied the two
         raise Mismatch("Its trial rules are not of the version that its prior froze.")
     else:
-        trial = Trial(plan.rules, frozen, finding, plan.reproducer, attached)
+        trial = examination.trial(plan.rules, frozen, finding, plan.reproducer, attached, plan.suite)
     try:
         expected = trial.copies, trial.reproducer, trial.reproducer is None
         if (plan.copies, plan.reproducer, plan.frozen) != expected:
@@ -92,6 +98,20 @@ def open_trial(audit: Audit, run: RunEntry) -> Trial | None:
     except Unavailable:
         return None
     return trial
+
+
+def _written_by(audit: Audit, plan: TrialPlan) -> Receipt | None:
+    """Return the challenge that wrote the trial's repair and reproducer, if it was recomputed."""
+    if (entry := audit.entries.get(plan.challenge or "")) is None or entry.type == "unknown" or entry.seal == "sealed":
+        return None
+    receipt = audit.record(entry, Receipt) if entry.type == "Receipt" else None
+    run = audit.runs.get(receipt.run) if receipt else None
+    about = audit.record(run.start, Start).challenge if run else None
+    if not (receipt and run and about and receipt.challenge and receipt.challenge.reproducer):
+        raise Mismatch("What it names as its challenge wrote no reproducer.")
+    if (about.subject, about.finding) != (plan.subject, plan.finding):
+        raise Mismatch("Its reproducer was written for another finding.")
+    return receipt if any(it.entry == entry and it.recomputed for it in run.receipts) else None
 
 
 def _is_later(audit: Audit, id: str, than: str) -> bool:
@@ -200,12 +220,12 @@ def _approval_objection(audit: Audit, entry: Entry, approval: Approval) -> str |
 
 def follows(trial: Trial, receipt: Receipt, report: TrialReport, evidence: EvidenceReader) -> bool:
     """Return False if evidence is not at hand, and raise `Mismatch` if the report does not follow from it."""
-    if len(report.steps) != len(trial.steps):
+    if len(report.steps) > len(trial.steps) or (len(report.steps) < len(trial.steps) and not trial.protocol.examines):
         raise Mismatch("Its steps are not those that the finding and the prior call for.")
     if report.isolation.sandbox in ("none", "trueforge") and report.isolation.network == "blocked":
         raise Mismatch("It claims isolation that its sandbox cannot give.")
     bound = {item.name: item.sha256 for item in receipt.evidence}
-    if report.isolation.sandbox == "trueforge" and layout.TRACE not in bound:
+    if report.isolation.sandbox == "trueforge" and trial.steps and layout.TRACE not in bound:
         raise Mismatch("It does not keep the relay's events.")
     if any(name not in (None, *bound) for step in report.steps for name in (step.output, step.tests)):
         raise Mismatch("It does not keep the output that it names.")
@@ -223,6 +243,8 @@ def _relayed_exits(trial: Trial, receipt: Receipt, evidence: EvidenceReader) -> 
     """Read the exits from the relay's events, or return None if those are not at hand."""
     from ledger.core.protocols.trials import relay
 
+    if not trial.steps:
+        return []
     if (trace := evidence(layout.TRACE)) is None:
         return None
     files = {path: (file.sha256, file.executable) for path, file in trial.files.items()}
@@ -241,18 +263,13 @@ def _recorded_exits(trial: Trial, receipt: Receipt, report: TrialReport, evidenc
             return _relayed_exits(trial, receipt, evidence)
         # Only whether there was output matters to the report.
         return [Exit(step.ended, step.exit_code, b"." if step.output else b"") for step in report.steps]
-    names = [name for step in report.steps for name in (step.output, step.tests) if name]
-    kept = {name: data for name in names if (data := evidence(name)) is not None}
-    if kept.keys() != set(names):
-        return None
-    found = [
-        Exit(it.ended, it.exit_code, kept.get(it.output or "", b""), False, it.in_setup, kept.get(it.tests or ""))
-        for it in report.steps
-    ]
-    if report.isolation.sandbox == "trueforge":
+    found = exits_of(report.steps, evidence)
+    if found is not None and report.isolation.sandbox == "trueforge":
         if (relayed := _relayed_exits(trial, receipt, evidence)) is None:
             return None
-        if list(map(_gist, relayed)) != list(map(_gist, found)):
+        by_name = {step.task.name: end for step, end in zip(trial.steps, relayed, strict=False)}
+        shown = [end for _, end in trial.conduct(lambda step: by_name[step.task.name])]
+        if list(map(_gist, shown)) != list(map(_gist, found)):
             raise Mismatch("Its exits or its tests are not those that the relay's events show.")
     return found
 
@@ -260,4 +277,4 @@ def _recorded_exits(trial: Trial, receipt: Receipt, report: TrialReport, evidenc
 def _gist(end: Exit) -> object:
     """Leave out the text, which is masked in other ways in the events."""
     statuses = None if end.tests is None else [line.partition(b" ")[0] for line in end.tests.split(b"\n")]
-    return end.ended, end.code, end.in_setup, statuses
+    return end.ended, end.code, end.in_setup, statuses, end.notes

@@ -1,11 +1,10 @@
-"""The checker: one page that verifies a bundle with code of its own.
+"""The checker: one page that checks a bundle with code of its own.
 
-`core/` is a second verifier, written from docs/spec/ alone. Change it from there, and never from ledger/core.
+It checks what needs no version of a protocol: signatures, hashes, links, the quotes, the patch and the README.
 """
 
 import base64
 import hashlib
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -21,7 +20,6 @@ from ledger.store.locate import find
 _HERE = Path(__file__).parent
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:const|function|class) (\w+))", re.MULTILINE)
-_DATA_MODULE = 'export const DATA = JSON.parse(document.getElementById("data").textContent);\n'
 
 
 def build_page() -> bytes:
@@ -35,27 +33,19 @@ def build_page() -> bytes:
         "form-action 'none'; require-trusted-types-for 'script'"
     )
     template = Template(_text(_HERE / "page/index.html"))
-    return template.substitute(policy=policy, style=style, script=script, data=_data(), version=__version__).encode()
+    return template.substitute(policy=policy, style=style, script=script, version=__version__).encode()
 
 
 def _link(path: Path, modules: dict[str, str]) -> str:
     """Add a module after those that it imports, and return its name. A page in one file cannot import."""
     name = f'modules["{path.parent.name}/{path.name}"]'
     if name not in modules:
-        source = _DATA_MODULE if path.stem == "data" else _text(path)
+        source = _text(path)
         exported = ", ".join(match[2] for match in _EXPORT.finditer(source))
         body = _IMPORT.sub(lambda match: f"const {match[1]} = {_link(path.parent / match[2], modules)};", source)
         body = _EXPORT.sub(r"\1", body)
         modules[name] = f"{name} = (() => {{\n{body}return {{ {exported} }};\n}})();\n"
     return name
-
-
-def _data() -> str:
-    """The schemas and word lists, which a wheel has inside the package and a checkout beside it."""
-    package = _HERE.parents[1]
-    folder = package / "schemas" if (package / "schemas").is_dir() else package.parent / "schemas"
-    files = {path.name: json.loads(path.read_bytes()) for path in sorted(folder.glob("*.json"))}
-    return json.dumps(files, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _text(path: Path) -> str:

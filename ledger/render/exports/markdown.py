@@ -22,17 +22,38 @@ from ledger.views.selection import Selection, of_run, run_gaps
 from ledger.wording import count
 
 _ITEMS = 10
+_CASES = 50
+_BYTES = 1_000_000  # a step summary on GitHub may have 1 MiB
 
 
 def report(selection: Selection) -> Iterator[str]:
+    room = _BYTES
     for number, part in enumerate(filter(None, _parts(selection))):
+        if (room := room - len(part.encode()) - 2) < 0:
+            yield "\n**The rest is left out, to stay under 1 MiB.** `ledger report` has it all.\n"
+            return
         yield ("\n" if number else "") + part + "\n"
+
+
+def _cases(selection: Selection) -> Iterator[str]:
+    """Lead with what needs attention."""
+    cases = rows.by_urgency(case for case, item in selection.cases() if selection.finding in (None, item.finding))
+    lines = []
+    for case in cases[:_CASES]:
+        place = wording.file_and_line(case.repository_path or "the project", case.line)
+        said = ", ".join(filter(None, (case.status, f"**{case.evidence.word}**", case.severity)))
+        notes = "".join(f"; {span(text, 200)}" for text in wording.grounds(case.evidence))
+        claim = f"{span(case.statement.condition or case.id, 120)} at {span(place, 200)}"
+        lines.append(f"- {claim}: {said}{notes} (`{case.id}`)")
+        lines += (f"  - {words.dispute(it)}: {span(it.because, 400)}" for it in case.evidence.disputes[:_ITEMS])
+    yield "\n".join(lines + [f"- And {count(len(cases) - _CASES, 'more case')}."] * (len(cases) > _CASES))
 
 
 def _parts(selection: Selection) -> Iterator[str]:
     found = selection.reading.verification
     problems = f" Problems: {words.problem_codes(found.problems)}." if found.problems else ""
-    yield f"> **{words.RESULT_TITLE[found.result]}.** {words.RESULT_TEXT[found.result]}{problems}"
+    banner = f"> **{words.RESULT_TITLE[found.result]}.** {words.RESULT_TEXT[found.result]}{problems}"
+    yield from [*_cases(selection), banner] if found.result == "verified" else [banner, *_cases(selection)]
     yield f"Runs in the ledger: {verdict.tally(found.runs)}. This report covers {count(len(selection.ids), 'run')}."
     for run in selection.runs(newest_first=True):
         for receipt in closings(run):
@@ -58,8 +79,9 @@ def _run(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Ite
     findings = selection.findings(receipt) if receipt else []
     if receipt:
         yield _violations([item for item in receipt.record.violations if item.finding is None], receipt.sealed)
-        for finding in findings:
+        for finding in findings[:_CASES]:
             yield from _finding(selection, finding)
+        yield f"And {count(len(findings) - _CASES, 'more finding')}." * (len(findings) > _CASES)
     yield _gaps("Not established of this run", run_gaps(receipt))
     entry = receipt.entry if receipt else run.entry
     yield f"The record is {span(selection.prefix + entry.path)}. To check it, in the ledger's folder of a clone:"
@@ -71,7 +93,7 @@ def _run(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Ite
 def _later(findings: list[FindingView]) -> Iterator[Entry]:
     """The receipt's pin fixes nothing that came after it."""
     for finding in findings:
-        yield from (receipt.entry for trial in finding.trials for receipt in trial.receipts)
+        yield from (receipt.entry for trial in (*finding.trials, *finding.challenges) for receipt in trial.receipts)
         yield from (item.entry for item in finding.reviews if item.counts)
 
 
@@ -105,6 +127,7 @@ def _reproducer(finding: FindingView) -> Iterator[str]:
             else:
                 yield f"{heading} {wording.REASON_TEXT[found.reason] if found.reason else wording.RESULT_TEXT[result]}"
                 yield from _steps(trial, found)
+                yield _list(span(text) for text in words.tests(found))
                 yield _gaps("Not established by the trial", receipt.gaps)
 
 
@@ -142,6 +165,9 @@ def _claim(selection: Selection, finding: FindingView) -> Iterator[str]:
     yield _list(
         [
             f"Why it matters: {span(claim.why_it_matters)}",
+            f"Expected by {span(claim.expected.path, 200)}: {span(claim.expected.quote)}"
+            if claim.expected
+            else "No source is named for what should happen.",
             filed,
             f"Evidence: {_spans(claim.evidence)}",
             f"Grounds: {span(claim.confidence_basis)}",
@@ -170,7 +196,7 @@ def _case(finding: FindingView) -> Iterator[str]:
     if case := finding.case:
         decisions = (rows.decision_row(case.book, decision) for decision in case.state.decisions)
         reasons = "".join(f" The {it.kind} says: {span(it.because)}" for it in decisions if it.because)
-        yield f"Case `{case.id}` is `{case.status}`.{reasons}"
+        yield f"Case `{case.id}` is `{case.status}`, and this claim is `{finding.evidence}`.{reasons}"
         yield _list(map(words.elsewhere, reversed(finding.elsewhere)))
 
 

@@ -4,12 +4,14 @@ Consumers take a successful invocation without results to mean that old alerts a
 only if its run's whole answer was admitted, was recomputed, and is shown here.
 """
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Final
 from urllib.parse import quote
 
 import ledger
+from ledger import wording
 from ledger.cases import rows
 from ledger.cases.casebook import CaseView
 from ledger.cases.model import Occurrence
@@ -17,6 +19,7 @@ from ledger.core.format.base import sha256
 from ledger.core.format.prior import Condition
 from ledger.render import words
 from ledger.render.exports import escape
+from ledger.render.exports.escape import line
 from ledger.render.text import inert
 from ledger.store.claims import QuotedText
 from ledger.store.reading import PriorView, ReceiptView, RunView
@@ -40,13 +43,20 @@ _HELP: Final = (
 _ELSEWHERE: Final = 10
 _ABSOLUTE: Final = re.compile("(?:https?|ssh|git)://")
 _LEVELS: Final[dict[str | None, str]] = {"critical": "error", "high": "error", "low": "note"}
-_OF_FINDING: Final = ("finding", "not_established", "trials", "probes", "reviews", "elsewhere")
+_SCORES: Final[dict[str | None, float]] = {"critical": 9.5, "high": 8.0, "medium": 5.5, "low": 2.0}
+# Of more results than this, GitHub shows only the most severe.
+_SHOWN: Final = 5000
+_OF_FINDING: Final = ("challenges", "finding", "not_established", "trials", "probes", "reviews", "elsewhere")
 _OF_RUN: Final = ("run", "outcome", "basis", "problems", "prior_sha256", "receipt_sha256", "not_established")
 
 
 def log(selection: Selection) -> Iterator[str]:
     cases = selection.cases()
-    rules = _rules(selection, (case for case, _ in cases))
+    rules, notices = _rules(selection, [case for case, _ in cases]), []
+    if len(cases) > _SHOWN:
+        cut = f"GitHub shows only the {_SHOWN:,} most severe of these {len(cases):,} results, and refuses over 25,000."
+        logging.getLogger("ledger").warning("%s Export one --prior, or leave a rule out of the scan.", cut)
+        notices.append(_notification("warning", "ledger.many_results", cut))
     head = {
         "tool": {"driver": {"name": "evidence-ledger", "version": ledger.__version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
@@ -55,7 +65,7 @@ def log(selection: Selection) -> Iterator[str]:
         "properties": {"verification": verification(selection)},
     }
     yield f'{{"version":"2.1.0","$schema":"{SCHEMA}","runs":[\n{escape.json_line(head)[:-1]},\n"invocations":'
-    yield from _array(_invocations(selection))
+    yield from _array(_invocations(selection, notices))
     yield ',\n"results":'
     yield from _array(_result(selection, case, FindingView.of(case.book.finding(item))) for case, item in cases)
     yield "}]}\n"
@@ -102,17 +112,38 @@ def _rule_id(prior: str, condition: Condition | None) -> str:
     return f"{quote(prior, safe='')}/{kind}"
 
 
-def _rules(selection: Selection, cases: Iterable[CaseView]) -> list[Json]:
-    filings = [_filing(_first(case)) for case in cases]
+def _rule_of(first: FindingView) -> str:
+    return line(first.claim.rule)[:255] or _rule_id(*_filing(first))
+
+
+def _rules(selection: Selection, cases: list[CaseView]) -> list[Json]:
+    firsts = [_first(case) for case in cases]
+    filings = [_filing(first) for first in firsts if not first.claim.rule]
     for prior in selection.prior_views():
         filings += [] if prior.sealed else [(prior.name, condition) for condition in (None, *prior.conditions)]
-    rules = {}
+    rules: dict[str, Json] = {}
     for id, condition in {_rule_id(name, condition): condition for name, condition in filings}.items():
         short = f"Filed under {_text(condition.name, 80)}" if condition else "Filed as new"
         full = _text(condition.description, 800) if condition else "The agent cited no known condition."
         if len(full) > 1024 and condition:  # code scanning's limit, which escapes can pass
             full = _text(condition.description, 90)
         rules[id] = {"shortDescription": {"text": short}, "fullDescription": {"text": full}, "help": {"text": _HELP}}
+    scores: dict[str, set[float | None]] = {}
+    for case, first in zip(cases, firsts, strict=True):
+        scores.setdefault(id := _rule_of(first), set()).add(_SCORES.get(case.severity))
+        if id not in rules:
+            about = first.claim.why_it_matters
+            rules[id] = {
+                "shortDescription": {
+                    "text": f"{_text(first.claim.rule, 200)} of {_text(case.latest.tool or 'a scanner', 80)}"
+                },
+                "fullDescription": {"text": _text(about, 90)},
+                "help": {"text": _text(about)},
+            }
+    # GitHub takes a score only from the rule, so a rule has one if all its results agree.
+    for id, (score, *others) in scores.items():
+        if score and not others:
+            rules[id]["properties"] = {"security-severity": str(score), "tags": ["security"]}
     return [{"id": id, **rules[id]} for id in sorted(rules)]
 
 
@@ -120,16 +151,33 @@ def _notification(level: str, code: str, text: str) -> Json:
     return {"level": level, "descriptor": {"id": code}, "message": {"text": text}}
 
 
-def _invocations(selection: Selection) -> Iterator[Json]:
+def _invocations(selection: Selection, more: list[Json]) -> Iterator[Json]:
     found = selection.reading.verification
     level = {"verified": "note", "incomplete": "warning", "failed": "error"}[found.result]
-    notices = [_notification(level, f"ledger.{found.result}", words.banner(found.result, found.problems))]
+    notices = [_notification(level, f"ledger.{found.result}", words.banner(found.result, found.problems)), *more]
     if not selection.ids:
         notices.append(_notification("error", "ledger.no_runs", "There is no run to export, so no code was examined."))
         yield {"executionSuccessful": False, "toolConfigurationNotifications": notices}
-    for run in selection.runs():
+    made, good = list[Json](), dict[object, Json]()
+    for run in selection.runs(newest_first=True):
         for receipt in closings(run):
-            yield _invocation(selection, run, receipt) | {"toolConfigurationNotifications": notices}
+            invocation = _invocation(selection, run, receipt) | {"toolConfigurationNotifications": notices}
+            if invocation["executionSuccessful"]:
+                good.setdefault(_work(run), invocation)
+            elif run.outcome in ("failed", "refused", "abandoned", "rejected") and (later := good.get(_work(run))):
+                text = f"The earlier run {run.id} ended {run.outcome}. This one did its work again."
+                later["toolExecutionNotifications"].append(_notification("warning", "run.repeated", text))
+                continue
+            made.append(invocation)
+    yield from reversed(made)
+
+
+def _work(run: RunView) -> object:
+    """A model may stand in for another, and a scanner only for itself."""
+    plan, part, frozen = run.start.agent, run.start.part, run.prior.frozen if run.prior else None
+    scanner = tuple(plan.command) if plan and plan.kind == "sarif" else None
+    piece = frozen.manifest.parts[part - 1] if part and frozen and not run.invalid else None
+    return run.prior and (run.prior.name, run.prior.record.base), scanner, piece
 
 
 def _invocation(selection: Selection, run: RunView, receipt: ReceiptView | None) -> Json:
@@ -181,28 +229,31 @@ def _first(case: CaseView) -> FindingView:
 
 def _result(selection: Selection, case: CaseView, finding: FindingView) -> Json:
     claim, first = finding.claim, _first(case)
-    rule, born = _rule_id(*_filing(first)), _artifact(selection, first.receipt.run.prior, first.path)
+    filed, born = _rule_id(*_filing(first)), _artifact(selection, first.receipt.run.prior, first.path)
     prior, place = _placed(selection, case, finding)
     artifact = _artifact(selection, prior, place.path if place else finding.path)
     region = _region(place) if place else {"startLine": max(finding.line or 1, 1)}
     text = place.text[place.start : place.end] if place else claim.quote
     snippet = {} if escape.hides(text) or not text else {"snippet": {"text": text}}
-    known = finding.fields()
+    known, score, level = finding.fields(), _SCORES.get(case.severity), case.statement.level
     result = {
-        "ruleId": rule,
-        "level": _LEVELS.get(case.severity, "warning"),
+        "ruleId": _rule_of(first),
+        "level": _LEVELS.get(case.severity, "warning") if case.severity or level in (None, "none") else level,
+        **({"rank": score * 10} if score else {}),
         "message": {"text": " ".join(_sentences(selection, case, finding))},
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region | snippet}}],
         "partialFingerprints": {
             "evidenceLedgerCase/v1": case.id,
-            FINGERPRINT: sha256("\0".join((rule, born["uri"], first.claim.quote)).encode()),
+            FINGERPRINT: sha256("\0".join((filed, born["uri"], first.claim.quote)).encode()),
             "primaryLocationLineHash": f"{case.id}:1",  # the only one that GitHub reads
         },
         "suppressions": list(_suppressions(case)),
         "properties": {
             "case": case.id,
             "status": case.status,
+            "evidence": finding.evidence,
             "severity": case.severity,
+            **({"security-severity": str(score)} if score else {}),
             "occurrences": len(case.occurrences),
             "run": finding.receipt.run.id,
             "receipt_sha256": finding.receipt.entry.sha256,
@@ -245,7 +296,11 @@ def _sentences(selection: Selection, case: CaseView, finding: FindingView) -> It
     claim = finding.claim
     if selection.reading.verification.result == "failed":
         yield f"{words.RESULT_TITLE['failed']}."
-    yield f"An agent claims {_text(claim.condition, 120)}.\n\nIt says: {_text(claim.why_it_matters)}"
+    who = f"{_text(case.latest.tool, 80)} reports" if case.latest.tool else "An agent claims"
+    yield f"{who} {_text(claim.condition, 120)} ({case.status}, {finding.evidence})."
+    yield f"\n\nIt says: {_text(claim.why_it_matters)}"
+    yield from (f"{words.dispute(it)}: {_text(it.because, 400)}" for it in case.evidence.disputes[:_ELSEWHERE])
+    yield from (f"{_text(text, 200)}." for text in wording.grounds(case.evidence))
     if finding.receipt.basis != "recomputed":
         yield words.BASIS_TEXT[finding.receipt.basis]
     if results := finding.trial_results:

@@ -12,7 +12,7 @@ from ledger.views.selection import Selection, of_run
 
 _LISTS: Final = """
     violations not_established problems evidence agent_not_established trials probes reviews uncounted_reviews overlaps
-    set_aside elsewhere lost_reviews
+    set_aside elsewhere lost_reviews challenges
 """
 _NAMES: Final = """
     verification run outcome basis finding admitted path line condition novelty known_condition_id violations
@@ -21,6 +21,7 @@ _NAMES: Final = """
     prior_sha256 started signer agent model receipt receipt_sha256 ledger recorded_outcome set_aside
     severity rule case status inherited
     corrects elsewhere lost_reviews repository_path code_origin code_commit code_differs
+    case_evidence challenges level decision decision_because decision_date decision_signer tool cost_usd
 """
 COLUMNS: Final = tuple(_NAMES.split())
 _EMPTY: Final[dict[str, Any]] = dict.fromkeys(COLUMNS) | {name: [] for name in _LISTS.split()}

@@ -106,7 +106,7 @@ def _select(reading: Reading, root: Path, run: str | None, finding: str | None, 
         ids = [view.id for view in reading.runs() if priors is None or view.prior_sha256 in priors]
         return Selection(reading, ids, priors, None, prefix)
     view = naming.find_run(reading, run)
-    if plan := view.start.trial:  # a trial is shown with the finding that it tried
+    if plan := view.start.trial or view.start.challenge:  # it is shown with the finding that it is about
         view, finding = naming.find_run(reading, plan.run), finding or plan.finding
     if priors is not None and view.prior_sha256 not in priors:
         raise UsageError("usage", f"Run {view.id} is not a run of that prior. Leave out --prior, or the run.")

@@ -2,42 +2,49 @@
 
 import base64
 import json
+import re
 import shlex
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from importlib import resources
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ledger import __version__
+from ledger import __version__, wording
 from ledger.cases import rows
 from ledger.cases.casebook import Casebook, CaseView
+from ledger.cases.model import UNRESOLVED
 from ledger.core.format import layout, limits
 from ledger.core.verify import reviews
 from ledger.core.verify.entries import Entry
 from ledger.core.verify.reviews import CAVEAT
 from ledger.core.verify.tree import Unreadable
+from ledger.coverage import files as coverage
 from ledger.options import Progress
 from ledger.render import facts, words
 from ledger.render import studies as study_words
-from ledger.render.report import changes, timeline
+from ledger.render.report import backlog, changes, timeline, treemap
 from ledger.render.report.timeline import PAGE, Item
 from ledger.render.terminal import verdict
 from ledger.render.text import inert
 from ledger.store.parallel import on_all_cores
 from ledger.store.reading import PriorView, Reading, RunView
 from ledger.studies.results import all_studies, percents
-from ledger.views import cases, show
+from ledger.views import cases, groups, show
 from ledger.views.cases import Event
 from ledger.views.finding import findings_of, tested
 from ledger.views.show import Link, RunDetail
 from ledger.wording import abridged, clip, count, short
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 File = tuple[str, bytes]
 
@@ -47,6 +54,7 @@ WHOLE = 400
 
 _SHARD = 2 * PAGE
 _PLOTTED = 40
+_CARDS = 20  # a run with more findings lists them, and leaves each to its case's page
 _REPORTS = 20  # of a case's story, at each end
 
 
@@ -70,7 +78,7 @@ def build(reading: Reading, title: str | None, origin: Origin, progress: Progres
     """Yield each file's path in the report, and its bytes."""
     yield ".nojekyll", b""
     yield "raw/.gitattributes", b"* -text -filter -ident -working-tree-encoding\n"
-    for name in ("report.css", "report.js"):
+    for name in ("report.css", "report.js", "cases.js"):
         yield f"assets/{name}", (resources.files(__package__) / "assets" / name).read_bytes()
     written = set()
     with ExitStack() as stack:
@@ -98,7 +106,23 @@ def _environment() -> Environment:
     environment.globals.update(study_words=study_words)
     environment.filters.update(quoted=shlex.quote)
     environment.filters.update(case_page=timeline.case_page, plain=words.plain, note=words.note, gaps=words.gaps)
+    environment.filters.update(rule_text=_rule_text)
+    environment.globals.update(wording=wording)
     return environment
+
+
+def _rule_text(text: str) -> Markup:
+    """A scanner describes a rule in Markdown. It gets no link, image or HTML, and its headings stay small."""
+    plain = re.sub(r"!?\[([^\[\]\n]{0,200})\]\(([^()\s]{0,400})\)", r"\1 (\2)", inert(abridged(text)))
+    html = _markdown().render(plain)
+    return Markup(re.sub(r"(</?)h[1-6]>", r"\1h4>", re.sub(r'<code class="[^"]*">', "<code>", html)))
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("zero").enable(["heading", "fence", "list", "backticks", "emphasis", "escape", "newline"])
 
 
 def _visible(value: Any) -> Any:
@@ -115,11 +139,13 @@ class _Site:
         for run in reading.runs():
             self._outcomes.setdefault(run.prior_sha256, Counter())[run.outcome] += 1
         self._cases = rows.by_urgency(Casebook.of_ledger(reading))
+        self._lines = list(backlog.lines(self._cases, groups.reporters(Casebook.of_ledger(reading))))
         self._environment = _environment()
         self._environment.globals.update(
             title=title or "Evidence ledger",
             heading=title or "What AI agents reported about this code",
             origin=origin,
+            lost_reviews=bool(reading.lost_reviews),
             found=reading.verification,
             banner=words.banner(reading.verification.result, reading.verification.problems, words.plain),
             priors=reading.priors,
@@ -150,6 +176,9 @@ class _Site:
                 progress(outcomes.total(), len(entries))
         found, policy = reading.verification, reading.audit.policy
         shown = [*found.heads, *(item.entry.sha256 for item in reviews.valid(reading.audit))]
+        book = Casebook.of_ledger(reading)
+        examined = coverage.coverage(book, book.scope)
+        yield "search/cases.js", _script("cases", self._lines)
         yield self._page(
             "index.html",
             "index.html",
@@ -159,15 +188,18 @@ class _Site:
             shards=-(-len(entries) // _SHARD),
             chart=chart,
             studies=all_studies(reading),
-            cases=[cases.summary(case) for case in self._cases[:PAGE]],
+            cases=self._lines[:PAGE],
+            evidences=Counter(it.evidence for it in self._lines if it.status in UNRESOLVED),
+            examined=examined,
+            tiles=treemap.tiles(examined),
             case_pages=_pages(self._cases),
             statuses=Counter(case.status for case in self._cases),
-            undecided=sum(cases.summary(case).undecided for case in self._cases),
-            levels=list(cases.levels(Casebook.of_ledger(reading), _PLOTTED)),
+            projects=list(cases.levels(book, _PLOTTED)),
             outcomes=self._outcomes,
             totals=sum(self._outcomes.values(), Counter[str]()),
             labels=outcomes,
             trials=Counter({name[6:]: number for name, number in outcomes.items() if name.startswith("trial-")}),
+            challenges=Counter(found.challenges),
             pins=dict.fromkeys([*policy.pins, *(shown if found.result != "failed" else ())]),
             policy=policy,
             problems=_some_of_each(found.problems),
@@ -176,15 +208,16 @@ class _Site:
 
     def _case_pages(self, numbered: Sequence[tuple[int, CaseView]]) -> list[File]:
         """Make one page of the list of cases, and those cases' own pages."""
-        summaries, page, files = [cases.summary(case) for _, case in numbered], numbered[0][0] // PAGE + 1, []
-        if page > 1:
-            listed = {"cases": summaries, "page": page, "pages": _pages(self._cases)}
+        first, files = numbered[0][0], []
+        if (page := first // PAGE + 1) > 1:
+            listed = {"cases": self._lines[first : first + PAGE], "page": page, "pages": _pages(self._cases)}
             files.append(self._page(f"cases/{page}.html", "cases.html", **listed))
-        for summary in summaries:
-            case, shown = summary.case, cases.shown(summary.case)
-            run = self._reading.run(shown.latest_run)
-            values = {"shown": shown, "summary": summary, "tested": tested(case), "story": _story(shown.story)}
-            files.append(self._page(timeline.case_page(case.id), "case.html", run=run, **values))
+        for _, case in numbered:
+            shown = cases.shown(case)
+            values = {"shown": shown, "tested": tested(case), "story": _story(shown.story)}
+            files.append(
+                self._page(timeline.case_page(case.id), "case.html", run=self._reading.run(shown.latest_run), **values)
+            )
         return files
 
     def _shard(self, pages: int, numbered: Sequence[tuple[int, Entry]]) -> _Shard:
@@ -192,7 +225,7 @@ class _Site:
         items: list[Item] = []
         files = [file for number, entry in numbered for file in self._entry(entry, items, whole=number < WHOLE)]
         begin = numbered[0][0]
-        files.append((f"search/{begin // _SHARD}.js", _script(begin // _SHARD, items)))
+        files.append((f"search/{begin // _SHARD}.js", _script(str(begin // _SHARD), items)))
         for at in range(0 if begin else PAGE, len(items), PAGE):
             page, listed = (begin + at) // PAGE + 1, items[at : at + PAGE]
             files.append(self._page(f"timeline/{page}.html", "timeline.html", items=listed, page=page, pages=pages))
@@ -208,7 +241,11 @@ class _Site:
             return
         run = RunView(self._reading, self._runs[entry])
         items.append(item := timeline.of_run(run))
-        if not whole and _is_plain(run):
+        many = any(len(receipt.record.findings) > _CARDS for receipt in run.receipts)
+        if not (whole or many) and _is_plain(run):
+            yield from self._copy(
+                replace(show.link(self._reading, run.receipts[0].entry, run.receipts[0].record), evidence=[])
+            )
             yield self._page(
                 item.href,
                 "brief.html",
@@ -218,10 +255,10 @@ class _Site:
                 item=item,
             )
             return
-        detail = show.detail(run)
+        detail = show.detail(run, only="" if many else None)
         for link in _links(detail):
             yield from self._copy(link)
-        yield self._page(item.href, "run.html", run=detail)
+        yield self._page(item.href, "run.html", run=detail, listed=item.findings if many else [])
 
     def _prior(self, prior: PriorView, changed: list[changes.Changes]) -> Iterator[File]:
         id = prior.entry.sha256
@@ -240,7 +277,8 @@ class _Site:
 
     def _copy(self, link: Link) -> Iterator[File]:
         """Copy a record, its signature and its smaller evidence."""
-        if (name := _raw(link.sha256, ".json")) in self._copied:
+        name = _raw(link.sha256, ".json")
+        if self._copied >= {name, *(_raw(it.sha256, ".txt") for it in link.evidence if it.size <= COPIED_BYTES)}:
             return
         audit = self._reading.audit
         if self._reading.withdrawn and self._reading.withdrawn.may_repeat(audit.entries[link.sha256]):
@@ -266,7 +304,9 @@ def _is_plain(run: RunView) -> bool:
     """Tell whether a brief page would hide no problem, no second receipt and no later record."""
     if run.kind != "judgment" or run.problems or run.lost_reviews or run.set_aside or len(run.receipts) != 1:
         return False
-    return not any(it.trials or it.reviews or it.inherited for it in findings_of(run.receipts[0]))
+    return not any(
+        it.trials or it.challenges or it.reviews or it.inherited or it.elsewhere for it in findings_of(run.receipts[0])
+    )
 
 
 def _story(events: list[Event]) -> list[Event | int]:
@@ -293,13 +333,13 @@ def _links(run: RunDetail) -> Iterator[Link]:
         yield from receipt.approvals
         for finding in receipt.findings:
             yield from (review.record for review in finding.reviews)
-            yield from (link for trial in finding.trials for link in _links(trial))
+            yield from (link for trial in (*finding.trials, *finding.challenges) for link in _links(trial))
 
 
-def _script(number: int, items: list[Item]) -> bytes:
+def _script(name: str, items: Sequence[object]) -> bytes:
     """A page opened from a folder may not fetch, so the data is a script: JSON, deflated, in base64."""
     data = zlib.compress(json.dumps(items, separators=(",", ":"), ensure_ascii=False).encode(), 3)
-    return b'ledgerShard(%d, "%b");\n' % (number, base64.b64encode(data))
+    return b'ledgerShard("%b", "%b");\n' % (name.encode(), base64.b64encode(data))
 
 
 def _some_of_each(items: list[Any], most: int = 10) -> list[tuple[list[Any], int]]:

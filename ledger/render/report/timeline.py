@@ -32,7 +32,8 @@ _TONE: Final = {outcome: tone for tone, outcomes in TONES.items() for outcome in
 class Item(NamedTuple):
     """One entry of the list. `assets/report.js` reads these by position, and draws them as the template does.
 
-    Each of `findings` is its anchor, state, place, title, what came later, what is not established, and all its text.
+    Each of `findings` is its anchor, state, place, title, what came later, what is not established, all its text,
+    and the page and the standing of its case.
     `outcome` is the value of the filter that selects it, and `text` what search finds of the entry itself.
     """
 
@@ -79,7 +80,7 @@ def of_prior(prior: PriorView, changes: list[Changes]) -> Item:
 
 def outcome_of(run: RunView, label: str) -> str:
     """Tallies and the filter count by this alike, so that a failed trial is not among the failed runs."""
-    return run.outcome if run.kind == "judgment" else f"trial-{label}"
+    return run.outcome if run.kind == "judgment" else f"{run.kind}-{label}"
 
 
 def anchor(finding: FindingView) -> str:
@@ -99,6 +100,8 @@ def of_run(run: RunView) -> Item:
             words.note("; ".join(finding.later)),
             words.gaps(finding.not_established),
             _searched(_of_finding(view)),
+            case_page(view.case.id) if view.case else "",
+            f"{words.plain(view.case.status)}, {view.evidence}" if view.case else "",
         ]
         for view, finding in zip(views, row.findings, strict=True)
     ]
@@ -143,6 +146,9 @@ def _of_finding(finding: FindingView) -> Iterator[str | None]:
     yield from (finding.repository_path, finding.case.id if finding.case else None)
     yield from (text for item in finding.record.violations for text in (item.code, item.message))
     yield from (item.review.because for item in finding.reviews)
+    if case := finding.case:
+        yield from (it.because for it in case.evidence.disputes)
+        yield from (case.book.triages[it.record].because for it in case.state.effects if it.kind == "triage")
 
 
 class Block(NamedTuple):
@@ -187,5 +193,5 @@ class Chart:
         else:
             self._left -= 1
             self.last = self.columns[self._left // self.step]
-            own = outcome.removeprefix("trial-")
+            own = outcome.rpartition("-")[2]
             self.last.outcomes[own if own in _TONE else "tried"] += 1

@@ -56,14 +56,14 @@ def _finding(finding: FindingRow, invalid: bool, screen: Screen) -> Iterator[str
 def _footer(log: Log) -> str:
     if not log.total:
         return "The ledger holds no run. `ledger run` records one."
-    listed = tally(Counter(row.label for row in log.runs if row.kind != "trial" and not row.corrects))
-    if corrections := Counter(row.label for row in log.runs if row.corrects):
+    listed = tally(Counter(row.label for row in log.runs if row.kind == "judgment" and not row.corrects))
+    if corrections := Counter(row.label for row in log.runs if row.corrects and row.kind == "judgment"):
         corrected = f"{count(corrections.total(), 'correction')} ({tally(corrections)})"
         listed = corrected if corrections.total() == len(log.runs) else f"{listed}, and {corrected}"
-    if trials := Counter(row.label for row in log.runs if row.kind == "trial"):
-        # `verify` counts no trial among the agents' runs.
-        tried = f"{count(trials.total(), 'trial')} ({tally(trials)})"
-        listed = tried if trials.total() == len(log.runs) else f"{listed}, and {tried}"
+    for kind in ("trial", "challenge"):  # `verify` counts neither among the agents' runs
+        if others := Counter(row.label for row in log.runs if row.kind == kind):
+            said = f"{count(others.total(), kind)} ({tally(others)})"
+            listed = said if listed == "none" else f"{listed}, and {said}"
     if len(log.runs) == log.total:
         return f"{count(log.total, 'run')}: {listed}. `ledger show RUN` shows one."
     if not log.matched:

@@ -19,7 +19,9 @@ _SHOWN = 20
 def headline(outcome: Outcome, findings: list[Finding]) -> str:
     passed = sum(finding.admitted for finding in findings)
     return {
-        "admitted": f"admitted: {count(passed, 'finding')} passed the structural rules, which does not make any true",
+        "admitted": f"admitted: {count(passed, 'finding')} passed the structural rules, which does not make any true"
+        if findings
+        else "admitted: it passed the structural rules",
         "no_findings": "no_findings: the agent reported none, which does not show that there are none",
         "rejected": f"rejected: {passed} of {count(len(findings), 'finding')} passed the structural rules"
         if findings
@@ -52,7 +54,8 @@ def not_established(found: list[Gap], run: str | None = None) -> Iterator[str]:
 
 
 def receipt_line(record: Receipt, path: str, pin: str) -> Iterator[str]:
-    yield f"Run {record.run} {headline(record.outcome, record.findings)}"
+    said = record.challenge.result if record.challenge else headline(record.outcome, record.findings)
+    yield f"Run {record.run} {said}"
     if record.failure:
         yield f"  {record.failure.code} ({record.failure.party}): {one_line(record.failure.message)}"
     yield from judgment(record.violations, record.findings, record.unwrapped)
@@ -96,7 +99,8 @@ def explained(report: TrialReport) -> Iterator[str]:
         if step.command != "probe":
             rows.setdefault(step.command, []).append(f"{words.copy(step)} {words.ending(step)}")
     for command, endings in rows.items():
-        yield f"{command}{' (not frozen)' if command == 'reproducer' else ''}: {', '.join(endings)}"
+        name = {"reproducer": "reproducer (not frozen)", "suite": "the project's tests"}.get(command, command)
+        yield f"{name}: {', '.join(endings)}"
     yield from map(one_line, words.tests(report))
     for probe in report.probes:
         yield f"probe of {one_line(probe.condition)}: {probe.answer}"

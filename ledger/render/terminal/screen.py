@@ -22,9 +22,9 @@ _SGR: Final = {
     "@": "2",
 }
 _TONES: Final = {
-    "note": "accepted admitted demonstrated upheld",
-    "warn": "rejected open conflict blind no_effect not_fixed inconclusive reclassified incomplete",
-    "bad": "failed refused abandoned breaks refuted",
+    "note": "accepted admitted demonstrated upheld reproduced withstood",
+    "warn": "rejected open conflict blind no_effect not_fixed inconclusive reclassified incomplete undecided",
+    "bad": "failed refused abandoned breaks refuted disputed fails",
     "alarm": "invalid",
 }
 _TONE: Final = {label: tone for tone, labels in _TONES.items() for label in labels.split()}

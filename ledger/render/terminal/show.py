@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from ledger.core.format.receipt import Gap
 from ledger.core.verify.reviews import CAVEAT
 from ledger.render import facts, words
-from ledger.render.terminal import log
+from ledger.render.terminal import challenges, log
 from ledger.render.terminal.screen import Screen
 from ledger.render.text import inert
 from ledger.views.excerpts import Line
@@ -28,7 +28,11 @@ def lines(shown: Shown, screen: Screen) -> Iterator[str]:
         yield from screen.prose(f"{words.LOST_REVIEW} ({lost.path})", 2, "warn", hang=2)
     yield ""
     prior = f"{run.prior or 'unknown'} {run.prior_sha256[:12]}{', already superseded' if run.superseded else ''}"
-    tries = [("Tries", f"{run.subject.finding} of run {run.subject.run}")] if run.subject else []
+    tries = (
+        [("Tries" if run.kind == "trial" else "Challenges", f"{run.subject.finding} of run {run.subject.run}")]
+        if run.subject
+        else []
+    )
     yield from table([("Prior", prior), *tries, *facts.about(run)], screen)
     for receipt in (*run.set_aside, *run.receipts):
         yield from _receipt(run, receipt, screen)
@@ -39,7 +43,7 @@ def lines(shown: Shown, screen: Screen) -> Iterator[str]:
 
 
 def _noun(run: RunDetail) -> str:
-    return "Trial" if run.kind == "trial" else "Run"
+    return "Run" if run.kind == "judgment" else run.kind.capitalize()
 
 
 def heading(text: str, screen: Screen, indent: int = 0, style: str = "bold") -> Iterator[str]:
@@ -67,6 +71,9 @@ def _receipt(run: RunDetail, receipt: ReceiptDetail, screen: Screen) -> Iterator
     if receipt.trial:
         yield ""
         yield from _trial(receipt, 2, screen)
+    if receipt.challenge:
+        yield ""
+        yield from challenges.report(receipt.challenge, 2, screen)
     for output in receipt.output:
         yield from heading(f"{output.name}{', in part' if output.cut else ''}", screen)
         yield from screen.quoted(output.text, 2)
@@ -88,7 +95,8 @@ def finding_lines(finding: FindingDetail, screen: Screen, *, sealed: bool, inval
     yield screen.paint("-" * min(screen.width or 72, 72), "dim")
     yield f"{screen.paint(finding.id, 'bold')} {screen.label(state)}  {screen.paint(place, 'bold')}".rstrip()
     if finding.case:
-        yield f"  case {finding.case}, which is now {screen.label(finding.status or '')}"
+        status, evidence = screen.label(finding.status or ""), screen.label(finding.evidence or "")
+        yield f"  case {finding.case}, which is now {status}; evidence: {evidence}"
     if finding.later:
         yield from screen.prose(f"later: {'; '.join(finding.later)}", 2, "bold", hang=2)
     for violation in finding.violations:
@@ -97,8 +105,10 @@ def finding_lines(finding: FindingDetail, screen: Screen, *, sealed: bool, inval
         yield from screen.prose(words.SEALED, 2)
     else:
         yield from _claim(finding, screen)
-    yield from heading("Not established by this run", screen, 2, "warn")
-    yield from _gaps(finding.not_established, 4, screen)
+    yield ""
+    yield from screen.prose(
+        f"Not established by this run: {words.gaps(it.code for it in finding.not_established)}.", 2, "warn"
+    )
     yield from _later(finding, screen)
 
 
@@ -116,10 +126,13 @@ def _claim(finding: FindingDetail, screen: Screen) -> Iterator[str]:
         yield from excerpt_lines(finding.excerpt, screen)
     else:
         yield from said("Quote, which could not be placed in a frozen file", claim.quote)
-    yield from said("The agent claims", claim.condition)
+    yield from said("The scanner reports" if claim.rule else "The agent claims", claim.condition)
     if claim.why_it_matters:
         yield from screen.quoted(claim.why_it_matters, 4)
-    if claim.novelty:
+    if expected := facts.expectation(finding):
+        yield from heading(expected[0], screen, 2)
+        yield from screen.quoted(expected[1], 4) if expected[1] else ()
+    if claim.novelty and not (claim.rule and claim.novelty == "NEW"):
         yield from heading(f"The agent files it as {facts.filing(finding)}", screen, 2)
     if cited := finding.cited:
         yield from screen.quoted(f"{cited.id}: {cited.name}\n{cited.description}", 4)
@@ -172,11 +185,17 @@ def _later(finding: FindingDetail, screen: Screen) -> Iterator[str]:
             if receipt.failure:
                 yield from screen.quoted(f"{receipt.failure.code}: {receipt.failure.message}", 4)
             yield from _trial(receipt, 4, screen)
-            yield from screen.prose("Not established by this trial", 4, "warn")
-            yield from _gaps(receipt.not_established, 6, screen)
+            unknown = words.gaps(gap.code for gap in receipt.not_established)
+            yield from screen.prose(f"Not established by this trial: {unknown}.", 4, "warn")
+    for run in finding.challenges:
+        yield ""
+        yield f"  {screen.paint(f'Challenge {run.run}', 'bold')}  {screen.label(run.label)}"
+        for report in filter(None, (receipt.challenge for receipt in run.receipts)):
+            yield from challenges.report(report, 4, screen, brief=True)
     for review in finding.reviews:
         verdict = screen.label(review.verdict) if review.counts else f"{review.verdict}, not counted"
         target = screen.paint(f" as {review.reclassified_as}" if review.reclassified_as else "")
+        target += f" ({review.part})" if review.part else ""
         yield ""
         yield f"  {screen.paint(f'Review {review.record.sha256[:12]}', 'bold')}  {verdict}{target}"
         yield from screen.prose(f"Signed by {review.record.signer}, {facts.standing(review)}.", 4)

@@ -12,7 +12,7 @@ from ledger.core.verify.bundles.checks import BundleVerification
 from ledger.core.verify.problems import Notice, Problem
 from ledger.core.verify.summary import PriorSummary, Verification
 from ledger.render.text import clipped_line, one_line
-from ledger.wording import count, some
+from ledger.wording import EVIDENCE_TEXT, count, some
 
 _SHOWN = 3
 _SIGNERS = 8
@@ -94,6 +94,8 @@ def _runs(found: Verification) -> Iterator[str]:
         yield from _lineage(clipped_line(name, 80), list(versions))
     if found.trials:
         yield f"Trials: {tally(found.trials)}"
+    if found.challenges:
+        yield f"Challenges: {tally(found.challenges)}"
     if found.order:
         yield f"Git order: {tally(Counter(found.order.values()))}"
 
@@ -144,6 +146,8 @@ _BUNDLE_MEANING = {
 _MATCHES = {
     "same_file": "your file is the one that was examined, byte for byte",
     "quote_present": "your file differs, and has the quoted code at line {line}",
+    "line_ends": "your file is the one that was examined, but for its line ends",
+    "repaired": "your file already has the repair",
     "quote_absent": "your file does not have the quoted code",
     "file_absent": "you have no such file",
 }
@@ -160,10 +164,17 @@ def _finding(found: BundleVerification) -> Iterator[str]:
     if (it := found.bundle) is None:
         return
     yield f"Finding {it.finding} of run {it.run}: {clipped_line(it.condition, 200)}"
+    yield f"  Evidence: {it.evidence}. {EVIDENCE_TEXT[it.evidence]}"
     yield f"  Place:    {clipped_line(it.path, 200)}, line {it.line}"
     commit = f", at {it.commit[:12]}" if it.commit else ""
     yield f"  Project:  {clipped_line(it.project or 'not recorded', 200)}{commit}"
     yield f"  Trial:    {it.trial or 'none'}"
+    for challenge in it.challenges:
+        yield f"  Challenge: {challenge.result}"
+        yield from (f"    {name} fails: {clipped_line(part.because, 400)}" for name, part in challenge.failed.items())
+    for review in it.reviews:
+        said = f"{review.verdict}{f' ({review.part})' if review.part else ''}, by {review.signer} ({review.standing})"
+        yield f"  Review:   {said}: {clipped_line(review.because, 400)}"
     if found.replay:
         yield f"  Replay:   {found.replay}, on your checkout"
     if found.against:

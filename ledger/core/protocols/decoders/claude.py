@@ -1,8 +1,10 @@
 """Claude Code in print mode. Shapes are those of the Claude Agent SDK's message types."""
 
 import json
+import re
 from typing import Any
 
+from ledger.core.format.receipt import Failure
 from ledger.core.format.runtime import Retry
 from ledger.core.protocols.decoders import trace, values
 from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedCall, events, total, usage
@@ -10,6 +12,8 @@ from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedC
 ANSWER_TOOL = "StructuredOutput"
 
 
+# Those that show no more of a file than the trace does. A search hit is no read.
+_SEEN = ("Read", "Grep", "Glob", "Agent", "Task", "TodoWrite", "WebFetch", "WebSearch")
 # The tools that can show a file's content. An MCP server's may too.
 READERS = ("Read", "Grep", "Bash", "PowerShell", "Agent", "Task")
 
@@ -110,11 +114,31 @@ def decode(output: Output) -> Decoded:
             reading.failure = trace.TRUNCATED
         elif result.get("terminal_reason") == "prompt_too_long":
             reading.failure = trace.CONTEXT_EXCEEDED
-    listed_only = output.frozen.settings.presentation == "workspace"
-    if switches.claude_needs_reader and listed_only and any(map(_offers_no_reader, found)):
+    if switches.lists_reads:
+        _note_reads(output, found, reading)
+    if switches.knows_gateways and any(event.get("subtype") == "error_max_budget_usd" for event in found[-1:]):
+        reading.failure = Failure(code="agent.budget", party="operator", message="Claude Code reached --max-cost.")
+    if switches.claude_needs_reader and output.frozen.lists_only and any(map(_offers_no_reader, found)):
         message = f"The prompt only lists the files, and the model had none of the tools {', '.join(READERS)}."
         reading.fail("agent.cannot_read", "operator", message)
     return trace.conclude(output, reading, trace.gaps_of_program(output))
+
+
+def _note_reads(output: Output, found: list[dict[str, Any]], reading: Trace) -> None:
+    """A result numbers the lines that the model got. The file's length is told apart from it."""
+    asked = {call.id: call.arguments for call in reading.calls if call.name == "Read"}
+    reading.unseen_reads = not reading.traced or any(call.name not in _SEEN for call in reading.calls)
+    for event in found:
+        for block in values.objects(event, "message", "content") if event.get("type") == "user" else ():
+            if (id := values.text(block, "tool_use_id")) in asked and not block.get("is_error"):
+                parts = (values.text(it, "text") or "" for it in values.objects(block, "content"))
+                text, path = values.text(block, "content") or "".join(parts), values.at(asked[id], "file_path")
+                numbers = [int(it) for it in re.findall(r"(?m)^ *([0-9]{1,9})[\t\u2192]", text)]
+                total = values.count(event, "tool_use_result", "file", "totalLines")
+                if numbers:  # without a length, the file may go on
+                    reading.note_read(output, path, numbers[0], numbers[-1], total or numbers[-1] + 1)
+                elif "the contents are empty" in text:
+                    reading.note_read(output, path, 1, 1, 1)
 
 
 def _offers_no_reader(event: dict[str, Any]) -> bool:

@@ -1,5 +1,6 @@
 """Gemini CLI in headless mode. Shapes are those of its `json` and `stream-json` output types."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +11,13 @@ from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedC
 # Its system prompt orders this tool, which only sets a heading.
 TOPIC = "update_topic"
 
+# The tools that show no more of a file than the trace does.
+_SEEN = (TOPIC, "read_file", "glob", "grep_search", "search_file_content", "list_directory", "write_todos")
 _TURN_LIMIT = Failure(code="agent.turn_limit", party="agent", message="Gemini CLI reached its limit of turns.")
 _NOT_ASKED = trace.CONTEXT_EXCEEDED.model_copy(
     update={
         "message": "Gemini CLI ended with no word from the model, as it does when the prompt overflows the context. "
-        'Present fewer files, or use presentation = "workspace".'
+        "Scan with --parts, or with a smaller `part_bytes`."
     }
 )
 # By the start of an error's message.
@@ -102,6 +105,8 @@ def decode(output: Output) -> Decoded:
         reading.builtin_tools = [TOPIC]
         reading.calls = [replace(call, builtin=call.name == TOPIC) for call in reading.calls]
         reading.counted_tools = [name for name in reading.counted_tools if name != TOPIC]
+    if switches.lists_reads:
+        _note_reads(output, found, reading)
     stats = values.mapping(found[-1], "stats") if found else {}
     if switches.gemini_counts_thoughts and reading.usage and (generated := _generated(stats)) is not None:
         reading.usage = usage(reading.usage.input_tokens, max(generated, reading.usage.output_tokens or 0))
@@ -112,6 +117,20 @@ def decode(output: Output) -> Decoded:
     elif switches.names_causes and output.exit_code == 0 and _never_asked(found):
         reading.failure = _NOT_ASKED
     return trace.conclude(output, reading, trace.gaps_of_program(output))
+
+
+def _note_reads(output: Output, found: list[dict[str, Any]], reading: Trace) -> None:
+    """A result says which lines were read, and says nothing if all were."""
+    asked = {call.id: call.arguments for call in reading.calls if call.name == "read_file"}
+    reading.unseen_reads = not reading.traced or any(call.name not in _SEEN for call in reading.calls)
+    for event in found:
+        id, said = values.text(event, "tool_id"), values.text(event, "output") or ""
+        if event.get("type") == "tool_result" and id in asked and event.get("status") == "success":
+            path, shortened = values.at(asked[id], "file_path"), "shortened" in said
+            if some := re.match(r"Read lines ([0-9]{1,9})-([0-9]{1,9}) of ([0-9]{1,9})", said):
+                reading.note_read(output, path, int(some[1]), int(some[2]), int(some[3]), shortened)
+            elif not said or said.startswith("Read all "):
+                reading.note_read(output, path, 1, 1, 1, shortened)
 
 
 def _generated(stats: dict[str, Any]) -> int | None:

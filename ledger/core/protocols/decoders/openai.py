@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from ledger.core.format.receipt import Failure
+from ledger.core.format.runtime import Usage
 from ledger.core.protocols.decoders import exchanges, trace, values
 from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedCall, chat_message, usage
 from ledger.core.protocols.prompt import build
@@ -13,6 +15,7 @@ from ledger.core.protocols.prompt import build
 # spaces to go by, and 32 bytes of them are ten characters or more.
 _TOKEN = re.compile(rb"[A-Za-z]+|[0-9]+|[\x80-\xff]{32}")
 _MARGIN = 1024  # tokens, for a tokenizer that joins words
+_MOST_CHARACTERS = 6.5  # to a token, once runs of white space and of one mark count as one
 _BYTES_PER_TOKEN = 5  # code and prose usually have 3 to 4.5
 
 
@@ -57,6 +60,8 @@ def _read(output: bytes) -> Trace:
 
 def decode(output: Output) -> Decoded:
     reading = _read(output.data)  # it fails any tool call, since a server is offered no tools
+    if output.switches.knows_gateways and (logged := exchanges.read(output.data)):
+        _read_gateway(reading, logged[-1].response)
     if not (reading.traced and output.switches.checks_prompt_tokens):  # untraced, there is no completion
         return trace.conclude(output, reading)
     # Without the known cases, which a bundle lacks.
@@ -65,13 +70,27 @@ def decode(output: Output) -> Decoded:
         _prompt_tokens(exchanges.read(output.data)[-1]),
     )
     fewest = sum(1 for _ in _TOKEN.finditer(prompt)) - _MARGIN
+    if output.switches.knows_gateways:
+        plain = re.sub(r"(\W)\1+", r"\1", re.sub(r"\s+", " ", prompt.decode()))
+        fewest = max(fewest, int(len(plain) / _MOST_CHARACTERS))
     if 0 < counted < fewest:
         message = (
             f"The server counted {counted:,} tokens in a prompt that has at least {fewest:,}, so the model saw only a "
-            "part of it. Give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), or present fewer files."
+            "part of it. Give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), or scan with --parts."
         )
         reading.failure = Failure(code="runtime.prompt_truncated", party="runtime", message=message)
     return trace.conclude(output, reading, ["whole_prompt"] if counted * _BYTES_PER_TOKEN < len(prompt) else [])
+
+
+def _read_gateway(reading: Trace, reply: Any) -> None:
+    if (cost := values.amount(reply, "usage", "cost")) is not None:
+        reading.usage = (reading.usage or Usage()).model_copy(update={"cost_usd": cost})
+    if reading.failure and reading.failure.code in ("runtime.http_error", "runtime.error"):
+        said = f"{values.at(reply, 'error', 'code')} {values.complaint(reply)}"
+        if re.search(r"content_filter|content_policy|flagged by|requires moderation", said):
+            reading.failure = trace.refusal(values.complaint(reply))
+        elif re.search(r"(?i)context.length|context.(?:window|size)|prompt is too long", said):
+            reading.failure = trace.CONTEXT_EXCEEDED
 
 
 def _prompt_tokens(reply: exchanges.Exchange) -> int:

@@ -1,6 +1,7 @@
 """What every runtime's output is read into, and the one audit of that against the run's limits."""
 
 import contextlib
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -9,9 +10,10 @@ from typing import Any
 
 from ledger.core.format.prior import Frozen, Limits
 from ledger.core.format.receipt import Failure, Finding, Party, Session
-from ledger.core.format.runtime import AgentPlan, AgentSpec, Retry, RuntimeReport, ToolCall, Usage
+from ledger.core.format.runtime import AgentPlan, AgentSpec, Lines, Retry, RuntimeReport, ToolCall, Usage
 from ledger.core.protocols.decoders import values
 from ledger.core.protocols.decoders.values import brief
+from ledger.core.protocols.rules.quotes import HANDED_OUT
 from ledger.core.protocols.versions import DECODERS, Decoder
 
 # An object, or an array of them; not a log line such as "[INFO] ready".
@@ -33,7 +35,7 @@ TRUNCATED = Failure(
 CONTEXT_EXCEEDED = Failure(
     code="runtime.context_exceeded",
     party="runtime",
-    message='The prompt does not fit the model\'s context. Present fewer files, or use presentation = "workspace".',
+    message="The prompt does not fit the model's context. Scan with --parts, or with a smaller `part_bytes`.",
 )
 
 
@@ -110,6 +112,19 @@ class Trace:
     counted: int | None = None
     counted_tools: list[str] = field(default_factory=list)
     retries: list[Retry] | None = None
+    reads: list[Lines] = field(default_factory=list)
+    unseen_reads: bool = False
+
+    def note_read(self, output: Output, path: Any, first: int, last: int, total: int, shortened: bool = False) -> None:
+        """Only a read in the run's own copy counts, since a file of that name elsewhere may be another."""
+        if not isinstance(path, str) or not 1 <= first <= last:
+            return
+        inside = re.split(f"^<scratch>/corpus/|{HANDED_OUT.pattern}", path, maxsplit=1)
+        name = posixpath.normpath(inside[-1])
+        if (len(inside) > 1 or output.plan.in_corpus) and name in output.frozen.files:
+            self.reads.append(Lines(path=name, first=first, last=last, total=max(total, last), shortened=shortened))
+        elif not output.plan.in_corpus:
+            self.unseen_reads = True
 
     def fail(self, code: str, party: Party, message: str) -> None:
         """Note a failure, unless there is one already."""
@@ -227,6 +242,8 @@ def report(reading: Trace) -> RuntimeReport:
         tool_call_count=len(reading.calls) if reading.traced else reading.counted,
         tool_calls=listed if listed or reading.traced else None,
         retries=None if reading.retries is None else reading.retries[:LISTED],
+        reads=list(dict.fromkeys(reading.reads)),
+        unseen_reads=reading.unseen_reads,
     )
 
 

@@ -96,6 +96,8 @@ def brief(value: Any, limit: int = 300) -> str:
 
 def complaint(value: Any) -> str:
     """Return the message of an error, in whichever of the usual places it is."""
+    if raw := at(value, "error", "metadata", "raw"):  # a gateway's own message only says that the provider failed
+        return f"{brief(at(value, 'error', 'message'), 100)}: {brief(raw)}"
     for keys in (("error", "message"), ("error",), ("message",), ("detail",), ()):
         if found := at(value, *keys):
             return brief(found)

@@ -47,12 +47,7 @@ def judge(raw: bytes, frozen: Frozen, hints: HintSource | None = None) -> Judgme
     how: list[str] = []
     limits, rules = frozen.settings.limits, versions.row(versions.RULES, frozen.rules)
     try:
-        if len(raw) > limits.answer_bytes:
-            message = f"The answer is over the limit of {limits.answer_bytes:,} bytes (limits.answer_bytes)."
-            raise UnreadableAnswer(
-                "answer.too_large", f"{message} Have the agent print the answer alone, or report less."
-            )
-        answer = unwrap(raw, frozen.settings.wrapping == "strict", how, rules)
+        answer = document(raw, frozen, how, rules)
     except UnreadableAnswer as error:
         return Judgment("rejected", how, [Violation(code=error.code, message=error.message)], [])
     violations = [
@@ -66,8 +61,16 @@ def judge(raw: bytes, frozen: Frozen, hints: HintSource | None = None) -> Judgme
     return Judgment("rejected" if violations else "admitted" if findings else "no_findings", how, violations, findings)
 
 
-class _Judge:
-    """Judges the findings of one answer."""
+def document(raw: bytes, frozen: Frozen, how: list[str], rules: versions.Rules, key: str = "findings") -> Any:
+    """Return the one JSON document in a raw answer, or raise `UnreadableAnswer`."""
+    if len(raw) > (most := frozen.settings.limits.answer_bytes):
+        message = f"The answer is over the limit of {most:,} bytes (limits.answer_bytes)."
+        raise UnreadableAnswer("answer.too_large", f"{message} Have the agent print the answer alone, or report less.")
+    return unwrap(raw, frozen.settings.wrapping == "strict", how, rules, key)
+
+
+class Quoting:
+    """Finds quotes in the corpus."""
 
     def __init__(self, frozen: Frozen, rules: versions.Rules, hints: HintSource | None) -> None:
         self._frozen = frozen
@@ -84,15 +87,51 @@ class _Judge:
             del self._held[next(iter(self._held))]
         return file
 
-    def _resolve(self, path: Any) -> str | None:
+    def resolve(self, path: Any) -> str | None:
         if type(path) is not str:
             return None
         if self._rules.handed_out_paths and path.startswith("/") and (folder := HANDED_OUT.search(path)):
             path = path[folder.end() :]
         return self._paths.resolve(path)
 
+    def locate(
+        self, prefix: str, place: dict[str, Any], path: str | None, spans: list[Span], faults: list[Fault]
+    ) -> int | None:
+        """Return the line of a quote that occurs once. `spans` are the finding's earlier quotes, and gain this one."""
+        if path is None:
+            if "path" in place:
+                hint = self._hints.path(place["path"]) if self._hints else ""
+                message = f"{prefix}path {shown(place['path'], 160)} is not a file that was presented.{hint}"
+                cure = "Give the path relative to the corpus, as the prompt does."
+                faults.append(("path.not_in_corpus", f"{prefix}path", f"{message} {cure}"))
+            return None
+        if "exact_bytes" not in place:
+            return None
+        field, quote, file = f"{prefix}exact_bytes", place["exact_bytes"], self._file(path)
+        found = file.find(data := quote.encode())
+        if not found:
+            hint = self._hints.absent(file, quote) if self._hints else ""
+            message = f"{field} does not occur in {shown(path, 160)}.{hint} Copy the text byte for byte."
+            faults.append(("quote.absent", field, message))
+            return None
+        if len(found) > 1:
+            hint = self._hints.repeated(file, quote) if self._hints else ""
+            message = f"{field} occurs more than once in {shown(path, 160)}.{hint} Quote more, so that it is unique."
+            faults.append(("quote.repeated", field, message))
+            return None
+        start, end = found[0], found[0] + len(data)
+        if any(other == path and start < to and since < end for other, since, to in spans):
+            message = f"{field} overlaps another quote of this finding in {shown(path, 160)}."
+            faults.append(("quote.overlaps", field, f"{message} Join the two, or shorten one."))
+        spans.append((path, start, end))
+        return file.line(start)
+
+
+class _Judge(Quoting):
+    """Judges the findings of one answer."""
+
     def all(self, claims: list[Any]) -> list[Finding]:
-        paths = [self._resolve(claim.get("path")) if type(claim) is dict else None for claim in claims]
+        paths = [self.resolve(claim.get("path")) if type(claim) is dict else None for claim in claims]
         # File by file, so that few are read twice.
         order = sorted(range(len(claims)), key=lambda index: paths[index] or "")
         judged = {index: self._one(f"F{index + 1}", claims[index], paths[index]) for index in order}
@@ -113,17 +152,17 @@ class _Judge:
                 faults = [fault for fault in faults if fault[1] not in ("path", "exact_bytes")]
                 faults.append(("finding.unplaced", "unplaced", f"It could not be placed in the corpus. {inert(why)}"))
             else:
-                line = self._locate("", sound, path, spans, faults)
+                line = self.locate("", sound, path, spans, faults)
             faults += _novelty(sound, self._frozen)
-            faults += _reasons(sound, self._rules)
-            faults += _repair(sound, self._frozen.settings.limits.repair_bytes)
+            faults += reasons(sound, self._rules)
+            faults += repair_faults(sound, self._frozen.settings.limits.repair_bytes)
             for at, place in enumerate(sound.get("related") or ()):
-                found = self._resolve(place["path"])
-                related.append(Located(path=found, line=self._locate(f"related[{at}].", place, found, spans, faults)))
+                found = self.resolve(place["path"])
+                related.append(Located(path=found, line=self.locate(f"related[{at}].", place, found, spans, faults)))
                 faults += _edit(f"related[{at}].after_exact", place, self._frozen.settings.limits.repair_bytes)
             if self._rules.expectation and (source := sound.get("expected")):
-                found = self._resolve(source["path"])
-                expected = Located(path=found, line=self._locate("expected.", source, found, [], faults))
+                found = self.resolve(source["path"])
+                expected = Located(path=found, line=self.locate("expected.", source, found, [], faults))
         else:
             faults = [("finding.shape", None, f"The finding is {described(claim)}, and must be an object.")]
         if faults and faults[0][0] == "finding.shape" and not shape.is_small(claim):
@@ -157,40 +196,8 @@ class _Judge:
             if message := extra.fault(schema, claim["extra"]):
                 yield "extra", message
 
-    def _locate(
-        self, prefix: str, place: dict[str, Any], path: str | None, spans: list[Span], faults: list[Fault]
-    ) -> int | None:
-        """Return the line of a quote that occurs once. `spans` are the finding's earlier quotes, and gain this one."""
-        if path is None:
-            if "path" in place:
-                hint = self._hints.path(place["path"]) if self._hints else ""
-                message = f"{prefix}path {shown(place['path'], 160)} is not a file that was presented.{hint}"
-                cure = "Give the path relative to the corpus, as the prompt does."
-                faults.append(("path.not_in_corpus", f"{prefix}path", f"{message} {cure}"))
-            return None
-        if "exact_bytes" not in place:
-            return None
-        field, quote, file = f"{prefix}exact_bytes", place["exact_bytes"], self._file(path)
-        found = file.find(data := quote.encode())
-        if not found:
-            hint = self._hints.absent(file, quote) if self._hints else ""
-            message = f"{field} does not occur in {shown(path, 160)}.{hint} Copy the text byte for byte."
-            faults.append(("quote.absent", field, message))
-            return None
-        if len(found) > 1:
-            hint = self._hints.repeated(file, quote) if self._hints else ""
-            message = f"{field} occurs more than once in {shown(path, 160)}.{hint} Quote more, so that it is unique."
-            faults.append(("quote.repeated", field, message))
-            return None
-        start, end = found[0], found[0] + len(data)
-        if any(other == path and start < to and since < end for other, since, to in spans):
-            message = f"{field} overlaps another quote of this finding in {shown(path, 160)}."
-            faults.append(("quote.overlaps", field, f"{message} Join the two, or shorten one."))
-        spans.append((path, start, end))
-        return file.line(start)
 
-
-def _reasons(claim: dict[str, Any], rules: versions.Rules) -> Iterator[Fault]:
+def reasons(claim: dict[str, Any], rules: versions.Rules) -> Iterator[Fault]:
     basis = claim.get("confidence_basis")
     if basis is not None and not (type(basis) is str and prose.gives_reasons(basis, rules)):
         message = f"confidence_basis is {described(basis)}, which gives no reasons. A number, a rating or the template"
@@ -253,7 +260,7 @@ def _novelty(claim: dict[str, Any], frozen: Frozen) -> Iterator[Fault]:
         yield "novelty.unknown_reference", field, f"{message} If no known condition fits, use NEW and null."
 
 
-def _repair(claim: dict[str, Any], most: int) -> Iterator[Fault]:
+def repair_faults(claim: dict[str, Any], most: int) -> Iterator[Fault]:
     repair = claim.get("repair")
     if repair is None:
         return

@@ -3,7 +3,6 @@
 import copy
 from typing import Any, Final
 
-from ledger.core.format.prior import Frozen
 from ledger.core.protocols import versions
 
 DIALECT: Final = "https://json-schema.org/draft/2020-12/schema"
@@ -19,26 +18,26 @@ def answer_schema(
 ) -> dict[str, Any]:
     """Return a new, self-contained schema. It has no `$ref` but those of `extra_schema`."""
     fields = {
-        "condition": _text("A short name for what was found."),
-        "path": _text("The path of one file of the corpus."),
-        "exact_bytes": _text("Text that occurs exactly once in that file, byte for byte."),
-        "why_it_matters": _text("What follows from the condition."),
-        "evidence": _texts("What was observed."),
+        "condition": text("A short name for what was found."),
+        "path": text("The path of one file of the corpus."),
+        "exact_bytes": text("Text that occurs exactly once in that file, byte for byte."),
+        "why_it_matters": text("What follows from the condition."),
+        "evidence": texts("What was observed."),
         "novelty": {"type": "string", "enum": ["NEW", "CONFIRMS_KNOWN", "CHANGES_KNOWN"]},
         "known_condition_id": {
             "type": ["string", "null"],
             "description": "Null with NEW, else a known condition's id.",
         },
-        "confidence_basis": _text("Reasons, as a sentence. Not a number or a rating."),
-        "not_established": _texts("What the finding leaves open. No placeholders."),
+        "confidence_basis": text("Reasons, as a sentence. Not a number or a rating."),
+        "not_established": texts("What the finding leaves open. No placeholders."),
         "repair": {
             "anyOf": [
-                _closed({"before_exact": _text("Identical to exact_bytes."), "after_exact": {"type": "string"}}),
+                closed({"before_exact": text("Identical to exact_bytes."), "after_exact": {"type": "string"}}),
                 {"type": "null"},
             ]
         },
     }
-    finding = _closed(fields)
+    finding = closed(fields)
     if extra_schema is not None:
         fields["extra"] = _embedded(extra_schema)
     if versions.row(versions.RULES, version).optional_fields:
@@ -46,46 +45,46 @@ def answer_schema(
         finding["required"] += ["extra"] * extra_required
     if versions.RULES[version].expectation:
         source = {
-            "path": _text("The path of one file of the corpus."),
-            "exact_bytes": _text("The doc, test, type or caller that says what should happen. It occurs exactly once."),
+            "path": text("The path of one file of the corpus."),
+            "exact_bytes": text("The doc, test, type or caller that says what should happen. It occurs exactly once."),
         }
-        fields["expected"] = {"anyOf": [_closed(source), {"type": "null"}]}
+        fields["expected"] = {"anyOf": [closed(source), {"type": "null"}]}
     answer = {
         "schema": {"type": "string", "enum": ["judgment_response/v1"]},
         "findings": {"type": "array", "items": finding},
     }
-    return {"$schema": DIALECT, "title": "Answer", **_closed(answer)}
+    return {"$schema": DIALECT, "title": "Answer", **closed(answer)}
 
 
 def _optional_fields() -> dict[str, Any]:
     """These lack `rule` and `level`, which are a scanner's and no model should fill."""
     place = {
-        "path": _text("The path of one file of the corpus."),
-        "exact_bytes": _text("Text that occurs exactly once in that file, and overlaps no other quote."),
+        "path": text("The path of one file of the corpus."),
+        "exact_bytes": text("Text that occurs exactly once in that file, and overlaps no other quote."),
         "after_exact": {"type": ["string", "null"], "description": "Its replacement in the repair, if any."},
     }
-    file = {"path": _text("Relative to the corpus folder."), "text": {"type": "string"}}
+    file = {"path": text("Relative to the corpus folder."), "text": {"type": "string"}}
     reproducer = {
-        "command": _text("A shell command that fails while the condition is there, and passes once it is repaired."),
-        "files": {"type": "array", "items": _closed(file)},
+        "command": text("A shell command that fails while the condition is there, and passes once it is repaired."),
+        "files": {"type": "array", "items": closed(file)},
     }
     optional = {
         "severity": {"type": "string", "enum": ["low", "medium", "high", "critical"]},
-        "related": {"type": "array", "items": _closed(place)},
-        "reproducer": _closed(reproducer),
+        "related": {"type": "array", "items": closed(place)},
+        "reproducer": closed(reproducer),
     }
     return {name: {"anyOf": [field, {"type": "null"}]} for name, field in optional.items()}
 
 
-def _text(description: str) -> dict[str, Any]:
+def text(description: str) -> dict[str, Any]:
     return {"type": "string", "minLength": 1, "description": description}
 
 
-def _texts(description: str) -> dict[str, Any]:
+def texts(description: str) -> dict[str, Any]:
     return {"type": "array", "items": {"type": "string", "minLength": 1}, "minItems": 1, "description": description}
 
 
-def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+def closed(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -104,8 +103,3 @@ def _embedded(schema: Any) -> Any:
         elif key not in ("$id", "$schema"):
             moved[key] = copy.deepcopy(value) if key in _DATA else _embedded(value)
     return moved
-
-
-def schema_of(frozen: Frozen) -> dict[str, Any]:
-    """Return the JSON Schema of an answer under this prior."""
-    return answer_schema(frozen.rules, frozen.settings.extra_schema, frozen.settings.extra_required)

@@ -117,7 +117,7 @@ def _related(value: Any) -> str | None:
     return None
 
 
-def _expected(value: Any) -> str | None:
+def place_fault(value: Any) -> str | None:
     fits = type(value) is dict and value.keys() == {"path", "exact_bytes"} and all(map(_text, value.values()))
     return (
         None if fits else f' is {described(value)}, and must be an object with just "path" and "exact_bytes", or null.'
@@ -165,7 +165,7 @@ OPTIONAL: Final[dict[str, Callable[[Any], str | None]]] = {
     "level": _one_of(LEVELS),
     "region": _region,
     "unplaced": _words,
-    "expected": _expected,
+    "expected": place_fault,
 }
 
 

@@ -63,8 +63,8 @@ class _Attempt:
     value: Any  # None if it is broken
 
 
-def unwrap(raw: bytes, strict: bool, how: list[str], rules: Rules) -> Any:
-    """Return the document or raise `UnreadableAnswer`. Either way, `how` names each wrapping that was removed."""
+def unwrap(raw: bytes, strict: bool, how: list[str], rules: Rules, key: str = "findings") -> Any:
+    """Return the document, which has `key`, or raise `UnreadableAnswer`. `how` names each wrapping that was removed."""
     try:
         return strictjson.loads(raw, DEPTH)
     except strictjson.JsonError:
@@ -84,7 +84,7 @@ def unwrap(raw: bytes, strict: bool, how: list[str], rules: Rules) -> Any:
             return strictjson.loads(data, DEPTH)
         except strictjson.JsonError:
             pass
-    attempts, prose = _scan(data, masked, how, _piece(rules.all_thinking_marks))
+    attempts, prose = _scan(data, masked, how, _piece(rules.all_thinking_marks), key)
     return _only(attempts, prose, data, masked, how)
 
 
@@ -176,14 +176,14 @@ def _mark(data: bytes, start: int, end: int) -> re.Match[bytes] | None:
     return _MARK.search(data, start, end) if named else None
 
 
-def _attempt(data: bytes, start: int, end: int, closed: bool) -> _Attempt | None:
+def _attempt(data: bytes, start: int, end: int, closed: bool, key: str) -> _Attempt | None:
     """Return nothing if this is other JSON, such as code that the prose quotes."""
     value = None
     if closed and not _RUNS_ON.match(data, end):
         with suppress(strictjson.JsonError):
             value = strictjson.loads(data[start:end], DEPTH)
     cut_off = not closed and end == len(data)
-    if cut_off or (type(value) is dict and "findings" in value) or _mark(data, start, end):
+    if cut_off or (type(value) is dict and key in value) or _mark(data, start, end):
         return _Attempt(start, end, closed, value)
     return None
 
@@ -240,7 +240,7 @@ def _piece(all_marks: bool) -> re.Pattern[bytes]:
 
 
 def _scan(
-    data: bytes, masked: bytes, how: list[str], pieces: re.Pattern[bytes]
+    data: bytes, masked: bytes, how: list[str], pieces: re.Pattern[bytes], key: str
 ) -> tuple[list[_Attempt], list[tuple[int, int]]]:
     """Return the attempts at an answer, and the ranges that are neither an attempt nor thinking."""
     attempts: list[_Attempt] = []
@@ -254,7 +254,7 @@ def _scan(
         start, kind = piece.start(), piece.lastgroup
         if kind is None:
             at, closed = _extent(masked, start)
-            if (attempt := _attempt(data, start, at, closed)) is None:
+            if (attempt := _attempt(data, start, at, closed, key)) is None:
                 continue
             attempts.append(attempt)
         else:

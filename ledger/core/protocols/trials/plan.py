@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Final, NamedTuple
@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 from ledger.core.format.base import sha256
 from ledger.core.format.patterns import joined
 from ledger.core.format.prior import CorpusFile, Frozen, Manifest
-from ledger.core.format.receipt import Finding
+from ledger.core.format.receipt import Finding, GapKey
 from ledger.core.format.trial import (
     Command,
     Copies,
@@ -21,13 +21,13 @@ from ledger.core.format.trial import (
     ProbeAnswer,
     Reproducer,
     Step,
+    Suite,
     TrialReport,
     VerificationSpec,
 )
-from ledger.core.protocols.gaps import Key
 from ledger.core.protocols.trials import patches, paths, results
 from ledger.core.protocols.trials.results import CommandOutcome
-from ledger.core.protocols.trials.tasks import Exit, File, Task
+from ledger.core.protocols.trials.tasks import OWN_FOLDER, Exit, File, Task
 from ledger.core.protocols.versions import TRIALS
 
 # The line breaks leave a comment, and the brackets parse in no common language.
@@ -54,6 +54,13 @@ class Planned:
     condition: str | None
     task: Task
     round: int = 1
+
+    @property
+    def lists_tests(self) -> bool:
+        return bool(self.task.report or self.task.observed)
+
+
+Execute = Callable[[Planned], Exit]
 
 
 def attachment_name(number: int) -> str:
@@ -85,10 +92,20 @@ def recorded_steps(planned: Sequence[Planned], exits: Sequence[Exit]) -> list[St
             output=output_name(step.task.name) if end.output else None,
             round=step.round,
             in_setup=end.in_setup and step.task.setup is not None,
-            tests=tests_name(step.task.name) if end.tests is not None and step.task.report else None,
+            tests=tests_name(step.task.name) if end.tests is not None and step.lists_tests else None,
+            notes=list(end.notes) if step.task.observed else [],
         )
         for step, end in zip(planned, exits, strict=True)
     ]
+
+
+def exits_of(steps: Sequence[Step], evidence: Callable[[str], bytes | None]) -> list[Exit] | None:
+    """Read recorded steps back, or return None if some of their evidence is not at hand."""
+    kept = {name: evidence(name) for step in steps for name in (step.output, step.tests) if name}
+    if None in kept.values():
+        return None
+    texts = ((it, kept.get(it.output or "") or b"", kept.get(it.tests or "")) for it in steps)
+    return [Exit(it.ended, it.exit_code, out, False, it.in_setup, tests, tuple(it.notes)) for it, out, tests in texts]
 
 
 def outcomes_of(planned: Sequence[Planned], exits: Sequence[Exit]) -> dict[tuple[Command, Copy], CommandOutcome]:
@@ -99,7 +116,12 @@ def outcomes_of(planned: Sequence[Planned], exits: Sequence[Exit]) -> dict[tuple
     return {key: CommandOutcome(ends) for key, ends in grouped.items()}
 
 
-def open_points(report: TrialReport, of_finding: Mapping[str, bool]) -> list[Key]:
+def probe_answers(steps: Sequence[Step]) -> list[ProbeAnswer]:
+    asked = ((step.condition, step) for step in steps if step.condition is not None)
+    return [ProbeAnswer(condition=id, answer=results.probe_answer(it.ended, it.exit_code)) for id, it in asked]
+
+
+def open_points(report: TrialReport, of_finding: Mapping[str, bool]) -> list[GapKey]:
     of_trial = {
         "isolation": report.isolation.network != "blocked" or not report.isolation.separate,
         "execution": True,
@@ -126,11 +148,11 @@ def _task(frozen: Frozen, name: str, argv: list[str], timeout: float) -> Task:
     return replace(task, env=given.env, setup=given.setup, report=given.report) if given else task
 
 
-def answered(frozen: Frozen, finding: Finding) -> Reproducer | None:
+def answered(frozen: Frozen, finding: Finding, timeout: float | None = None) -> Reproducer | None:
     """Return the reproducer that the answer itself gives. Its files stay in the claim."""
     if not (given := finding.claim.get("reproducer")):
         return None
-    timeout = frozen.settings.verification.timeout if frozen.settings.verification else TIMEOUT
+    timeout = timeout or (frozen.settings.verification.timeout if frozen.settings.verification else TIMEOUT)
     argv = given["command"] if isinstance(given["command"], list) else ["sh", "-c", given["command"]]
     return Reproducer(argv=argv, timeout=timeout, files=[], from_answer=True)
 
@@ -148,8 +170,10 @@ class Trial:
         finding: Finding,
         reproducer: Reproducer | None = None,
         attached: Mapping[str, bytes] | None = None,
+        suite: Suite | None = None,
     ) -> None:
         self.version = version
+        self.suite = suite
         self.protocol = TRIALS[version]
         self.frozen = frozen
         self._code = frozen if self.protocol.whole_project else _corpus_alone(frozen)
@@ -211,7 +235,7 @@ class Trial:
         if not (reproducer.from_answer and self.protocol.guards_reproducer):
             attached = {joined(task.cwd, name): File(data, True) for name, data in self.attached.items()}
             return replace(task, overlay=attached)
-        if reproducer != answered(self._code, self.finding):
+        if reproducer != answered(self._code, self.finding, reproducer.timeout if self.protocol.examines else None):
             raise Mismatch("Its reproducer is not the one in the answer.")
         given = self.finding.claim["reproducer"]
         brought = {
@@ -226,6 +250,9 @@ class Trial:
 
     @cached_property
     def _commands(self) -> dict[Command, Task]:
+        return self._chosen_commands()
+
+    def _chosen_commands(self) -> dict[Command, Task]:
         """The first one decides. A frozen command never sees a reproducer's files, which could change what it does."""
         if self.reproducer is None:
             return frozen_tasks(self._code)
@@ -253,13 +280,26 @@ class Trial:
 
     @property
     def deciding(self) -> Planned | None:
-        """The first step of the command that decides."""
-        return next((step for step in self.steps if step.command != "probe"), None)
+        """The command that decides, as a person would run it on the original."""
+        return next((Planned(name, "original", None, task) for name, task in self._commands.items()), None)
 
     @property
     def reproducer_files(self) -> Mapping[str, File]:
         """The files that the deciding command brings along, by their path in the copy."""
         return self.deciding.task.overlay if self.deciding else {}
+
+    def conduct(self, execute: Execute) -> list[tuple[Planned, Exit]]:
+        """Run the steps that the result depends on, and return them in the order in which they ran."""
+        return [(step, execute(step)) for step in self.steps]
+
+    def recalled(self, exits: Sequence[Exit]) -> list[Planned]:
+        """Return the step that each of the exits belongs to. Raises `Mismatch` if there are too few or too many."""
+        left = iter(exits)
+        # A time-out ends any trial that asks for a step which was not recorded.
+        steps = [step for step, _ in self.conduct(lambda _: next(left, Exit("timeout")))]
+        if len(steps) != len(exits):
+            raise Mismatch("Its steps are not those that the finding and the prior call for.")
+        return steps
 
     def _probes(self) -> Iterator[Planned]:
         """The probes that bear on the finding: all for a new one, else that of the condition it is filed under."""
@@ -281,7 +321,7 @@ class Trial:
         )
 
     def report(self, run: str, exits: Sequence[Exit], isolation: Isolation) -> TrialReport:
-        """Judge one exit for each step."""
+        """Judge the exits of the steps that ran."""
         steps = recorded_steps(self.steps, exits)
         seen = outcomes_of(
             self.steps, exits if self.protocol.reads_output else [Exit(it.ended, it.code) for it in exits]
@@ -294,11 +334,7 @@ class Trial:
             code_edits=len(self.changes) > len(self._test_edits),
             test_edits=bool(self._test_edits),
         )
-        probes = [
-            ProbeAnswer(condition=step.condition, answer=results.probe_answer(step.ended, step.exit_code))
-            for step in steps
-            if step.condition is not None
-        ]
+        probes = probe_answers(steps)
         sabotaged = next((outcome for (_, copy), outcome in seen.items() if copy == "sabotaged"), None)
         fixed = set(tests.fixed if tests else ())
         unnoticed = result == "demonstrated" and bool(sabotaged and not results.noticed(sabotaged, fixed))
@@ -318,14 +354,17 @@ class Trial:
             sabotage_passes=unnoticed and self.protocol.notes_sabotage,
         )
 
-    def gaps(self, report: TrialReport) -> list[Key]:
+    def gaps(self, report: TrialReport) -> list[GapKey]:
+        return open_points(report, self._open(report))
+
+    def _open(self, report: TrialReport) -> dict[str, bool]:
         shown, tests = report.result == "demonstrated", report.tests
         tried = [step for step in report.steps if step.command != "probe"]
         by_tests = bool(tried and tried[0].tests)
         guards = [it for it in tried if it.on == "original" and it.command != tried[0].command]
         guarded = any(step.exit_code == 0 or (step.tests and step.command == "control") for step in guards)
         survived = any((it.on, it.ended, it.exit_code) == ("sabotaged", "exit", 0) for it in tried)
-        of_finding = {
+        return {
             "classification": True,
             "consequence": True,
             "repair_works": not shown,
@@ -339,7 +378,6 @@ class Trial:
             "frozen_command": not report.frozen,
             "probe_answered": any(probe.answer == "inconclusive" for probe in report.probes),
         }
-        return open_points(report, of_finding)
 
     def _is_named(self, path: str) -> bool:
         """Tell whether a command spells out this corpus file's path, as a whole word."""
@@ -363,6 +401,7 @@ def clashing(brought: Mapping[str, File], files: Mapping[str, CorpusFile], froze
         if (
             "\0" in path
             or any(part.lower() in ("", ".", "..", ".git") for part in parts)
+            or (parts[0] == OWN_FOLDER and frozen.rules > 2)
             or path in folders
             or any("/".join(parts[:depth]) in taken for depth in range(1, len(parts)))
             or (path in files and not paths.is_test(frozen.settings, frozen.layout.corpus, path))

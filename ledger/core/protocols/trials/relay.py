@@ -21,8 +21,11 @@ from ledger.core.protocols.versions import NEWEST_TRIAL, TRIALS
 COMMAND: Final = "cd uploads 2>/dev/null || cd /opt/tf/uploads; python3 -I runner.py"
 _EVENTS: Final = ("sandbox.created", "turn.created", "turn.update", "model.message", "tool.response", "turn.done")
 
-# Only its hash is needed, to read the events of old trials.
-_FIRST_RUNNER: Final = "4d221f796d7d2cb79fb51e5c0e68d5642d114086bce8e97a91ee34bfa2ffa751"
+# Only their hashes are needed, to read the events of old trials.
+_EARLIER_RUNNERS: Final = {
+    1: "4d221f796d7d2cb79fb51e5c0e68d5642d114086bce8e97a91ee34bfa2ffa751",
+    2: "fd6804e81bae9e0ee2e2a2091a98ed6b4c81d6f5cd88cbf9b0884024173ecbe0",
+}
 
 Listing = Mapping[str, tuple[str, bool]]  # path: SHA-256, executable
 
@@ -54,6 +57,7 @@ class _ProjectExit(_PlainExit):
     in_setup: bool
     # A number stands for the same list as in the earlier exit of that index.
     tests: str | Count | None
+    notes: list[str] = []
 
 
 class _Reply(Model):
@@ -67,7 +71,7 @@ def listing(files: Mapping[str, File]) -> Listing:
 
 def runner(version: int) -> str:
     """Return the hash of the program that a version of the trial protocol uploads."""
-    return {1: _FIRST_RUNNER, 2: sha256(RUNNER)}[TRIALS[version].relay]
+    return _EARLIER_RUNNERS.get(TRIALS[version].relay) or sha256(RUNNER)
 
 
 def uploads(files: Mapping[str, File], tasks: Sequence[Task]) -> dict[str, bytes]:
@@ -86,6 +90,7 @@ def plan(version: int, files: Listing, tasks: Sequence[Task]) -> bytes:
             "overlay": _packed(task.overlay, project),
         }
         | ({"cwd": task.cwd, "env": dict(task.env), "setup": task.setup, "report": task.report} if project else {})
+        | ({"observed": task.observed} if TRIALS[version].examines else {})
         for task in tasks
     ]
     return _json({"files": dict(files), "tasks": planned})
@@ -135,9 +140,8 @@ def _exits(version: int, code: int, text: str, files: Listing, tasks: Sequence[T
         one = exited(end.code) if end.ended == "exit" and end.code is not None else Exit(end.ended)
         if isinstance(end, _ProjectExit):
             listed = end.tests.encode() if isinstance(end.tests, str) else None
-            one = replace(
-                one, in_setup=end.in_setup, tests=found[end.tests].tests if type(end.tests) is int else listed
-            )
+            listed = found[end.tests].tests if type(end.tests) is int else listed
+            one = replace(one, in_setup=end.in_setup, tests=listed, notes=tuple(end.notes))
         found.append(replace(one, output=end.output.encode(), cut=end.cut))
     return found
 

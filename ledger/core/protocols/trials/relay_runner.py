@@ -4,12 +4,15 @@ from typing import Final
 
 RUNNER: Final = b'''\
 """Run each task of tasks.json on a fresh copy of files.json, and print one line of JSON. Python 3.8 or later."""
-import base64, hashlib, json, os, re, signal, subprocess, tempfile, time
+import base64, glob, hashlib, json, os, re, signal, subprocess, tempfile, time
 from xml.parsers import expat
 
 KEPT, REPORT, ENDLESS = 8 * 1024, 32 * 1024 * 1024, 64 * 1024 * 1024
 UNCOLLECTED = ("collection failure", "unittest.loader._FailedTest")
 PASSED = ("", "run", "completed", "pass", "passed", "ok", "success")
+WORST = ("uncollected", "error", "failed", "flaky", "skipped", "passed")
+ANONYMOUS = ("", "pytest", "Mocha Tests", "jest tests", "vitest tests")
+CONTROLS = rb"[\\x00-\\x08\\x0b\\x0c\\x0e-\\x1f]|&#(?:x0*(?:1?[0-9a-fA-F])|0*(?:[12]?[0-9]|3[01]));"
 
 
 def digest(data):
@@ -42,18 +45,18 @@ def attempt(argv, task, home, cwd, log):
         child.wait()
 
 
-def listing(report):
+def read_report(report):
     cases, inside = [], []
 
     def opens(tag, attributes):
         tag = tag.rpartition(":")[2]
-        if not inside and tag not in ("testsuites", "testsuite"):
+        if (not inside and tag not in ("testsuites", "testsuite")) or len(inside) > 100:
             raise ValueError
-        if inside and inside[-1]:
+        if inside and isinstance(inside[-1], tuple):
             inside[-1][1][tag] = attributes.get("message")
-        inside.append((attributes, {}) if tag == "testcase" else None)
-        if inside[-1]:
-            cases.append(inside[-1])
+        if tag == "testcase":
+            cases.append(([it for it in inside if isinstance(it, str)], (attributes, {})))
+        inside.append(cases[-1][1] if tag == "testcase" else attributes.get("name", "") if tag == "testsuite" else None)
 
     def declares(name, system, public, definitions):
         if definitions:
@@ -62,36 +65,53 @@ def listing(report):
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = opens, lambda _: inside.pop()
     parser.StartDoctypeDeclHandler = declares
-    try:
-        parser.Parse(report, True)
-    except (expat.ExpatError, ValueError, LookupError):
-        return None
-    tests = sorted((test(*case) for case in cases), key=lambda found: found[0])
-    return "".join("%s %s\\n" % (status, name) for name, status in tests)
+    parser.Parse(report if report[:2] in (b"\\xff\\xfe", b"\\xfe\\xff") else re.sub(CONTROLS, b" ", report), True)
+    tests = {}
+    for number, (suites, (attributes, marks)) in enumerate(cases):
+        group, status = attributes.get("classname", ""), status_of(attributes, marks)
+        named = (re.sub(r"-[0-9]{14}$", "", suite)[:200] for suite in suites)
+        above = (suite for suite in named if suite not in ANONYMOUS and not group.startswith(suite))
+        name = "::".join(filter(None, (*above, group, attributes.get("name"))))
+        key = name if suites == ["pytest"] else number
+        tests[key] = name, "flaky" if key in tests and status == "passed" else status
+    return tests.values()
 
 
-def test(attributes, marks):
+def status_of(attributes, marks):
     words = [attributes.get(key, "").lower() for key in ("status", "result")]
     mark = next((it for it in ("failure", "error", "skipped") if it in marks), None)
     if mark:
         uncollected = marks[mark] in UNCOLLECTED or attributes.get("classname") in UNCOLLECTED
-        status = "uncollected" if uncollected else "failed" if mark == "failure" else mark
-    elif any(word.startswith(("fail", "error")) for word in words):
-        status = "failed"
-    else:
-        status = "passed" if all(word in PASSED for word in words) else "skipped"
-    name = "::".join(filter(None, (attributes.get("classname"), attributes.get("name"))))
-    return re.sub(r"[\\x00-\\x1f\\x7f]", " ", name)[:500], status
+        return "uncollected" if uncollected else "failed" if mark == "failure" else mark
+    if any(word.startswith(("fail", "error")) for word in words):
+        return "failed"
+    if any(mark.startswith(("flaky", "rerun")) for mark in marks):
+        return "flaky"
+    return "passed" if all(word in PASSED for word in words) else "skipped"
 
 
-def reported(path):
+def listing(reports, noted=()):
     try:
-        if os.path.realpath(path) != path or not os.path.isfile(path) or os.path.getsize(path) > REPORT:
-            return None
-        with open(path, "rb") as stream:
-            return listing(stream.read(REPORT))
-    except OSError:
+        tests = [test for report in reports for test in read_report(report)] if reports else noted
+    except (expat.ExpatError, ValueError, LookupError):
         return None
+    plain = sorted((re.sub(r"[\\x00-\\x1f\\x7f]", " ", name)[:500], WORST.index(status)) for name, status in tests)
+    return "".join("%s %s\\n" % (WORST[status], name) for name, status in plain) if reports or noted else None
+
+
+def take(folder, pattern):
+    found, path = [], os.path.join(glob.escape(folder), pattern)
+    for name in sorted(glob.glob(path + "/*.xml", recursive=True) or glob.glob(path, recursive=True)):
+        if os.path.realpath(name) == name and os.path.isfile(name) and os.path.getsize(name) <= REPORT:
+            with open(name, "rb") as stream:
+                found.append(stream.read(REPORT))
+            os.remove(name)
+    return found
+
+
+def state(copy, files):
+    found = {path: os.path.lexists(copy + "/" + path) and os.lstat(copy + "/" + path) for path in files}
+    return {path: it and (it.st_ino, it.st_ctime_ns, it.st_size) for path, it in found.items()}
 
 
 def write(copy, cwd, files):
@@ -112,22 +132,29 @@ def run(task, files):
         copy = os.path.join(os.path.realpath(top), "corpus")
         cwd = os.path.normpath(os.path.join(copy, task["cwd"]))
         write(copy, cwd, {**files, **task["overlay"]})
-        report = task["report"] and os.path.join(cwd, task["report"])
+        if task["observed"]:
+            task["env"] = {name: value.replace("{copy}", copy) for name, value in task["env"].items()}
         ended, code = attempt(task["setup"], task, top, cwd, log) if task["setup"] else ("exit", 0)
-        in_setup, tests = (ended, code) != ("exit", 0), None
+        in_setup, tests, notes = (ended, code) != ("exit", 0), None, []
         if not in_setup:
             log.seek(0)
             log.truncate()
-            if report and os.path.realpath(report) == report and os.path.isfile(report):
-                os.remove(report)
+            report = (cwd, task["report"]) if task["report"] else (copy, ".ledger-trial/report.xml")
+            take(*report), take(copy, ".ledger-trial/notes")
+            before = state(copy, files)
+            time.sleep(0.011 * task["observed"])
             ended, code = attempt(task["argv"], task, top, cwd, log)
-            tests = report and reported(report)
+            lines = b"".join(take(copy, ".ledger-trial/notes")).decode("utf-8", "replace").split("\\n")
+            words = [line.split(" ", 2) for line in lines if line.startswith("test ") and not task["report"]]
+            tests = listing(take(*report), [(it[2], it[1]) for it in words if len(it) == 3 and it[1] in WORST])
+            notes = ["changed " + path for path, it in state(copy, files).items() if it != before[path]]
+            notes = sorted({*notes, *(it for it in lines if it and not it.startswith("test "))}) * task["observed"]
         size = os.fstat(log.fileno()).st_size
         log.seek(max(size - KEPT, 0))
         output = log.read(KEPT)
     # A cut may fall inside a secret, which could then not be masked, so the line that it falls in goes too.
     text = (output.partition(b"\\n")[2] if size > KEPT else output).decode("utf-8", "replace")
-    ending = {"ended": ended, "code": code, "in_setup": in_setup}
+    ending = {"ended": ended, "code": code, "in_setup": in_setup, "notes": notes[:1000]}
     return {"name": task["name"], "output": text, "cut": size > KEPT, "tests": tests, **ending}
 
 

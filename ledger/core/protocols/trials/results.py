@@ -1,7 +1,7 @@
 """What a trial's exits mean: each command's outcome on each copy, and the table of results."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Final, Literal, NamedTuple
 
@@ -53,14 +53,17 @@ def unusable(end: Exit) -> Reason | None:
 class CommandOutcome:
     """A test has a status here only if every run gave it the same one. A name that some runs lack is left out."""
 
-    def __init__(self, exits: Sequence[Exit]) -> None:
+    def __init__(self, exits: Sequence[Exit], *, folds: bool = False) -> None:
+        """With `folds`, the tests whose names vary from run to run are known by what their names have in common."""
         self.exits = exits
         self.passed = all(end.passed and not end.in_setup for end in exits)
         self.in_setup = any(end.in_setup for end in exits)
         self.reported = all(end.tests is not None for end in exits)
-        first, *rest = (junit.statuses(end.tests or b"") for end in exits)
+        runs = [junit.statuses(end.tests or b"") for end in exits]
+        first, *rest = _folded(runs) if folds else runs
         everywhere = {name for name in first if all(name in other for other in rest)}
         self.unstable = {name for name in everywhere if any(other[name] != first[name] for other in rest)}
+        self.unstable |= {name for name in everywhere if folds and first[name] == "flaky"}
         self.tests = {name: first[name] for name in everywhere - self.unstable}
 
     @cached_property
@@ -94,6 +97,20 @@ class CommandOutcome:
         if self.passing or (self.passed and not self.failing):
             return False
         return any(re.search(_MARKS, end.output) for end in self.exits)
+
+
+def _folded(runs: list[dict[str, str]]) -> Iterator[dict[str, str]]:
+    for run in runs:
+        found: dict[str, str] = {}
+        for name, status in run.items():
+            if not all(name in other for other in runs):
+                name = re.sub(r"\[.*\]|[\w.:/-]*[0-9][\w.:/-]*$|[0-9a-f]*[0-9][0-9a-f-]*", "*", name)
+            found[name] = min(status, found.get(name, status), key=_goodness)
+        yield found
+
+
+def _goodness(status: str) -> int:
+    return junit.WORST_FIRST.index(status) if status in junit.WORST_FIRST else 0
 
 
 # The deciding command comes first.

@@ -1,14 +1,15 @@
 """A retest: the deciding command of a demonstrated trial, run twice on newer code with no repair."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from ledger.core.format.patterns import below, joined
 from ledger.core.format.prior import Frozen
+from ledger.core.format.receipt import GapKey
 from ledger.core.format.trial import Copies, Isolation, Tests, TrialReport
-from ledger.core.protocols.gaps import Key
-from ledger.core.protocols.trials import paths, plan
+from ledger.core.protocols.trials import observers, paths, plan
 from ledger.core.protocols.trials.plan import clashing
 from ledger.core.protocols.trials.results import NAMED_TESTS, CommandOutcome, Decision, unusable
 from ledger.core.protocols.trials.tasks import Exit
@@ -42,13 +43,23 @@ class Retest(plan.Trial):
         if clash := clashing(brought, self.files, self.frozen):
             raise plan.Mismatch(f"Its reproducer would write {clash}, where only a new file or a test may go.")
         task = replace(first.task, cwd=self._moved(first.task.cwd), overlay=brought)
+        if self.protocol.examines:
+            task = observers.observed(task, imports=paths.imports(self.frozen, self.finding.path))
         return [
-            plan.Planned(first.command, "original", None, replace(task, name=task.name + suffix), round)
+            plan.Planned(first.command, "original", None, replace(task, name=f"{task.name}-original{suffix}"), round)
             for round, suffix in ((1, ""), (2, "-2"))
         ]
 
+    def conduct(self, execute: plan.Execute) -> list[tuple[plan.Planned, Exit]]:
+        ran = []
+        for step in self.steps:
+            ran.append((step, end := replace(execute(step), notes=())))
+            if self.protocol.examines and (end.in_setup or unusable(end)):
+                break
+        return ran
+
     def report(self, run: str, exits: Sequence[Exit], isolation: Isolation) -> TrialReport:
-        result, reason, tests = self._decide(CommandOutcome(exits))
+        result, reason, tests = self._decide(CommandOutcome(exits, folds=self.protocol.examines))
         return TrialReport(
             run=run,
             finding=self.finding.id,
@@ -57,7 +68,7 @@ class Retest(plan.Trial):
             frozen=self.reproducer is None,
             probe=None,
             probes=[],
-            steps=plan.recorded_steps(self.steps, exits),
+            steps=plan.recorded_steps(self.recalled(exits), [replace(end, notes=()) for end in exits]),
             isolation=isolation,
             patch_sha256=None,
             tests=tests,
@@ -71,10 +82,12 @@ class Retest(plan.Trial):
         if not self._fixed:
             if now.flaky or now.not_collected:
                 return Decision("inconclusive", "flaky" if now.flaky else "not_collected")
+            if now.clean and self.protocol.examines and self._may_have_lost_its_test(now):
+                return Decision("inconclusive", "test_missing")
             return Decision("fixed" if now.clean else "still_fails")
         # Only the tests that the repair made pass speak of this fault. Others may fail for reasons of their own.
         # But a list that is full may have been cut, and then any test may be one of them.
-        named = self._fixed | now.failing | now.unstable if len(self._fixed) >= NAMED_TESTS else self._fixed
+        named = self._named_now(now) | (now.failing | now.unstable if len(self._fixed) >= NAMED_TESTS else set())
         tests = Tests(
             fixed=sorted(named & now.passing),
             broken=[],
@@ -92,7 +105,25 @@ class Retest(plan.Trial):
             return Decision("inconclusive", "flaky" if tests.unstable else "not_collected", tests)
         return Decision("inconclusive", "test_missing" if now.reported else "no_report", tests)
 
-    def gaps(self, report: TrialReport) -> list[Key]:
+    def _named_now(self, now: CommandOutcome) -> set[str]:
+        """An older trial left out the suites of a test, so every test that it could have meant counts."""
+        if self._earlier.protocol.examines or not self.protocol.examines:
+            return self._fixed
+        found, listed = set[str](), [*now.tests, *now.unstable]
+        for name in {it.partition(" #")[0] for it in self._fixed}:
+            found |= {it for it in listed if f"::{it.partition(' #')[0]}".endswith(f"::{name}")} or {name}
+        return found
+
+    def _may_have_lost_its_test(self, now: CommandOutcome) -> bool:
+        """With no name to look for, the test must be the command's own, or one of files that are as they were."""
+        own = self._earlier.reproducer_files or not self._runs_project_tests()
+        return "skipped" in now.tests.values() or (not own and self._tests_changed())
+
+    def _runs_project_tests(self) -> bool:
+        command = " ".join(self.steps[0].task.argv)
+        return not (self.reproducer and re.match(r"sh -c (?:python[0-9.]* -c|node -[ep]) ", command))
+
+    def gaps(self, report: TrialReport) -> list[GapKey]:
         fixed = report.result == "fixed"
         of_finding = {
             "classification": True,

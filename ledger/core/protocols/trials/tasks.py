@@ -2,8 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Final
 
 from ledger.core.format.trial import Ended
+
+COPY: Final = "{copy}"
+OWN_FOLDER: Final = ".ledger-trial"
+NOTES: Final = f"{OWN_FOLDER}/notes"
+OWN_REPORT: Final = f"{OWN_FOLDER}/report.xml"
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,8 @@ class File:
 class Task:
     """One command, run in the folder `cwd` of a fresh copy with `overlay` written over it.
 
-    `setup` runs first, in the same copy. `report` is the JUnit XML file to read afterwards, from `cwd`.
+    `setup` runs first, in the same copy. `report` names the JUnit XML to read afterwards, from `cwd`.
+    A task that is `observed` has the observers among its files, and `COPY` in its variables stands for the copy.
     """
 
     name: str
@@ -30,6 +37,10 @@ class Task:
     env: Mapping[str, str] = field(default_factory=dict)
     setup: list[str] | None = None
     report: str | None = None
+    observed: bool = False
+
+    def variables(self, copy: str) -> dict[str, str]:
+        return {name: value.replace(COPY, copy) if self.observed else value for name, value in self.env.items()}
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,7 @@ class Exit:
     """How a task ended. `output` is its stdout and stderr, or a part of them if `cut`.
 
     `in_setup` says that this is how the setup ended, and the command never ran. `tests` lists the report's tests.
+    `notes` are the observers' lines, and `changed PATH` for each given file that it wrote to.
     """
 
     ended: Ended
@@ -45,6 +57,7 @@ class Exit:
     cut: bool = False
     in_setup: bool = False
     tests: bytes | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:

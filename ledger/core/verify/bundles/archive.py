@@ -13,11 +13,12 @@ from typing import Annotated, Final, Literal, NamedTuple
 
 from pydantic import Field
 
-from ledger.core.format import limits, strictjson
-from ledger.core.format.base import FindingId, Model, Sha256
+from ledger.core.format import layout, limits, strictjson
+from ledger.core.format.base import FindingId, Model, Sha256, added
+from ledger.core.format.receipt import Finding
 from ledger.core.quoting import shown
 
-VERSION: Final = 1
+VERSION: Final = 2
 
 README: Final = "README.md"
 PATCH: Final = "repair.patch"
@@ -52,16 +53,22 @@ class Attempts(Model):
     ledger_runs: _Number
     trials: _Number
     demonstrated: _Number
+    # Those that stand against the same claim in other runs' findings.
+    other_disputes: _Number = added(0)
 
 
 class BundleIndex(Model):
-    """`receipt` is that of the run which reported `finding`, and `trial` the receipt of one trial of it."""
+    """`receipt` is that of the run which reported `finding`, and `trial` the receipt of one trial of it.
 
-    bundle: Literal[1]
+    `result` repeats a scanner's finding, which its receipt only counts, for a reader who cannot derive it from the log.
+    """
+
+    bundle: Literal[1, 2]
     receipt: Sha256
     finding: FindingId
     trial: Sha256 | None
     attempts: Attempts
+    result: Finding | None = added(None)
 
 
 class LaterVersion(ValueError):
@@ -125,6 +132,15 @@ def read(data: bytes) -> dict[str, bytes]:
     except (struct.error, zlib.error, UnicodeDecodeError):
         raise _malformed("it is cut short or damaged") from None
     return {name: content for name, content in files.items() if not name.endswith("/")}
+
+
+def as_written(members: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Undo what unpacking a bundle and packing it again adds: a desktop's litter, and a folder around it all."""
+    kept = {name: data for name, data in members.items() if not layout.is_litter(name)}
+    top = min(kept, default="").partition("/")[0] + "/"
+    if INDEX not in kept and all(name.startswith(top) for name in kept):
+        return {name.removeprefix(top): data for name, data in kept.items()}
+    return kept
 
 
 def admit(listed: Iterable[tuple[str, int]]) -> None:

@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NamedTuple
 
-from ledger.core.format import layout, records
+from ledger.core.format import layout, records, sshsig
 from ledger.core.format.base import Record, Result, sha256
+from ledger.core.format.challenge import ChallengeReport
 from ledger.core.format.receipt import Gap
 from ledger.core.format.records import ancestry
 from ledger.core.verify import checks, summary
@@ -24,7 +25,7 @@ from ledger.core.verify.tree import History, MemoryTree
 _OF_A_WHOLE_LEDGER = ("file.unbound", "history.", "link.dangling", "reveal.missing", "study.")
 
 
-Match = Literal["same_file", "quote_present", "quote_absent", "file_absent"]
+Match = Literal["same_file", "line_ends", "repaired", "quote_present", "quote_absent", "file_absent"]
 
 _AS_OF_A_LEDGER = ("classification", "signer_identity", "agent_identity", "independent_time")
 
@@ -45,6 +46,7 @@ def examine(data: bytes, policy: Policy) -> Opened:
 
 def examine_members(members: Mapping[str, bytes], policy: Policy) -> Opened:
     """Each stage needs the one before, so the first that fails is the last."""
+    members = archive.as_written(members)
     if INDEX not in members:
         message = f"This archive has no {INDEX}, so it is no bundle. Ask for the file as it was written."
         return _refused(policy, failed(None, "bundle.malformed", message))
@@ -181,6 +183,19 @@ class Covered(Result):
     condition: str
     trial: str | None
     attempts: Attempts
+    evidence: str
+    challenges: list[ChallengeReport]
+    reviews: list["BundledReview"]
+
+
+@dataclass(frozen=True)
+class BundledReview(Result):
+    verdict: str
+    part: str | None
+    because: str
+    signer: str
+    standing: str
+    counts: bool
 
 
 @dataclass(frozen=True)
@@ -206,10 +221,21 @@ def compare(found: Subject, data: bytes | None) -> Against:
     if data is None:
         return Against("file_absent", found.path, None)
     data = found.frozen.files[str(found.finding.path)].presented(data) or data
-    if (at := data.find(found.finding.claim["exact_bytes"].encode())) < 0:
-        return Against("quote_absent", found.path, None)
-    same = data == found.frozen.read(found.frozen.files[str(found.finding.path)])
-    return Against("same_file" if same else "quote_present", found.path, data.count(b"\n", 0, at) + 1)
+    examined, claim = found.frozen.read(found.frozen.files[str(found.finding.path)]), found.trial.finding.claim
+    texts = (
+        data,
+        examined,
+        found.finding.claim["exact_bytes"].encode(),
+        (claim["repair"] or {}).get("after_exact", "").encode(),
+    )
+    own, theirs, quote, repair = (it.replace(b"\r\n", b"\n") for it in texts)
+    line = own.count(b"\n", 0, own.index(quote)) + 1 if quote in own else None
+    change = found.trial.changes.get(str(found.finding.path))
+    if own == theirs:
+        return Against("same_file" if data == examined else "line_ends", found.path, line)
+    if change and (own == change.after.replace(b"\r\n", b"\n") or (repair in own and repair not in theirs)):
+        return Against("repaired", found.path, line)
+    return Against("quote_present" if line else "quote_absent", found.path, line)
 
 
 def summarise(opened: Opened, against: Against | None = None, replay: str | None = None) -> BundleVerification:
@@ -220,7 +246,7 @@ def summarise(opened: Opened, against: Against | None = None, replay: str | None
         "prompt": bool(found and found.prior.known_cases)
         and "That the prompt is what the prior gives. It told of other cases, which a bundle leaves out.",
         "later_records": "That no later record, such as a refutation or the removal of a key, says otherwise.",
-        "corpus_origin": not (against and against.match == "same_file")
+        "corpus_origin": not (against and against.match in ("same_file", "line_ends"))
         and f"That the examined file is the one that you have.{'' if against else ' Give --against with a checkout.'}",
         "execution": bool(found and found.report and replay != found.report.result)
         and "That the trial ran as recorded. The README's steps, or --replay, run it again.",
@@ -245,4 +271,17 @@ def _covered(found: Subject) -> Covered:
         condition=found.finding.claim["condition"],
         trial=found.report.result if found.report else None,
         attempts=found.index.attempts,
+        evidence="disputed" if found.index.attempts.other_disputes else found.weighed(lambda it: it.counts).word,
+        challenges=[it.report for it in found.challenges if it.report],
+        reviews=[
+            BundledReview(
+                it.review.verdict,
+                it.review.part,
+                it.review.because,
+                sshsig.fingerprint(it.review.signer),
+                it.standing,
+                it.counts,
+            )
+            for it in found.reviews
+        ],
     )

@@ -40,6 +40,28 @@ _GAPS: Final = {
     "sabotage_noticed": "that the repair does more than remove the quoted code",
     "blind_run": "that the agent would report this unprompted",
 }
+_EVIDENCE: Final = {
+    "claimed": "It is an agent's claim, and no trial shows it.",
+    "reproduced": "Its test fails on the code as it is, and passes with the repair.",
+    "withstood": "A trial reproduced it, and a second agent tried to refute it and could not.",
+    "disputed": "Something speaks against it. Read that first.",
+}
+_WHOSE: Final = {
+    "project": "The test is the project's own.",
+    "operator": "The sender chose the test.",
+    "agent": "The agent that made the claim wrote the test.",
+    "challenger": "A second agent wrote the test and the repair.",
+}
+_CHECK: Final = (
+    "To check the signed records and this page, run `ledger verify finding.zip --against .`\n"
+    "with your own copy of evidence-ledger, or drop the file on your own copy of its checker page."
+)
+_REPLAY: Final = "To run the trial in a sandbox instead, use `ledger verify finding.zip --against . --replay`."
+_ANSWER: Final = (
+    "To answer, reply in words, or sign a verdict and send back the `reply.json` that this writes:\n"
+    "`ledger review finding.zip --verdict refuted --because TEXT --key ~/.ssh/id_ed25519`. You may also say `upheld`."
+)
+INLINE_LINES: Final = 200
 _VERDICTS: Final = ("upheld", "refuted", "reclassified", "undecided")
 _NAMED_TESTS: Final = 3
 
@@ -84,17 +106,54 @@ def reproducer(subject: Subject) -> dict[str, bytes]:
 
 def summary(subject: Subject) -> dict[str, bytes]:
     patch = subject.trial.patch(subject.folder)
-    paragraphs = [
-        "# A finding that an agent reported",
-        block("text", _facts(subject)),
-        _trial(subject),
-        *_steps(subject, patched=bool(patch)),
-        _attempts(subject),
-        _not_established(subject),
-        "To check the signed records and this page, run `ledger verify finding.zip --against .`\n"
-        "with your own copy of evidence-ledger, or drop the file on your own copy of its checker page.",
-    ]
+    facts, steps = block("text", facts_text(subject)), _steps(subject, patched=bool(patch))
+    if subject.index.bundle == 1:
+        paragraphs = ["# A finding that an agent reported", facts, trial_text(subject), *steps]
+    else:
+        word, against = evidence(subject), objections(subject)
+        paragraphs = [f"# A finding that an agent reported: {word}", f"**Evidence: {word}.** {_EVIDENCE[word]}"]
+        paragraphs += [block("text", against)] * bool(against)
+        paragraphs += [
+            facts,
+            "\n".join([trial_text(subject), *circumstances(subject)]),
+            *steps,
+            *[_REPLAY] * bool(subject.report),
+        ]
+        for name, data in [*reproducer(subject).items(), *[(PATCH, patch)] * bool(patch)]:
+            lines = data.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
+            shown = [cut(line, 400) for line in lines[:INLINE_LINES]] + ["..."] * (len(lines) > INLINE_LINES)
+            paragraphs.append(block("text", [f"==> {name} <==", *shown]))
+    paragraphs += [_attempts(subject), not_established_text(subject), _CHECK, *[_ANSWER] * (subject.index.bundle > 1)]
     return {README: ("\n\n".join(paragraphs) + "\n").encode()} | ({PATCH: patch} if patch else {})
+
+
+def evidence(subject: Subject) -> str:
+    """It must not depend on whom the reader trusts, so every review against the claim counts, and none for it."""
+    word = subject.weighed(lambda it: it.review.verdict != "upheld").word
+    return "disputed" if subject.index.attempts.other_disputes else word
+
+
+def objections(subject: Subject) -> list[str]:
+    lines = []
+    for it in subject.weighed(lambda it: it.review.verdict != "upheld").disputes:
+        what, ran = f"the {it.part}" if it.part else "it", ", with a counter-test that ran" * it.counter_test
+        lines += [f"A {it.by} disputes {what}{ran}.", *field("Because", it.because)]
+    others = subject.index.attempts.other_disputes
+    return lines + [f"By the sender's count, disputes of the same claim in other runs: {others}."] * bool(others)
+
+
+def circumstances(subject: Subject) -> list[str]:
+    lines = []
+    if tried := subject.tried:
+        report = tried.report
+        guarded = report.suite in ("passed", "broken") or any(
+            it.command in ("verification", "control") for it in report.steps
+        )
+        lines += [_WHOSE[tried.author], *["The project's own tests were not run."] * (not guarded)]
+        lines += ["The repair also changes a test."] * bool(report.test_edits)
+        lines += ["No sandbox was used."] * (report.isolation.sandbox == "none")
+    results = [it.report.result if it.report else "no answer" for it in subject.challenges]
+    return [*lines, f"Challenges by a second agent: {', '.join(results) or 'none'}."]
 
 
 def _fixed_tests(subject: Subject) -> list[str]:
@@ -102,11 +161,14 @@ def _fixed_tests(subject: Subject) -> list[str]:
     return report.tests.fixed if report and report.tests and report.result == "demonstrated" else []
 
 
-def _facts(subject: Subject) -> list[str]:
+def facts_text(subject: Subject) -> list[str]:
     source, claim, fixed = subject.prior.source, subject.finding.claim, _fixed_tests(subject)
     commit = "not recorded"
     if source and subject.commit:
         commit = subject.commit + " (the examined files differ from it)" * source.differs
+    source_of = claim.get("expected")
+    expected = f"{source_of['path']}: {source_of['exact_bytes']}" if source_of else "no source was named"
+    later = [*field("Expected", expected), *field("Found by", subject.agent)] * (subject.index.bundle > 1)
     more = f" and {len(fixed) - _NAMED_TESTS} more" * (len(fixed) > _NAMED_TESTS)
     return [
         *field("Project", (source and source.origin) or "not recorded"),
@@ -115,20 +177,22 @@ def _facts(subject: Subject) -> list[str]:
         *field("Claim", claim["condition"]),
         *field("Effect", claim["why_it_matters"]),
         *field("Unsure", " ".join(claim["not_established"])),
+        *later,
         *(field("Tests", ", ".join(fixed[:_NAMED_TESTS]) + more) if fixed else ()),
         "",
         *quoted(claim["exact_bytes"]),
     ]
 
 
-def _trial(subject: Subject) -> str:
+def trial_text(subject: Subject) -> str:
     if (report := subject.report) is None:
         return "**No trial is included.** Nothing here shows that the claim is true, or that a repair works."
     return f"**Trial: {report.result}.** {_BY_TESTS if _fixed_tests(subject) else _RESULTS[report.result]}"
 
 
 def _steps(subject: Subject, *, patched: bool) -> list[str]:
-    deciding = subject.trial.deciding if subject.report else None
+    ran = subject.report and any(step.command != "probe" for step in subject.report.steps)
+    deciding = subject.trial.deciding if ran else None
     if deciding is None and not patched:
         return []
     source, lines = subject.prior.source, []
@@ -136,12 +200,12 @@ def _steps(subject: Subject, *, patched: bool) -> list[str]:
         lines.append(f"git checkout {subject.commit}")
     if names := [re.sub(r"^-|[\[*?]", r"\\\g<0>", name) for name in reproducer(subject)]:
         lines.append(command(["unzip", "-o", "finding.zip", *names, *(["-d", f"./{subject.top}"] * bool(subject.top))]))
-    run = [_run(deciding.task, subject.top)] if deciding else []
+    run = [run_text(deciding.task, subject.top)] if deciding else []
     lines += [*run, f"unzip -p finding.zip {PATCH} | git apply", *run] if patched else run
     return [_ADVICE, block("sh", lines)]
 
 
-def _run(task: Task, top: str) -> str:
+def run_text(task: Task, top: str) -> str:
     variables = ["env", *(f"{name}={task.env[name]}" for name in sorted(task.env))] if task.env else []
     commands = [command([*variables, *argv]) for argv in (task.setup, task.argv) if argv]
     if folder := joined(top, task.cwd):
@@ -163,7 +227,7 @@ def _attempts(subject: Subject) -> str:
     return "\n".join(lines)
 
 
-def _not_established(subject: Subject) -> str:
+def not_established_text(subject: Subject) -> str:
     gaps = [
         "that the claim is true, or matters",
         *(["that the trial ran as recorded, until you run it"] if subject.report else []),

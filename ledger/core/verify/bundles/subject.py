@@ -1,21 +1,24 @@
 """What a bundle is about, opened from its records, and which records and files belong in it."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from ledger.core.format import corpus, layout
 from ledger.core.format.base import Record
+from ledger.core.format.challenge import ChallengeReport
 from ledger.core.format.prior import Frozen
 from ledger.core.format.receipt import Finding
 from ledger.core.format.records import Prior, Receipt, Review, Start, Withdrawal
 from ledger.core.format.trial import TrialReport
+from ledger.core.protocols.evidence import Answered, Tried, Weighed, weigh
 from ledger.core.protocols.trials.plan import Trial
 from ledger.core.verify import reviews, trials
 from ledger.core.verify.audit import Audit
 from ledger.core.verify.bundles.archive import BundleIndex
 from ledger.core.verify.entries import Entry, RunEntry
+from ledger.core.verify.reviews import Reviewed
 
 # Records that say something of the one that they name.
 _ABOUT_ANOTHER = ("Timestamp", "Disclosure")
@@ -41,8 +44,19 @@ class Subject:
     trial: Trial
     report: TrialReport | None
     gaps: frozenset[str]
-    verdicts: list[str]
+    reviews: list[Reviewed]
     core: list[Entry]
+    tried: Tried | None
+    challenges: list[Answered]
+    agent: str
+
+    @property
+    def verdicts(self) -> list[str]:
+        return [item.review.verdict for item in self.reviews]
+
+    def weighed(self, counts: Callable[[Reviewed], bool]) -> Weighed:
+        counted = [(it.entry.sha256, it.review) for it in self.reviews if counts(it)]
+        return weigh([self.tried] if self.tried else [], self.challenges, counted)
 
     @cached_property
     def folder(self) -> str:
@@ -88,7 +102,9 @@ def open_subject(audit: Audit, index: BundleIndex) -> Subject:
         raise NotRecomputed
     if finding.claim["exact_bytes"] is None:
         raise IndexMismatch(f"its finding {index.finding} quotes no code")
-    frozen = frozen.with_masked(receipt.masked_files)
+    if index.result != (finding if receipt.results and index.bundle > 1 else None):
+        raise IndexMismatch("its result is not the one that the scanner's log gives")
+    frozen, shown = frozen.with_masked(receipt.masked_files), None
     runs, report, gaps = [run], None, {gap.code for gap in receipt.not_established if gap.finding is None}
     # Only its patch is used. A bundle of version 1 has that of the protocol that came with the rules.
     trial: Trial | None = Trial(min(frozen.rules, 2), frozen, finding)
@@ -101,12 +117,50 @@ def open_subject(audit: Audit, index: BundleIndex) -> Subject:
             raise IndexMismatch("its trial is of another finding")
         runs, trial = [run, tried], trials.open_trial(audit, tried)
         gaps |= {gap.code for gap in closing.not_established}
+        shown = Tried(tried.id, tried.start.created, plan, report)
     if trial is None:
         raise NotRecomputed
     _check_attempts(index, report)
-    verdicts = [str(item.review.verdict) for item in reviews.valid(audit) if is_review_of(item.review, index)]
-    prior = audit.record(audit.entries[run.prior], Prior)
-    return Subject(index, prior, frozen, receipt, finding, trial, report, frozenset(gaps), verdicts, core(audit, runs))
+    said = [item for item in reviews.valid(audit) if is_review_of(item.review, index)]
+    challenged = challenges_of(audit, index) if index.bundle > 1 else []
+    answers = [Answered(it.id, it.start.created, _answer(audit, it)) for it in challenged]
+    prior, start = audit.record(audit.entries[run.prior], Prior), audit.record(run.start, Start)
+    held = core(audit, [*runs, *challenged])
+    return Subject(
+        index,
+        prior,
+        frozen,
+        receipt,
+        finding,
+        trial,
+        report,
+        frozenset(gaps),
+        said,
+        held,
+        shown,
+        answers,
+        _agent(start, receipt),
+    )
+
+
+def challenges_of(audit: Audit, index: BundleIndex) -> list[RunEntry]:
+    plans = ((run, audit.record(run.start, Start).challenge) for run in audit.counted_runs() if run.kind == "challenge")
+    own = (run for run, plan in plans if plan and (plan.subject, plan.finding) == (index.receipt, index.finding))
+    return sorted(own, key=lambda run: run.id)
+
+
+def _answer(audit: Audit, run: RunEntry) -> ChallengeReport | None:
+    if not all(closing.recomputed for closing in run.closings):
+        raise NotRecomputed
+    return next(filter(None, (audit.record(it.entry, Receipt).challenge for it in run.closings)), None)
+
+
+def _agent(start: Start, receipt: Receipt) -> str:
+    plan, runtime = start.agent, receipt.runtime
+    named = (runtime and runtime.model, receipt.named_model, start.named_model, plan and plan.spec.model)
+    model = next((it for it in named if isinstance(it, str) and it), "not named")
+    kind = plan.kind if plan else "script"
+    return f"the scanner {model}" if kind == "sarif" else f"an AI agent ({kind}; model {model})"
 
 
 def _closed(audit: Audit, id: str) -> tuple[RunEntry, Receipt]:

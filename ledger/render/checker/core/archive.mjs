@@ -1,8 +1,6 @@
-// Stage 1 of bundle.md: a ZIP file that has only one reading.
+// A ZIP file that has only one reading.
 
-import { asciiLower, decode, hasRepeats, isCorpusPath, sameBytes } from "./bytes.mjs";
-import { inflate } from "./inflate.mjs";
-import { equal } from "./json.mjs";
+import { asciiLower, decode, equal, hasRepeats, isCorpusPath, nameOf, sameBytes } from "./bytes.mjs";
 import { demand } from "./problems.mjs";
 
 export const MAX_BYTES = 64 * 2 ** 20;
@@ -82,8 +80,31 @@ function readMember(cursor, entry) {
   return data;
 }
 
+/** It stops one piece past the stated size, so that a small file cannot fill the memory. */
+async function inflate(packed, { name, size }) {
+  const reader = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate-raw")).getReader();
+  const data = new Uint8Array(size);
+  let [at, sound] = [0, true];
+  try {
+    for (let piece; !(piece = await reader.read()).done; at += piece.value.length) data.set(piece.value, at);
+  } catch {
+    sound = false;
+    reader.cancel().catch(() => {});
+  }
+  wellMade(sound && at === size, `${name} is damaged.`);
+  return data;
+}
+
+/** Undo what unpacking a bundle and packing it again adds: a desktop's litter, and a folder around it all. */
+function asWritten(members) {
+  const kept = [...members].filter(([name]) => !/^(\._.*|\.DS_Store|Thumbs\.db|desktop\.ini|\.directory)$/s.test(nameOf(name)));
+  const top = `${kept[0]?.[0].split("/")[0]}/`;
+  const isWrapped = !members.has("evidence-ledger/bundle.json") && kept.every(([name]) => name.startsWith(top));
+  return new Map(kept.map(([name, data]) => [isWrapped ? name.slice(top.length) : name, data]));
+}
+
 /** The members of a bundle, as a Map from names to bytes. */
-export function unzip(bytes) {
+export async function unzip(bytes) {
   small(bytes.length <= MAX_BYTES, "The file has more than 64 MiB.");
   const notZip = "This is not a bundle: it does not end as a plain ZIP file does.";
   const end = bytes.length - 22;
@@ -104,10 +125,10 @@ export function unzip(bytes) {
   const [body, members] = [new Cursor(bytes.subarray(0, start)), new Map()];
   for (const entry of entries) {
     const packed = readMember(body, entry);
-    const data = entry.method === 8 ? inflate(packed, entry.size) : packed;
+    const data = entry.method === 8 ? await inflate(packed, entry) : packed;
     wellMade(data.length === entry.size && crc32(data) === entry.crc, `${entry.name} is damaged.`);
     if (!entry.isFolder) members.set(entry.name, data);
   }
   wellMade(body.at === start, "The ZIP file holds data that its directory does not list.");
-  return members;
+  return asWritten(members);
 }

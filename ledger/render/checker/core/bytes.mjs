@@ -43,7 +43,6 @@ export function byCodePoint(one, other) {
 export const firstCharacters = (text, count) => [...text.slice(0, 2 * count)].slice(0, count).join("");
 export const longerThan = (text, count) => firstCharacters(text, count).length < text.length;
 export const asciiLower = (text) => text.replace(/[A-Z]/g, (capital) => capital.toLowerCase());
-export const escapePattern = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 export const hasRepeats = (items) => new Set(items).size !== items.length;
 
 /** Take the characters of `start` off the start of a text, and those of `end` off its end. */
@@ -61,4 +60,15 @@ export const withoutDot = (path) => path.replace(/^\.\//, "");
 export const hasPlainParts = (path) => path.split("/").every((part) => !["", ".", ".."].includes(part));
 export const isCorpusPath = (path) =>
   !path.includes("\0") && hasPlainParts(path) && !asciiLower(path).split("/").includes(".git");
+export const equal = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+/** The JSON value of these bytes, or undefined. */
+export function parse(bytes) {
+  try {
+    return JSON.parse(decode(bytes));
+  } catch {
+    return undefined;
+  }
+}
+
 export const storePath = (hash) => `receipts/corpus/${hash.slice(0, 2)}/${hash}`;

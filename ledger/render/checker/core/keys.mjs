@@ -1,4 +1,4 @@
-// "Keys" in checks.md: which keys may sign, and which records of a removed key count.
+// Which keys may sign, and which records of a removed key count.
 
 const listed = ({ record }) => [...record.root_keys, ...record.run_keys];
 
@@ -23,7 +23,10 @@ export function readKeys(entries, problems) {
   for (const id of counting.keys()) {
     for (const change of changes.filter(({ record }) => record.previous.includes(id))) {
       const counts = change.record.previous.every((before) => allows(counting.get(before), change.signer));
-      if (counts) counting.set(change.id, change);
+      if (counts || change.record.successor) counting.set(change.id, change);
+      if (!counts && change.record.successor) {
+        problems.unchecked("keys.successor_unvouched", change.path, "New keys took over here, and no earlier key vouches for them.");
+      }
     }
   }
 

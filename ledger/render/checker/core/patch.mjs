@@ -1,33 +1,29 @@
-// A finding's edits, and "The patch" in trials-1.md and trials-2.md. Files are binary strings.
+// A finding's edits, and their patch. Files are binary strings.
 
 import { binaryUtf8, byCodePoint, fromBinary, joinPaths, utf8 } from "./bytes.mjs";
-import { isString } from "./json.mjs";
 
 const linesOf = (text) => text.match(/[^\n]*\n|[^\n]+/g) ?? [];
 const lineAt = (text, offset) => text.slice(0, offset).split("\n").length - 1;
 
 /** The edit that puts `after` in place of a quote. */
-export function editOf(file, quote, after) {
+function editOf(file, quote, after) {
   const start = file.indexOf(binaryUtf8(quote));
   return { start, end: start + utf8(quote).length, after: binaryUtf8(after) };
 }
 
 /** A Map from each edited path to its edits, both in order. */
-export function editsOf({ path, claim, related }, read) {
+function editsOf({ path, claim, related }, read) {
   const places = [
-    [path, claim.get("exact_bytes"), claim.get("repair")?.get("after_exact")],
-    ...related.map((place, at) => {
-      const given = claim.get("related")[at];
-      return [place.path, given.get("exact_bytes"), given.get("after_exact")];
-    }),
-  ].filter(([, quote, after]) => isString(after) && after !== quote);
+    [path, claim.exact_bytes, claim.repair?.after_exact],
+    ...(related ?? []).map((place, at) => [place.path, claim.related[at].exact_bytes, claim.related[at].after_exact]),
+  ].filter(([, quote, after]) => typeof after === "string" && after !== quote);
   const edits = new Map(places.map(([file]) => file).sort(byCodePoint).map((file) => [file, []]));
   for (const [file, quote, after] of places) edits.get(file).push(editOf(read(file), quote, after));
   for (const list of edits.values()) list.sort((one, other) => one.start - other.start);
   return edits;
 }
 
-export const applyEdits = (file, edits) =>
+const applyEdits = (file, edits) =>
   edits.reduceRight((text, { start, end, after }) => text.slice(0, start) + after + text.slice(end), file);
 
 function nameLine(name) {
@@ -84,3 +80,6 @@ export function patchOf(finding, read, version, folder = "") {
   });
   return fromBinary(parts.join(""));
 }
+
+/** The cited file with the repair. */
+export const repaired = (finding, read) => applyEdits(read(finding.path), editsOf(finding, read).get(finding.path) ?? []);

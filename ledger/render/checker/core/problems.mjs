@@ -1,8 +1,5 @@
 // How a check says what it found.
 
-/** The code for a part that the specification has, and that this checker leaves out. */
-export const LEFT_OUT = "checker.left_out";
-
 /** Thrown to end a list of checks in which the first fault wins. */
 export class Problem extends Error {
   constructor(code, message, fails = true) {

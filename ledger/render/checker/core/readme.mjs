@@ -1,6 +1,6 @@
 // "The README" in bundle.md.
 
-import { byCodePoint, firstCharacters, joinPaths, longerThan, strip, utf8 } from "./bytes.mjs";
+import { byCodePoint, decodeLossy, firstCharacters, joinPaths, longerThan, strip, utf8 } from "./bytes.mjs";
 
 const HIDDEN =
   /[\0-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ufff9-\ufffb\u{e0000}-\u{e007f}]/gu;
@@ -12,6 +12,20 @@ const SENTENCES = {
   not_fixed: "The command fails with and without the repair.",
   breaks: "The repair breaks something that did not fail without it.",
   inconclusive: "It shows nothing either way.",
+};
+const EVIDENCE = {
+  claimed: "It is an agent's claim, and no trial shows it.",
+  reproduced: "Its test fails on the code as it is, and passes with the repair.",
+  withstood: "A trial reproduced it, and a second agent tried to refute it and could not.",
+  disputed: "Something speaks against it. Read that first.",
+};
+const GAPS = {
+  frozen_command: "that the command is impartial, since it was chosen after the finding was known",
+  tests_ran: "that any test ran, since only an exit status was seen",
+  control: "that the repair keeps what worked before",
+  test_untouched: "that the repair mends the code and not a test",
+  sabotage_noticed: "that the repair does more than remove the quoted code",
+  blind_run: "that the agent would report this unprompted",
 };
 
 /** Spell out each character that could hide or reorder text. */
@@ -42,19 +56,21 @@ function quoteLines(quote) {
 export const shellCommand = (words) =>
   words.map((word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 
-function runLine({ commands, setup, env, layout }, top) {
-  const variables = [...env.keys()].sort(byCodePoint).map((name) => `${name}=${env.get(name)}`);
-  const [argv] = commands.values();
-  const run = [setup, argv].filter(Boolean).map((words) => shellCommand(env.size ? ["env", ...variables, ...words] : words));
-  const folder = joinPaths(top, layout.cwd);
+function runLine({ argv, setup, env, cwd }, top) {
+  const variables = Object.keys(env).sort(byCodePoint).map((name) => `${name}=${env[name]}`);
+  const run = [setup, argv].filter((words) => words?.length).map((words) => shellCommand(variables.length ? ["env", ...variables, ...words] : words));
+  const folder = joinPaths(top, cwd);
   return folder ? `(${[shellCommand(["cd", `./${folder}`]), ...run].join(" && ")})` : run.join(" && ");
 }
 
+export const filesOf = ({ test }) => [...new Map(test?.files ?? [])].sort(([one], [other]) => byCodePoint(one, other));
+
 /** The commands that reproduce the finding, if there are any. */
-export function stepsOf({ source, plan, patch, top }) {
-  const run = plan?.commands.size && runLine(plan, top);
+export function stepsOf(subject) {
+  const { source, test, patch, top } = subject;
+  const run = test?.argv && runLine(test, top);
   if (!run && !patch.length) return [];
-  const names = (plan?.files ?? []).map(([name]) => name).sort(byCodePoint).map((name) => name.replace(/[[*?]|^-/g, "\\$&"));
+  const names = filesOf(subject).map(([name]) => name.replace(/[[*?]|^-/g, "\\$&"));
   return [
     commitOf(source) && !source.differs && `git checkout ${commitOf(source)}`,
     names.length && shellCommand(["unzip", "-o", "finding.zip", ...names, ...(top ? ["-d", `./${top}`] : [])]),
@@ -77,57 +93,129 @@ export const trialSentence = (subject) =>
 export const commitText = (source) =>
   commitOf(source) ? commitOf(source) + (source.differs ? " (the examined files differ from it)" : "") : "not recorded";
 
-export function notEstablished({ trial, trialGaps, runGaps }) {
+export function agentText({ run: { record, start } }) {
+  const { agent, named_model } = start.record;
+  const model = [record.runtime?.model, record.named_model, named_model, agent?.spec.model].find((it) => it && typeof it === "string") ?? "not named";
+  return agent?.kind === "sarif" ? `the scanner ${model}` : `an AI agent (${agent?.kind ?? "script"}; model ${model})`;
+}
+
+/** What speaks against the claim: who says so, and why. No review counts for it, since anyone can sign one. */
+export function disputesOf({ reviews, challenges, trial }) {
+  const dispute = (by, part, because, ran) => ({
+    text: `A ${by} disputes ${part ? `the ${part}` : "it"}${ran ? ", with a counter-test that ran" : ""}.`,
+    because,
+  });
+  const probe = "The probe of the condition that it is filed under does not find that condition in this file.";
+  return [
+    ...reviews
+      .filter(({ verdict }) => ["refuted", "reclassified"].includes(verdict))
+      .map(({ verdict, part, because }) => dispute("review", part ?? (verdict === "reclassified" && "classification"), because)),
+    ...challenges.filter(Boolean).flatMap(({ parts, counter_test: test }) =>
+      Object.entries(parts)
+        .filter(([, { verdict }]) => verdict === "fails")
+        .map(([part, { because }]) => dispute("challenge", part, because, test?.refutes === part && test.support === "supports")),
+    ),
+    ...(trial?.probe === "contradicted" ? [dispute("probe", "classification", probe)] : []),
+  ];
+}
+
+export const otherDisputes = ({ index: { attempts } }) =>
+  attempts.other_disputes ? [`By the sender's count, disputes of the same claim in other runs: ${attempts.other_disputes}.`] : [];
+
+/** The word for the evidence, and what it means. */
+export function evidenceOf(subject) {
+  const stood = subject.challenges.some((it) => it?.result === "withstood") ? "withstood" : "reproduced";
+  const isDisputed = disputesOf(subject).length || otherDisputes(subject).length;
+  const word = isDisputed ? "disputed" : subject.trial?.result === "demonstrated" ? stood : "claimed";
+  return [word, EVIDENCE[word]];
+}
+
+function whoseTest({ challenge, reproducer, suite }) {
+  if (challenge) return "A second agent wrote the test and the repair.";
+  if (reproducer?.from_answer) return "The agent that made the claim wrote the test.";
+  return suite && !reproducer ? "The test is the project's own." : "The sender chose the test.";
+}
+
+export function circumstances({ trial, plan, challenges }) {
+  const isGuarded = ["passed", "broken"].includes(trial?.suite) || trial?.steps.some(({ command }) => ["verification", "control"].includes(command));
+  return [
+    trial && whoseTest(plan),
+    trial && !isGuarded && "The project's own tests were not run.",
+    trial?.test_edits?.length && "The repair also changes a test.",
+    trial?.isolation.sandbox === "none" && "No sandbox was used.",
+    `Challenges by a second agent: ${challenges.map((it) => it?.result ?? "no answer").join(", ") || "none"}.`,
+  ].filter(Boolean);
+}
+
+export function notEstablished({ trial, tried, run }) {
+  const gaps = [...run.record.not_established.filter(({ finding }) => !finding), ...(tried?.record.not_established ?? [])];
   return [
     "that the claim is true, or matters",
     trial && "that the trial ran as recorded, until you run it",
-    trialGaps.includes("frozen_command") && "that the command is impartial, since it was chosen after the finding was known",
-    trialGaps.includes("tests_ran") && "that any test ran, since only an exit status was seen",
-    trialGaps.includes("control") && "that the repair keeps what worked before",
-    trialGaps.includes("test_untouched") && "that the repair mends the code and not a test",
-    trialGaps.includes("sabotage_noticed") && "that the repair does more than remove the quoted code",
-    runGaps.includes("blind_run") && "that the agent would report this unprompted",
+    ...Object.keys(GAPS).filter((code) => gaps.some((gap) => gap.code === code)).map((code) => GAPS[code]),
     "who sent this",
     "what other runs and later records say",
   ].filter(Boolean);
 }
 
-export function attemptLines({ attempts, outcome, reviews }) {
+export function attemptLines({ index: { attempts }, run, reviews }) {
   const counts = VERDICTS.map((verdict) => [reviews.filter((review) => review.verdict === verdict).length, verdict]);
   const verdicts = counts.filter(([count]) => count).map((pair) => pair.join(" "));
   return [
     `Runs on this code and prompt: ${attempts.runs}, of ${attempts.ledger_runs} in the ledger.`,
     `Trials of this finding: ${attempts.trials}, of which demonstrated: ${attempts.demonstrated}.`,
-    outcome === "rejected" && "Another part of the agent's answer broke a rule, so its run was rejected.",
+    run.record.outcome === "rejected" && "Another part of the agent's answer broke a rule, so its run was rejected.",
     verdicts.length && `Reviews, which anyone can sign: ${verdicts.join(", ")}.`,
   ].filter(Boolean);
 }
 
+function inlined([name, bytes]) {
+  const lines = decodeLossy(bytes).replaceAll("\r\n", "\n").replace(/\n$/, "").split("\n");
+  return block("text", [`==> ${name} <==`, ...lines.slice(0, 200).map((line) => cut(line, 400)), ...(lines.length > 200 ? ["..."] : [])]);
+}
+
 export function readmeOf(subject) {
-  const { source, finding, folder, trial } = subject;
-  const fields = Object.entries({
-    Project: source?.origin ?? "not recorded",
-    Commit: commitText(source),
-    Place: `${joinPaths(folder, finding.path)}, line ${finding.line}`,
-    Claim: finding.claim.get("condition"),
-    Effect: finding.claim.get("why_it_matters"),
-    Unsure: finding.claim.get("not_established").join(" "),
-    Tests: fixedTests(subject),
-  }).filter(([, text]) => text !== null);
-  const steps = stepsOf(subject);
+  const { index, source, finding, folder, trial, patch } = subject;
+  const { claim } = finding;
+  const since2 = (...paragraphs) => (index.bundle > 1 ? paragraphs.flat() : []);
+  const fields = [
+    ["Project", source?.origin || "not recorded"],
+    ["Commit", commitText(source)],
+    ["Place", `${joinPaths(folder, finding.path)}, line ${finding.line}`],
+    ["Claim", claim.condition],
+    ["Effect", claim.why_it_matters],
+    ["Unsure", claim.not_established.join(" ")],
+    ...since2([
+      ["Expected", claim.expected ? `${claim.expected.path}: ${claim.expected.exact_bytes}` : "no source was named"],
+      ["Found by", agentText(subject)],
+    ]),
+    ["Tests", fixedTests(subject)],
+  ].filter(([, text]) => text !== null);
+  const [steps, [word, meaning]] = [stepsOf(subject), evidenceOf(subject)];
+  const against = [...disputesOf(subject).flatMap(({ text, because }) => [text, field(["Because", because])]), ...otherDisputes(subject)];
+  const result = trial
+    ? `**Trial: ${trial.result}.** ${trialSentence(subject)}`
+    : "**No trial is included.** Nothing here shows that the claim is true, or that a repair works.";
   const paragraphs = [
-    "# A finding that an agent reported",
-    block("text", [...fields.map(field), "", ...quoteLines(finding.claim.get("exact_bytes"))]),
-    trial
-      ? `**Trial: ${trial.result}.** ${trialSentence(subject)}`
-      : "**No trial is included.** Nothing here shows that the claim is true, or that a repair works.",
+    ["# A finding that an agent reported", ...since2(word)].join(": "),
+    ...since2(`**Evidence: ${word}.** ${meaning}`, against.length && block("text", against)),
+    block("text", [...fields.map(field), "", ...quoteLines(claim.exact_bytes)]),
+    [result, ...since2(circumstances(subject))].join("\n"),
     steps.length &&
       "Save this file as `finding.zip` at the top of a checkout. These steps bring in a stranger's code: read it first.",
     steps.length && block("sh", steps),
+    ...since2(
+      trial && "To run the trial in a sandbox instead, use `ledger verify finding.zip --against . --replay`.",
+      [...filesOf(subject), ...(patch.length ? [["repair.patch", patch]] : [])].map(inlined),
+    ),
     `**Attempts, by the sender's count.** ${attemptLines(subject).join("\n")}`,
     `**Not established:** ${notEstablished(subject).join("; ")}.`,
     "To check the signed records and this page, run `ledger verify finding.zip --against .`\n" +
       "with your own copy of evidence-ledger, or drop the file on your own copy of its checker page.",
+    ...since2(
+      "To answer, reply in words, or sign a verdict and send back the `reply.json` that this writes:\n" +
+        "`ledger review finding.zip --verdict refuted --because TEXT --key ~/.ssh/id_ed25519`. You may also say `upheld`.",
+    ),
   ];
   return utf8(`${paragraphs.filter(Boolean).join("\n\n")}\n`);
 }

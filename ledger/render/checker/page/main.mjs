@@ -2,12 +2,14 @@
 
 import { MAX_BYTES } from "../core/archive.mjs";
 import { checkBundle, compareFile } from "../core/bundle.mjs";
-import { comparisonView, detailViews, element, verdictView } from "./views.mjs";
+import { comparisonView, detailViews, element, leadView, verdictView } from "./views.mjs";
 
 const byId = (id) => document.getElementById(id);
 
 /** The latest bundle. A slower check of an earlier one must not replace what is shown of it. */
 let current = null;
+/** The reader's own file, if it came before any bundle. */
+let waiting = null;
 
 /** One byte past the limit is enough to refuse a file. */
 const readFile = async (file) => new Uint8Array(await file.slice(0, MAX_BYTES + 1).arrayBuffer());
@@ -17,17 +19,17 @@ async function showBundle(file) {
   delete byId("verdict").dataset.result;
   byId("verdict").replaceChildren(element("section", "Checking…"));
   byId("details").replaceChildren();
-  let checked, details;
+  let checked, details, lead;
   try {
     checked = await checkBundle(await readFile(file));
-    details = await detailViews(checked);
+    [details, lead] = [await detailViews(checked), checked.subject ? [leadView(checked.subject)] : []];
   } catch (error) {
     const message = `The file could not be read or shown. ${error.message}`;
-    [checked, details] = [{ result: "incomplete", problems: [{ code: "checker.stopped", message }] }, []];
+    [checked, details, lead] = [{ result: "incomplete", problems: [{ code: "checker.stopped", message }] }, [], []];
   }
   if (mine !== current) return;
   mine.subject = checked.subject;
-  byId("verdict").replaceChildren(verdictView(file.name, checked));
+  byId("verdict").replaceChildren(...lead, verdictView(file.name, checked));
   byId("verdict").dataset.result = checked.result;
   byId("details").replaceChildren(...details);
 }
@@ -38,21 +40,33 @@ async function showComparison(file) {
   place.replaceChildren(comparisonView(file.name, bytes ? compareFile(subject, bytes) : { match: "unread" }));
 }
 
+async function isArchive(file) {
+  return /\.zip$/i.test(file.name) || (await file.slice(0, 4).text().catch(() => "")) === "PK\x03\x04";
+}
+
+async function take(files) {
+  const areArchives = await Promise.all(files.map(isArchive));
+  const bundle = files[areArchives.indexOf(true)];
+  waiting = files.find((file) => file !== bundle) ?? waiting;
+  if (bundle) await showBundle(bundle);
+  if (waiting && current?.subject) {
+    const own = waiting;
+    waiting = null;
+    await showComparison(own);
+  } else if (waiting && !current) {
+    byId("verdict").replaceChildren(element("section", `${waiting.name} is not a bundle. Add the bundle, and it will be compared.`));
+  }
+}
+
 document.addEventListener("change", ({ target }) => {
-  const [file] = target.files;
-  if (file) (target.id === "own" ? showComparison : showBundle)(file);
+  take([...target.files]);
   // Otherwise choosing a changed file of the same name would leave the old verdict.
   target.value = "";
 });
 
 document.addEventListener("dragover", (event) => event.preventDefault());
 
-document.addEventListener("drop", async (event) => {
+document.addEventListener("drop", (event) => {
   event.preventDefault();
-  const files = [...event.dataTransfer.files];
-  const isForBundle = event.target.closest?.("label")?.control.id === "bundle";
-  const bundle = files.find(({ name }) => /\.zip$/i.test(name)) ?? (isForBundle || !current?.subject ? files[0] : null);
-  if (bundle) await showBundle(bundle);
-  const own = files.find((file) => file !== bundle);
-  if (own && current.subject) await showComparison(own);
+  take([...event.dataTransfer.files]);
 });

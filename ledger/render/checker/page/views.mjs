@@ -1,8 +1,8 @@
 // What the page shows. Every string becomes a text node, so nothing in a bundle is ever read as markup.
 
 import { decodeLossy, firstCharacters, joinPaths, longerThan, nameOf } from "../core/bytes.mjs";
-import { isString } from "../core/json.mjs";
-import { attemptLines, commitText, fixedTests, notEstablished, stepsOf, trialSentence, visible } from "../core/readme.mjs";
+import { agentText, attemptLines, circumstances, commitText, disputesOf, evidenceOf, filesOf, fixedTests } from "../core/readme.mjs";
+import { notEstablished, otherDisputes, stepsOf, trialSentence, visible } from "../core/readme.mjs";
 import { fingerprint } from "../core/signatures.mjs";
 
 const MOST_CHARACTERS = 100000;
@@ -13,7 +13,7 @@ export function element(name, ...children) {
   const [tag, ...classes] = name.split(".");
   const made = document.createElement(tag);
   made.classList.add(...classes);
-  made.append(...children.flat(Infinity).filter(Boolean).map((child) => (isString(child) ? shorten(child) : child)));
+  made.append(...children.flat(Infinity).filter(Boolean).map((child) => (typeof child === "string" ? shorten(child) : child)));
   return made;
 }
 
@@ -55,27 +55,42 @@ export function verdictView(name, { result, problems }) {
   );
 }
 
-function findingView({ finding, folder, source }) {
+/** The first thing on the page: the claim, the word for its evidence, and what speaks against it. */
+export function leadView(subject) {
+  const [word, meaning] = evidenceOf(subject);
+  return element(
+    "section",
+    element("h2.said", subject.finding.claim.condition),
+    element("p", element(`span.word.${word}`, word), " ", meaning),
+    some(disputesOf(subject), ({ text, because }) => [element("p", element("strong", text)), said(because)]),
+    otherDisputes(subject).map((text) => element("p", text)),
+    muted(circumstances(subject).join(" ")),
+  );
+}
+
+function findingView(subject) {
+  const { finding, folder, source } = subject;
   const { claim } = finding;
   const place = ({ path, line }) => [code(joinPaths(folder, path)), `, line ${line}`];
-  const quoted = (where, given) => [element("p", place(where)), listing(given.get("exact_bytes"))];
+  const quoted = (where, given) => [element("p", place(where)), listing(given.exact_bytes)];
   return section(
     "What the agent claims",
     facts({
-      Claim: element("p.said", element("strong", claim.get("condition"))),
-      Effect: said(claim.get("why_it_matters")),
+      Effect: said(claim.why_it_matters),
+      "Found by": agentText(subject),
       Project: code(source?.origin ?? "not recorded"),
       Commit: code(commitText(source)),
       Place: quoted(finding, claim),
-      "Also in": finding.related.length && finding.related.flatMap((one, index) => quoted(one, claim.get("related")[index])),
-      Unsure: some(claim.get("not_established"), said),
+      "Also in": finding.related?.length && finding.related.flatMap((one, index) => quoted(one, claim.related[index])),
+      Expected: finding.expected ? quoted(finding.expected, claim.expected) : "No source was named.",
+      Unsure: some(claim.not_established, said),
     }),
     folded(
       "The agent's reasons",
       facts({
-        Evidence: some(claim.get("evidence"), said),
-        Reasons: said(claim.get("confidence_basis")),
-        Severity: claim.get("severity") && `${claim.get("severity")}, in the agent's view`,
+        Evidence: some(claim.evidence, said),
+        Reasons: said(claim.confidence_basis),
+        Severity: claim.severity && `${claim.severity}, in the agent's view`,
       }),
     ),
   );
@@ -84,6 +99,8 @@ function findingView({ finding, folder, source }) {
 export function comparisonView(name, { match, line }) {
   const [tone, title, text] = {
     same_file: ["verified", "Same file.", `is byte for byte the file that was examined. The quote is at line ${line}.`],
+    line_ends: ["verified", "Same file, but for line ends.", `has the quote at line ${line}.`],
+    repaired: ["incomplete", "It has the repair.", "already holds the proposed repair."],
     quote_present: ["verified", "The quote is there.", `differs from the examined file, but has the quote at line ${line}.`],
     quote_absent: ["incomplete", "The quote is not there.", "does not hold it. The code has changed, or this is another file."],
     unread: ["incomplete", "Not checked.", "could not be read, or has more than 64 MiB."],
@@ -92,11 +109,9 @@ export function comparisonView(name, { match, line }) {
 }
 
 function ownFileView({ finding, folder }) {
-  const input = Object.assign(element("input"), { type: "file", id: "own" });
   const answer = Object.assign(element("div", muted("Not checked: you have not given a file.")), { id: "comparison" });
   answer.setAttribute("role", "status");
-  const ask = element("span", "Drop your own ", code(joinPaths(folder, finding.path)), " here.");
-  return section("Is it in your code?", element("label.drop.own", ask, element("span.button", "Choose a file"), input), answer);
+  return section("Is it in your code?", element("p", "Drop your own ", code(joinPaths(folder, finding.path)), " on this page."), answer);
 }
 
 function patchView(patch) {
@@ -107,7 +122,7 @@ function patchView(patch) {
 }
 
 function trialView(subject) {
-  const { trial, plan, patch } = subject;
+  const { trial, patch } = subject;
   const [steps, tests] = [stepsOf(subject), fixedTests(subject)];
   return section(
     trial ? `The sender's trial: ${trial.result.replace("_", " ")}` : "No trial is included",
@@ -123,7 +138,7 @@ function trialView(subject) {
       ),
       listing(steps.join("\n")),
     ],
-    (plan?.files ?? []).map(([name, bytes]) => folded(["Read ", code(name)], listing(decodeLossy(bytes)))),
+    filesOf(subject).map(([name, bytes]) => folded(["Read ", code(name)], listing(decodeLossy(bytes)))),
   );
 }
 
@@ -137,18 +152,15 @@ function limitsView(subject) {
   );
 }
 
-function checksView({ subject, records, problems }, key) {
-  const { run, tried } = subject;
+function checksView({ records, problems }, key) {
   const has = (...codes) => problems.some((problem) => codes.includes(problem.code));
   const rows = [
     [!has("record.unknown_format", "signer.removed"), `The signatures of ${records.entries.length} records, and their keys`],
     [!has("evidence.withdrawn", "evidence.sealed"), "The hash of each file that they list"],
     [!has("run.open", "run.conflict"), "The links from the prior, which froze the code and the question, to the run's receipt"],
-    [run.prior.prompt !== undefined, "The prompt, built again from the prior"],
-    [!run.leftOut.has("decoder"), "The answer, read again from the agent's raw output"],
-    [!run.leftOut.has("rules"), "The answer's rules, such as that the quote is in the examined file exactly once"],
-    tried && [!tried.leftOut.has("trial"), "The trial's result, derived again from its recorded steps"],
+    [true, "That each quote is in the examined file exactly once"],
     [true, "The README, the patch and the reproducer, byte for byte"],
+    [false, ["That the recorded outcomes follow from the raw output of the agent and the tests. ", code("ledger verify"), " recomputes them."]],
     records.ofType("Timestamp").length && [false, "The timestamps' tokens"],
     [false, "That the examined files are those of the commit. Compare your own file above."],
     [false, ["Whose key signed the run. Ask the sender by another channel whether it is ", code(key)]],
@@ -158,7 +170,7 @@ function checksView({ subject, records, problems }, key) {
   return section("What this page checked", element("table", element("tbody", rows.filter(Boolean).map(row))));
 }
 
-/** Nothing of a finding is shown unless it was recomputed. */
+/** Nothing of a finding is shown unless its records hold. */
 export async function detailViews(checked) {
   if (!checked.subject) return [muted("The finding is not shown, since this page could not confirm it.")];
   const withKey = async (review) => ({ ...review, key: await fingerprint(review.signer) });

@@ -52,9 +52,9 @@ function highlight(box, terms) {
 
 // An item is a list of the fields of `timeline.Item`, in their order.
 function readItem([href, label, shown, name, time, prior, priorHash, summary, listed, outcome, text]) {
-  const findings = listed.map(([id, state, place, condition, later, open, text]) => {
-    const searched = fold([id, state, place, later, text].join("\n"));
-    return { id, state, place, condition, later, open, text, searched };
+  const findings = listed.map(([id, state, place, condition, later, , text, page, standing]) => {
+    const searched = fold([id, state, place, later, standing, text].join("\n"));
+    return { id, state, place, condition, later, text, page, standing, searched };
   });
   const about = fold([name, time, prior, text].join("\n"));
   const searched = `${fold([label, shown, summary].join("\n"))}\n${about}`;
@@ -71,12 +71,12 @@ function* search(items, terms) {
   }
 }
 
-function drawClaim({ id, state, place, condition, later, open }) {
+function drawClaim({ id, state, place, condition, later, standing }) {
   const claim = element("p", "claim", element("span", `state is-${state}`, `${id} ${state}`), " ");
   if (condition) claim.append(element("q", "", condition), " ");
   claim.append(element("span", "path", place));
+  if (standing) claim.append(" ", element("strong", "", `Its case: ${standing}.`));
   if (later) claim.append(" ", element("strong", "", later));
-  claim.append(" ", element("small", "", `Not established: ${open}`));
   return claim;
 }
 
@@ -99,7 +99,9 @@ function drawResult({ item, finding }, query) {
   const terms = readTerms(query);
   const link = element("a", "", finding ? `${finding.id} of ${item.name}` : item.name);
   const searched = terms.length ? `?${new URLSearchParams({ q: query })}` : "";
-  link.setAttribute("href", item.href + searched + (finding ? `#${finding.id}` : ""));
+  // The page of a run with many findings only lists them.
+  const ofCase = item.findings.length > 20 && finding?.page;
+  link.setAttribute("href", ofCase ? ofCase + searched : item.href + searched + (finding ? `#${finding.id}` : ""));
   const body = element("div", "", element("p", "", link, " ", element("span", "", finding ? "" : item.summary)));
   body.append(...(finding ? [finding] : item.findings.slice(0, 3)).map(drawClaim));
   const hidden = finding ? 0 : item.findings.length - 3;
@@ -118,23 +120,46 @@ async function inflate(text) {
   return new Response(new Blob([data]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
+const shards = new Map();
+window.ledgerShard = (name, text) => shards.set(name, text);
+
+const loadShard = (name) =>
+  new Promise((resolve, reject) => {
+    const script = element("script");
+    script.src = `search/${name}.js`;
+    script.onload = () => (shards.has(name) ? resolve(inflate(shards.get(name))) : reject());
+    script.onerror = reject;
+    document.head.append(script);
+  });
+
 async function loadItems(count) {
-  const shards = [];
-  window.ledgerShard = (number, text) => (shards[number] = text);
-  const load = (_, number) =>
-    new Promise((resolve, reject) => {
-      const script = element("script");
-      script.src = `search/${number}.js`;
-      script.onload = () => (shards[number] ? resolve(inflate(shards[number])) : reject());
-      script.onerror = reject;
-      document.head.append(script);
-    });
-  return (await Promise.all(Array.from({ length: count }, load))).flat().map(readItem);
+  return (await Promise.all(Array.from({ length: count }, (_, number) => loadShard(`${number}`)))).flat().map(readItem);
+}
+
+// Keep these fields in the address. `state` goes into the history beside it.
+function rememberFields(fields, state) {
+  const address = new URL(location.href);
+  for (const { name, value } of fields) value ? address.searchParams.set(name, value) : address.searchParams.delete(name);
+  try {
+    history.replaceState(state, "", address);
+  } catch {
+    // Some browsers refuse this for a page in a folder. The search works without it.
+  }
+}
+
+function restoreFields(fields) {
+  const given = new URLSearchParams(location.search);
+  for (const field of fields) {
+    const value = given.get(field.name) ?? "";
+    // A filter that nothing passes has no option. Dropping it would list everything under its name.
+    if (field.options && ![...field.options].some((it) => it.value === value)) field.add(new Option(`${value} (0)`, value));
+    field.value = value;
+  }
 }
 
 function counted(results) {
-  const kindOf = ({ item, finding }) => (finding ? "finding" : /^(prior|trial)/.exec(item.outcome)?.[0] ?? "run");
-  const parts = ["finding", "run", "trial", "prior"].flatMap((kind) => {
+  const kindOf = ({ item, finding }) => (finding ? "finding" : /^(prior|trial|challenge)/.exec(item.outcome)?.[0] ?? "run");
+  const parts = ["finding", "run", "trial", "challenge", "prior"].flatMap((kind) => {
     const number = results.filter((result) => kindOf(result) === kind).length;
     return number ? [`${number.toLocaleString("en")} ${kind}${number > 1 ? "s" : ""}`] : [];
   });
@@ -162,16 +187,7 @@ function enableSearch(form) {
   }
 
   // `place` is how many results were shown, and where the list stood, when the reader left the page.
-  function remember(place = null) {
-    const query = new URLSearchParams(fields.filter((field) => field.value).map((field) => [field.name, field.value]));
-    const address = new URL(location.href);
-    address.search = query;
-    try {
-      history.replaceState(place, "", address);
-    } catch {
-      // Some browsers refuse this for a page in a folder. The search works without it.
-    }
-  }
+  const remember = (place = null) => rememberFields(fields, place);
 
   async function update(place = null) {
     const mine = ++turn;
@@ -202,13 +218,7 @@ function enableSearch(form) {
   form.addEventListener("focusin", () => load().catch(() => (loading = null)));
   more.addEventListener("click", () => showMore()[0]?.querySelector("a").focus());
   list.addEventListener("click", () => remember({ shown: list.children.length, top: list.getBoundingClientRect().top }));
-  const given = new URLSearchParams(location.search);
-  for (const field of fields) {
-    const value = given.get(field.name) ?? "";
-    // A filter that nothing passes has no option. Dropping it would list everything under its name.
-    if (field.options && ![...field.options].some((it) => it.value === value)) field.add(new Option(`${value} (0)`, value));
-    field.value = value;
-  }
+  restoreFields(fields);
   if (fields.some((field) => field.value)) update(history.state);
 }
 

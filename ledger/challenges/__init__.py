@@ -1,0 +1,1 @@
+"""A second agent tries to refute a finding."""

@@ -1,0 +1,1 @@
+"""What a challenger is told, what its answer must be, and what that comes to."""

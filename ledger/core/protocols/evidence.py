@@ -1,0 +1,104 @@
+"""The one word for what speaks for and against a claim. Ledgers and bundles both derive it here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Final, Literal, NamedTuple
+
+from ledger.core.format.base import Result
+from ledger.core.format.challenge import ChallengeReport, PartQuote
+from ledger.core.format.records import Review
+from ledger.core.format.trial import TrialPlan, TrialReport
+
+Word = Literal["upheld", "withstood", "reproduced", "claimed", "disputed"]
+# The best supported comes first.
+WORDS: Final[tuple[Word, ...]] = ("upheld", "withstood", "reproduced", "claimed", "disputed")
+Author = Literal["project", "operator", "agent", "challenger"]
+
+
+class Tried(NamedTuple):
+    run: str
+    created: str
+    plan: TrialPlan
+    report: TrialReport
+
+    @property
+    def author(self) -> Author:
+        """Whose test it was."""
+        if self.plan.challenge:
+            return "challenger"
+        if reproducer := self.plan.reproducer:
+            return "agent" if reproducer.from_answer else "operator"
+        return "project" if self.plan.suite else "operator"
+
+
+class Answered(NamedTuple):
+    """A challenge. It has no report if it failed or was rejected."""
+
+    run: str
+    created: str
+    report: ChallengeReport | None
+
+
+@dataclass(frozen=True, slots=True)
+class Dispute(Result):
+    """`by` is a `challenge`, a `probe` or a `review`. `record` is the id of its run, or the hash of the review."""
+
+    by: str
+    record: str
+    created: str
+    part: str | None
+    because: str
+    quotes: list[PartQuote]
+    counter_test: bool = False
+
+
+class Weighed(NamedTuple):
+    """`trial` is the newest with a verdict, or else the newest. `disputes` are those that stand."""
+
+    word: Word
+    trial: Tried | None
+    challenges: Sequence[Answered]
+    disputes: list[Dispute]
+
+    @property
+    def answered(self) -> bool:
+        return any(it.report for it in self.challenges)
+
+
+CLAIMED: Final = Weighed("claimed", None, (), [])
+
+
+def weigh(trials: Sequence[Tried], challenges: Sequence[Answered], reviews: Sequence[tuple[str, Review]]) -> Weighed:
+    """All come oldest first. `trials` were recomputed and are no retests, and `reviews`, with their hashes, count."""
+    upholding = [review for _, review in reviews if review.verdict == "upheld"]
+    disputes = [
+        it
+        for it in _disputes(trials, challenges, reviews)
+        if not any(later.created > it.created and later.part in (None, it.part) for later in upholding)
+    ]
+    trial = next((it for it in reversed(trials) if it.report.result != "inconclusive"), trials[-1] if trials else None)
+    word: Word = "claimed"
+    if disputes:
+        word = "disputed"
+    elif any(review.part is None for review in upholding):
+        word = "upheld"
+    elif trial and trial.report.result == "demonstrated":
+        word = "withstood" if any(it.report and it.report.result == "withstood" for it in challenges) else "reproduced"
+    return Weighed(word, trial, challenges, disputes)
+
+
+def _disputes(
+    trials: Sequence[Tried], challenges: Sequence[Answered], reviews: Sequence[tuple[str, Review]]
+) -> Iterator[Dispute]:
+    for id, review in reviews:
+        if review.verdict in ("refuted", "reclassified"):
+            part = review.part or ("classification" if review.verdict == "reclassified" else None)
+            yield Dispute("review", id, review.created, part, review.because, [])
+    for run, created, report in challenges:
+        test = report.counter_test if report else None
+        for name, failed in report.failed.items() if report else ():
+            ran = bool(test and (test.refutes, test.support) == (name, "supports"))
+            yield Dispute("challenge", run, created, name, failed.because, failed.quotes, ran)
+    for it in [it for it in trials if it.report.probe == "contradicted"][-1:]:
+        because = "The probe of the condition that it is filed under does not find that condition in this file."
+        yield Dispute("probe", it.run, it.created, "classification", because, [])

@@ -1,0 +1,212 @@
+"""What Python and Node.js load before a trial's command, to note what no exit status shows.
+
+They are text, because a relayed trial binds their bytes by hash. They read `watch`, which names the `edited` files, the
+reproducer's `own`, and the function that holds the `quote`. They append to `notes`:
+
+    test STATUS NAME        unittest ran this test
+    read PATH               the reproducer opened an edited file, or asked for the text or bytecode of its functions
+    exit STATUS LINE PATH   this line ended the reproducer's own process
+    loaded, called          the quoted file, and the quoted function, ran
+
+A command can evade them, so they only ever speak against a trial.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Final
+
+from ledger.core.protocols.trials.tasks import COPY, OWN_FOLDER, OWN_REPORT, File, Task
+
+_PYTHON: Final = b"""\
+def observe():
+    import atexit, os, sys
+
+    here = os.path.dirname(os.path.realpath(__file__))
+    top, known, said, exits = os.path.dirname(here), {}, set(), []
+    write, close, start = os.write, os.close, os.open
+    with open(here + "/watch", encoding="utf-8") as stream:
+        watch = [line.rstrip("\\n").split(" ", 1) for line in stream]
+    edited, own, quote = ({text for kind, text in watch if kind == it} for it in ("edited", "own", "quote"))
+    library = os.path.dirname(os.__file__)
+    readers = ("pathlib", "io", "codecs", "tokenize", "linecache", "inspect", "os", "dis")
+
+    def note(text, once=True):
+        if not (once and text in said):
+            said.add(text)
+            handle = start(here + "/notes", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+            write(handle, text.replace("\\n", " ").encode("utf-8", "replace") + b"\\n")
+            close(handle)
+
+    def inside(name, realpath=os.path.realpath):
+        if name not in known:
+            known[name] = realpath(name).replace(top + "/", "", 1) if name[:1] != "<" else name
+        return known[name]
+
+    def is_own(frame):
+        name = frame.f_code.co_filename
+        return inside(name) in own or name in ("<string>", "<stdin>") and frame.f_globals.get("__name__") == "__main__"
+
+    def asked_by_own(frame, through):
+        while frame and frame.f_globals.get("__name__", "").split(".")[0] in through:
+            if not frame.f_code.co_filename.startswith((library, "<frozen")):
+                break
+            frame = frame.f_back
+        return frame and is_own(frame)
+
+    def ends(status, frames):
+        if any(is_own(frame) for frame, _ in frames):
+            status = status % 256 if isinstance(status, int) else int(status is not None)
+            for frame, line in frames:
+                if inside(frame.f_code.co_filename) in edited:
+                    note("exit %d %d %s" % (status, line, inside(frame.f_code.co_filename)))
+
+    def stack(frame):
+        frames = []
+        while frame:
+            frames.append((frame, frame.f_lineno))
+            frame = frame.f_back
+        return frames
+
+    def list_tests(result):
+        def wrap(name, status):
+            method = getattr(result, name)
+
+            def added(self, test, *details):
+                if hasattr(self, "stream") and (name != "addSubTest" or details[-1]):
+                    id = test.id()
+                    word = "uncollected" if id.startswith("unittest.loader._FailedTest") else status
+                    note("test %s %s" % (word, "::".join(id.rsplit(".", 1))), False)
+                return method(self, test, *details)
+
+            setattr(result, name, added)
+
+        for name in ("Success", "Failure", "SubTest", "UnexpectedSuccess", "Error", "Skip", "ExpectedFailure"):
+            other = "skipped" if name in ("Skip", "ExpectedFailure") else "failed"
+            wrap("add" + name, {"Success": "passed", "Error": "error"}.get(name, other))
+
+    def audited(event, given):
+        if event == "exec" and getattr(given[0], "co_filename", "") == library + "/unittest/runner.py":
+            list_tests(sys.modules["unittest.result"].TestResult)
+        elif event == "open" and edited and isinstance(given[0], (str, bytes, os.PathLike)):
+            name = os.fsdecode(given[0])
+            if any(os.path.basename(name) == os.path.basename(it) for it in edited) and sys._getframe().f_back:
+                path = inside(os.path.abspath(name))
+                if path in edited and asked_by_own(sys._getframe(1), readers):
+                    note("read " + path)
+        elif event == "object.__getattr__" and given[1] == "__code__" and asked_by_own(sys._getframe(1), ("dis",)):
+            if inside(given[0].__code__.co_filename) in edited:
+                note("read " + inside(given[0].__code__.co_filename))
+        elif event == "os.exec":
+            ends(0, stack(sys._getframe(1)))
+
+    def raised(frame, event, value):
+        if event == "exception" and isinstance(value[1], SystemExit):
+            exits[:] = [value[1]]
+        return raised
+
+    def called(frame, event, value):
+        path = inside(frame.f_code.co_filename)
+        if path in edited:
+            note("loaded") if any(it.split(" ", 1)[1] == path for it in quote) else None
+            note("called") if frame.f_code.co_name + " " + path in quote else None
+            frame.f_trace_lines = False
+            return raised
+
+    def at_end():
+        for error in exits:
+            frames, link = [], error.__traceback__
+            while link:
+                frames.append((link.tb_frame, link.tb_lineno))
+                link = link.tb_next
+            if frames and frames[0][0].f_back is None:
+                ends(error.code, frames)
+        if "loaded" in said and sys.gettrace() is not called:
+            note("called")
+
+    def leave(status, really=os._exit):
+        ends(status, stack(sys._getframe(1)))
+        really(status)
+
+    sys.addaudithook(audited)
+    if any(path.endswith(".py") for path in edited):
+        import threading
+
+        os._exit = sys.modules["posix"]._exit = leave
+        atexit.register(at_end)
+        threading.settrace(called)
+        sys.settrace(called)
+
+
+observe()
+"""
+
+_NODE: Final = b"""\
+const fs = require("fs"), path = require("path");
+const { appendFileSync, readFileSync, realpathSync } = fs, top = path.dirname(__dirname);
+const watch = readFileSync(__dirname + "/watch", "utf8").split("\\n");
+const listed = (kind) => watch.filter((it) => it.startsWith(kind + " ")).map((it) => it.slice(kind.length + 1));
+const edited = listed("edited").filter((it) => /\\.[cm]?[jt]sx?$/.test(it)), own = listed("own");
+const note = (text) => appendFileSync(__dirname + "/notes", text + "\\n");
+const isOwn = (frame) => frame && (own.includes(frame.file) || /\\[(eval\\d*|stdin)\\]$/.test(frame.file));
+
+function stack() {
+  const { stackTraceLimit, prepareStackTrace } = Error;
+  Object.assign(Error, { stackTraceLimit: 200, prepareStackTrace: (_, sites) => sites });
+  const sites = new Error().stack;
+  Object.assign(Error, { stackTraceLimit, prepareStackTrace });
+  const named = (site) => (site.getFileName() || "").replace("file://", "").replace(top + "/", "");
+  return (Array.isArray(sites) ? sites : [])
+    .map((site) => ({ file: named(site), line: site.getLineNumber() }))
+    .filter(({ file }) => file && top + "/" + file !== __filename);
+}
+
+function watched(owner, name, see) {
+  const method = owner[name];
+  owner[name] = new Proxy(method, {
+    apply(_, self, given) {
+      try { see(self, given, method); } catch {}
+      return Reflect.apply(method, self, given);
+    },
+  });
+}
+
+function opens(_, [name]) {
+  const file = edited.find((it) => String(name).endsWith(path.basename(it)) && realpathSync(name) === top + "/" + it);
+  if (file && isOwn(stack()[0])) note("read " + file);
+}
+
+if (edited.length) {
+  for (const name of ["readFileSync", "readFile", "openSync", "open", "createReadStream"]) watched(fs, name, opens);
+  for (const name of ["readFile", "open"]) watched(fs.promises, name, opens);
+  watched(Function.prototype, "toString", (self, _, method) => {
+    const holds = (it) => readFileSync(top + "/" + it, "utf8").includes(method.call(self));
+    const file = isOwn(stack()[0]) && edited.find(holds);
+    if (file) note("read " + file);
+  });
+  watched(process, "reallyExit", (_, [status]) => {
+    const frames = stack();
+    for (const { file, line } of frames.some(isOwn) ? frames : []) {
+      if (edited.includes(file)) note(`exit ${status & 255} ${line} ${file}`);
+    }
+  });
+}
+"""
+
+
+def observed(task: Task, watch: Iterable[str] = (), imports: str | None = None) -> Task:
+    """Put a task under the observers. Python also `imports` from that folder of the copy."""
+    folder = f"{COPY}/{OWN_FOLDER}"
+    before = {
+        "PYTHONPATH": (":", folder + ("" if imports is None else f":{COPY}/{imports}".rstrip("/"))),
+        "NODE_OPTIONS": (" ", f'--require "{folder}/observer.cjs"'),
+        # Without a report of the prior's, these make the runners name their tests.
+        **(
+            {}
+            if task.report
+            else {"PYTEST_ADDOPTS": (" ", f'"--junitxml={COPY}/{OWN_REPORT}"'), "GOFLAGS": (" ", "-v")}
+        ),
+    }
+    env = {name: mark.join(filter(None, (ours, task.env.get(name)))) for name, (mark, ours) in before.items()}
+    files = {"sitecustomize.py": _PYTHON, "observer.cjs": _NODE, "watch": "".join(f"{it}\n" for it in watch).encode()}
+    overlay = {f"{OWN_FOLDER}/{name}": File(data) for name, data in files.items()}
+    return replace(task, env={**task.env, **env}, overlay={**task.overlay, **overlay}, observed=True)

@@ -1,0 +1,1 @@
+"""Which files were examined, by whom, and at which content."""

@@ -1,0 +1,133 @@
+"""Finding a project's own tests from its usual files, for a prior that froze no command."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from ledger.core.format.trial import Suite
+from ledger.core.protocols.trials import languages
+from ledger.core.protocols.trials.tasks import File
+
+SECONDS: Final = 900.0
+_REPORT: Final = ".ledger-report.xml"
+# The options that make each runner write a report, and those of a project's own that would be in their way.
+_JS_RUNNERS: Final = {
+    "vitest": f"--run --reporter=junit --outputFile={_REPORT}",
+    "jest": f"--ci --coverage=false --json --outputFile={_REPORT}",
+    "mocha": f"--no-bail --reporter xunit --reporter-option output={_REPORT}",
+}
+_IN_THE_WAY: Final = r" (?:(?:--reporter|-R|--test-reporter[\w-]*)[ =]\S+|--bail|-b|--watch\w*|--coverage\S*)(?= |$)"
+
+
+class _Found(NamedTuple):
+    runner: str
+    argv: list[str]
+    report: str | None = None
+
+
+class _Project(NamedTuple):
+    """The files below one folder of a copy."""
+
+    files: Mapping[str, File]
+    has_pytest: bool
+
+    def text(self, name: str) -> str:
+        return self.files[name].data.decode(errors="replace") if name in self.files else ""
+
+
+def find(copy: Mapping[str, File], quoted: str, toolchain: Sequence[Path]) -> Suite | None:
+    """Take the nearest project above the `quoted` file, and first look for one in that file's language."""
+    has_pytest = any(any(folder.glob("lib*/*/site-packages/pytest")) for folder in toolchain)
+    language = languages.of(quoted)
+    own = _BY_LANGUAGE.get(language.name if language else "")
+    for finders in ([own, *[_make] * (own is _maven)] if own else [], [*_BY_LANGUAGE.values(), _make]):
+        for folder in _above(quoted):
+            inside = {it.removeprefix(f"{folder}/"): file for it, file in copy.items() if it.startswith(f"{folder}/")}
+            project = _Project(inside if folder else copy, has_pytest)
+            top = not folder or not project.files.keys().isdisjoint(("pyproject.toml", "setup.py", "setup.cfg"))
+            for finder in finders:
+                if (top or finder is not _python) and (it := finder(project)):
+                    return Suite(runner=it.runner, argv=it.argv, cwd=folder, report=it.report, timeout=SECONDS)
+    return None
+
+
+def _above(path: str) -> Iterator[str]:
+    while path:
+        yield (path := posixpath.dirname(path))
+
+
+def _python(project: _Project) -> _Found | None:
+    tests = [path for path in project.files if re.search(r"(?:^|/)(?:test_[^/]*|tests?|[^/]*_test)\.py$", path)]
+    if not tests:
+        return None
+    if project.has_pytest or not any("unittest" in project.text(path) for path in tests):
+        named = [] if any(re.search(r"(?:^|/)test_|_test\.py", path) for path in tests) else tests[:20]
+        return _Found(
+            "pytest", ["python3", "-m", "pytest", "-q", "--continue-on-collection-errors", "--maxfail=0", *named]
+        )
+    # unittest looks only inside packages.
+    folder = posixpath.commonpath([posixpath.dirname(path) for path in tests])
+    start = ["-s", folder] if folder and f"{folder}/__init__.py" not in project.files else []
+    return _Found("unittest", ["python3", "-m", "unittest", "discover", *start, "-p", "*test*.py"])
+
+
+def _javascript(project: _Project) -> _Found | None:
+    try:
+        package = json.loads(project.text("package.json").removeprefix("\ufeff"))
+        scripts, installed = dict(package.get("scripts") or {}), dict(package.get("devDependencies") or {})
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return None
+    commands = list(_commands(scripts, "test", 3))
+    for command in [*commands, *(name for name in _JS_RUNNERS if name in installed)]:
+        # A tool that measures coverage would fail a repair for its untested lines.
+        command = re.sub(r"^(?:npx )?(?:nyc|c8)(?: -\S+)* ", "", re.sub(_IN_THE_WAY, "", command))
+        if found := re.search(r"(?:^|[ /])_?(vitest|jest|mocha)(?:\.js)?(?= |$)", command):
+            return _Found(found[1], ["sh", "-c", f"{command.replace(' -- ', ' ')} {_JS_RUNNERS[found[1]]}"], _REPORT)
+        if re.search(r"\bnode\b.* --test(?= |$)", command):
+            return _Found(
+                "node --test", ["sh", "-c", re.sub(r" --test(?= |$)", " --test --test-reporter=tap", command)]
+            )
+        if found := re.search(r"(?:^| )(ava|tape?|uvu|jasmine)(?= |$)", command):
+            return _Found(found[1], ["sh", "-c", command + " --tap" * (found[1] == "ava")])
+    if commands and "no test specified" not in commands[0]:
+        return _Found("npm test", ["npm", "test", "--offline"])
+    tested = any(re.search(r"(?:^|/)test/.*\.[cm]?js$|\.test\.[cm]?js$", path) for path in project.files)
+    return _Found("node --test", ["node", "--test", "--test-reporter=tap"]) if tested else None
+
+
+def _commands(scripts: Mapping[str, object], name: str, depth: int) -> Iterator[str]:
+    for command in filter(None, map(str.strip, str(scripts.get(name, "")).replace("\0", "").split("&&"))):
+        called = re.fullmatch(r"(?:npm|pnpm|yarn)(?: run)?(?: -\S+)* ([\w:.-]+)(?: .*)?", command)
+        yield from _commands(scripts, called[1], depth - 1) if called and called[1] in scripts and depth else [command]
+
+
+def _cargo(project: _Project) -> _Found | None:
+    return _Found("cargo", ["cargo", "test", "--offline", "--no-fail-fast"]) if "Cargo.toml" in project.files else None
+
+
+def _go(project: _Project) -> _Found | None:
+    return _Found("go", ["go", "test", "./..."]) if "go.mod" in project.files else None
+
+
+def _maven(project: _Project) -> _Found | None:
+    argv = ["mvn", "--offline", "--batch-mode", "--fail-at-end", "test"]
+    return _Found("maven", argv, "**/surefire-reports/TEST-*.xml") if "pom.xml" in project.files else None
+
+
+def _make(project: _Project) -> _Found | None:
+    targets = re.findall(
+        r"(?m)^(test|check) *:(?!=)", "\n".join(map(project.text, ("GNUmakefile", "Makefile", "makefile")))
+    )
+    return _Found("make", ["make", max(targets)]) if targets else None
+
+
+_BY_LANGUAGE: Final[dict[str, Callable[[_Project], _Found | None]]] = {
+    "python": _python,
+    "js": _javascript,
+    "rust": _cargo,
+    "go": _go,
+    "c": _maven,
+}
