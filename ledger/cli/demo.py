@@ -1,5 +1,6 @@
 """`ledger demo`."""
 
+import logging
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -15,9 +16,10 @@ def demo(
     *,
     call: c.Call,
 ) -> None:
-    """Scan, triage, try, review and verify a small program, offline and with throw-away keys."""
+    """Scan, triage, try, challenge and verify a small program, offline and with throw-away keys."""
     from ledger.demo.tour import tour
 
+    logging.getLogger("ledger.progress").setLevel(logging.WARNING)
     folder = folder and call.folder / folder
     steps = []
     for number, step in enumerate(tour(folder), 1):

@@ -2,7 +2,8 @@
 
 It parses the Python files in LEDGER_CORPUS_DIR, and files what a rule matches under the known condition of the same
 name in its prompt. It has the faults of a real agent. The rule `guards` sees a test for emptiness without asking what
-follows it, `--tidy-quotes` reflows what it quotes, and `--every-file` takes any file for Python.
+follows it, and tests for an exception that nobody promised. `--tidy-quotes` reflows what it quotes, and `--every-file`
+takes any file for Python.
 """
 
 import ast
@@ -15,9 +16,10 @@ from pathlib import Path
 from typing import Any
 
 Match = dict[str, Any]
+RAISES = 'try:\n    {call}\nexcept ValueError:\n    pass\nelse:\n    raise SystemExit("Nothing was raised.")\n'
 
 
-def handlers(tree: ast.AST, source: str) -> Iterator[Match]:
+def handlers(tree: ast.AST, source: str, module: str) -> Iterator[Match]:
     for node in ast.walk(tree):
         if isinstance(node, ast.ExceptHandler) and [type(step) for step in node.body] in ([ast.Pass], [ast.Continue]):
             quote, body = _text(source, node), _text(source, node.body[0])
@@ -30,20 +32,22 @@ def handlers(tree: ast.AST, source: str) -> Iterator[Match]:
             }
 
 
-def guards(tree: ast.AST, source: str) -> Iterator[Match]:
+def guards(tree: ast.AST, source: str, module: str) -> Iterator[Match]:
     for node in ast.walk(tree):
-        if isinstance(node, ast.If) and isinstance(test := node.test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-            quote, name = _text(source, node), _text(source, test.operand)
+        if isinstance(node, ast.If) and isinstance(guard := node.test, ast.UnaryOp) and isinstance(guard.op, ast.Not):
+            quote, name, body = _text(source, node), _text(source, guard.operand), _text(source, node.body[0])
+            test = f"import {module}\n\n{RAISES.format(call=f'{module}.main([])')}"
             yield {
                 "condition": "empty input passes",
                 "exact_bytes": quote,
                 "why_it_matters": f"An empty `{name}` may be taken for success.",
                 "evidence": [f"Line {node.lineno} treats an empty `{name}` as a case of its own."],
-                "repair": {"before_exact": quote, "after_exact": quote.replace(f"not {name}", f"len({name}) == 0", 1)},
+                "repair": {"before_exact": quote, "after_exact": quote.replace(body, f"raise ValueError({name!r})")},
+                "reproducer": {"command": "python3 empty.py", "files": [{"path": "empty.py", "text": test}]},
             }
 
 
-def evals(tree: ast.AST, source: str) -> Iterator[Match]:
+def evals(tree: ast.AST, source: str, module: str) -> Iterator[Match]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "eval":
             yield {
@@ -74,7 +78,7 @@ def main(rules: str, *flags: str) -> None:
     for file in sorted(filter(Path.is_file, corpus.rglob("*" if "--every-file" in flags else "*.py"))):
         path, source = file.relative_to(corpus).as_posix(), file.read_bytes().decode()
         tree = ast.parse(source, path)
-        for match in (match for rule in rules.split(",") for match in RULES[rule](tree, source)):
+        for match in (match for rule in rules.split(",") for match in RULES[rule](tree, source, file.stem)):
             if "--tidy-quotes" in flags:
                 match.update(exact_bytes=" ".join(match["exact_bytes"].split()), repair=None)
             reference = known.get(match["condition"])

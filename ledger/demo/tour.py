@@ -12,7 +12,7 @@ from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format import layout
 from ledger.core.format.base import Result
 from ledger.core.verify.summary import Verification
-from ledger.render import words
+from ledger.render import facts, words
 from ledger.render.terminal import outcomes, verdict
 from ledger.runs.results import RunResult
 from ledger.sandboxes import base
@@ -26,6 +26,7 @@ HERE = Path(__file__).parent
 PRIOR = "ferry"
 
 _AGENT = (sys.executable, "-I", str(HERE / "agent.py"))
+_CHALLENGER = (sys.executable, "-I", str(HERE / "challenger.py"))
 _DISMISSAL = "main([]) returns 2, so empty input fails."
 _DISCOUNTS = '"""Discounts, written as formulas."""\n\n\ndef discounted(fare, formula):\n    return eval(formula)\n'
 _REVIEW = "Scripted by the demo, not a person's verdict: main([]) returns 2, so empty input fails here."
@@ -33,7 +34,7 @@ _REVIEW = "Scripted by the demo, not a person's verdict: main([]) returns 2, so 
 
 @dataclass(frozen=True)
 class TourStep(Result):
-    """`result` is an outcome, a status, a count of new cases, a trial's result, a verdict or what `verify` said."""
+    """`result` is an outcome, a status, a count of new cases, a result, a verdict or what `verify` said."""
 
     name: str
     title: str
@@ -80,7 +81,9 @@ class _Tour:
         else:
             title = "Try the first finding's repair in a sandbox, with a reproducer"
             yield self._trial("trial", title, sound, "demonstrated", "python3 check.py unreadable")
-            yield self._trial("trial_misfiled", "Try the misfiled finding", misfiled, "blind")
+            title = "Try the misfiled finding: its own test asks for what nobody promised, and no trial can tell"
+            yield self._trial("trial_misfiled", title, misfiled, "demonstrated")
+        yield self._challenge(misfiled)
         review = Ledger(self.root, key=self.scratch / "reviewer").review(misfiled.run, "F1", "refuted", _REVIEW)
         yield TourStep("review", "A second key reviews the misfiled finding", "refuted", [_REVIEW, review.path])
         yield from self._verify(sound)
@@ -114,7 +117,7 @@ class _Tour:
         try:
             base.create("bubblewrap", base.SandboxSettings()).check()
         except base.SandboxError as error:
-            draft, trouble = draft.partition("\n[known_conditions.probe]")[0], error.message
+            trouble = error.message
         files.replace(self.root / layout.PRIORS / f"{PRIOR}.toml", draft.encode())
         git = Git(self.root)
         git.run("init", "--quiet", "--template=", "--initial-branch=main")
@@ -133,6 +136,13 @@ class _Tour:
         report = tried.receipt.trial
         details = list(outcomes.explained(report)) if report else _details(tried)
         return _expect(TourStep(name, title, report.result if report else tried.outcome, details), expected)
+
+    def _challenge(self, run: RunResult) -> TourStep:
+        (made,) = self.ledger.challenge(f"{run.run}:F1", _CHALLENGER, toolchain=self.toolchain).challenges
+        details = [f"{name} fails: {it.because}" for name, it in made.parts.items() if it.verdict == "fails"]
+        details += facts.challenge_notes(made.recorded.receipt.challenge) if made.recorded.receipt.challenge else []
+        title = "A second agent, also a fixed rule, challenges the misfiled finding"
+        return _expect(TourStep("challenge", title, made.result, details), "disputed")
 
     def _verify(self, run: RunResult) -> Iterator[TourStep]:
         clone, copy = self.scratch / "clone", self.scratch / "altered"
