@@ -81,7 +81,8 @@ def filing(finding: FindingDetail) -> str:
     claim = finding.said
     text = words.NOVELTY_TEXT.get(claim.novelty) or f'"{clip(claim.novelty, 40)}", which is no class'
     if claim.known_condition_id and not finding.cited:
-        text += f', citing "{clip(claim.known_condition_id, 40)}", which the prior does not have'
+        unknown = any(it.code == "novelty.unknown_reference" for it in finding.violations)
+        text += f', citing "{clip(claim.known_condition_id, 40)}"' + ", which the prior does not have" * unknown
     return text
 
 

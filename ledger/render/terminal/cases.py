@@ -50,7 +50,8 @@ def _notes(case: CaseRow) -> list[str]:
     )
     if case.line and not case.current and case.status != "gone":
         notes.append("not seen in the newest code, whose text of this file the ledger does not hold")
-    held = (it for it in case.decisions if it.effect == "holds" and it.status == case.status and it.because)
+    told = {None, "", *(it.because for it in case.disputes)}
+    held = (it for it in case.decisions if it.effect == "holds" and it.status == case.status and it.because not in told)
     notes += [words.note(text) for text in case.grounds]
     notes += [f'{words.review(it)}: "{clip(it.because, 100)}"' for it in case.reviews if not it.counts]
     return notes + [f'because "{clip(it.because or "", 100)}"' for it in held][-1:]
@@ -103,8 +104,8 @@ def _cell(value: object) -> str:
     )
 
 
+@log.with_verdict
 def listing(found: Findings, screen: Screen) -> Iterator[str]:
-    yield from log.banner(found.result, found.problems, screen)
     yield from _rows(found.cases, screen) if found.groups is None else _groups(found.groups, screen)
     if found.cases or found.groups:
         yield ""
@@ -147,9 +148,9 @@ def _nearest(it: Nearest, several: bool, screen: Screen) -> Iterator[str]:
         yield from screen.prose(f"{project}This is as of {scanned}.")
 
 
+@log.with_verdict
 def story(shown: ShownCase, screen: Screen) -> Iterator[str]:
     case = shown.case
-    yield from log.banner(shown.result, shown.problems, screen)
     title, place = screen.paint(f"Case {case.id}", "bold"), screen.paint(_place(case), "bold")
     yield f"{title}  {screen.label(case.status)}  {screen.label(case.evidence)}  {place}"
     yield from (

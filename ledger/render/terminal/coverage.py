@@ -21,8 +21,8 @@ def _who(files: Sequence[FileCoverage], found: Coverage) -> str:
     return some([f"{clip(agent, 30)} {day}" for agent, day in last.items()], 3)
 
 
+@log.with_verdict
 def lines(found: Coverage, screen: Screen) -> Iterator[str]:
-    yield from log.banner(found.result, found.problems, screen)
     if len(found.files) <= _ROWS:
         width = max((len(file.path) for file in found.files), default=0)
         for file in found.files:

@@ -1,7 +1,8 @@
 """`ledger log`: a line for each run, and under it what the agent claims."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar
 
 from ledger.core.verify.problems import Problem
 from ledger.render import words
@@ -13,15 +14,33 @@ from ledger.wording import clip, count, file_and_line
 _FINDINGS = 5
 
 
-def banner(result: str, problems: list[Problem], screen: Screen) -> Iterator[str]:
-    style = {"verified": "dim", "incomplete": "warn", "failed": "alarm"}[result]
-    advice = " `ledger verify` lists them." if problems else ""
-    yield from screen.prose(words.banner(result, problems) + advice, style=style)
-    yield ""
+class _Checked(Protocol):
+    @property
+    def result(self) -> str: ...
+    @property
+    def problems(self) -> list[Problem]: ...
 
 
+_View = TypeVar("_View", bound=_Checked)
+
+
+def with_verdict(view: Callable[[_View, Screen], Iterator[str]]) -> Callable[[_View, Screen], Iterator[str]]:
+    """A record that does not verify says so before all else. One that does says so last."""
+
+    def framed(found: _View, screen: Screen) -> Iterator[str]:
+        if found.result != "verified":
+            text = words.banner(found.result, found.problems) + " `ledger verify` lists them." * bool(found.problems)
+            yield from screen.prose(text, style="alarm" if found.result == "failed" else "warn")
+            yield ""
+        yield from view(found, screen)
+        if found.result == "verified":
+            yield from screen.prose("The record verifies, which makes no finding true.", style="dim")
+
+    return framed
+
+
+@with_verdict
 def lines(log: Log, screen: Screen) -> Iterator[str]:
-    yield from banner(log.result, log.problems, screen)
     labels = max((len(row.label) for row in log.runs), default=0)
     priors = max((len(_prior(row)) for row in log.runs), default=0)
     for row in log.runs:

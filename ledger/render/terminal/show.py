@@ -15,9 +15,9 @@ from ledger.wording import clip, count, file_and_line
 _OVERLAPS = 10
 
 
+@log.with_verdict
 def lines(shown: Shown, screen: Screen) -> Iterator[str]:
     run = shown.run
-    yield from log.banner(shown.result, shown.problems, screen)
     yield f"{screen.paint(f'{_noun(run)} {run.run}', 'bold')}  {screen.label(run.label)}"
     yield from screen.prose(facts.meaning(run.label))
     for problem in run.problems:
