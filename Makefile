@@ -25,6 +25,7 @@ lint: .venv/.with-test .venv/.with-lint
 
 schemas: .venv/.product
 	$(BIN)/python tests/write_schemas.py
+	$(BIN)/python tests/write_reference.py
 
 bench: .venv/.with-bench
 	$(BIN)/python -m tests.benchmarks.bench $(ARGS)

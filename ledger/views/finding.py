@@ -163,7 +163,7 @@ class FindingView(RecordedFinding):
         return [it for it in (Tested(**it) for it in found) if (it.run, it.finding) != (self.receipt.run.id, self.id)]
 
     def fields(self) -> dict[str, Any]:
-        """The flat fields that exports share. `docs/exports.md` lists them, and they only ever grow."""
+        """The flat fields that exports share. `docs/reference/exports.md` lists them, and they only ever grow."""
         claim, last = self.claim, self.case.last_decision if self.case else None
         decision = decision_row(self._cases, last) if last else None
         return {

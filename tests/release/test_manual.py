@@ -65,7 +65,7 @@ def test_runs_can_be_driven_as_described(repo):
     model = f"""from types import SimpleNamespace
 def ask_my_model(prompt): return SimpleNamespace(id="s", text=open({reply!r}).read())
 """
-    assert run(repo.path, sys.executable, "-c", model + blocks("docs/python.md", "python")[0]).startswith("no_findings")
+    assert run(repo.path, sys.executable, "-c", model + blocks("docs/reference/python.md", "python")[0]).startswith("no_findings")
     (driven,) = [script for script in blocks("docs/runs.md", "sh") if "ledger begin" in script]
     run(repo.path, "env", f"TMPDIR={repo.path.parent}", "sh", "-ec", driven)
     assert repo.verify()["runs"]["no_findings"] == 2

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.project import DRAFT, GOOD, QUOTE, ROOT, answer, finding
+from tests.project import DRAFT, GOOD, QUOTE, answer, finding
 from tests.release import surface
 from tests.release.test_release_1 import PLAN
 from tests.sigsum import Log
@@ -94,8 +94,3 @@ def test_every_json_field_is_still_printed(repo, tmp_path):
         current = {path for name, document in documents(repo, tsa, log) for path in surface.fields(document, name)}
     pinned = surface.pinned()["json"]
     assert pinned - current == set(), "These were released, and must keep working."
-
-
-def test_the_manual_lists_every_code_and_no_other():
-    listed = set(re.findall(r"`([a-z]+\.[a-z_]+)`", (ROOT / "docs/codes.md").read_text()))
-    assert listed == surface.source_codes()

@@ -1,4 +1,4 @@
-"""The parts of a receipt, and the exit status of each outcome. `docs/codes.md` lists every code."""
+"""The parts of a receipt, and the exit status of each outcome. `docs/reference/codes.md` lists every code."""
 
 from typing import Any, Final, Literal
 

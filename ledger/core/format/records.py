@@ -1,4 +1,4 @@
-"""The signed records, the one table of their types, and their hash-linked graph. `docs/format.md` is the reference.
+"""The signed records, the one table of their types, and their hash-linked graph. See `docs/spec/format.md`.
 
 A model reads every format. What a released format may hold never changes: a later field is declared with `added`, and
 a later value with `since`.

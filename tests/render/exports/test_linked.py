@@ -26,7 +26,7 @@ def ask(graph, query):
 
 @pytest.mark.parametrize("format", ["nquads", "jsonld"])
 def test_the_documented_query_finds_every_findings_prior(made, format):
-    [query] = re.findall(r"```sparql\n(.*?)```", (ROOT / "docs" / "exports.md").read_text(), re.DOTALL)
+    [query] = re.findall(r"```sparql\n(.*?)```", (ROOT / "docs/reference/exports.md").read_text(), re.DOTALL)
     expected = [
         (f"urn:sha256:{run['sha256']}#{finding['id']}", f"urn:sha256:{run['receipt']['prior_sha256']}", name)
         for run in made.runs.values()

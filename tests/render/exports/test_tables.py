@@ -54,5 +54,5 @@ def test_no_csv_cell_is_a_formula_in_any_locale(made):
 
 
 def test_every_column_is_documented():
-    page = (ROOT / "docs" / "exports.md").read_text()
+    page = (ROOT / "docs/reference/exports.md").read_text()
     assert [name for name in COLUMNS if f"`{name}`" not in page] == []

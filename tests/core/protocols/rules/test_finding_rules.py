@@ -289,7 +289,7 @@ def test_an_unknown_version_is_never_guessed_at():
 
 
 def test_the_documented_example_is_admitted():
-    page = (ROOT / "docs" / "answers.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/answers.md").read_text(encoding="utf-8")
     example = page.split("```json\n")[1].split("```")[0]
     assert judged(example, frozen(wrapping="strict")).outcome == "admitted"
     drafts = [read_draft(part.split("```")[0].encode(), "d.toml") for part in page.split("```toml\n")[1:]]
