@@ -76,7 +76,8 @@ class ExaminedTrial(Trial):
         found = {}
         for path, edits in self._edits.items():
             whole, data = self._is_test(joined(self._folder, path)), self.changes[path].before
-            if own := [it for it in edits if tests == (whole or languages.is_in_test(path, data, it[:2]))]:
+            inside = (whole or languages.is_in_test(path, data, patches.narrowed(data, it)) for it in edits)
+            if own := [it for it, is_test in zip(edits, inside, strict=True) if is_test == tests]:
                 found[path] = own
         return found
 

@@ -99,8 +99,8 @@ def _tests(language: Language, data: bytes) -> Iterator[Span]:
             after = re.compile(rb"\n[^\s\2]").search(code, found.end())
             yield found.start(), after.start() if after else len(code)
         for found in re.finditer(rb">>> .*(?:\n[ \t]*[^\s].*)*", data):
-            if code[found.start()] == STRING[0]:
-                yield found.start(), min(found.end(), re.compile(rb"\1*").match(code, found.start()).end())  # type: ignore[union-attr]
+            if string := re.compile(STRING + b"+").match(code, *found.span()):
+                yield string.span()
     elif language.name in ("rust", "js"):
         rust = rb"#\[(?:cfg\((?:all\()?test\b|(?:\w+::)?test\b)"
         opens = rust if language.name == "rust" else rb"(?m)^(?:if \(import\.meta\.vitest|(?:describe|test|it)\()"

@@ -40,6 +40,13 @@ def applied(data: bytes, changes: Sequence[Edit], offset: int = 0) -> bytes:
     return data
 
 
+def narrowed(data: bytes, edit: Edit) -> tuple[int, int]:
+    """Return the part of an edit's quote that it changes."""
+    old, new = data[edit.start : edit.end], edit.after
+    head = _common(old, new)
+    return edit.start + head, edit.end - _common(old[head:][::-1], new[head:][::-1])
+
+
 def unified(path: str, data: bytes, changes: Sequence[Edit], hunk_per_edit: bool = True) -> bytes:
     """Return one file's part of a patch that `git apply` and `patch -p1` take. Edits that lie close share a hunk."""
     lines = _lines(data)
@@ -79,7 +86,7 @@ def _lines(data: bytes) -> list[bytes]:
     return re.findall(rb"[^\n]*\n|[^\n]+", data)  # `splitlines` would also break at a lone CR
 
 
-def _common(old: list[bytes], new: list[bytes]) -> int:
+def _common(old: Sequence[object], new: Sequence[object]) -> int:
     return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
