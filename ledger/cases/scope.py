@@ -11,6 +11,7 @@ from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format.base import Result
 from ledger.store.branch import MARKER
 from ledger.store.checkout import Checkout
+from ledger.store.git import GitError
 from ledger.store.repository import Home
 
 
@@ -71,9 +72,15 @@ def find(home: Home | None, versions: list[CodeVersion], lineage: Lineage, refer
     for project, own in projects.items():
         scope.names[project] = own[-1].origin or own[-1].name
         git = Ancestry(code.git, commit, ref, own, lineage, reference is None) if code and commit else None
-        if git and git.known:
+        if git and _knows(git):
             scope.at[project], scope.ancestries[project] = git.nearest, git
         else:  # this is not that project's code, or a shallow clone has none of the scanned commits
             named = [it for it in own if it.ref == ref and ref and (reference or (code and it.origin == code.origin()))]
             scope.at[project] = lineage.newest(named) or lineage.main_line(own)
     return scope
+
+
+def _knows(git: Ancestry) -> bool:
+    with suppress(GitError):  # the verifier reports a damaged history
+        return bool(git.known and git.nearest is not None)
+    return False

@@ -284,7 +284,10 @@ class Cases:
             return "reopened"
         if not lineage & self.lineage.bits(fixed_in):
             return "other_branch" if fixed_in and self._returned(group, lineage) else "holds"
-        went = any(not self.present(group, it) for it in (*fixed_in, *since)) if group.tracks else False
+        # A branch that left before the code came never had it, and so did not lose it.
+        had = self.lineage.bits(self.versions[id] for id in reported if id in self.versions)
+        later = (it for it in since if self.lineage.of([it]) & had)
+        went = any(not self.present(group, it) for it in (*fixed_in, *later)) if group.tracks else False
         return "reopened" if went and self._returned(group, lineage) else "holds"
 
     def _returned(self, group: Group, lineage: int) -> bool:

@@ -179,6 +179,7 @@ GAPS: Final = {
     "repair_complete": "that the repair is right beyond these tests",
     "fix_complete": "that the fault is gone beyond these tests",
     "classification": "that it is filed correctly",
+    "expectation": "that the project intends otherwise",
     "repair_works": "that its repair works",
     "completeness": "that nothing was missed",
 }

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import accumulate
@@ -120,7 +121,8 @@ def objection(path: str, data: bytes, named: set[str]) -> str | None:
 
 def repository(folder: Path) -> Path | None:
     """Return the top of the work tree whose files the corpus is."""
-    if (code := Checkout.around(folder, fetching=False)) is None:
+    # `check` needs no git.
+    if not shutil.which("git") or (code := Checkout.around(folder, fetching=False)) is None:
         return None
     top = folder.parents[code.prefix.count("/") - 1] if code.prefix else folder
     return None if code.prefix and Git(top).ignores(code.prefix[:-1]) else top

@@ -98,7 +98,7 @@ class Event(Result):
 
 @dataclass(frozen=True)
 class ShownCase(Result):
-    """`excerpt` is the code as it is now, and `latest` the finding that its evidence rests on, or else its latest."""
+    """`excerpt` is the code as it is now, and `claimed` the finding that its evidence rests on, or else the `latest`."""
 
     result: str
     problems: list[Problem]
@@ -108,12 +108,14 @@ class ShownCase(Result):
     latest: FindingDetail
     story: list[Event]
     agent: str
+    claimed_run: str
+    claimed: FindingDetail
 
     @property
     def code_changed(self) -> bool:
         """Tell whether the code is worth showing beside that of the finding."""
         now, then = (
-            [it.before + it.quoted + it.after for it in lines] for lines in (self.excerpt, self.latest.excerpt)
+            [it.before + it.quoted + it.after for it in lines] for lines in (self.excerpt, self.claimed.excerpt)
         )
         return bool(now) and not (set(now) <= set(then) or set(then) <= set(now) if then else False)
 
@@ -162,7 +164,12 @@ def _listed(book: Casebook, scope: Scope, wanted: CaseFilter, by: str | None) ->
     every = list(filter(replace(wanted, statuses=frozenset(STATUSES)).passes, cases)) if by else []
     counted = groups.grouped(book, by, passing, every, wanted.paths) if by else None
     listed = [rows.row(case) for case in passing]
-    newest = {version.id for versions in scope.at.values() for version in versions}
+    lineage = book.derived.lineage
+    held = lineage.of(version for versions in scope.at.values() for version in versions)
+    drafts: dict[tuple[str, str], list[CodeVersion]] = {}
+    for version in (it for it in book.versions.values() if lineage.holds(held, it.id)):
+        drafts.setdefault((version.project, version.name), []).append(version)
+    newest = {version.id for versions in drafts.values() for version in lineage.newest(versions)}
     runs = (reading.run(run.id) for run in reading.audit.counted_runs() if run.prior in newest)
     whole = {run.prior_sha256 for run in runs if run and run.outcome in ("admitted", "no_findings") and not run.invalid}
     unanswered = sorted({reading.priors[id].name for id in newest - whole})
@@ -173,17 +180,20 @@ def _listed(book: Casebook, scope: Scope, wanted: CaseFilter, by: str | None) ->
 def shown(case: CaseView, context: int = excerpts.CONTEXT) -> ShownCase:
     found, place = case.book.reading.verification, case.place
     finding = FindingView.of(case.book.finding(case.claimed))
-    latest, run = show.finding_detail(finding, context), finding.receipt.run
+    claimed, run = show.finding_detail(finding, context), finding.receipt.run
+    last = FindingView.of(case.book.finding(case.latest))
     excerpt = excerpts.excerpt(place, context) if place else []
     return ShownCase(
         found.result,
         found.problems,
         rows.row(case),
         excerpt,
-        run.id,
-        latest,
+        case.latest.run,
+        claimed if case.latest is case.claimed else show.finding_detail(last, context),
         _story(case),
         case.claimed.tool or run.agent,
+        run.id,
+        claimed,
     )
 
 

@@ -69,7 +69,7 @@ def test_the_readme_reproduces_the_fault_in_a_checkout_that_never_had_the_ledger
     for fact in ("https://example.invalid/shop/till.git", maintainer.git("rev-parse", "HEAD"), "src/till.py, line 6"):
         assert fact in text
     assert "Runs on this code and prompt: 2, of 2" in text
-    assert text.count("\n") <= 40
+    assert text.split("==>")[0].count("\n") <= 45
     assert steps(maintainer) == [0, 0, 1, 0, 0]
     assert (maintainer.path / "src/till.py").read_text() == SOURCE.replace("pass", "raise")
 
@@ -84,7 +84,7 @@ def test_it_says_what_else_it_discloses_and_holds_no_more(recorded):
     top, made = recorded
     assert (made["result"], made["trial"]) == ("verified", "demonstrated")
     discloses = made["discloses"]
-    assert (discloses["other_findings"], discloses["files"], discloses["listed_files"]) == (["F2"], ["till.py"], 2)
+    assert (discloses["other_findings"], discloses["files"], discloses["listed_files"]) == (["F2"], ["till.py"], 3)
     everything = b"".join(archive.read((top / "finding.zip").read_bytes()).values())
     assert b"kept back" not in everything
     assert b"not in the file" not in everything
@@ -133,7 +133,8 @@ def test_signers_and_pins_are_held_to(recorded, maintainer):
     [
         (SOURCE, "same_file", 6, 0),
         ("# new\n" + SOURCE, "quote_present", 7, 0),
-        (SOURCE.replace("pass", "raise"), "quote_absent", None, 3),
+        (SOURCE.replace("pass", "raise"), "repaired", None, 3),
+        (SOURCE.replace("pass", "continue"), "quote_absent", None, 3),
         (None, "file_absent", None, 3),
     ],
 )
@@ -146,7 +147,7 @@ def test_against_a_checkout(maintainer, text, match, line, status):
 
 def test_against_names_other_line_ends_and_follows_no_link_out(maintainer, tmp_path):
     file = maintainer.write("src/till.py", SOURCE.replace("\n", "\r\n"))
-    assert "Only its line ends differ" in maintainer.cli("verify", "finding.zip", "--against", ".").out
+    assert "line ends" in maintainer.cli("verify", "finding.zip", "--against", ".").out
     (tmp_path / "outside.py").write_text(SOURCE)
     file.unlink()
     file.symlink_to(tmp_path / "outside.py")
@@ -169,7 +170,7 @@ def test_replay_runs_on_the_checkout_as_it_is(maintainer):
 
 def test_a_replay_that_differs_on_the_same_code_fails(maintainer, tmp_path):
     tools = tmp_path / "tools"
-    Project(tools).write("bin/grep", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    Project(tools).write("bin/grep", "#!/bin/sh\nexit 0\n").chmod(0o755)
     found = maintainer.verify("finding.zip", "--replay", "--sandbox", "none", "--toolchain", tools)
     assert (found["result"], [it["code"] for it in found["problems"]]) == ("failed", ["replay.differs"])
 

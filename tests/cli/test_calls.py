@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import ledger
+from ledger.render import words
 from tests.project import DRAFT, GOOD, LEDGER, SOURCE, Project, answer, finding
 
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -158,4 +159,4 @@ def test_a_run_names_its_gaps_briefly_and_show_has_them_all(project):
     (line,) = [line for line in out.splitlines() if line.startswith("Not established")]
     assert line.endswith(f"that nothing was missed, and {len(gaps) - 3} more things.") and len(out.splitlines()) <= 6
     shown = project.cli("show", "latest").out
-    assert all(code in shown for code in gaps)
+    assert all(code in shown or words.GAPS[code] in " ".join(shown.split()) for code in gaps)

@@ -35,7 +35,7 @@ def drive(project, script, *flags):
 def test_a_whole_run(project):
     async def script(call, client):
         tools = {tool.name for tool in (await client.list_tools()).tools}
-        assert tools == {"priors", "begin", "prompt", "read", "check", "finish", "findings", "case"}
+        assert tools == {"priors", "begin", "prompt", "read", "check", "finish", "findings", "case", "challenge"}
         assert await call("priors") == {"priors": ["review"]}
         assert "prior.unknown" in (await call("begin", prior="absent"))["error"]
         run = (await call("begin", prior="review", model="small-1"))["run"]

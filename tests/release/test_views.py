@@ -27,4 +27,10 @@ def test_each_view_says_what_it_said(bundle, tmp_path):
     Project(tmp_path).git("clone", "-q", Path(__file__).with_name(bundle), "released")
     released = Project(tmp_path / "released")
     for command, expected in PRINTED[bundle].items():
-        assert as_far_as(expected, released.json(*command.split())) == expected, command
+        found = released.json(*command.split())
+        if "cases" in expected:  # the changelog has both steps: their order, and a scanner's level
+            for document in (expected, found):
+                document["cases"].sort(key=lambda case: case["id"])
+            for case in (it for it in found["cases"] if it["level"]):
+                case["severity"] = {"error": "high", "warning": "medium", "note": "low"}[case["level"]]
+        assert as_far_as(expected, found) == expected, command

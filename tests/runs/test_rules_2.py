@@ -50,7 +50,7 @@ def test_a_prior_of_rules_1_stays_until_the_draft_or_the_code_changes(repo, monk
     again = repo.ok("freeze", "review.toml")
     assert (prior(repo, old)["rules"], again["created"], again["sha256"]) == (1, False, old["sha256"])
     repo.write("src/new.py", "pass\n")
-    assert prior(repo, repo.ok("freeze", "review.toml"))["rules"] == 2
+    assert prior(repo, repo.ok("freeze", "review.toml"))["rules"] == 3
     assert prior(repo, freeze(repo, "rules = 1"))["prompt_builder"] == 1
 
 

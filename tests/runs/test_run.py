@@ -43,6 +43,7 @@ def test_every_ending_has_a_committed_receipt(project):
 @pytest.mark.parametrize("name", ["till.py", "added.py"])
 def test_a_changed_corpus_is_refused_before_the_launch(project, name):
     project.write(f"src/{name}", "changed = True\n")
+    project.git("add", "src")
     reply = project.cli("run", "review", "--json", "--", "touch", "launched")
     failure = reply.json["receipt"]["failure"]
     assert (reply.status, reply.json["outcome"], failure["code"]) == (3, "refused", "corpus.changed")

@@ -42,7 +42,7 @@ def test_only_admitted_new_findings_on_known_bytes_are_marked():
         (second.sha256, "F2"): ["overlaps a frozen site of K1"],
     }
     book.withdraw(CORPUS_FILE)
-    assert list(survey(book.audit())) == [(second.sha256, "F2")]
+    assert survey(book.audit()) == {}, "no view says what a withdrawn file held"
 
 
 def test_a_trial_is_not_a_finding():

@@ -84,6 +84,8 @@ def document() -> dict[str, Any]:
         "previous": _named(HASH, "prov:wasRevisionOf"),
         "prior_sha256": _named(HASH, "prov:wasDerivedFrom"),
         "known_conditions": _within("known_conditions", superseded_by="el:superseded_by_id"),
+        "trial": _within("trial", challenge=_named(HASH, "el:written_by")),
+        "challenge": _within("challenge", trial=_named(HASH, "el:shown_trial")),
         "limits": _within("limits", findings="el:max_findings"),
         "sessions": _within("sessions", id=_opaque("session_id")),
         "steps": _within("steps", command="el:step_command") | {"@container": "@list"},

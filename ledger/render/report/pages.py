@@ -216,7 +216,7 @@ class _Site:
             shown = cases.shown(case)
             values = {"shown": shown, "tested": tested(case), "story": _story(shown.story)}
             files.append(
-                self._page(timeline.case_page(case.id), "case.html", run=self._reading.run(shown.latest_run), **values)
+                self._page(timeline.case_page(case.id), "case.html", run=self._reading.run(shown.claimed_run), **values)
             )
         return files
 

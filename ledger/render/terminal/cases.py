@@ -154,7 +154,7 @@ def story(shown: ShownCase, screen: Screen) -> Iterator[str]:
     title, place = screen.paint(f"Case {case.id}", "bold"), screen.paint(_place(case), "bold")
     yield f"{title}  {screen.label(case.status)}  {screen.label(case.evidence)}  {place}"
     yield from (
-        screen.quoted(f"{case.condition}\n{clip(shown.latest.said.why_it_matters, 600)}", 2) if case.condition else ()
+        screen.quoted(f"{case.condition}\n{clip(shown.claimed.said.why_it_matters, 600)}", 2) if case.condition else ()
     )
     for it in case.disputes:
         yield from show.heading(f"{words.dispute(it)}:", screen, style="bad")
@@ -187,8 +187,8 @@ def story(shown: ShownCase, screen: Screen) -> Iterator[str]:
     if left_out:
         yield f"  And {count(len(left_out), 'more report')}, which --json lists."
     yield from screen.prose(f"{words.DATES} A triage is the operator's word, and no independent verdict.", 2, "dim")
-    yield from show.heading(f"Its report, in run {shown.latest_run}", screen)
-    yield from show.finding_lines(shown.latest, screen, sealed=case.sealed)
+    yield from show.heading(f"Its report, in run {shown.claimed_run}", screen)
+    yield from show.finding_lines(shown.claimed, screen, sealed=case.sealed)
 
 
 def triaged(cases: Sequence[CaseRow], path: str, screen: Screen) -> Iterator[str]:

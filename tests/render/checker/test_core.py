@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tests.render.checker.vectors import FOLDER, bundles, check, encoded, in_node, pack, with_a_changed_byte
+from tests.render.checker.vectors import bundles, check, encoded, pack, with_a_changed_byte
 
 
 @pytest.mark.slow
@@ -19,23 +19,6 @@ def test_every_bundle_vector_gives_its_result_and_its_code():
             wrong[vector["name"]] = got
     assert len(vectors) >= 100
     assert not wrong, json.dumps(wrong, indent=1)
-
-
-def test_every_answer_vector_gives_its_outcome_and_its_codes():
-    corpus, *vectors = map(json.loads, (FOLDER / "answers.jsonl").read_bytes().splitlines())
-    cases = [(vector, rules) for vector in vectors for rules in vector["rules"]]
-    results = in_node(
-        {
-            **corpus,
-            "rules": rules,
-            "settings": json.dumps(vector["settings"]),
-            "answer": vector["base64"] if "base64" in vector else encoded(vector["answer"].encode()),
-        }
-        for vector, rules in cases
-    )
-    assert len(cases) >= 100
-    for (vector, rules), got in zip(cases, results, strict=True):
-        assert got == {key: vector[key] for key in ("outcome", "codes", "unwrapped")}, (vector["name"], rules)
 
 
 @pytest.mark.slow

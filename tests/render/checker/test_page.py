@@ -94,7 +94,7 @@ def test_the_command_needs_no_ledger_and_always_writes_the_same_page(tmp_path):
     data = (tmp_path / "checker.html").read_bytes()
     assert data == (tmp_path / "new/page.html").read_bytes()
     assert (written["sha256"], written["size"]) == (hashlib.sha256(data).hexdigest(), len(data))
-    assert (data.count(b"</script"), data.count(b"<!--")) == (2, 0)
+    assert (data.count(b"</script"), data.count(b"<!--")) == (1, 0)
 
 
 def test_the_command_does_not_write_into_a_ledger(project):

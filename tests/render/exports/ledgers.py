@@ -51,7 +51,7 @@ def build(base):
     for path in (key, outsider):
         project.ok("key", "show", "--create", "--key", path)
     signed = ("--key", key)
-    project.ok("init", *signed)
+    project.ok("init", "--here", *signed)
     priors = {name: project.ok("freeze", f"{name}.toml", *signed)["sha256"] for name in ("review", "gate")}
     runs = {
         "admitted": project.run(answer(finding(repair=repair(REPAIRED))), *signed),

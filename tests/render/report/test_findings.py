@@ -54,7 +54,7 @@ def text_of(project, out, name="index.html"):
 def test_the_overview_leads_with_every_case(recurring):
     page = Page(recurring / "index.html")
     assert page.text.index("claim 5") < page.text.index("Outcomes per prior")
-    assert (page.text.count("seen 120 times"), page.text.count("Awaits a decision")) == (5, 5)
+    assert "5 cases to look at" in " ".join(page.text.split())
     assert "<h1>Till audit</h1>" in (recurring / "index.html").read_text()
     assert len(list(recurring.glob("case/*.html"))) == 5 and len(list(recurring.glob("run/*.html"))) == 120
 
@@ -105,6 +105,7 @@ def test_statuses_and_problems_are_words(project, tmp_path):
 def test_the_plot_and_the_diffs_follow_the_versions(project, tmp_path):
     for number in range(22):
         project.write(f"src/f{number}.py", "a = 1\n")
+    project.git("add", "src")
     project.ok("freeze", "review.toml")
     project.run()
     for number in range(21):

@@ -50,7 +50,7 @@ def test_every_link_stays_inside_and_leads_somewhere(site, pages):
 
 def test_no_page_holds_the_agents_markup_or_controls(pages):
     for page in pages.values():
-        assert [list(attributes) for tag, attributes in page.tags if tag in ("script", "img")] == [["src", "defer"]]
+        assert {tuple(attributes) for tag, attributes in page.tags if tag in ("script", "img")} == {("src", "defer")}
         assert not [name for _, attributes in page.tags for name in attributes if name.startswith(("on", "style"))]
         assert not set(CONTROLS) & set(page.text)
         assert page.values("content")[0].startswith("default-src 'none'") and "unsafe" not in page.values("content")[0]

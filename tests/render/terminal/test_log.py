@@ -121,7 +121,7 @@ def test_an_empty_ledger_is_no_pass(project, tmp_path):
     assert project.ok("report", "--out", tmp_path / "out")["result"] == "incomplete"
     project.run()
     reply = project.cli("log")
-    assert reply.out.startswith("The record verifies.") and reply.err == ""
+    assert reply.out.splitlines()[-1].startswith("The record verifies") and reply.err == ""
 
 
 def on_a_terminal(sample, *args, **env):

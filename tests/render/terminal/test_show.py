@@ -23,7 +23,8 @@ def test_a_claim_stands_beside_its_code_its_condition_and_its_limits(sample):
     assert excerpt + "    8 |     return amount\n\n" in text
     assert "| K1: swallowed error\n    | An exception is caught and nothing tells the caller." in text
     assert "  - |             pass\n  + |             raise" in text
-    assert all(f"{code}: That" in text for code in ("classification", "consequence", "repair_works", "completeness"))
+    limits = ("that the claim is true", "that it is filed correctly", "that its repair works", "completeness: That")
+    assert all(limit in " ".join(text.split()) for limit in limits) and "more thing" not in text
     assert "amount = 0.0" not in shown(sample, "admitted", "--context", "99"), "the frozen file, not today's"
 
 
