@@ -184,6 +184,10 @@ class Isolation(Model):
     toolchain_folders: Count = 0
     runtime: str | None = None
 
+    @property
+    def overstated(self) -> bool:
+        return self.sandbox in ("none", "trueforge") and self.network == "blocked"
+
 
 class Step(Model):
     """One command on one fresh copy. `output` names the evidence that holds its stdout and stderr, if there was any.

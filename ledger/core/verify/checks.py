@@ -1,4 +1,4 @@
-"""The checks, in the order in which `docs/verifying.md` lists them.
+"""The checks, in their order. `docs/spec/checks.md` specifies them.
 
 Each check is a function that returns all the problems that it finds. None changes what it reads, and none takes back
 another's problem.

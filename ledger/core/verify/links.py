@@ -96,6 +96,11 @@ def check_lineages(audit: Audit) -> Iterator[Found]:
         before: dict[str, list[Condition]] = {}
         if prior.base and prior.predecessors:
             yield failed(entry, "prior.lineage", "A prior with a base supersedes nothing, and this one does.")
+        near = (*(it.ancestors or ()), *it.descendants, *it.pushes) if (it := prior.source) else ()
+        if any(audit.entries[id].type not in ("Prior", "unknown") for id in near if id in audit.entries):
+            yield failed(
+                entry, "prior.lineage", "What it names as an earlier or later version of its code is no prior."
+            )
         for id in prior.predecessors:
             if (other := audit.entries.get(id)) is None or other.type == "unknown":
                 continue

@@ -7,10 +7,11 @@ from ledger.core.format import layout
 from ledger.core.format.base import Evidence, sha256
 from ledger.core.format.challenge import CLAIM
 from ledger.core.format.prior import Frozen, Unavailable
-from ledger.core.format.receipt import Failure, Finding, NotRetained
+from ledger.core.format.receipt import Failure, Finding
 from ledger.core.format.records import Disclosure, Prior, Receipt, Start
 from ledger.core.protocols import decoders, disclosure, gaps, prompt, versions
 from ledger.core.protocols.conclusion import Conclusion, conclude, has_trace, narrowed, verdict
+from ledger.core.protocols.parts import count_lines
 from ledger.core.protocols.versions import CHALLENGES
 from ledger.core.verify.entries import Entry, RunEntry, RunReceipt, reason
 from ledger.core.verify.prior import Priors
@@ -71,6 +72,7 @@ def check_start(entry: Entry, start: Start, priors: Priors, claim: bytes | None 
         if not {file.sha256 for file in prompt.own_files(frozen)} <= set(start.corpus_files):
             raise ValueError("it does not store the files that its prompt shows")
         with suppress(Unavailable):  # reported as missing or altered
+            _require_true_lines(frozen)
             if sha256(prompt.build(frozen)) != start.prompt_sha256:
                 return bare, [
                     failed(entry, "prompt.mismatch", "Its prompt is not the one that its part or claim gives.")
@@ -78,6 +80,14 @@ def check_start(entry: Entry, start: Start, priors: Priors, claim: bytes | None 
     except ValueError as error:
         return bare, [failed(entry, "run.mismatch", f"This start is signed, but {reason(error)}.")]
     return Basis(entry, start, prior, frozen), []
+
+
+def _require_true_lines(frozen: Frozen) -> None:
+    """Coverage believes a part's `lines`, so they must be those of the one file that its prompt shows."""
+    if (part := frozen.part) and (lines := part.lines):
+        file = frozen.files.get(lines.path) if part.first == part.last == lines.path else None
+        if file is None or not lines.first <= lines.last <= lines.total == count_lines(frozen.read(file)):
+            raise ValueError("the lines of its part are not those of the file that it shows")
 
 
 def _takes_older_checks(prior: Prior, start: Start) -> bool:
@@ -216,6 +226,8 @@ def _recompute(
         named = {name for step in (test.steps if test else ()) for name in (step.output, step.tests) if name}
         if follows is None and named <= bound.keys():
             return False
+        if test and test.isolation and test.isolation.overstated:
+            return failed(entry, "challenge.mismatch", "It claims isolation that its sandbox cannot give.")
         if not follows:
             return failed(entry, "challenge.mismatch", "Its result is not what its answer and its counter-test give.")
     expected = gaps.of_run(
@@ -241,7 +253,7 @@ def _differences(found: Conclusion, start: Start, receipt: Receipt, response: st
         "claims": _claims(found.findings) == _claims(receipt.findings),
         "results": len(found.results) == receipt.results,
         "masked_files": not receipt.masked_files or found.decoded.results is not None,
-        "not_retained": found.outcome not in _SOUND or not any(map(_lacks_answer, receipt.not_retained)),
+        "not_retained": found.outcome not in _SOUND or not _lacks_answer(receipt),
         "trial": receipt.trial is None,
         "challenge": bool(found.challenge) or receipt.challenge is None,
         "served": start.agent is None or not (receipt.served or receipt.prompt_unread),
@@ -249,8 +261,10 @@ def _differences(found: Conclusion, start: Start, receipt: Receipt, response: st
     return [name for name, same in agree.items() if not same]
 
 
-def _lacks_answer(item: NotRetained) -> bool:
-    return item.name == layout.RESPONSE and item.reason != "masked"
+def _lacks_answer(receipt: Receipt) -> bool:
+    """Since format 3, an answer is judged with its credentials masked."""
+    reasons = {item.reason for item in receipt.not_retained if item.name == layout.RESPONSE}
+    return bool(reasons - {"masked"} if receipt.format >= 3 else reasons)
 
 
 def _could_have_ended_so(start: Start, receipt: Receipt) -> bool:

@@ -57,7 +57,9 @@ def check(audit: Audit, commits: Commits, skip: Container[str] = ()) -> tuple[li
         try:
             committed = commits.files(source.commit, source.folder)
             wrong = next(altered(frozen.manifest, committed, commits), None)
-            whole = not frozen.manifest.diff and not (prior.source_manifest and prior.source_manifest.checked)
+            # Only a pull request's prior may hold just the changed files. Since format 3, a scanner's holds them all.
+            changes_only = prior.base and (prior.format < 3 or frozen.manifest.diff)
+            whole = not changes_only and not (prior.source_manifest and prior.source_manifest.checked)
             omitted = left_out(frozen.manifest, frozen.settings, committed) if whole and not wrong else []
         except Unreadable:
             continue

@@ -222,7 +222,7 @@ def follows(trial: Trial, receipt: Receipt, report: TrialReport, evidence: Evide
     """Return False if evidence is not at hand, and raise `Mismatch` if the report does not follow from it."""
     if len(report.steps) > len(trial.steps) or (len(report.steps) < len(trial.steps) and not trial.protocol.examines):
         raise Mismatch("Its steps are not those that the finding and the prior call for.")
-    if report.isolation.sandbox in ("none", "trueforge") and report.isolation.network == "blocked":
+    if report.isolation.overstated:
         raise Mismatch("It claims isolation that its sandbox cannot give.")
     bound = {item.name: item.sha256 for item in receipt.evidence}
     if report.isolation.sandbox == "trueforge" and trial.steps and layout.TRACE not in bound:

@@ -9,6 +9,7 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -16,7 +17,7 @@ from unittest import mock
 from ledger import wording
 from ledger.core.format import layout, records, strictjson
 from ledger.core.format.base import FORMAT, sha256
-from ledger.core.format.prior import Condition, CorpusFile, Frozen, Manifest, Settings
+from ledger.core.format.prior import Condition, CorpusFile, Frozen, KnownCases, Manifest, Settings
 from ledger.core.format.receipt import Execution
 from ledger.core.format.records import KeyChange, Prior, Receipt, RemovedKey, Reveal, Review, Start, Withdrawal
 from ledger.core.protocols import gaps
@@ -42,11 +43,11 @@ CORPUS_FILE = layout.corpus_path(sha256(SOURCE.encode()))
 NOWHERE = "0" * 64
 
 # Every other code is a failure.
-NOTICES = {"history.other_ledger", "review.invalid", "review.removed", "timestamp.unchecked"}
+NOTICES = {"history.other_ledger", "keys.successor", "review.invalid", "review.removed", "timestamp.unchecked"}
 NOTICES |= {"study.log_unchecked", "study.other_plans", "study.other_runs", "study.other_studies"}
 UNCHECKED = {
     *("study.hidden_run", "study.log_untrusted", "study.no_log", "study.slot_conflict", "study.unaudited"),
-    *("study.unfinished", "study.unlogged"),
+    *("study.unfinished", "study.unlogged", "keys.successor_unvouched"),
     *("evidence.not_retained", "evidence.sealed", "evidence.withdrawn", "ledger.no_runs", "record.unknown_format"),
     *("history.absent", "history.shallow", "history.uncommitted", "history.unreadable"),
     *("run.conflict", "run.open", "run.unchecked", "signer.removed", "timestamp.untrusted"),
@@ -128,18 +129,19 @@ def _mended_after_a_report(project):
 
 
 def _forged_report(project):
-    """The test always fails. The repair writes a report in which it passes, and ends the process."""
+    """The test always fails. The repair replaces the two commands by which it reports that."""
     report = "echo '<testsuite><testcase name=\"t\">{}</testcase></testsuite>' > r.xml"
     project.write("src/code.sh", "true\n")
     project.write("src/test.sh", f". ./code.sh; {report.format('<failure/>')}; false\n")
     project.write("review.toml", DRAFT + '[verification]\nargv = ["sh", "test.sh"]\nreport = "r.xml"\n')
+    project.commit()
     project.ok("freeze", "review.toml")
-    repair = {"before_exact": "true", "after_exact": f"{report.format('')}; exit 0"}
+    repair = {"before_exact": "true", "after_exact": f"echo() {{ command {report.format('')}; }}; false() {{ :; }}"}
     run = project.run(answer(finding(path="code.sh", exact_bytes="true", repair=repair)))["run"]
     project.ok("trial", run, "--sandbox", "none")
 
 
-_RECIPES = {
+RECIPES = {
     "retest": _retested,
     "later_retest": lambda project: _retested(project, _mended_after_a_report),
     "relayed_retest": lambda project: _retested(project, _relayed_trial),
@@ -160,7 +162,7 @@ def recorded(recipe):
     project = Project.create(scratch(recipe))
     with mock.patch.dict(os.environ, LEDGER_KEY=str(key_file("operator"))):
         project.ok("init", "--here")
-        _RECIPES[recipe](project)
+        RECIPES[recipe](project)
     return project.path, _read(project.path), list(history.load(project.path).commits())
 
 
@@ -287,15 +289,17 @@ class Book:
             self.commit()
         return new
 
-    def freeze(self, name=None, conditions=(K1,), *, settings=None, manifest=None, prompt=None, **fields):
+    def freeze(self, name=None, conditions=(K1,), *, settings=None, manifest=None, prompt=None, cases=(), **fields):
         settings = Settings.model_validate(settings or {})
         source = SOURCE.encode()
         manifest = manifest or Manifest(files=[CorpusFile(path="till.py", sha256=sha256(source), size=len(source))])
         version = fields.get("prompt_builder", 1)
         frozen = Frozen(list(conditions), settings, manifest, lambda file: source, version, version)
+        frozen = replace(frozen, case_ids=[case.id for case in cases], cases=cases)
+        told = {layout.CASES: strictjson.dumps(KnownCases(cases=cases).to_json())} if cases else {}
         listing, prompt = strictjson.dumps(manifest.to_json()), prompt or build(frozen)
         defaults = {
-            "evidence": {layout.MANIFEST: listing, layout.PROMPT: prompt} | fields.pop("also", {}),
+            "evidence": {layout.MANIFEST: listing, layout.PROMPT: prompt} | told | fields.pop("also", {}),
             "corpus": {sha256(source): source} if settings.presentation == "inline" else {},
             "name": name or f"p{len(self.made)}",
             "predecessors": [],

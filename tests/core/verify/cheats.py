@@ -23,21 +23,25 @@ ABANDONED = Failure(code="run.abandoned", message="The recorder died.", party="l
 
 @dataclass(frozen=True)
 class Cheat:
-    """`codes` are those of all problems and notices. `needs_git` is for what simulated commits cannot show."""
+    """`codes` are those of all problems and notices. `needs_git` is for what simulated commits cannot show.
+
+    A `variant` is too like another cheat to need a row of its own.
+    """
 
     title: str
     result: str
     codes: frozenset
     needs_git: bool
+    variant: bool
     play: object
 
 
 CHEATS = []
 
 
-def cheat(title, result, *codes, needs_git=False):
+def cheat(title, result, *codes, needs_git=False, variant=False):
     def register(play):
-        CHEATS.append(Cheat(title, result, frozenset(codes), needs_git, play))
+        CHEATS.append(Cheat(title, result, frozenset(codes), needs_git, variant, play))
         return play
 
     return register
@@ -88,7 +92,7 @@ def delete_newest(book):
     book.commit()
 
 
-@fails("Delete a middle run", "history.record_missing", "link.dangling")
+@fails("Delete a middle run", "history.record_missing", "link.dangling", variant=True)
 def delete_middle(book):
     book.delete(book.all("start")[1])
     book.commit()
@@ -100,7 +104,7 @@ def delete_middle_and_rewrite(book):
     book.rewrite()
 
 
-@fails("Delete the newest receipt", "history.record_missing", "run.open")
+@fails("Delete the newest receipt", "history.record_missing", "run.open", variant=True)
 def delete_receipt(book):
     book.delete(book.last("receipt"))
     book.commit()
@@ -114,7 +118,7 @@ def merge_ours(book):
     book.git("merge", "-q", "-s", "ours", "--no-edit", "side")
 
 
-@fails("Move the ledger to another folder without one run", "history.record_missing", needs_git=True)
+@fails("Move the ledger to another folder without one run", "history.record_missing", needs_git=True, variant=True)
 def move_without_a_run(book):
     book.delete(book.last("start"))
     (book.root / "moved").mkdir()
@@ -130,13 +134,18 @@ def replace_refs(book):
     book.git("replace", "--graft", "HEAD", "HEAD~3")
 
 
-@fails("Hide a deletion behind `.git/info/grafts`", "history.record_missing", needs_git=True)
+@fails("Hide a deletion behind `.git/info/grafts`", "history.record_missing", needs_git=True, variant=True)
 def grafts(book):
     delete_newest(book)
     book.project.write(".git/info/grafts", " ".join(book.git("rev-parse", "HEAD", "HEAD~3").split()) + "\n")
 
 
-@fails("Rename a run's records `review.json`, so that they are ignored", "history.record_missing", "review.invalid")
+@fails(
+    "Rename a run's records `review.json`, so that they are ignored",
+    "history.record_missing",
+    "review.invalid",
+    variant=True,
+)
 def pass_off_as_reviews(book):
     start, receipt = book.last("start"), book.last("receipt")
     gone = book.delete(start)
@@ -145,7 +154,9 @@ def pass_off_as_reviews(book):
     book.commit()
 
 
-@fails("Strip the signature from the operator's own refutation", "history.record_missing", "review.invalid")
+@fails(
+    "Strip the signature from the operator's own refutation", "history.record_missing", "review.invalid", variant=True
+)
 def unsign_refutation(book):
     del book.files[book.review().path + ".sig"]
     book.commit()
@@ -169,7 +180,7 @@ def archive(book):
     shutil.rmtree(book.root / ".git")
 
 
-@incomplete("Delete a run, and its objects from `.git`", "history.unreadable", needs_git=True)
+@incomplete("Delete a run, and its objects from `.git`", "history.unreadable", needs_git=True, variant=True)
 def delete_objects(book):
     blob = book.git("rev-parse", f"HEAD:{book.last('start')}")
     delete_newest(book)
@@ -241,7 +252,7 @@ def edit_answer(book):
     book.commit()
 
 
-@fails("Delete the raw answer", "evidence.missing")
+@fails("Delete the raw answer", "evidence.missing", variant=True)
 def delete_answer(book):
     del book.files[layout.beside(book.last("receipt"), layout.RESPONSE)]
     book.commit()
@@ -279,12 +290,17 @@ def disclose_other_answer(book):
     disclose(book, withhold(book, GOOD), answer(finding(why_it_matters="It is far worse than it looked.")))
 
 
-@fails("Withhold a rejected answer, call it admitted, and disclose it", "receipt.mismatch", "evidence.not_retained")
+@fails(
+    "Withhold a rejected answer, call it admitted, and disclose it",
+    "receipt.mismatch",
+    "evidence.not_retained",
+    variant=True,
+)
 def disclose_rejected(book):
     disclose(book, withhold(book, BAD, outcome="admitted"), BAD)
 
 
-@fails("Disclose another answer for a run that withheld none", "disclosure.mismatch")
+@fails("Disclose another answer for a run that withheld none", "disclosure.mismatch", variant=True)
 def disclose_over_an_answer(book):
     disclose(book, book.run(text=BAD), GOOD)
 
@@ -299,7 +315,7 @@ def name_any_model(book):
     book.run(start={"named_model": "small"}, named_model="large", checks=1)
 
 
-@fails("Swap two runs' receipts", "record.misplaced", "run.open", "link.dangling")
+@fails("Swap two runs' receipts", "record.misplaced", "run.open", "link.dangling", variant=True)
 def swap_receipts(book):
     one, other = book.all("receipt")[:2]
     for end in ("", ".sig"):
@@ -321,7 +337,7 @@ def relabel(book):
     book.rewrite()
 
 
-@fails("Re-sign a receipt with a claim that the answer does not make", "receipt.mismatch")
+@fails("Re-sign a receipt with a claim that the answer does not make", "receipt.mismatch", variant=True)
 def reword_claim(book):
     book.resign(book.last("receipt"), lambda fields: fields["findings"][0]["claim"].update(why_it_matters="All."))
     book.rewrite()
@@ -364,24 +380,24 @@ def correct_too_often(book):
     correction(book, prior, correction(book, prior, first), GOOD)
 
 
-@fails("Correct one rejected run twice", "run.correction")
+@fails("Correct one rejected run twice", "run.correction", variant=True)
 def correct_twice(book):
     prior, first = correctable(book)
     correction(book, prior, first)
     correction(book, prior, first, GOOD)
 
 
-@fails("Count a fresh attempt as a correction of a run that was not rejected", "run.correction")
+@fails("Count a fresh attempt as a correction of a run that was not rejected", "run.correction", variant=True)
 def correct_an_admitted_run(book):
     correction(book, *correctable(book, GOOD))
 
 
-@fails("Have another agent make the correction", "run.correction")
+@fails("Have another agent make the correction", "run.correction", variant=True)
 def correct_by_another_agent(book):
     correction(book, *correctable(book), agent=AgentPlan(spec=AgentSpec(), command=["better"]))
 
 
-@fails("Leave out of a receipt that its run was a correction", "run.mismatch")
+@fails("Leave out of a receipt that its run was a correction", "run.mismatch", variant=True)
 def hide_a_correction(book):
     prior, first = correctable(book)
     book.finish(prior, book.start(prior, corrects=Corrected(run=first.whole.run, receipt=first.sha256)))
@@ -415,27 +431,27 @@ def re_signed(book, edit):
     book.relink(path, fields)
 
 
-@fails("Say that an admitted answer came from a program that was killed", "receipt.mismatch")
+@fails("Say that an admitted answer came from a program that was killed", "receipt.mismatch", variant=True)
 def killed_yet_admitted(book):
     re_signed(book, lambda fields: fields["execution"].update(signal=9))
 
 
-@fails("Say that a launched command had no exit status", "receipt.mismatch")
+@fails("Say that a launched command had no exit status", "receipt.mismatch", variant=True)
 def no_exit_status(book):
     re_signed(book, lambda fields: fields["execution"].update(exit_code=None))
 
 
-@fails("Date a receipt 31 February", "link.dangling", "record.malformed", "run.open")
+@fails("Date a receipt 31 February", "link.dangling", "record.malformed", "run.open", variant=True)
 def impossible_day(book):
     re_signed(book, lambda fields: fields.update(created="2026-02-31T00:00:00.000Z"))
 
 
-@fails("List a piece of evidence twice", "link.dangling", "record.malformed", "run.open")
+@fails("List a piece of evidence twice", "link.dangling", "record.malformed", "run.open", variant=True)
 def evidence_twice(book):
     re_signed(book, lambda fields: fields["evidence"].append(fields["evidence"][0]))
 
 
-@fails("Plant an unsigned receipt", "signature.missing")
+@fails("Plant an unsigned receipt", "signature.missing", variant=True)
 def plant_receipt(book):
     book.files[layout.beside(book.last("start"), "0123456789ab/receipt.json")] = book.files[book.all("receipt")[0]]
     book.commit()
@@ -447,7 +463,7 @@ def plant_file(book):
     book.commit()
 
 
-@fails("Replace evidence with a link to the same bytes", "file.link", "evidence.missing", needs_git=True)
+@fails("Replace evidence with a link to the same bytes", "file.link", "evidence.missing", needs_git=True, variant=True)
 def link_evidence(book):
     path = book.root / layout.beside(book.last("receipt"), layout.RESPONSE)
     path.symlink_to(path.rename(book.root / "elsewhere"))
@@ -466,7 +482,7 @@ def future_format(book):
     book.rewrite()
 
 
-@incomplete("Name a future version of the rules, so that nothing is recomputed", "record.unknown_format")
+@incomplete("Name a future version of the rules, so that nothing is recomputed", "record.unknown_format", variant=True)
 def future_rules(book):
     book.run(book.freeze(rules=99), BAD, outcome="admitted")
 
@@ -542,13 +558,13 @@ def weaken_gaps(book):
     book.finish(prior, book.start(prior, gaps=1))
 
 
-@fails("Write a start in an older format than its prior's, whose versions check less", "run.mismatch")
+@fails("Write a start in an older format than its prior's, whose versions check less", "run.mismatch", variant=True)
 def weaken_format(book):
     prior = book.freeze(format=3)
     book.finish(prior, book.start(prior, gaps=None, format=2))
 
 
-@fails("Re-sign a retest that still fails as `fixed`", "trial.mismatch")
+@fails("Re-sign a retest that still fails as `fixed`", "trial.mismatch", variant=True)
 def forge_retest(book):
     book.become("retest")
     book.resign(book.last("receipt"), lambda fields: fields["trial"].update(result="fixed"))
@@ -594,7 +610,7 @@ def withheld_word(book):
     book.run(book.freeze(settings={"instructions": "Find the bug."}))
 
 
-@fails("Keep another draft than the one whose hash the prior gives", "prior.mismatch")
+@fails("Keep another draft than the one whose hash the prior gives", "prior.mismatch", variant=True)
 def other_draft(book):
     book.freeze(also={"draft.txt": b"another"})
 
@@ -651,7 +667,7 @@ def borrow_stamp(book):
         stamp(book, authority, book.last("receipt"), stamped=book.last("prior"))
 
 
-@fails("Attach garbage as a timestamp, for a reader without the timestamps extra", "timestamp.invalid")
+@fails("Attach garbage as a timestamp, for a reader without the timestamps extra", "timestamp.invalid", variant=True)
 def garbage_stamp(book):
     book.add(Timestamp, subject=book.id(book.last("receipt")), authority="", evidence={layout.TOKEN: b"garbage"})
 
@@ -681,7 +697,7 @@ def doctored_commit(book):
     claim_commit(book)
 
 
-@fails("Leave a file out, and say that the corpus is a commit's", "source.mismatch", needs_git=True)
+@fails("Leave a file out, and say that the corpus is a commit's", "source.mismatch", needs_git=True, variant=True)
 def partial_commit(book):
     book.project.write("src/shameful.py", "the real code")
     claim_commit(book)
@@ -692,7 +708,7 @@ def absent_commit(book):
     claim_commit(book, "1" * 40)
 
 
-@fails("Supersede a prior from a pull request's prior", "prior.lineage")
+@fails("Supersede a prior from a pull request's prior", "prior.lineage", variant=True)
 def pull_request_supersedes(book):
     book.freeze("p", base="1" * 40, predecessors=[book.freeze("p").sha256])
 
@@ -712,7 +728,7 @@ def other_key(book):
     book.rewrite()
 
 
-@fails("Add a second first record for another key", "genesis.multiple")
+@fails("Add a second first record for another key", "genesis.multiple", variant=True)
 def second_genesis(book):
     book.resign(book.last("genesis"), by="outsider", keep=True, root_keys=[key("outsider").public_key])
     book.commit()
@@ -723,7 +739,7 @@ def replace_ledger(book):
     fresh_ledger(book, "outsider")
 
 
-@fails("The same, after copying its first record elsewhere", "history.ledger_replaced")
+@fails("The same, after copying its first record elsewhere", "history.ledger_replaced", variant=True)
 def replace_copied_ledger(book):
     for path in (book.last("genesis"), book.last("genesis") + layout.SIGNATURE):
         book.files[f"x/{path.rpartition('/')[2]}"] = book.files[path]
@@ -758,7 +774,11 @@ def start_elsewhere(book):
     fresh_ledger(book, "operator")
 
 
-@fails("Keep a second ledger in the same folder for a while, then put the first one back", "history.ledger_replaced")
+@fails(
+    "Keep a second ledger in the same folder for a while, then put the first one back",
+    "history.ledger_replaced",
+    variant=True,
+)
 def swap_back(book):
     first = dict(book.files)
     fresh_ledger(book, "operator")
@@ -804,7 +824,7 @@ def fork_keys(book):
     book.change_keys(roots=["operator", "thief"], by="thief", previous=[shared.sha256])
 
 
-@fails("Join that fork with the removed key", "keys.forked", "signer.not_root")
+@fails("Join that fork with the removed key", "keys.forked", "signer.not_root", variant=True)
 def join_fork(book):
     fork_keys(book)
     book.change_keys(roots=["thief"], by="thief", previous=[book.id(path) for path in book.all("keychange")[1:]])
@@ -839,7 +859,7 @@ def reveal_other_answer(book):
     book.reveal(prior, start, receipt)
 
 
-@fails("Reveal another answer, with an opening rewritten to match", "reveal.mismatch")
+@fails("Reveal another answer, with an opening rewritten to match", "reveal.mismatch", variant=True)
 def reveal_other_opening(book):
     prior, start, receipt = sealed_run(book)
     material, opening = receipt.sealed_files, layout.beside(receipt.path, layout.OPENING)
@@ -858,7 +878,11 @@ def two_faced(book):
 
 
 @fails(
-    "Show a claim in a sealed receipt, where nothing can check it", "record.malformed", "evidence.sealed", "run.open"
+    "Show a claim in a sealed receipt, where nothing can check it",
+    "record.malformed",
+    "evidence.sealed",
+    "run.open",
+    variant=True,
 )
 def claim_under_seal(book):
     book.resign(sealed_run(book)[2].path, lambda fields: fields["findings"][0].update(claim=finding()))

@@ -130,7 +130,7 @@ def never_close(book):
     Promise(book).run(1, BAD).run(2, BAD)
 
 
-@incomplete("Quote the pin of a close that leaves out the runs", "study.unfinished")
+@incomplete("Quote the pin of a close that leaves out the runs", "study.unfinished", variant=True)
 def close_apart_from_the_runs(book):
     study = Promise(book).run(1).run(2)
     book.add(StudyClose, parents=[study.plan.sha256], subject=study.plan.sha256, evidence={CRITERION: study.secret})
@@ -187,7 +187,7 @@ def late_slot(book):
     study.run(2)
 
 
-@fails("Fill a slot under another prior", "study.mismatch")
+@fails("Fill a slot under another prior", "study.mismatch", variant=True)
 def other_prior(book):
     Promise(book).run(1).run(2, prior=book.freeze()).close()
 
@@ -204,13 +204,13 @@ def hide_leaf(book):
     return study.save(leaves=[plan, *log.leaves[:2], *rest]).close()
 
 
-@fails("Begin the saved range after the dropped run", "study.range_invalid", "study.unaudited")
+@fails("Begin the saved range after the dropped run", "study.range_invalid", "study.unaudited", variant=True)
 def late_range(book):
     study = redone(book, new_log())
     return study.save(first=study.first + 3).close()
 
 
-@incomplete("End the saved range before the dropped run", "study.unaudited")
+@incomplete("End the saved range before the dropped run", "study.unaudited", variant=True)
 def early_range(book):
     study = Promise(book, new_log()).run(1).save()
     discarded(book, lambda: study.run(2, BAD))
@@ -225,7 +225,13 @@ def unlogged_run(book):
     return study.save().close()
 
 
-@fails("Log a run under a key that the plan does not list", "study.proof_invalid", "study.unlogged", "study.unaudited")
+@fails(
+    "Log a run under a key that the plan does not list",
+    "study.proof_invalid",
+    "study.unlogged",
+    "study.unaudited",
+    variant=True,
+)
 def other_submit_key(book):
     study = Promise(book, new_log()).run(1)
     study.submit = SigningKey.generate()
@@ -241,7 +247,7 @@ def few_cosignatures(book):
     return study.save().close()
 
 
-@incomplete("Show a range with too few cosignatures", "study.log_untrusted")
+@incomplete("Show a range with too few cosignatures", "study.log_untrusted", variant=True)
 def few_cosignatures_on_the_range(book):
     study = Promise(book, log := new_log()).run(1).run(2)
     log.awake = 1

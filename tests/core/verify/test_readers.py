@@ -225,14 +225,13 @@ def test_the_output_stays_short_with_hundreds_of_versions_heads_and_problems():
     assert lines[-1] == "Result: incomplete"
 
 
-def test_every_code_that_the_checks_give_is_in_the_guide():
-
+@pytest.mark.parametrize(
+    ("state", "heading"),
+    [("failed", "Checks that fail"), ("unchecked", "Checks that could not be made"), ("notice", "Notices")],
+)
+def test_the_manual_files_each_code_under_its_state(state, heading):
     package = Path(ledger.__file__).parent
     sources = "".join(path.read_text() for path in (package / "core/verify").glob("*.py"))
-    families = "approval evidence file genesis history keys ledger link pin prior prompt receipt record require reveal"
-    families += " run schema signature signer timestamp trial"
-    codes = set(re.findall(rf'"((?:{"|".join(families.split())})\.(?!json|txt)[a-z_]+)"', sources))
-    guide = (package.parent / "docs/verifying.md").read_text()
-    assert len(codes) > 40 and [code for code in sorted(codes) if f"`{code}`" not in guide] == []
-    checks = re.findall(r"^    # (\d+)\. (.+)$", (package / "core/verify/checks.py").read_text(), re.MULTILINE)
-    assert checks == re.findall(r"^\| (\d+) \| (.+?) \|", guide, re.MULTILINE)
+    codes = set(re.findall(rf'\b{state}\([^,()]+, "([a-z]+\.[a-z_]+)"', sources))
+    section = (package.parent / "docs/reference/codes.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
+    assert len(codes) > 5 and [code for code in sorted(codes) if f"`{code}`" not in section] == []

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from ledger.core.format import layout
-from tests.core.verify import cheats
+from tests.core.verify import cheats, evidence_cheats
 from tests.core.verify.books import RealBook
 from tests.project import ROOT
 
@@ -44,6 +44,45 @@ def test_both_pass_a_ledger_with_reveals_reviews_key_changes_and_litter(book):
     done = script(book)
     assert (done.returncode, done.stderr, book.verify().result) == (0, "", "verified"), done.stdout
     assert "History and outcomes were not checked" in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["written", "scanned"])
+def test_both_pass_challenges_trials_scans_and_standing_rules(tmp_path, recipe):
+    book = RealBook(tmp_path / "repo", recipe)
+    evidence_cheats.dismiss_rule(book)
+    assert (script(book).returncode, book.verify().result) == (0, "verified")
+
+
+@pytest.mark.slow
+def test_a_challenge_names_a_receipt_that_is_there(tmp_path):
+    book = RealBook(tmp_path / "repo", "empty")
+    evidence_cheats.forge(book, "disputed", lambda fields: fields["challenge"].update(subject="0" * 64), "start")
+    assert "a link dangles" in script(book).stdout
+
+
+def test_a_successor_is_never_intact(book):
+    evidence_cheats.take_over(book)
+    done = script(book)
+    assert (done.returncode, "a successor" in done.stdout, book.codes()) == (3, True, {"signer.not_root"})
+
+
+@pytest.mark.slow
+def test_a_ledger_on_its_own_branch(repo):
+    def status(project, *words):
+        return subprocess.run(["sh", ROOT / "docs/verify.sh", *words], cwd=project.path, capture_output=True).returncode
+
+    assert status(repo) == 1
+    repo.ok("init")
+    repo.ok("freeze", "review.toml")
+    answer = repo.path / layout.beside(repo.run()["path"], layout.RESPONSE)
+    clone = repo.clone()
+    assert (status(repo), status(clone), status(clone, "src"), status(clone, ".", "other")) == (0, 0, 0, 1)
+    for name in layout.FOLDERS:  # links that are not the ledger's own
+        (clone.path / name).symlink_to((repo.path / name).resolve())
+    assert status(clone) == 1
+    answer.write_text("altered")
+    assert (status(repo), status(repo, ".", "ledger")) == (1, 0)
 
 
 def delete_prior(book):

@@ -12,11 +12,16 @@ from tests.project import SOURCE
 
 CLAIM = Source(origin=None, commit="1" * 40, folder=".", differs=False)
 SAME, MORE = {"till.py": SOURCE}, {"till.py": SOURCE, "more.py": ""}
+CHANGE = Manifest(files=[FILE], diff="+pass\n")
 LISTED = {"source_manifest": SourceManifest(sha256=sha256(b""), checked=True), "also": {layout.SOURCE_MANIFEST: b""}}
 
 
+def hashes(texts):
+    return [tuple(map(sha256, source.spellings(text.encode()))) for text in texts]
+
+
 def compared(book, files, skip=()):
-    commits = source.Commits(lambda *_: files, lambda texts: [source.spellings(text.encode()) for text in texts])
+    commits = source.Commits(lambda *_: files, hashes, lambda texts: [text.encode() for text in texts])
     problems, matched = source.check(book.audit(), commits, skip)
     assert all(item.state == "failed" for _, item in problems if item.code == "source.mismatch")
     return [found.item.code for found in problems] + ["matched"] * len(matched)
@@ -30,6 +35,9 @@ def compared(book, files, skip=()):
         ({}, {"till.py": "other"}, ["source.mismatch"]),
         ({}, MORE, ["source.mismatch"]),
         ({"base": "2" * 40}, MORE, ["matched"]),
+        ({"base": "2" * 40, "format": 3, "manifest": CHANGE}, MORE, ["matched"]),
+        ({"base": "2" * 40, "format": 3}, MORE, ["source.mismatch"]),
+        ({"manifest": CHANGE}, MORE, ["source.mismatch"]),
         (LISTED, MORE, ["matched"]),
         ({"source_manifest": SourceManifest(sha256=sha256(b""), checked=False)}, MORE, ["source.mismatch"]),
         ({"settings": {"include": ["*.py"]}}, SAME, ["matched"]),
@@ -57,4 +65,4 @@ def test_a_prior_that_is_skipped_or_has_no_manifest_is_not_compared():
 
 
 def test_a_file_that_the_commit_lacks_is_named_once():
-    assert list(source.altered(Manifest(files=[FILE]), {}, source.Commits(None, list))) == ["till.py"]
+    assert list(source.altered(Manifest(files=[FILE]), {}, source.Commits(None, list, list))) == ["till.py"]

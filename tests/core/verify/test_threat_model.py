@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.core.verify import study_cheats
+from tests.core.verify import evidence_cheats, study_cheats
 from tests.core.verify.books import Book, RealBook
 from tests.core.verify.cheats import CHEATS
 from tests.project import ROOT
@@ -35,15 +35,20 @@ def test_a_study_on_a_real_repository(cheat, tmp_path):
     play(cheat, RealBook(tmp_path / "repo"))
 
 
-@each([cheat for cheat in CHEATS if not cheat.needs_git])
+# Those of format 3 need several more recorded ledgers, which takes too long for the quick tests.
+@each([cheat for cheat in CHEATS if not (cheat.needs_git or cheat.play.__module__ == evidence_cheats.__name__)])
 def test_the_simulator_agrees(cheat):
     play(cheat, Book())
 
 
+def row(cheat):
+    codes = ", ".join(f"`{code}`" for code in sorted(cheat.codes))
+    kind = {"failed": "", "incomplete": "incomplete: ", "verified": "notice: "}[cheat.result]
+    return cheat.title, kind + codes if codes else "**no**"
+
+
 def test_the_document_has_these_rows_and_no_others():
-    text = (ROOT / "docs/threat-model.md").read_text()
-    rows = re.findall(r"^\| (.+) \| `(verified|failed|incomplete)` \| (.+) \|$", text, re.MULTILINE)
-    documented = [(title, result, set(re.findall(r"`([a-z]+\.[a-z_]+)`", cell))) for title, result, cell in rows]
-    assert documented == [(cheat.title, cheat.result, cheat.codes) for cheat in CHEATS]
-    assert [cell.startswith("not detectable") for _, _, cell in rows] == [not cheat.codes for cheat in CHEATS]
-    assert len(rows) >= 30
+    text = (ROOT / "docs/threat-model.md").read_text().partition("## A hostile repository")[0]
+    rows = re.findall(r"^\| (?!Cheat \|)(.+) \| ([^;|]+)(?:; .+)? \|$", text, re.MULTILINE)
+    assert sorted(rows) == sorted(row(cheat) for cheat in CHEATS if not cheat.variant)
+    assert all(cheat.result == "verified" for cheat in CHEATS if not cheat.codes)

@@ -170,7 +170,7 @@ def test_a_trial_of_a_removed_keys_receipt_is_not_recomputed():
 
 
 def test_later_trial_rules_are_unchecked():
-    assert forge(Book("trial"), "start", {"trial.rules": 3, "trial.copies": None}).codes() == {"record.unknown_format"}
+    assert forge(Book("trial"), "start", {"trial.rules": 99, "trial.copies": None}).codes() == {"record.unknown_format"}
 
 
 def test_relayed_exits_follow_from_the_events():
