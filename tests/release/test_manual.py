@@ -1,28 +1,56 @@
-"""The manual's commands run, and its links lead somewhere."""
+"""The manual's commands and programs run and print what it shows, and its links lead somewhere.
 
+The commands are real, and so are git, ssh-keygen, ruff and the sandbox. A short program stands in for Claude Code, and
+`tests.tsa` for a timestamp authority. PATH holds only the programs named here, so no real agent can be started.
+"""
+
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from ledger.drafts.draft import read_draft
 from tests.core.protocols.trials.trial_cases import needs_bubblewrap
-from tests.project import LEDGER, ROOT, answer
+from tests.project import LEDGER, ROOT, Project, answer
+from tests.tsa import Authority
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "priors/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# Pages that go on where the tutorial's scan ends, and where the whole tutorial does.
+AFTER_A_SCAN = ["agents", "cases", "trials", "challenges", "coverage", "reading", "scripting", "secrets", "keys"]
+AFTER_A_SCAN += ["recovery", "verifying"]
+AFTER_THE_TUTORIAL = ["bundles", "studies"]
+GUIDES = ["README.md", *(f"docs/{it}.md" for it in ("tutorial", "scanning", *AFTER_A_SCAN, *AFTER_THE_TUTORIAL))]
+
+PROGRAMS = ["sh", "git", "ssh-keygen", "bwrap", "cat", "cp", "false", "find", "head", "mktemp", "openssl", "unzip"]
+# These need a model server or the real Claude Code, which tests/agents and tests/real_agents cover.
+NOT_RUN = r"(?m)^(ledger scan .*--base-url .*|claude mcp add .*)\n"
+CLAUDE = """\
+import json, sys
+if "--version" in sys.argv:
+    sys.exit(print("stand-in"))
+said = CHALLENGE if "challenge_response" in sys.argv[sys.argv.index("--json-schema") + 1] else ANSWER
+sys.stdin.read()
+print(json.dumps({"type": "assistant", "message": {"id": "m", "model": "stand-in", "content": []}}))
+print(json.dumps({"type": "result", "subtype": "success", "total_cost_usd": 0.01, "result": said}))
+"""
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
-def run(folder, *command):
-    path = os.pathsep.join([os.path.dirname(LEDGER), os.path.dirname(sys.executable), os.environ["PATH"]])
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True, stdin=subprocess.DEVNULL
-    )
+def written_by_the_tutorial(name):
+    return re.search(rf"{name} <<'EOF'\n(.*?)^EOF", "".join(blocks("docs/tutorial.md", "sh")), re.M | re.S)[1]
+
+
+def run(folder, *scripts):
+    command = ["sh", "-ec", re.sub(NOT_RUN, "", "\n".join(scripts))]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -34,62 +62,137 @@ def assert_prints(printed, shown):
         return [re.sub(r"[0-9a-f]{6,}|\d+", "0", line) for line in text.splitlines() if line not in ("", "…")]
 
     rest = iter(lines(printed))
-    for line in lines(shown):
+    for line in lines("".join(shown)):
         assert line in rest, printed
 
 
-@pytest.mark.slow
-def test_the_readme_prints_what_it_shows(repo, monkeypatch):
+@pytest.fixture
+def reader(tmp_path, monkeypatch):
+    """The machine of someone who follows the manual."""
     ruff = pytest.importorskip("ruff", reason="needs ruff").find_ruff_bin()
-    monkeypatch.setenv("PATH", os.path.dirname(ruff), prepend=os.pathsep)
-    (session,) = blocks("README.md", "console")
-    # Stand-ins for the project's files, with the same unused imports.
-    for path, module in re.findall(r"(\S+\.py):\d+  \"F401: `(\w+)`", session):
-        repo.write(path, f"import {module}\n")
-    commands = re.findall(r"^\$ (.*)", session, re.MULTILINE)
-    printed = run(repo.path, "sh", "-ec", "\n".join(commands))
-    assert_prints(printed, re.sub(r"^\$ .*", "", session, flags=re.MULTILINE))
-    install, read = blocks("README.md", "sh")
-    ci = (ROOT / ".ci/run").read_text().splitlines()
-    assert all(line in ci for line in re.findall(r"^make \w+", install, re.MULTILINE))  # they cannot run inside a test
-    assert run(repo.path, "sh", "-ec", read).startswith("verified")
-    assert (repo.path / "build/report/index.html").is_file()
+    (programs := tmp_path / "bin").mkdir()
+    for name in PROGRAMS:
+        (programs / name).symlink_to(shutil.which(name) or pytest.skip(f"needs {name}"))
+    for name, target in {"ledger": LEDGER, "ruff": ruff, "python3": os.path.realpath(sys.executable)}.items():
+        (programs / name).symlink_to(target)
+    said = {name.upper(): written_by_the_tutorial(f"{name}.json") for name in ("answer", "challenge")}
+    constants = "".join(f"{name} = {text!r}\n" for name, text in said.items())
+    (programs / "claude").write_text(f"#!{sys.executable}\n{constants}{CLAUDE}")
+    (programs / "claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (Path.home() / ".ssh").mkdir()
+    run(
+        tmp_path,
+        "git config --global user.name Reader; git config --global user.email reader@example.com",
+        "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519; cp ~/.ssh/id_ed25519.pub maintainer.keys",
+    )
+    return tmp_path
 
 
-@pytest.mark.slow
-def test_runs_can_be_driven_as_described(repo):
-    reply = repo.says(answer())[1]
-    repo.write("my-agent", f"#!/bin/sh\ncat {reply}\n").chmod(0o755)
-    repo.ok("init", "--here")
-    repo.ok("freeze", "priors/example.toml")
-    model = f"""from types import SimpleNamespace
-def ask_my_model(prompt): return SimpleNamespace(id="s", text=open({reply!r}).read())
-"""
-    assert run(repo.path, sys.executable, "-c", model + blocks("docs/reference/python.md", "python")[0]).startswith("no_findings")
-    (driven,) = [script for script in blocks("docs/runs.md", "sh") if "ledger begin" in script]
-    run(repo.path, "env", f"TMPDIR={repo.path.parent}", "sh", "-ec", driven)
-    assert repo.verify()["runs"]["no_findings"] == 2
+@pytest.fixture
+def shop(reader):
+    """The tutorial's project before it has a ledger, with what the guides suppose a project to have."""
+    run(reader, blocks("docs/tutorial.md", "sh")[0].replace("ledger init\n", ""))
+    shop = Project(reader / "shop")
+    shop.write("src/tools.py", "import os\n")
+    shop.write("my-agent", f"#!/bin/sh\necho '{answer()}'\n").chmod(0o755)
+    shop.commit()
+    shop.write("colleague.pub", (reader / "maintainer.keys").read_text())
+    run(shop.path, "git init -q --bare ../origin.git; git remote add origin ../origin.git")
+    return shop
+
+
+@pytest.fixture
+def scanned(shop):
+    shop.ok("init")
+    assert shop.ok("scan", "--", *shop.says(written_by_the_tutorial("answer.json")))["outcome"] == "admitted"
+    return shop
 
 
 @pytest.mark.slow
 @needs_bubblewrap
-@pytest.mark.skipif(not shutil.which("unzip"), reason="needs unzip")
-def test_the_tutorial_and_the_guides_that_continue_it(tmp_path):
-    checking = blocks("docs/checking.md", "sh")
-    steps = [
-        "git config --global user.name Reader; git config --global user.email reader@example.com",
-        "mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519",
-        *blocks("docs/tutorial.md", "sh"),
-        blocks("docs/bundles.md", "sh")[0],
-        *(script for script in checking if "finding.zip" in script),
-        "cd ../shop; cp ~/.ssh/id_ed25519.pub ../maintainer.keys",
-        re.sub(r"^curl .*", "", blocks("docs/bundles.md", "sh")[1]),
-        *blocks("docs/studies.md", "sh")[:2],
-    ]
-    printed = run(tmp_path, "sh", "-ec", "\n".join(steps))
-    assert_prints(printed, "".join(blocks("docs/tutorial.md", "text") + blocks("docs/studies.md", "text")))
-    assert_prints(printed, blocks("docs/checking.md", "console")[0].partition("\n")[2])
-    assert "The change was caught." in printed and "review: upheld" in printed
+def test_the_readme_runs_the_main_job(shop):
+    install, *scripts = blocks("README.md", "sh")
+    ci = (ROOT / ".ci/run").read_text().splitlines()
+    targets = re.findall(r"^make \w+", install, re.MULTILINE)
+    assert "make test" in targets and set(targets) <= set(ci)  # they cannot run inside a test
+    run(shop.path, *scripts)
+    assert [case["evidence"] for case in shop.ok("findings")["cases"]] == ["withstood"]
+    assert (shop.path / "build/report/index.html").is_file()
+
+
+@pytest.mark.slow
+@needs_bubblewrap
+def test_the_tutorial_and_the_guides_that_continue_it(reader):
+    for name in ("tutorial", *AFTER_THE_TUTORIAL):
+        printed = run(reader if name == "tutorial" else reader / "shop", *blocks(f"docs/{name}.md", "sh"))
+        assert_prints(printed, blocks(f"docs/{name}.md", "text"))
+
+
+@pytest.mark.slow
+def test_a_first_scan_leaves_the_code_alone(shop):
+    head = shop.git("rev-parse", "HEAD")
+    assert_prints(run(shop.path, *blocks("docs/scanning.md", "sh")), blocks("docs/cases.md", "text"))
+    assert shop.git("rev-parse", "HEAD") == head and not shop.git("status", "--porcelain", "-uno")
+
+
+@pytest.mark.slow
+@needs_bubblewrap
+@pytest.mark.parametrize("name", AFTER_A_SCAN)
+def test_a_guide_runs_and_leaves_a_sound_ledger(name, scanned, monkeypatch):
+    with Authority(scanned.path.parent / "tsa") as authority:
+        monkeypatch.setenv("TSA_URL", authority.url)
+        scanned.write("authority-root.pem", authority.roots.read_bytes())
+        run(scanned.path, *blocks(f"docs/{name}.md", "sh"))
+    found = scanned.verify()
+    assert found["result"] == "verified" and not found["runs"].get("failed")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["docs/scripting.md", "docs/reference/python.md"])
+def test_a_program_records_a_run(page, scanned):
+    reply = f"SimpleNamespace(id='s', text={answer()!r})" if "reference" in page else repr(answer())
+    model = f"from types import SimpleNamespace\ndef ask_my_model(prompt): return {reply}\n"
+    program = scanned.write("../program.py", model + blocks(page, "python")[0])
+    assert run(scanned.path, f"'{sys.executable}' '{program}'").startswith("no_findings")
+
+
+@pytest.mark.slow
+@needs_bubblewrap
+def test_the_json_has_the_fields_that_the_guide_names(scanned):
+    calls = {
+        "trial": ["latest"],
+        "challenge": ["latest:F1", "--agent", "claude"],
+        "run": ["example", "--agent", "claude"],
+        "scan": ["--agent", "claude"],
+    }
+    table = (ROOT / "docs/scripting.md").read_text().partition("| Command | Fields |")[2].partition("\n\n")[0]
+    rows = re.findall(r"^\| `(\w+)` \| (.*) \|$", table, re.MULTILINE)
+    assert len(rows) > 5
+    for command, fields in rows:
+        printed = json.dumps(scanned.ok(command, *calls.get(command, ())))
+        assert [it for it in re.findall(r"`(\w+)`", fields) if f'"{it}":' not in printed] == [], command
+
+
+def test_every_guide_is_run():
+    others = {"README", "changelog", "ci", "threat-model", "performance", "development"}
+    assert {f"docs/{it.name}" for it in ROOT.glob("docs/*.md") if it.stem not in others} == set(GUIDES[1:])
+
+
+@pytest.mark.parametrize("page", [*GUIDES, "docs/changelog.md"])
+def test_a_guide_names_only_real_options_and_settings(page):
+    known = set(re.findall(r"--[a-z-]+", (ROOT / "docs/reference/commands.md").read_text()))
+    spans = re.findall(r"`((?:ledger |--)[^`\n]*)`", (ROOT / page).read_text())
+    named = {flag for span in spans for flag in re.findall(r"--[a-z][a-z-]+", span.partition(" -- ")[0])}
+    assert named - known == set()
+    for draft in blocks(page, "toml"):
+        read_draft(draft.encode(), page.replace(".md", ".toml"))  # raises if it could not be frozen
+
+
+def test_the_guide_lists_the_checks_that_are_made():
+    made = re.findall(r"^    # (\d+\. .+)$", (ROOT / "ledger/core/verify/checks.py").read_text(), re.MULTILINE)
+    assert made and made == re.findall(r"^\d+\. .+$", (ROOT / "docs/verifying.md").read_text(), re.MULTILINE)
 
 
 def anchors(page):
@@ -108,7 +211,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_page_is_in_an_index():
-    for page in PAGES[1:]:
-        name = page.relative_to(ROOT / "docs").as_posix()
-        index = ROOT / ("docs/format.md" if name.startswith("spec/") else "docs/README.md")
-        assert page == index or f"({name}" in index.read_text(), name
+    for page in ROOT.glob("docs/**/*.md"):
+        specified = page.is_relative_to(ROOT / "docs/spec") and page != ROOT / "docs/spec/README.md"
+        index = ROOT / ("docs/spec/README.md" if specified else "docs/README.md")
+        assert page == index or f"({page.relative_to(index.parent).as_posix()}" in index.read_text(), page
