@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -20,11 +20,17 @@ from ledger.runs.results import RunResult
 T = TypeVar("T")
 _RUNTIME_TROUBLE = ("runtime.unreachable", "runtime.http_error", "runtime.error", "runtime.config_mismatch")
 _IN_A_ROW = 3
+_LEAST_COST = 0.0001  # the smallest cap that a runtime is given
 
 
 def would_recur(failure: Failure) -> bool:
     """What is not the agent's doing, such as a quota, would spoil every other run in the same way."""
     return failure.party in ("operator", "ledger") or failure.code in _RUNTIME_TROUBLE
+
+
+def in_doubt(result: RunResult) -> bool:
+    """Tell whether the model may have seen only some of its prompt."""
+    return any(gap.code == "whole_prompt" for gap in result.receipt.not_established)
 
 
 @dataclass
@@ -36,6 +42,7 @@ class Series:
     spent: float = 0.0
     stopped: str | None = None
     _failures: int = 0
+    _allowed: dict[int, float] = field(default_factory=dict)  # what each run under way may spend
 
     def run(
         self,
@@ -46,17 +53,23 @@ class Series:
     ) -> Iterator[T]:
         """Each task is given the most that it may spend."""
 
-        def waiting() -> Iterator[Callable[[], T]]:
-            for task in tasks:
+        def numbered(number: int, task: Callable[[float | None], T]) -> tuple[int, T]:
+            return number, task(self._allowed[number] or None)
+
+        def waiting() -> Iterator[Callable[[], tuple[int, T]]]:
+            for number, task in enumerate(tasks):
                 with interrupts.allowed():  # a signal that came during a run ends the series here
                     if self.stopped:
                         return
-                yield partial(task, self.max_cost and (self.max_cost - self.spent) / self.jobs)
+                free = self.max_cost - self.spent - sum(self._allowed.values()) if self.max_cost else 0
+                self._allowed[number] = free / (self.jobs - len(self._allowed))
+                yield partial(numbered, number, task)
 
         with Interrupts(redeliver=pass_signals) as interrupts, closing(in_workers(waiting(), self.jobs)) as results:
             any_ended = False
             try:
-                for done in results:
+                for number, done in results:
+                    del self._allowed[number]
                     any_ended, self.stopped = True, self._note(result_of(done)) or self.stopped
                     yield done
             except Interrupted as interruption:
@@ -68,14 +81,16 @@ class Series:
 
     def _note(self, result: RunResult) -> str | None:
         failure, cost = result.receipt.failure, result.cost
-        self._failures = self._failures + 1 if failure else 0
+        self._failures = self._failures + 1 if failure or in_doubt(result) else 0
         self.spent += cost or 0
+        if not failure and self._failures >= _IN_A_ROW:
+            return f"The server's count of tokens does not show that run {result.run} got its whole prompt."
         if failure and (would_recur(failure) or self._failures >= _IN_A_ROW):
             return f"Run {result.run} ended in {failure.code}, and the rest might too: {failure.message}"
-        if self.max_cost and cost is None and not failure:
-            return "The agent reports no cost, so --max-cost cannot be kept."
-        if self.max_cost and self.max_cost - self.spent < max(cost or 0, 0.0001 * self.jobs):
-            return f"${self.spent:.4f} of --max-cost is spent, and another run like the last would pass it."
+        if self.max_cost and cost is None and not (failure and failure.party == "runtime"):
+            return f"The agent reported no cost for run {result.run}, so --max-cost cannot be kept."
+        if self.max_cost and self.max_cost - self.spent - sum(self._allowed.values()) < max(cost or 0, _LEAST_COST):
+            return f"${self.spent:.4f} of --max-cost is spent, and another run like the last might pass it."
         return "A receipt could not be published." if result.published is False else None
 
 

@@ -1,8 +1,9 @@
 """`scan --parts`: one run for each part of the plan that this agent has not examined as it now is."""
 
 import logging
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,17 +11,19 @@ from ledger.cases.casebook import Casebook
 from ledger.core.errors import UsageError
 from ledger.core.format.base import Result
 from ledger.core.format.prior import CorpusPart, Frozen
+from ledger.core.format.records import Start
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.protocols import prompt
-from ledger.coverage.reads import Reads, examinations
+from ledger.coverage.reads import Examination, Reads, of_run, seen_by
 from ledger.options import Progress, RunOptions, ScanOptions
 from ledger.runs import agent, priors
 from ledger.runs.agent_inputs import Copies
 from ledger.runs.attempt import Assignment
 from ledger.runs.results import RunResult
-from ledger.runs.series import Series
+from ledger.runs.series import Series, in_doubt
 from ledger.store import copies, corpus
 from ledger.store.reading import RunView, open_reading
+from ledger.store.records import RecordStore
 from ledger.store.writer import Writer
 
 log = logging.getLogger("ledger")
@@ -70,24 +73,23 @@ def pending(
 ) -> Pending:
     """`folder` leads from the top of the repository to the corpus. Changed parts come first, and failed ones last."""
 
-    def alike(run: RunView) -> bool:
+    def alike(start: Start, then: Frozen) -> bool:
         """It asked the same question of the same agent."""
-        then, plan = run.prior.frozen if run.prior else None, run.start.agent
-        if not (run.prior and then and plan) or (run.prior.name, plan.kind, plan.spec.model) != (
-            name,
-            spec.kind,
-            spec.model,
-        ):
+        plan, asked = start.agent, {(it.settings.instructions, it.manifest.diff) for it in (then, frozen)}
+        if not plan or (plan.kind, plan.spec.model) != (spec.kind, spec.model) or len(asked) > 1:
             return False
-        asked = ((it.settings.instructions, it.manifest.diff) for it in (then, frozen))
-        return len(set(asked)) == 1 and (
-            plan.standard_command if not command else plan.command[-len(command) :] == command
-        )
+        if not command:  # a server has no command at all
+            return plan.standard_command or not plan.command
+        added = command[0].startswith("-")  # to a program's own command
+        return (plan.command[-len(command) :] if added else plan.command) == command
 
-    reads, failed = Reads(examinations(book, alike)), set[str]()
-    for run in book.reading.runs():
-        if run.outcome in ("failed", "rejected") and run.start.part and run.prior and run.prior.frozen and alike(run):
-            failed.add(run.prior.frozen.manifest.parts[run.start.part - 1].first)
+    found, failed = list[Examination](), set[str]()
+    for run, start, then, examination in _earlier(book, name, folder, options.sealed):
+        if alike(start, then):
+            found += examination()
+            if run.outcome in ("failed", "rejected") and start.part:
+                failed.add(then.manifest.parts[start.part - 1].first)
+    reads = Reads(found)
 
     def examined(part: CorpusPart) -> bool:
         first, last = (part.lines.first, part.lines.last) if part.lines else (1, None)
@@ -104,6 +106,34 @@ def pending(
     open_ = {number for number, part in enumerate(plan, 1) if not examined(part)}
     todo = sorted((number for number in own if options.again or number in open_), key=urgency)
     return Pending(own, todo, len(open_.difference(own)))
+
+
+def _earlier(
+    book: Casebook, name: str, folder: str, sealed: bool
+) -> Iterator[tuple[RunView, Start, Frozen, Callable[[], Iterable[Examination]]]]:
+    """Yield the runs under this name. A `sealed` scan also goes on from the sealed runs that this machine can open."""
+    store = RecordStore(book.reading.home.root) if sealed and book.reading.home else None
+
+    @cache
+    def opened(store: RecordStore, id: str) -> tuple[Frozen, dict[str, str]]:
+        frozen = store.open_prior(store.find_prior(id)).frozen
+        return frozen, {folder + file.path: file.sha256 for file in frozen.manifest.files}
+
+    for run in book.reading.runs():
+        if not (run.prior and run.prior.name == name and (version := book.versions.get(run.prior_sha256))):
+            continue
+        if not run.sealed and run.prior.frozen:
+            yield run, run.start, run.prior.frozen, partial(of_run, book, run)
+        elif store:
+            try:
+                start, (frozen, files) = store.whole(store.find_run(run.id)), opened(store, run.prior_sha256)
+                standing = [it.entry.sha256 for it in run.receipts if run.outcome in ("admitted", "no_findings")]
+                receipts = [store.whole(it) for it in store.receipts(run.id) if it.sha256 in standing]
+            except UsageError:
+                continue
+            seen = (seen_by(start, it, frozen, files, folder) for it in receipts)
+            found = [Examination(run.id, run.entry.created, version, "sealed", "sealed", None, it) for it in seen]
+            yield run, start, frozen, found.copy
 
 
 def listed(frozen: Frozen, found: Pending) -> Parts:
@@ -140,14 +170,10 @@ def run(
         results.append(result)
         if progress:
             progress(len(results), len(todo))
-    failed, left = sum(not _is_whole(it) for it in results), len(found.todo) - len(results)
+    failed, left = sum(not it or in_doubt(it) for it in results), len(found.todo) - len(results)
     stopped = (series.stopped or "--max-parts is reached.") if left else None
     counts = len(found.own), len(found.own) - failed - left, failed, left, found.elsewhere
     return Parts(*counts, [it.run for it in results], series.spent or None, stopped), results
-
-
-def _is_whole(result: RunResult) -> bool:
-    return bool(result) and all(gap.code != "whole_prompt" for gap in result.receipt.not_established)
 
 
 def _require_no_secret(writer: Writer, frozen: Frozen, todo: list[int], folder: Path | None) -> None:

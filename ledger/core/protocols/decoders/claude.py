@@ -2,14 +2,19 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
+from ledger.core.format.base import sha256
+from ledger.core.format.prior import CorpusFile
 from ledger.core.format.receipt import Failure
-from ledger.core.format.runtime import Retry
+from ledger.core.format.runtime import Lines, Retry
 from ledger.core.protocols.decoders import trace, values
 from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedCall, events, total, usage
+from ledger.core.protocols.parts import count_lines
 
 ANSWER_TOOL = "StructuredOutput"
+_NUMBERED = re.compile(r" *([1-9][0-9]{0,8})[\t\u2192]")
 
 
 # Those that show no more of a file than the trace does. A search hit is no read.
@@ -125,20 +130,39 @@ def decode(output: Output) -> Decoded:
 
 
 def _note_reads(output: Output, found: list[dict[str, Any]], reading: Trace) -> None:
-    """A result numbers the lines that the model got. The file's length is told apart from it."""
-    asked = {call.id: call.arguments for call in reading.calls if call.name == "Read"}
+    """The result of a call in the last response comes too late: the model has answered without it."""
+    said = [at for at, it in enumerate(found) if it.get("type") == "assistant" and not it.get("parent_tool_use_id")]
+    last = values.text(found[said[-1]], "message", "id") if said else None
+    end = next((at for at in said if last and values.text(found[at], "message", "id") == last), len(found))
+    asked = {call.id: values.at(call.arguments, "file_path") for call in reading.calls if call.name == "Read"}
     reading.unseen_reads = not reading.traced or any(call.name not in _SEEN for call in reading.calls)
-    for event in found:
-        for block in values.objects(event, "message", "content") if event.get("type") == "user" else ():
-            if (id := values.text(block, "tool_use_id")) in asked and not block.get("is_error"):
+    disturbed = False  # another tool may have changed the copy, or the working folder
+    for event in found[:end]:
+        for block in values.objects(event, "message", "content"):
+            if block.get("type") == "tool_use":
+                disturbed = disturbed or block.get("name") not in (*_SEEN, ANSWER_TOOL)
+            elif (id := values.text(block, "tool_use_id")) in asked and not block.get("is_error"):
                 parts = (values.text(it, "text") or "" for it in values.objects(block, "content"))
-                text, path = values.text(block, "content") or "".join(parts), values.at(asked[id], "file_path")
-                numbers = [int(it) for it in re.findall(r"(?m)^ *([0-9]{1,9})[\t\u2192]", text)]
-                total = values.count(event, "tool_use_result", "file", "totalLines")
-                if numbers:  # without a length, the file may go on
-                    reading.note_read(output, path, numbers[0], numbers[-1], total or numbers[-1] + 1)
-                elif "the contents are empty" in text:
-                    reading.note_read(output, path, 1, 1, 1)
+                text = values.text(block, "content") or "".join(parts)
+                length = values.count(event, "tool_use_result", "file", "totalLines")
+                if file := reading.file_read(output, asked[id]):
+                    reading.reads += _lines_shown(file, text, length, disturbed)
+
+
+def _lines_shown(file: CorpusFile, text: str, length: int | None, disturbed: bool) -> Iterator[Lines]:
+    """A result numbers its lines, and counts one more after the last line end. A sub-agent's gives no `length`."""
+    numbers, lines = list[int](), list[str]()
+    for line in text.split("\n"):
+        if not (numbered := _NUMBERED.match(line)) or (numbers and int(numbered[1]) != numbers[-1] + 1):
+            break
+        numbers.append(int(numbered[1]))
+        lines.append(line[numbered.end() :])
+    shown = "\n".join(lines).encode("utf-8", "surrogatepass")
+    if whole := [count_lines(it) for it in (shown, shown + b"\n") if sha256(it) == file.sha256]:
+        yield Lines(path=file.path, first=1, last=whole[0], total=whole[0])
+    elif numbers:
+        total = max(length or numbers[-1] + 1, numbers[-1])  # without a length, the file may go on
+        yield Lines(path=file.path, first=numbers[0], last=numbers[-1], total=total, shortened=disturbed)
 
 
 def _offers_no_reader(event: dict[str, Any]) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ledger.core.format.receipt import Failure
+from ledger.core.format.runtime import Lines
 from ledger.core.protocols.decoders import trace, values
 from ledger.core.protocols.decoders.trace import Decoded, Output, Trace, TracedCall, events, total, usage
 
@@ -13,6 +14,10 @@ TOPIC = "update_topic"
 
 # The tools that show no more of a file than the trace does.
 _SEEN = (TOPIC, "read_file", "glob", "grep_search", "search_file_content", "list_directory", "write_todos")
+_SOME = re.compile(r"Read lines ([0-9]{1,9})-([0-9]{1,9}) of ([0-9]{1,9})")
+_ALL = ("Read all ", "Read SVG as text")
+# It cuts what a tool gives the model at 64 KiB, heading included, and its trace does not say so.
+_SURE_BYTES = 63 * 1024
 _TURN_LIMIT = Failure(code="agent.turn_limit", party="agent", message="Gemini CLI reached its limit of turns.")
 _NOT_ASKED = trace.CONTEXT_EXCEEDED.model_copy(
     update={
@@ -126,11 +131,11 @@ def _note_reads(output: Output, found: list[dict[str, Any]], reading: Trace) -> 
     for event in found:
         id, said = values.text(event, "tool_id"), values.text(event, "output") or ""
         if event.get("type") == "tool_result" and id in asked and event.get("status") == "success":
-            path, shortened = values.at(asked[id], "file_path"), "shortened" in said
-            if some := re.match(r"Read lines ([0-9]{1,9})-([0-9]{1,9}) of ([0-9]{1,9})", said):
-                reading.note_read(output, path, int(some[1]), int(some[2]), int(some[3]), shortened)
-            elif not said or said.startswith("Read all "):
-                reading.note_read(output, path, 1, 1, 1, shortened)
+            file, some = reading.file_read(output, values.at(asked[id], "file_path")), _SOME.match(said)
+            first, last, length = map(int, some.groups()) if some else (1, 1, 1)
+            if file and 1 <= first <= last <= length and (some or not said or said.startswith(_ALL)):
+                cut = said.endswith("shortened)") or file.size > _SURE_BYTES
+                reading.reads.append(Lines(path=file.path, first=first, last=last, total=length, shortened=cut))
 
 
 def _generated(stats: dict[str, Any]) -> int | None:

@@ -69,17 +69,18 @@ def decode(output: Output) -> Decoded:
         build(replace(output.frozen, case_ids=(), cases=())),
         _prompt_tokens(exchanges.read(output.data)[-1]),
     )
-    fewest = sum(1 for _ in _TOKEN.finditer(prompt)) - _MARGIN
+    fewest, size = sum(1 for _ in _TOKEN.finditer(prompt)) - _MARGIN, len(prompt)
     if output.switches.knows_gateways:
         plain = re.sub(r"(\W)\1+", r"\1", re.sub(r"\s+", " ", prompt.decode()))
-        fewest = max(fewest, int(len(plain) / _MOST_CHARACTERS))
+        # Deep indentation costs few tokens, and must not put a whole prompt in doubt.
+        fewest, size = max(fewest, int(len(plain) / _MOST_CHARACTERS)), len(plain.encode())
     if 0 < counted < fewest:
         message = (
             f"The server counted {counted:,} tokens in a prompt that has at least {fewest:,}, so the model saw only a "
             "part of it. Give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), or scan with --parts."
         )
         reading.failure = Failure(code="runtime.prompt_truncated", party="runtime", message=message)
-    return trace.conclude(output, reading, ["whole_prompt"] if counted * _BYTES_PER_TOKEN < len(prompt) else [])
+    return trace.conclude(output, reading, ["whole_prompt"] if counted * _BYTES_PER_TOKEN < size else [])
 
 
 def _read_gateway(reading: Trace, reply: Any) -> None:

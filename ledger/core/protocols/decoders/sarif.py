@@ -1,6 +1,6 @@
 """A scanner's SARIF 2.1.0 log, read as an answer. Each result becomes one finding.
 
-Where the scanner gave no reason, the finding says so. `docs/spec/sarif-2.md` specifies it.
+Where the scanner gave no reason, the finding says so. `docs/spec/decoders.md` specifies it.
 """
 
 import re

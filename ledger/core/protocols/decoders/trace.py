@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ledger.core.format.prior import Frozen, Limits
+from ledger.core.format.prior import CorpusFile, Frozen, Limits
 from ledger.core.format.receipt import Failure, Finding, Party, Session
 from ledger.core.format.runtime import AgentPlan, AgentSpec, Lines, Retry, RuntimeReport, ToolCall, Usage
 from ledger.core.protocols.decoders import values
@@ -19,6 +19,7 @@ from ledger.core.protocols.versions import DECODERS, Decoder
 # An object, or an array of them; not a log line such as "[INFO] ready".
 _OPENING = re.compile(rb"^(\{|\[\s*\{)", re.MULTILINE)
 _EVENT = b'{"type":'
+_COPY = re.compile(f"<scratch>/corpus/|(?=/).*?{HANDED_OUT.pattern}")
 
 
 # A receipt stays readable. The audit covers everything, and the trace holds it.
@@ -115,16 +116,16 @@ class Trace:
     reads: list[Lines] = field(default_factory=list)
     unseen_reads: bool = False
 
-    def note_read(self, output: Output, path: Any, first: int, last: int, total: int, shortened: bool = False) -> None:
+    def file_read(self, output: Output, path: Any) -> CorpusFile | None:
         """Only a read in the run's own copy counts, since a file of that name elsewhere may be another."""
-        if not isinstance(path, str) or not 1 <= first <= last:
-            return
-        inside = re.split(f"^<scratch>/corpus/|{HANDED_OUT.pattern}", path, maxsplit=1)
-        name = posixpath.normpath(inside[-1])
-        if (len(inside) > 1 or output.plan.in_corpus) and name in output.frozen.files:
-            self.reads.append(Lines(path=name, first=first, last=last, total=max(total, last), shortened=shortened))
-        elif not output.plan.in_corpus:
-            self.unseen_reads = True
+        if not isinstance(path, str):
+            return None
+        copy = _COPY.match(path)
+        file = output.frozen.files.get(posixpath.normpath(path[copy.end() if copy else 0 :]))
+        if output.plan.in_corpus or (copy and file):
+            return file
+        self.unseen_reads = True
+        return None
 
     def fail(self, code: str, party: Party, message: str) -> None:
         """Note a failure, unless there is one already."""
