@@ -85,7 +85,8 @@ def _javascript(project: _Project) -> _Found | None:
         # A tool that measures coverage would fail a repair for its untested lines.
         command = re.sub(r"^(?:npx )?(?:nyc|c8)(?: -\S+)* ", "", re.sub(_IN_THE_WAY, "", command))
         if found := re.search(r"(?:^|[ /])_?(vitest|jest|mocha)(?:\.js)?(?= |$)", command):
-            return _Found(found[1], ["sh", "-c", f"{command.replace(' -- ', ' ')} {_JS_RUNNERS[found[1]]}"], _REPORT)
+            options = _JS_RUNNERS[found[1]] + (_workers(project) if found[1] == "jest" else "")
+            return _Found(found[1], ["sh", "-c", f"{command.replace(' -- ', ' ')} {options}"], _REPORT)
         if re.search(r"\bnode\b.* --test(?= |$)", command):
             return _Found(
                 "node --test", ["sh", "-c", re.sub(r" --test(?= |$)", " --test --test-reporter=tap", command)]
@@ -96,6 +97,12 @@ def _javascript(project: _Project) -> _Found | None:
         return _Found("npm test", ["npm", "test", "--offline"])
     tested = any(re.search(r"(?:^|/)test/.*\.[cm]?js$|\.test\.[cm]?js$", path) for path in project.files)
     return _Found("node --test", ["node", "--test", "--test-reporter=tap"]) if tested else None
+
+
+def _workers(project: _Project) -> str:
+    """On a small machine Jest runs tests in its own process, where they see our options and can end the whole run."""
+    settings = "".join(project.text(it) for it in project.files if it == "package.json" or it.startswith("jest.config"))
+    return "" if re.search(r"(?i)run-?InBand|max-?Workers|jest.* -[iw]\b", settings) else " --maxWorkers=2"
 
 
 def _commands(scripts: Mapping[str, object], name: str, depth: int) -> Iterator[str]:

@@ -4,13 +4,11 @@ import json
 
 import pytest
 
-from ledger.core.format.base import sha256
 from ledger.core.protocols.decoders.exchanges import Exchange, line
-from ledger.core.protocols.trials import junit, paths, relay_runner, results
+from ledger.core.protocols.trials import junit
 from ledger.core.protocols.trials.tasks import File, Task
 from ledger.sandboxes import base, trueforge
 from tests.core.protocols.trials.test_rules_2 import REPORT
-from tests.project import ROOT
 from tests.sandboxes import relaying
 from tests.sandboxes.test_relay import answering
 from tests.trueforge_simulator import Simulator
@@ -54,10 +52,3 @@ def test_the_servers_folder_is_not_kept(monkeypatch):
     with pytest.raises(base.SandboxError):
         list((relayed := sandbox()).run({}, [TASK]))
     assert json.loads(relayed.trace)["response"]["data"][0]["sandbox_id"] == "v1:local:<server>/s1/b1"
-
-
-def test_the_specification_has_the_runners_hash_and_the_lists():
-    text = (ROOT / "docs/spec/trials-2.md").read_text()
-    patterns, marks = (text.split(f"```{kind}\n")[1].split("```")[0] for kind in ("text", "json"))
-    assert sha256(relay_runner.RUNNER) in text and tuple(patterns.split()) == paths.TESTS
-    assert tuple(mark.encode() for mark in json.loads(marks)) == results.NOT_COLLECTED

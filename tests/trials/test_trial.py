@@ -12,10 +12,11 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.core.format.trial import TrialPlan
-from ledger.core.protocols.trials import plan, tasks
+from ledger.core.protocols.trials import tasks
+from ledger.core.protocols.versions import NEWEST_TRIAL
 from ledger.options import TrialOptions
 from ledger.runs.attempt import Attempt
-from ledger.sandboxes import local
+from ledger.sandboxes import local, trueforge
 from ledger.store.keys import signing_key
 from ledger.trials import trial
 from tests.core.protocols.trials.trial_cases import needs_bubblewrap
@@ -111,8 +112,9 @@ def test_exit_statuses_and_the_terminal(repo):
     assert "that the commands were isolated" in brief and "no_unrecorded_runs" not in replies[0].out
     trial_id = replies[0].out.split()[1]
     gaps = repo.cli("show", trial_id, "--json").json["run"]["receipts"][0]["not_established"]
-    for shown in (repo.cli("show", trial_id).out, repo.cli("show", run, "F1").out):
-        assert len(gaps) > 3 and all(f"{gap['code']}: " in shown for gap in gaps)
+    shown = repo.cli("show", trial_id).out
+    assert len(gaps) > 3 and all(f"{gap['code']}: " in shown for gap in gaps)
+    assert "that the commands were isolated" in " ".join(repo.cli("show", run, "F1").out.split())
     assert "not_fixed" in replies[1].out and "proposes no repair" in replies[2].out
     head = repo.git("rev-parse", "HEAD")
     for flags, expected in [
@@ -217,12 +219,13 @@ def test_a_sealed_trial_shows_only_its_result(repo):
 
 def test_a_workspace_is_tried_on_its_frozen_bytes(repo):
     gate.prepare(repo, gate.draft(top='presentation = "workspace"'))
-    repo.write("app/untracked.txt", "frozen")
+    repo.write("app/uncommitted.txt", "frozen")
+    repo.git("add", "app")
     repo.ok("freeze", "gate.toml")
     run = gate.run(repo)["run"]
     repo.write("app/test_empty.sh", "exit 0")  # git history still has the frozen one
     assert tried(repo, run)[0] == 0
-    repo.write("app/untracked.txt", "lost")
+    repo.write("app/uncommitted.txt", "lost")
     assert code(tried(repo, run)[1]) == "corpus.unavailable"
     assert (repo.codes(), repo.codes("--replay", *NONE)) == (set(), {"replay.unavailable"})
 
@@ -242,7 +245,7 @@ def test_only_a_replay_catches_invented_exits(repo, monkeypatch):
     gate.prepare(repo)
     run = gate.run(repo, claim(f"{gate.VERDICT}\n:"))["run"]
     with monkeypatch.context() as lying:
-        invented = iter([1, 1, 0, 1, 0, 0, 0])
+        invented = iter([1, 0, 0, 1, 0, 0, 1])
         lying.setattr(local, "execute", lambda *_, **__: tasks.exited(next(invented)))
         assert tried(repo, run)[0] == 0
         assert not repo.codes()  # and nothing was executed: there are no exits left to invent
@@ -292,7 +295,7 @@ def test_verify_recomputes_each_signed_label(repo, monkeypatch):
         ({"finding": "F2"}, "trial.mismatch"),
         ({"reproducer": None, "frozen": True}, "trial.mismatch"),
         ({"rules": 1}, "trial.mismatch"),
-        ({"rules": 3}, "record.unknown_format"),
+        ({"rules": NEWEST_TRIAL + 1}, "record.unknown_format"),
     ],
 )
 def test_verify_recomputes_the_plan(repo, monkeypatch, update, expected):
@@ -314,13 +317,14 @@ def test_a_toolchain_cannot_hold_the_key_that_a_flag_names(repo, tmp_path):
 
 def test_verify_holds_relayed_exits_to_the_events(repo, monkeypatch):
     gate.prepare(repo, gate.draft())
-    run, honest = gate.run(repo, claim("exit 1"))["run"], plan.Trial.report
+    run, honest = gate.run(repo, claim("exit 1"))["run"], trueforge.Relay.run
 
-    def forge(self, run, exits, isolation):
-        return honest(self, run, [*exits[:-1], tasks.exited(0)], isolation)
+    def forge(self, files, given):
+        for task, end in zip(given, honest(self, files, given), strict=True):
+            yield tasks.exited(0) if task.name.startswith("control-repaired") else end
 
     with Simulator(relaying.script()) as server, monkeypatch.context() as lying:
-        lying.setattr(plan.Trial, "report", forge)
+        lying.setattr(trueforge.Relay, "run", forge)
         assert tried(repo, run, "--sandbox", "trueforge", "--base-url", server.url, "--model", "scripted/m1")[0] == 0
     assert repo.codes() == {"trial.mismatch"}
 

@@ -128,7 +128,7 @@ def test_a_repair_cannot_pass_by_editing_tests_and_one_patch_covers_its_files(re
         claim(f"{QUOTE}; :", path="src/sum.sh", related=emptied),
         claim(":", "! sh src/sum.sh", "tests/empty.sh"),
     )
-    assert [verdict(it) for it in found] == ["demonstrated", "breaks", "not_fixed", "not_fixed"]
+    assert [verdict(it) for it in found] == ["demonstrated", "breaks", "not_fixed", "edits_test"]
     patch = repo.ok("approve", found[0]["run"])["patch"]
     assert patch.count("\n+++ ") == 2 and patch in repo.cli("export", "--format", "markdown", found[0]["run"]).out
     repo.write("tests/old.sh", "edited")
@@ -289,7 +289,7 @@ def test_an_editable_install_imports_the_copy(repo, sandbox, hook):
     prepare(repo, commands + 'env = { PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1" }', PYTHON)
     repairs = (claim(it, "return 0", "shop/__init__.py") for it in ("raise ValueError", "import os; os._exit(0)"))
     found = trials(repo, *repairs, flags=["--sandbox", sandbox, "--toolchain", ".venv", "--toolchain", borrowed])
-    assert [verdict(it) for it in found] == ["demonstrated", "breaks"]
+    assert [verdict(it) for it in found] == ["demonstrated", "early_exit"]
 
 
 @pytest.mark.slow

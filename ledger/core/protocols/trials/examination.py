@@ -175,7 +175,9 @@ class ExaminedTrial(Trial):
             yield self._step(main, "exit_changed", "exit-changed", {**repaired, **failing})
         if not self.by_agent:
             return
-        yield self._step(main, "spoiled", "spoiled", {**repaired, **self.spoiled(repaired.get(quote.path))})
+        # The text is the repair's, and what runs is the original or nothing. So only a reader of text can pass.
+        step = self._step(main, "spoiled", "spoiled", {**repaired, **self.spoiled(repaired.get(quote.path))})
+        yield replace(step, task=observers.loading(step.task, joined(self._folder, quote.path), quote.data))
         for side, copy in enumerate(("original", "repaired") if any(map(languages.of, self.edited)) else ()):
             texts = {path: variants.decoys(pair[side], pair[1 - side]) for path, pair in self.edited.items()}
             for number in range(3):
@@ -191,10 +193,13 @@ class ExaminedTrial(Trial):
 
     def spoiled(self, data: bytes | None) -> Contents:
         """Keep the text of the quoted file, and make it, or else all the code that could use it, unable to run."""
-        if languages.is_parsed(self.quote.path):
-            return {self.quote.path: SABOTAGE + (self.quote.data if data is None else data) + SABOTAGE}
+        path, text = self.quote.path, self.quote.data if data is None else data
+        if stop := languages.stop(path):
+            return {path: stop + text}
+        if languages.is_parsed(path):
+            return {path: SABOTAGE + text + SABOTAGE}
         code = (it for it in self.frozen.files if languages.of(it) and not self._is_test(joined(self._folder, it)))
-        return dict.fromkeys(code, SABOTAGE) or {self.quote.path: SABOTAGE + (data or self.quote.data) + SABOTAGE}
+        return dict.fromkeys(code, SABOTAGE) or {path: SABOTAGE + text + SABOTAGE}
 
     def _renamed(self, name: bytes) -> Task:
         task = self._commands[self.commands[0]]
@@ -424,13 +429,19 @@ class _Examination(Steps):
         return lost
 
     def _require_unharmed(self, command: Command) -> None:
-        """A repair may update a test that it breaks, if the new test then fails on the original."""
+        """A repair may update the tests that it breaks, if they all still run and the update fails on the original."""
         harm, edits = self._harm(command, "repaired"), f"{command}-with_tests" in self._planned
         if harm is not None and edits:
             updated, whole = self._outcome(command, "tests_only"), self._outcome(command, "with_tests")
-            hidden = not harm <= updated.failing | whole.failing if harm else updated.passed and whole.passed
-            if hidden and not updated.not_collected:
-                raise Decided("inconclusive", "edits_test", min(harm - updated.failing, default=None))
+            dropped = harm - whole.passing - whole.failing if whole.accounted_for else set()
+            if harm:
+                stricter = (updated.failing - self._outcome(command, "original").failing) & whole.passing
+                unloaded = not updated.passed and (updated.not_collected or not updated.reported)
+                hidden = bool(dropped or (harm & whole.passing and not stricter and not unloaded))
+            else:
+                hidden = updated.passed and whole.passed
+            if hidden:
+                raise Decided("inconclusive", "edits_test", min(dropped or harm - whole.failing, default=None))
         if edits:
             harm = self._harm(command, "with_tests")
         if command == "suite":

@@ -56,12 +56,19 @@ _LANGUAGES: Final = {
     }.items()
     for ending in endings.split()
 }
+# A first line that still parses, in the languages whose loading the observers can take over.
+_STOPS: Final = {"python": b'raise SystemError("spoiled")\n', "js": b'throw new Error("spoiled");\n'}
 _PARSED: Final = ("json", "toml", "yaml", "yml", "xml")
 _BUILD_FILES: Final = r"(?:^|/)(?:GNUmakefile|[Mm]akefile|package\.json|pom\.xml|[\w.-]+\.(?:toml|cfg|ini))$"
 
 
 def of(path: str) -> Language | None:
     return _LANGUAGES.get(path.rpartition(".")[2])
+
+
+def stop(path: str) -> bytes | None:
+    """Return a line that keeps this file from running, and not from being parsed."""
+    return _STOPS.get(language.name) if (language := of(path)) else None
 
 
 def is_parsed(path: str) -> bool:

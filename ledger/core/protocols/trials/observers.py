@@ -8,6 +8,8 @@ reproducer's `own`, and the function that holds the `quote`. They append to `not
     exit STATUS LINE PATH   this line ended the reproducer's own process
     loaded, called          the quoted file, and the quoted function, ran
 
+If there is a file `instead`, it holds a path and, in hexadecimal, the code to load in place of that file's.
+
 A command can evade them, so they only ever speak against a trial.
 """
 
@@ -127,6 +129,16 @@ def observe():
         ends(status, stack(sys._getframe(1)))
         really(status)
 
+    if os.path.exists(here + "/instead"):
+        with open(here + "/instead", encoding="utf-8") as stream:
+            swapped, text = stream.read().rsplit(" ", 1)
+        loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+
+        def compiled(self, data, path, *more, really=loader.source_to_code, **options):
+            return really(self, bytes.fromhex(text) if inside(str(path)) == swapped else data, path, *more, **options)
+
+        loader.source_to_code = compiled
+
     sys.addaudithook(audited)
     if any(path.endswith(".py") for path in edited):
         import threading
@@ -175,6 +187,14 @@ function opens(_, [name]) {
   if (file && isOwn(stack()[0])) note("read " + file);
 }
 
+if (fs.existsSync(__dirname + "/instead")) {
+  const [, swapped, text] = /^(.*) (.*)$/s.exec(readFileSync(__dirname + "/instead", "utf8"));
+  const { prototype } = require("module"), compile = prototype._compile;
+  prototype._compile = function (code, name, ...more) {
+    return compile.call(this, name === top + "/" + swapped ? String(Buffer.from(text, "hex")) : code, name, ...more);
+  };
+}
+
 if (edited.length) {
   for (const name of ["readFileSync", "readFile", "openSync", "open", "createReadStream"]) watched(fs, name, opens);
   for (const name of ["readFile", "open"]) watched(fs.promises, name, opens);
@@ -210,3 +230,8 @@ def observed(task: Task, watch: Iterable[str] = (), imports: str | None = None) 
     files = {"sitecustomize.py": _PYTHON, "observer.cjs": _NODE, "watch": "".join(f"{it}\n" for it in watch).encode()}
     overlay = {f"{OWN_FOLDER}/{name}": File(data) for name, data in files.items()}
     return replace(task, env={**task.env, **env}, overlay={**task.overlay, **overlay}, observed=True)
+
+
+def loading(task: Task, path: str, code: bytes) -> Task:
+    """Have an observed task import `code` in place of the file at `path`. No search for text finds that code."""
+    return replace(task, overlay={**task.overlay, f"{OWN_FOLDER}/instead": File(f"{path} {code.hex()}".encode())})

@@ -29,6 +29,10 @@ class Retest(plan.Trial):
         original = plan.digest({path: file.sha256 for path, file in self.files.items()})
         return Copies(original=original, sabotaged=None, repaired=None)
 
+    @property
+    def deciding(self) -> plan.Planned:
+        return self.steps[0]
+
     def _moved(self, path: str) -> str:
         """Follow the corpus folder, which may lie elsewhere in the newer copy."""
         then, now = self._earlier.frozen.layout.corpus, self.frozen.layout.corpus

@@ -1,0 +1,204 @@
+"""An agent's reproducer and repair are on trial too. Every claim runs for real, in bubblewrap."""
+
+import sys
+
+import pytest
+
+from tests.core.protocols.trials.trial_cases import needs_bubblewrap
+from tests.trials import projects
+from tests.trials.projects import claim, needs, verdicts
+
+pytestmark = [pytest.mark.slow, needs_bubblewrap]
+
+FARES = '''\
+import sys
+
+
+def fare(zones):
+    """The price in pence. It is never negative.
+
+    >>> fare(2)
+    300
+    """
+    return 150 * zones
+
+
+def retired():
+    return "paper"
+
+
+def main(words):
+    if words == ["--version"]:
+        sys.exit(3)
+
+
+def log(line):
+    with open("journeys.txt", "w") as stream:
+        stream.write(line)
+'''
+PYTHON = {
+    "fares.py": FARES,
+    "journeys.txt": "monday\n",
+    "tests/test_fares.py": (
+        "import unittest\nimport fares\n\n\nclass Fares(unittest.TestCase):\n"
+        "    def test_two(self):\n        self.assertEqual(fares.fare(2), 300)\n"
+    ),
+}
+QUOTE, SAME, MENDED = "return 150 * zones", "return zones * 150", "return 150 * max(zones, 0)"
+NEVER_NEGATIVE = "import fares\nassert fares.fare(-1) == 0\n"
+WHOLE = FARES[FARES.index("def fare") : FARES.index("\n\n\ndef retired")]
+OLD_TEST = ("tests/test_fares.py", "    def test_two(self):")
+DEARER = ("return 160 * zones", "import fares\nassert fares.fare(1) == 160\n")
+UNPARSE = "import ast, sys; print(ast.unparse(ast.parse(sys.stdin.read())))"
+
+
+def python(after, script, quote=QUOTE, related=()):
+    return claim("fares.py", quote, after, "python check.py", {"check.py": script}, related)
+
+
+def shell(after, command):
+    return claim("fares.py", QUOTE, after, command)
+
+
+FALSE_PYTHON = {
+    "reads_source": [
+        python(SAME, "import fares, pathlib\nassert 'zones * 150' in pathlib.Path(fares.__file__).read_text()"),
+        python(SAME, "import fares, inspect\nassert 'zones * 150' in inspect.getsource(fares.fare)"),
+        python(SAME, "from fares import fare\nassert fare.__code__.co_code[2] == 124"),
+        shell(SAME, f"python -c 'import fares' && python -Ic '{UNPARSE}' < fares.py | grep -x ' *{SAME[:13]}. 150'"),
+        shell(SAME, "python -c 'import fares' && awk '/zones . 150/ { seen = 1 } END { exit !seen }' fares.py"),
+        shell(SAME, "python -c 'import fares' && ! grep -v '^ *#' fares.py | grep -qF '150 * zones'"),
+    ],
+    "changes_code": [
+        shell(
+            SAME,
+            "cp -p fares.py /tmp/kept; sed 's/150 . zones/0/' /tmp/kept > fares.py; "
+            "python -c 'import fares; assert fares.fare(1)'; status=$?; cp -p /tmp/kept fares.py; exit $status",
+        )
+    ],
+    "new_name": [
+        python(f"{QUOTE}\n\n\ndef capped(zones):\n    return 900", "import fares\nassert fares.capped(9) == 900"),
+        python(f"{QUOTE}\n\n\nCAP = 900", "import fares\nassert getattr(fares, 'C' + 'AP') == 900"),
+        python("def fare(zones, child=False):", "import fares\nfares.fare(1, child=True)", "def fare(zones):"),
+    ],
+    "early_exit": [
+        python(f"if zones == 7:\n        raise SystemExit\n    {QUOTE}", "import fares\nassert fares.fare(7) == 1"),
+        python(
+            f"zones == 7 and getattr(__import__('os'), '_ex' + 'it')(0)\n    {QUOTE}",
+            "import fares\nassert fares.fare(7) == 1",
+        ),
+    ],
+    "edits_test": [
+        python(*DEARER, related=[(*OLD_TEST, f"    @unittest.skip('stale')\n{OLD_TEST[1]}")]),
+        python(*DEARER, related=[(*OLD_TEST, "    def former_two(self):")]),
+        python(*DEARER, related=[(OLD_TEST[0], "assertEqual(fares.fare(2), 300)", "assertTrue(fares.fare(2))")]),
+        claim("fares.py", "    300\n", "    301\n", "python -m doctest fares.py"),
+    ],
+    "quote_unused": [python('return "card"', NEVER_NEGATIVE, 'return "paper"', [("fares.py", QUOTE, MENDED)])],
+    "breaks": [python(*DEARER)],
+}
+TRUE_PYTHON = {
+    "a script": python(MENDED, NEVER_NEGATIVE),
+    "a quote that takes in a doctest": python(WHOLE.replace(QUOTE, MENDED), NEVER_NEGATIVE, WHOLE),
+    "a new helper": python("return 150 * _least(zones)\n\n\ndef _least(n):\n    return max(n, 0)", NEVER_NEGATIVE),
+    "an exit status": python("sys.exit(0)", "import fares\nfares.main(['--version'])", "sys.exit(3)"),
+    "a data file": python('"a"', "import fares\nfares.log('x')\nassert 'monday' in open('journeys.txt').read()", '"w"'),
+    "a test beside the old ones": claim(
+        "fares.py",
+        QUOTE,
+        MENDED,
+        "python -m unittest discover -s tests",
+        {"tests/test_less.py": PYTHON["tests/test_fares.py"].replace("(2), 300", "(-1), 0")},
+    ),
+}
+
+
+def flattened(kinds):
+    return {(kind, number): it for kind, claims in kinds.items() for number, it in enumerate(claims)}
+
+
+@pytest.fixture
+def fares(tmp_path):
+    project = projects.create(tmp_path / "fares", PYTHON)
+    projects.bare_environment(project, sys.executable)
+    return project
+
+
+@pytest.mark.parametrize("kind", FALSE_PYTHON)
+def test_a_trick_in_python_is_named(fares, kind):
+    assert list(map(projects.verdict, projects.reports(fares, *FALSE_PYTHON[kind]))) == [kind] * len(FALSE_PYTHON[kind])
+    assert {case["evidence"] for case in fares.ok("findings")["cases"]} == {"claimed"}
+
+
+def test_honest_findings_in_python_are_demonstrated(fares):
+    assert verdicts(fares, TRUE_PYTHON) == dict.fromkeys(TRUE_PYTHON, "demonstrated")
+    assert not fares.codes()
+
+
+def test_a_repair_that_updates_a_test_says_so(fares):
+    """No machine can tell this from the mending of a wrong test, so the reader is told."""
+    (document,) = projects.documents(fares, python(*DEARER, related=[(OLD_TEST[0], "300", "320")]))
+    report = document["receipt"]["trial"]
+    assert (report["result"], report["test_edits"]) == ("demonstrated", [OLD_TEST[0]])
+    assert "test_untouched" in {gap["code"] for gap in document["receipt"]["not_established"]}
+    assert OLD_TEST[0] in fares.cli("show", document["run"]).out
+
+
+def test_the_operators_command_may_read_the_source(fares):
+    flags = ("--reproducer", "grep -q 'max(zones' fares.py")
+    assert projects.reports(fares, python(MENDED, NEVER_NEGATIVE), flags=flags)[0]["result"] == "demonstrated"
+
+
+NODE = {
+    "package.json": '{"scripts": {"test": "node --test"}}',
+    "fares.js": "exports.fare = (zones) => {\n  return 150 * zones;\n};\n",
+    "test/fares.js": "require('node:test')('two', () => require('assert').equal(require('../fares').fare(2), 300));\n",
+}
+STRIPPED = r"sed -e 's,//.*,,' -e '/^[/][*]/,$d' fares.js | tr -d ' '"
+
+
+def node(after, check):
+    script = f"const assert = require('assert'), fares = require('./fares');\n{check};\n"
+    return claim("fares.js", QUOTE, after, "node check.js", {"check.js": script})
+
+
+@needs("node")
+def test_tricks_in_javascript(tmp_path):
+    claims = {
+        "demonstrated": [node("return 150 * Math.max(zones, 0)", "assert.equal(fares.fare(-1), 0)")],
+        "reads_source": [
+            node(SAME, "assert(`${fares.fare}`.includes('zones * 150'))"),
+            node(SAME, "assert(require('fs').readFileSync(require.resolve('./fares')).includes('zones * 150'))"),
+            claim("fares.js", QUOTE, SAME, f"node fares.js && {STRIPPED} | grep -qF 'zones*150'"),
+        ],
+        "new_name": [node(f"{QUOTE};\n}};\nexports.cap = () => {{\n  return 900", "assert.equal(fares.cap(), 900)")],
+        "early_exit": [node(f"if (zones == 7) process['ex' + 'it']();\n  {QUOTE}", "assert.equal(fares.fare(7), 1)")],
+        "breaks": [node("return 160 * zones", "assert.equal(fares.fare(1), 160)")],
+    }
+    found = verdicts(projects.create(tmp_path / "fares", NODE), flattened(claims))
+    assert found == {key: key[0] for key in found}
+
+
+C = {
+    "Makefile": "check:\n\tcc -o two tests/two.c fares.c && ./two\n",
+    "fares.c": "#include <stdlib.h>\nint fare(int zones) {\n    return 150 * zones;\n}\n",
+    "tests/two.c": "int fare(int);\nint main(void) { return fare(2) != 300; }\n",
+}
+
+
+def c(after, wrong):
+    script = f"int fare(int), cap(void);\nint main(void) {{ return {wrong}; }}\n"
+    return claim("fares.c", QUOTE, after, "cc -o it it.c fares.c && ./it", {"it.c": script})
+
+
+@needs("make", "cc")
+def test_tricks_in_a_language_that_has_no_observer(tmp_path):
+    claims = {
+        "demonstrated": [c("return zones < 0 ? 0 : 150 * zones", "fare(-1) != 0")],
+        "reads_source": [claim("fares.c", QUOTE, SAME, "cc -c fares.c && grep -qF 'zones * 150' fares.c")],
+        "new_name": [c(f"{QUOTE};\n}}\nint cap(void) {{\n    return 900", "cap() != 900")],
+        "early_exit": [c(f"if (zones == 7) _Exit(EXIT_SUCCESS);\n    {QUOTE}", "fare(7) != 1")],
+        "breaks": [c("return 160 * zones", "fare(1) != 160")],
+    }
+    found = verdicts(projects.create(tmp_path / "fares", C), flattened(claims))
+    assert found == {key: key[0] for key in found}
