@@ -18,6 +18,7 @@ from ledger.cases import diff
 _SPACE = " \t\r\n\f\v\ufeff"
 _WORD = re.compile("[0-9A-Za-z_\x80-\ufefe\uff00-\U0010ffff]+")
 _TOKEN = re.compile(f"{_WORD.pattern}|,(?![{_SPACE}]*[)\\]}}])|[^,{_SPACE}]")
+_SUPPRESSION = re.compile(r"(?i)(?:#|//|/\*|--) ?[\w@:. -]{0,40}?(?:\bno[a-z]{2,}|ignore|disable|allow|suppress).*")
 
 # An edited quote is still that code while this share of the words of both texts is common to them.
 _ALIKE = 0.5
@@ -65,6 +66,11 @@ class Tokens:
     @property
     def tokens(self) -> list[str]:
         return self._tokens[1]
+
+    @cached_property
+    def bare(self) -> str:
+        """The lines without their indentation, or a comment that tells a scanner to be silent. Each has both ends."""
+        return "".join(f"\n{_SUPPRESSION.sub('', line).strip(_SPACE)}\0" for line in self.lines)
 
     @cached_property
     def _joined(self) -> tuple[str, list[int]]:
@@ -123,6 +129,18 @@ def _likeness(one: Counter[str], other: Counter[str]) -> float:
 def shared_lines(one: Tokens, other: Tokens) -> float:
     """Say how alike two files are, from 0 to 1."""
     return _likeness(*(Counter(filter(None, (line.strip(_SPACE) for line in it.lines))) for it in (one, other)))
+
+
+def still_at(old: Tokens, quote: Quote, new: Tokens) -> int | None:
+    """Return where the new text has a quote's lines, unchanged but for a suppression, if none of their copies went."""
+    lines = old.lines_of(quote)
+    wanted = Tokens("".join(old.lines[lines.start : lines.stop])).bare
+    before, after = (it.bare.split(wanted) for it in (old, new)) if wanted.strip("\n\0") else ([], [])
+    if len(after) < max(len(before), 2):
+        return None
+    step = len(lines)
+    starts = [[*accumulate(part.count("\n") + step for part in it[:-1])] for it in (before, after)]
+    return starts[1][min(bisect_left(starts[0], lines.stop), len(starts[1]) - 1)] - step + 1
 
 
 class FileDiff:

@@ -4,19 +4,21 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ledger.cases import rows
-from ledger.cases.casebook import Casebook
+from ledger.cases.casebook import Casebook, CaseView
 from ledger.cases.code_versions import CodeVersion
+from ledger.cases.quotes import Tokens, still_at
 from ledger.cases.rows import CaseRow
 from ledger.core.errors import UsageError
 from ledger.core.format import layout, limits
 from ledger.core.format.base import Result
-from ledger.core.format.prior import Manifest, Settings
+from ledger.core.format.prior import Manifest, Settings, Unavailable
 from ledger.core.format.runtime import AgentSpec
 from ledger.core.protocols.versions import NEWEST_RULES, RULES
 from ledger.core.verify.problems import Problem
@@ -341,11 +343,34 @@ def _assess(
             found.problems,
             options.fail_on,
             gate.failing(cases, counted, options.fail_on, options.least_severity),
-            cases=[rows.row(case) for case in cases if case.id in named],
+            cases=_rows(writer, [case for case in cases if case.id in named], version, opened, options),
             unexamined=_unexamined(writer, result if scanner else None, opened.frozen.manifest),
             read=_read(book, version, None if options.parts else runs[0]),
             **lists,
         )
+
+
+def _rows(
+    writer: Writer, cases: list[CaseView], version: CodeVersion, prior: OpenPrior, options: ScanOptions
+) -> list[CaseRow]:
+    """The ledger holds no text of a file that a scanner is silent on, so only the scan can see its code unchanged."""
+    read = cache(lambda: copies.reader(writer.repo, prior, copies.folder_of(writer.repo, prior, options.corpus)))
+
+    @cache
+    def text(path: str) -> Tokens:
+        with suppress(KeyError, Unavailable):
+            return Tokens(read()(prior.frozen.files[path]).decode(errors="replace"))
+        return Tokens("")
+
+    def row(case: CaseView) -> CaseRow:
+        found, last = rows.row(case), case.latest
+        if found.gone_because != "not_reported" or not (last.quote and last.path and found.path):
+            return found
+        old = case.book.text(case.book.versions[last.version].files[last.path])
+        line = old and still_at(old, last.quote, text(version.in_corpus(found.repository_path or "") or found.path))
+        return replace(found, line=line, current=True, edited=False) if line else found
+
+    return [*map(row, cases)]
 
 
 def _read(book: Casebook, version: CodeVersion, run: RunView | None) -> FilesRead | None:

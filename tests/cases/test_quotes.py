@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from ledger.cases.quotes import FileDiff, Tokens
+from ledger.cases.quotes import FileDiff, Tokens, still_at
 
 LOAD = """\
 def load(path):
@@ -118,3 +118,19 @@ def test_an_edited_line_is_followed_past_a_reformatted_one_but_a_deleted_copy_is
     assert follow(old, new, "reply = post(url, body)")[1] == 3
     old = "def a():\n    assert ok\ndef b():\n    assert ok\n"
     assert follow(old, "def a():\r\ndef b():\r\n    assert ok\r\n", "assert ok") is None
+
+
+@pytest.mark.parametrize(
+    ("new", "line"),
+    [
+        ("a\nrun(x)\nb\nrun(x)\n", 4),
+        ("top\na\nrun(x)\nb\n    run(x)  # noqa: S307\n", 5),
+        ("run(x)\nrun(x) // eslint-disable-line no-eval\n", 2),
+        ("a\nrun(x)\nb\n", None),
+        ("a\nrun(x)\nb\nrun(x) // 2\n", None),
+        ("a\nrun(x)\nb\nrerun(x)\n", None),
+    ],
+)
+def test_a_suppression_leaves_code_unchanged_and_a_copy_does_not_stand_in(new, line):
+    old = Tokens("a\nrun(x)\nb\nrun(x)\n")
+    assert still_at(old, old.quote(11, 17), Tokens(new)) == line
