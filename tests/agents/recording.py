@@ -13,6 +13,7 @@ def freeze(repo, agent=None, head=""):
     table = "".join(f"{name} = {json.dumps(value)}\n" for name, value in (agent or {}).items())
     repo.write("src/load.py", SOURCE)
     repo.write("review.toml", head + DRAFT + (f"\n[agent]\n{table}" if agent else ""))
+    repo.git("add", "src")  # a file that git does not track is not covered
     if not (repo.path / "receipts").exists():
         repo.ok("init", "--here")
     repo.ok("freeze", "review.toml")

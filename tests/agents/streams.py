@@ -29,6 +29,7 @@ FINDING = {
 ANSWER = {"schema": "judgment_response/v1", "findings": [FINDING]}
 TEXT = json.dumps(ANSWER)
 EMPTY = json.dumps({"schema": "judgment_response/v1", "findings": []})
+PROMPT_TOKENS = 4000  # enough for a small prompt, which would otherwise seem to have been cut
 SESSION = "5f0c1c9e-7d53-4a52-9a53-0d6a3f1b2c44"
 
 
@@ -49,8 +50,8 @@ class Claude:
         return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
 
     @staticmethod
-    def gets(call_id, is_error=False):
-        block = {"type": "tool_result", "tool_use_id": call_id, "content": "ok", "is_error": is_error}
+    def gets(call_id, is_error=False, content="ok"):
+        block = {"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": is_error}
         return {"type": "user", "message": {"role": "user", "content": [block]}, "session_id": SESSION}
 
     @staticmethod
@@ -153,5 +154,5 @@ def completion(content=TEXT, finish_reason="stop", **message):
         "choices": [
             {"index": 0, "finish_reason": finish_reason, "message": {"role": "assistant", "content": content} | message}
         ],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
+        "usage": {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": 20, "total_tokens": PROMPT_TOKENS + 20},
     }

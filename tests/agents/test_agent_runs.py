@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from ledger.core.protocols.versions import OLDEST_IN_FORMAT, Oldest
 from tests.agents.jobs import Replies
 from tests.agents.recording import freeze, gaps, record, verdict
 from tests.agents.streams import ANSWER, FINDING, SESSION, SOURCE, TEXT, Claude, Codex, Gemini, completion, lines
@@ -241,9 +242,8 @@ def test_a_model_that_is_a_path_reaches_the_server_but_not_the_ledger(repo, isol
 
 def test_a_run_of_decoder_1_is_shown_with_what_that_missed(repo, install, monkeypatch):
     install("codex", lines(*Codex.success()))
-    monkeypatch.setattr("ledger.core.format.records.FORMAT", 2)  # a later format cannot name that decoder
-    monkeypatch.setattr("ledger.runs.attempt.NEWEST_GAPS", None)
     freeze(repo, {"kind": "codex"})
+    monkeypatch.setitem(OLDEST_IN_FORMAT, 3, Oldest(1, 3, 3))  # today's format cannot name those decoders
     for version, warned in ((2, False), (1, True)):
         monkeypatch.setattr("ledger.runs.agent.NEWEST_DECODER", version)
         receipt, _ = record(repo)

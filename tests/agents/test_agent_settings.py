@@ -11,6 +11,7 @@ from ledger.agents.schema import for_strict_mode, response_format
 from ledger.core.errors import UsageError
 from ledger.core.format.runtime import AgentPlan, AgentSpec
 from ledger.core.protocols import decoders
+from ledger.core.protocols.versions import NEWEST_DECODER
 
 URL = "http://server.invalid/v1"  # only parsed: nothing here launches an agent
 
@@ -92,7 +93,7 @@ def test_options_extend_the_command_and_a_program_replaces_it():
 
 def test_a_later_kind_or_decoder_is_not_supported():
     assert decoders.supports(AgentPlan(spec=AgentSpec(kind="gemini")))
-    assert not decoders.supports(AgentPlan(spec=AgentSpec(kind="gemini"), decoder=3))
+    assert not decoders.supports(AgentPlan(spec=AgentSpec(kind="gemini"), decoder=NEWEST_DECODER + 1))
     assert not decoders.supports(AgentPlan(spec=AgentSpec(kind="later")))
 
 

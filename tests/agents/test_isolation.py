@@ -62,7 +62,8 @@ def test_what_an_agent_can_reach(flags, project, isolated, ssh_agent, request):
         env = {"LEDGER_KEY_PASSPHRASE": "made-up"}
         reply = project.installed("run", "review", "--json", "--key", key, *flags, "--", *command, env=env).json
     receipt, could = reply["receipt"], set((project.path / reply["path"]).with_name("stderr.txt").read_text().split())
-    assert could == (KEPT if flags else KEPT | {"key", "recorder", "ssh-agent", "repository", "git", "home"})
+    # The key is hidden from every program, with or without the flag.
+    assert could == (KEPT if flags else KEPT | {"recorder", "ssh-agent", "repository", "git", "home"})
     assert (receipt["outcome"], receipt["execution"]["isolated"]) == ("admitted", bool(flags))
     assert [session["id"] for session in receipt["sessions"]] == ["mine"]
     assert project.codes() == set()

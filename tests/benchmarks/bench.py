@@ -16,7 +16,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ledger.render.exports import FORMATS
@@ -202,6 +202,42 @@ def bench_run(folder, runs):
     return [f"`run`: {fresh.wall:.2f} s on the clock."]
 
 
+def in_parts(folder, count):
+    """Make a project of `count` files that each fill a part, with its ledger on a branch."""
+    repository, rng = Path(tempfile.mkdtemp(dir=folder)), random.Random(count)
+    for number in range(count):
+        (path := repository / f"src/{number % 30}/file_{number}.py").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(f"total_{line} = count * {rng.randrange(10**6)}\n" for line in range(140)))
+    (repository / "parts.toml").write_text('corpus = "src"\npart_bytes = 4096\n')
+    for step in (("init", "-q"), ("add", "-A"), ("-c", "gc.auto=0", "commit", "-qm", "Add the code")):
+        make_ledger.git(repository, *step)
+    measure([LEDGER, "init"], repository)
+    return repository
+
+
+def bench_parts(folder, runs):
+    """A part's time is that of a whole first scan, with its freeze and its summary, divided by the parts."""
+    (answer := folder / "no-findings").write_text('{"schema": "judgment_response/v1", "findings": []}')
+    alone, agent = in_parts(folder, 1), ["--", "cat", answer]
+    measure([LEDGER, "freeze", "parts.toml"], alone)
+
+    def scan(count):
+        repository = in_parts(folder, count)
+        cost = measure([LEDGER, "scan", "parts.toml", "--parts", *agent], repository)
+        if (made := make_ledger.git(repository, "ls-tree", "-r", "ledger").count("/receipt.json\n")) != count:
+            raise SystemExit(f"{count} parts gave {made} receipts")
+        shutil.rmtree(repository)
+        return cost
+
+    (run,) = compare(5, lambda: measure([LEDGER, "run", "parts", *agent], alone))
+    small, large = runs // 100, runs // 10
+    few, many = scan(small), scan(large)
+    shutil.rmtree(alone)
+    row(f"one of {small:,} parts / a separate `run`", replace(few, cpu=few.cpu / small), run, 0.5, 0.25)
+    row(f"`scan --parts`: {large:,} parts / {small:,}", many, few, 12, 10)
+    return [f"`scan --parts` of {large:,} parts: {many.wall:.0f} s on the clock."]
+
+
 def bench_freeze(folder, runs):
     repository, rng = Path(tempfile.mkdtemp(dir=folder)), random.Random(2)
     names = [f"src/{number % 100}/file_{number}.py" for number in range(runs)]
@@ -211,7 +247,7 @@ def bench_freeze(folder, runs):
     (repository / "big.toml").write_text('corpus = "src"\npresentation = "workspace"\n')
     for step in (("init", "-q"), ("add", "-A"), ("-c", "gc.auto=0", "commit", "-qm", "Add the code")):
         make_ledger.git(repository, *step)
-    measure([LEDGER, "init"], repository)
+    measure([LEDGER, "init", "--here"], repository)
 
     def freeze():
         cost = measure([LEDGER, "freeze", "big.toml"], repository)
@@ -239,7 +275,7 @@ BENCHMARKS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS), help="which to measure")
     parser.add_argument("--runs", type=int, default=10_000, help="the size of the smaller ledger")
     parser.add_argument("--keep", type=Path, help="build the ledgers here, and reuse them")
     options = parser.parse_args()
@@ -247,7 +283,7 @@ def main():
         folder = (options.keep or Path(temporary)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         os.environ.update(XDG_CONFIG_HOME=str(folder / "config"), GIT_CONFIG_GLOBAL=os.devnull)
-        os.environ.update(XDG_CACHE_HOME=str(folder / "cache"))
+        os.environ.update(XDG_CACHE_HOME=str(folder / "cache"), XDG_DATA_HOME=str(folder / "data"))
         for name in ("LEDGER_KEY", "LEDGER_NO_INDEX", "PYTHONDONTWRITEBYTECODE"):
             os.environ.pop(name, None)
         git = make_ledger.git(folder, "--version").strip()

@@ -153,7 +153,7 @@ def build(folder, runs, versions=1):
     git(folder, "init", "-q", "-b", "main")
     git(folder, "add", "-A")
     git(folder, "commit", "-q", "-m", "Add the code")
-    ledger, frozen = Ledger.init(folder), []
+    ledger, frozen = Ledger.init(folder, here=True), []
     for version in range(versions):
         if version:
             change(folder, version)

@@ -13,7 +13,7 @@ PER_FILE = 50
 def _start(folder, files):
     _write(folder, files)
     git(folder, "init", "-q", "-b", "main")
-    ledger = Ledger.init(folder)
+    ledger = Ledger.init(folder, here=True)
     (folder / "priors/example.toml").write_text('corpus = "src"\n')
     return ledger
 
