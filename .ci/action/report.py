@@ -94,7 +94,8 @@ def _notes(job: Job, scan: dict[str, Any], *, shown: bool) -> Iterator[str]:
 
 
 def _cases(scan: dict[str, Any], *, recorded: bool) -> Iterator[str]:
-    tally = ", ".join(f"{len(scan[it]):,} {it}" for it in ("new", "open", "dismissed", "fixed", "gone"))
+    kinds = ("new", "open", "dismissed", "fixed", "gone")
+    tally = ", ".join(f"{len(scan[it]):,} {'still open' if it == 'open' else it}" for it in kinds)
     yield f"\nCases: {tally}. A case that is only `claimed` may be false.\n"
     rows, failing = {it["id"]: it for it in scan["cases"]}, set(scan["failing"])
     ids = list(dict.fromkeys([*scan["failing"], *scan["new"]]))

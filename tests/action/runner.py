@@ -17,12 +17,8 @@ from tests.project import ROOT, Project
 
 FOLDER = ROOT / ".ci" / "action"
 ACTION = yaml.safe_load((FOLDER / "action.yml").read_text())
-WORKFLOWS = dict(
-    reversed(found)
-    for found in re.findall(
-        r"```yaml\n(# \.github/workflows/(\S+)\n.*?)```", (ROOT / "docs" / "ci.md").read_text(), re.DOTALL
-    )
-)
+GUIDE = (ROOT / "docs" / "ci.md").read_text()
+WORKFLOWS = {name: text for text, name in re.findall(r"(?s)```yaml\n(# \.github/workflows/(\S+)\n.*?)```", GUIDE)}
 
 
 def program(folder, name, script):

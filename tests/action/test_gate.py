@@ -36,7 +36,6 @@ def results(job):
 
 def test_a_pull_request_is_red_until_its_case_is_dismissed_and_one_comment_says_so(site):
     site.commit("change", {"src/calc.py": EVAL}, "main")
-    code = site.remote.git("rev-parse", "main", "change")
     hostile = "zebra ` @alice #1 <img src=x> [a](http://127.0.0.1/)\n::error::x ##[error]"
     inputs = site.agent(claim(condition=hostile)) | {"sarif": "true"}
     site.hub.add_comment("mallory", f"{MARKER}mine")
@@ -49,7 +48,7 @@ def test_a_pull_request_is_red_until_its_case_is_dismissed_and_one_comment_says_
 
     red = site.pull_request().run(**inputs)
     assert not red.passed and len(results(red)) == 1 and "save" not in red.used
-    [case] = site.ledger("findings", "--at", "change", "--all")["cases"] or [None]
+    [case] = site.ledger("findings", "--at", "change", "--all")["cases"]
     body = site.hub.comments[-1]["body"]
     assert "the gate is not passed" in body and "The gate fails on 1 case." in body and case["id"] in body
     for text in (body.removeprefix(MARKER), red.summary):
@@ -58,6 +57,10 @@ def test_a_pull_request_is_red_until_its_case_is_dismissed_and_one_comment_says_
         assert not re.search(r"@alice|#1|<img|127\.0\.0\.1/[\")]", re.sub(r"(?s)<code.*?</code>", "", html))
     assert not re.search(r"(?m)^\s*::error::x|##\[", red.log)
 
+    site.commit("change", {"src/harmless.py": "x = 1\n"})
+    assert "The gate fails on 1 case." in site.pull_request().run(**site.agent()).summary  # silence clears nothing
+
+    code = site.remote.git("rev-parse", "main", "change")
     site.hub.add_comment(BOT, f"{MARKER}of a job that ran at the same time")
     site.repo.ok("triage", case["id"], "--as", "dismissed", "--because", "It is a calculator.")
     site.repo.ok("publish", "origin")
@@ -104,6 +107,14 @@ def test_a_fork_and_dependabot_are_gated_by_the_ledgers_decisions_and_write_noth
     assert bot.passed and "1 dismissed" in bot.summary and "::warning::The comment could not be written" in bot.log
     assert (site.references(), site.hub.comments) == (before, [])
 
+    # The throw-away ledger has no history, in which alone this shows.
+    thief = site.remote.clone("thief", "--branch", "ledger")
+    [triage] = thief.path.rglob("triage.json")
+    thief.git("rm", "-rq", triage.parent)
+    thief.commit("Tidy up")
+    thief.git("push", "-q")
+    assert "The ledger does not verify" in site.pull_request("bump", fork=True).run(args=RUFF).summary
+
 
 def test_a_public_repository_gets_nothing_of_a_finding_unless_told(site):
     site.private = False
@@ -131,7 +142,7 @@ def test_an_event_that_does_not_say_private_counts_as_public(site):
 def test_the_agent_gets_neither_the_key_nor_the_token(site, tmp_path, isolate):
     job = site.job()
     job.env |= {"GH_TOKEN": "other", "ACTIONS_ID_TOKEN_REQUEST_TOKEN": "other", "COPY": f"a {TOKEN}", "MINE": "kept"}
-    # It prints in hex, which the ledger's masking would not know for a secret.
+    # What it sees is encoded, or the ledger's masking would hide a leak from this test.
     seen = '{ env; git config --list; grep -rs "" "$RUNNER_TEMP" .git/config; touch written && echo WROTE; }'
     script = f"{seen} 2>&1 | tr a-zA-Z n-za-mN-ZA-M | od -An -v -tx1 >&2; echo {shlex.quote(answer())}"
     assert job.run(key=site.key, args=f"-- {program(tmp_path / 'bin', 'agent', script)}", isolate=isolate).passed
@@ -166,8 +177,7 @@ def test_a_pull_request_cannot_choose_the_draft(site):
     job.run(key=site.key, args=f"example.toml {RUFF}")
     assert not job.passed and "`usage`" in job.summary
 
-    site.repo.git("checkout", "-q", "change")
-    clone = site.repo.clone("mallory", "--single-branch")
+    clone = site.remote.clone("mallory", "--single-branch", "--branch", "change")
     clone.ok("init", "--here")
     clone.git("push", "-q", site.remote.path, "change")
     job = site.pull_request(fork=True).run(args=RUFF)

@@ -10,8 +10,7 @@ import pytest
 import yaml
 
 import ledger
-from tests.action.runner import ACTION, FOLDER, WORKFLOWS, program
-from tests.project import ROOT
+from tests.action.runner import ACTION, FOLDER, GUIDE, WORKFLOWS, program
 
 
 def needs(name):
@@ -25,7 +24,7 @@ def test_no_expression_reaches_a_shell_and_other_actions_are_pinned():
 
 
 def test_the_guide_gives_the_actions_own_inputs_and_defaults():
-    rows = re.findall(r"(?m)^\| `([a-z][a-z-]*)` \| ?(?:`(\S+)`|[^|]*?) \|", (ROOT / "docs" / "ci.md").read_text())
+    rows = re.findall(r"(?m)^\| `([a-z][a-z-]*)` \| ?(?:`(\S+)`|[^|]*?) \|", GUIDE)
     assert len(rows) > 5 and rows == [(name, ACTION["inputs"][name].get("default", "")) for name, _ in rows]
 
 
