@@ -18,6 +18,7 @@ class Turn:
     stop: str | None = None
     status: int = 200
     namespace: str | None = None
+    before: list = field(default_factory=list)  # other calls in the same response, for Anthropic's protocol
 
 
 class Model(Server):
@@ -26,11 +27,12 @@ class Model(Server):
     def __init__(self):
         super().__init__()
         self.script = [Turn("No script was given.")]
+        self.beside = []  # the turns of a sub-agent of Codex, which runs at the same time
         self.asked = []  # the bodies of the requests that the script answered
 
     def texts(self):
         """Every string in every request that reached the model."""
-        return [text for request in self.requests for text in _strings(request.body)]
+        return [text for request in self.requests for text in strings(request.body)]
 
     def saw(self, text):
         return any(text in found for found in self.texts())
@@ -45,38 +47,42 @@ class Model(Server):
         speak = next((speak for end, speak in _PROTOCOLS.items() if path.endswith(end)), None)
         if speak is None or request.method != "POST":
             return 404, {"error": {"message": "not scripted"}}
-        self.asked.append(request.body)
-        turn = self.script[min(len(self.asked), len(self.script)) - 1]
+        if "x-openai-subagent" in request.body.get("client_metadata", ()):
+            turn = self.beside.pop(0)
+        else:
+            self.asked.append(request.body)
+            turn = self.script[min(len(self.asked), len(self.script)) - 1]
         turn = turn(request.body) if callable(turn) else turn
         if turn.status != 200:
             error = {"type": "invalid_request_error", "code": turn.status, "message": turn.text}
             return turn.status, {"type": "error", "error": error}, {"Content-Type": "application/json"}
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
-            for event in speak(turn, len(self.asked), request.body)
+            for event in speak(turn, len(self.requests), request.body)
         )
         return 200, stream.encode(), {"Content-Type": "text/event-stream"}
 
 
-def _strings(value):
+def strings(value):
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+            yield from strings(item)
 
 
 def _anthropic(turn, number, body):
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": body["model"], "content": []}
     yield {"type": "message_start", "message": message | {"usage": {"input_tokens": TOKENS_IN, "output_tokens": 0}}}
-    if turn.tool:
-        block = {"type": "tool_use", "id": f"toolu_{number}", "name": turn.tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(turn.arguments)}
-    else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": turn.text}
-    yield {"type": "content_block_start", "index": 0, "content_block": block}
-    yield {"type": "content_block_delta", "index": 0, "delta": delta}
-    yield {"type": "content_block_stop", "index": 0}
+    for index, it in enumerate([*turn.before, turn]):
+        if it.tool:
+            block = {"type": "tool_use", "id": f"toolu_{number}_{index}", "name": it.tool, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(it.arguments)}
+        else:
+            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": it.text}
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
     stop = turn.stop or ("tool_use" if turn.tool else "end_turn")
     yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": TOKENS_OUT}}
     yield {"type": "message_stop"}

@@ -1,10 +1,17 @@
 """What the tests of the three programs share."""
 
+import json
+
 from tests.agents.recording import freeze, record
-from tests.agents.streams import ANSWER, TEXT
+from tests.agents.streams import TEXT
 from tests.real_agents.model import Turn
 
-ANSWERS = {"claude": Turn(tool="StructuredOutput", arguments=ANSWER), "codex": Turn(TEXT), "gemini": Turn(TEXT)}
+
+def answering(kind, text):
+    return Turn(tool="StructuredOutput", arguments=json.loads(text)) if kind == "claude" else Turn(text)
+
+
+ANSWERS = {kind: answering(kind, TEXT) for kind in ("claude", "codex", "gemini")}
 WORKSPACE = 'presentation = "workspace"\n'
 
 
