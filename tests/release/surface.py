@@ -21,7 +21,7 @@ PINNED = Path(__file__).with_name("surface.json")
 
 # Strings that are shaped like codes: file names, modules, git's settings and runtimes' own events.
 _NOT_CODES = re.compile(
-    r".*\.(json|txt|py|html|css|js|lock|ini|cfg|tsr|patch|tail|toml|zip|md|bin|cjs|mod|conf|xml)"
+    r".*\.(json|txt|py|html|css|js|lock|ini|cfg|tsr|patch|tail|toml|zip|md|bin|cjs|mod|conf|config|xml)"
     r"|(item|model|thread|tool|turn|user|commit|config|core|remote)\..*"
     r"|repair\.(before|after)_.*|sandbox\.created|submit\.key|ledger\.(api|options|progress)"
 )
