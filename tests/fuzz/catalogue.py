@@ -13,8 +13,9 @@ _MODULES = {
     "tokens": ["tokens"],
     "ledgers": ["records", "ledgers"],
     "streams": ["claude", "codex", "gemini", "openai", "trueforge", "decoders_2", "relay"],
-    "masking": ["masking", "environments"],
-    "bundles": ["archives", "archive_fields"],
+    "masking": ["masking", "environments", "credentials"],
+    "bundles": ["archives", "archive_fields", "indexes", "folders"],
+    "protocols": ["challenges", "reads", "results", "parts"],
     "reports": ["junit"],
 }
 NAMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -1,4 +1,4 @@
-"""Reading the conformance vectors in `docs/spec/vectors/`. `python -m tests.vectors.generate` writes them."""
+"""Reading the conformance vectors in `docs/spec/vectors/`. `generate` writes the newest."""
 
 import base64
 import gzip
@@ -10,10 +10,10 @@ from tests.project import ROOT
 FOLDER = ROOT / "docs" / "spec" / "vectors"
 
 
-def read_bundles(data=None):
-    """Return each vector with its ZIP file's bytes under `zip`."""
-    lines = gzip.decompress(data or (FOLDER / "bundles.jsonl.gz").read_bytes()).splitlines()
-    vectors, members = [json.loads(line) for line in lines], {None: {}}
+def read_bundles(data=None, name="bundles", only=None):
+    """Return each vector with its ZIP file's bytes under `zip`, or `only` one that has no base."""
+    lines = gzip.decompress(data or (FOLDER / f"{name}.jsonl.gz").read_bytes()).splitlines()
+    vectors, members = [it for it in map(json.loads, lines) if only in (None, it["name"])], {None: {}}
     for vector in vectors:
         if "archive" in vector:
             vector["zip"] = base64.b64decode(vector["archive"])

@@ -132,7 +132,66 @@ def ecdsa(project):
     _run(project, TWO)
 
 
+PARTS = ("behaviour", "expectation", "consequence", "classification", "test")
+RAISING = "import till\n\ntry:\n    till.total(['x'])\nexcept ValueError:\n    pass\nelse:\n    raise SystemExit(1)\n"
+TEST = {"command": "python3 again.py", "files": [{"path": "again.py", "text": RAISING}]}
+CLAIM = finding(repair=REPAIR, reproducer=TEST, expected={"path": "till.py", "exact_bytes": "def total(prices):"})
+
+
+def challenger(**changes):
+    """A challenger's answer in which every part holds, but for the changes."""
+    part = {"verdict": "holds", "because": "I followed the only path through the function.", "quotes": []}
+    fields = {"schema": "challenge_response/v1", **dict.fromkeys(PARTS, part), "counter_test": None, "repair": None}
+    return fields | {"reproducer": None, "not_established": ["Who calls this function."]} | changes
+
+
+def _challenge(project, run, **changes):
+    project.write("../challenge", json.dumps(challenger(**changes)))
+    done = project.cli("challenge", f"{run}:F1", "--sandbox", "none", "--", "cat", "../challenge")
+    assert done.status in (0, 1), done
+    return run
+
+
+def claimed(project):
+    """Two agents agree, and nothing was run."""
+    return _challenge(project, _run(project, answer(CLAIM)))
+
+
+def reproduced(project):
+    _trial(project, run := _run(project, answer(CLAIM)))
+    return run
+
+
+def withstood(project):
+    return _challenge(project, reproduced(project))
+
+
+def disputed(project):
+    """The dispute rests on a counter-test alone."""
+    fails = {"verdict": "fails", "because": "The prices that can be read are all counted.", "quotes": []}
+    files = [{"path": "counter.py", "text": "import till\n\nassert till.total(['1', 'x', '2']) == 3\n"}]
+    test = {"refutes": "consequence", "command": "python3 counter.py", "files": files}
+    return _challenge(project, reproduced(project), consequence=fails, counter_test=test)
+
+
+def scanner(project):
+    """A written log stands in for a scanner's."""
+    place = {"artifactLocation": {"uri": "till.py"}, "region": {"startLine": 6, "endLine": 7}}
+    result = {"ruleId": "S110", "message": {"text": "An error is dropped."}, "locations": [{"physicalLocation": place}]}
+    log = {"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint", "version": "1.0"}}, "results": [result]}]}
+    project.ok("freeze", "review.toml")
+    return project.ok("run", "review", "--agent", "sarif", "--", "echo", json.dumps(log))["run"]
+
+
+def scanner_tried(project):
+    """The challenger wrote the repair and the reproducer."""
+    return _challenge(project, scanner(project), repair=REPAIR, reproducer=TEST)
+
+
+EVIDENCE = {it: it.__name__ for it in (claimed, reproduced, withstood, disputed)}
+EVIDENCE |= {scanner: "claimed", scanner_tried: "withstood"}
 RECIPES = (
+    *EVIDENCE,
     plain,
     rules_1,
     tried,

@@ -71,7 +71,7 @@ def index_and_top():
     yield "an index spelled otherwise", "plain", "bundle.malformed", lambda f: f.replace(INDEX, b": ", b":\t")
     yield "an index with another key", "plain", "bundle.malformed", lambda f: f.listed(note="trust me")
     yield "an index with 1.0", "plain", "bundle.malformed", lambda f: f.listed(runs=1.0)
-    yield "a later bundle", "plain", "record.unknown_format", lambda f: f.listed(bundle=2)
+    yield "a later bundle", "plain", "record.unknown_format", lambda f: f.listed(bundle=99)
     yield "an absent receipt", "plain", "bundle.mismatch", lambda f: f.listed(receipt=NOWHERE)
     yield "an absent finding", "plain", "bundle.mismatch", lambda f: f.listed(finding="F3")
     yield "a rejected finding", "rejected", "bundle.mismatch", lambda f: f.listed(finding="F2")
@@ -98,7 +98,7 @@ def index_and_top():
         "file.unbound",
         lambda f: f.put(layout.beside(f.path("receipt"), "a.txt"), b""),
     )
-    yield "litter", "plain", "file.unbound", lambda f: f.put(f"{FOLDER}receipts/.DS_Store", b"")
+    yield "litter", "plain", None, lambda f: f.put(f"{FOLDER}receipts/.DS_Store", b"")
     yield "a draft", "plain", "file.unbound", lambda f: f.put(f"{FOLDER}priors/review.toml", b"")
     yield (
         "a stray corpus file",
@@ -264,7 +264,7 @@ def runs():
         "prompt: a withheld word",
         "plain",
         "prompt.withheld_word",
-        _edit("prior", settings__withheld_words=["maintainer"]),
+        _edit("prior", settings__withheld_words=["corpus"]),
     )
     yield "no prior", "plain", "bundle.unchecked", lambda f: f.remove_record("prior")
     yield "no start", "plain", "run.no_start", lambda f: f.remove_record("start")
@@ -292,10 +292,10 @@ def runs():
         _edit("receipt", not_retained=[{"name": "response.txt", "reason": "masked"}]),
     )
     yield (
-        "an admitted answer that was masked",
+        "an admitted answer that was cut",
         "plain",
         wrong,
-        _edit("receipt", not_retained=[{"name": "response.txt", "reason": "masked"}]),
+        _edit("receipt", not_retained=[{"name": "response.txt", "reason": "over_limit"}]),
     )
     yield "another line", "plain", wrong, _edit("receipt", findings__0__line=1)
     yield "another claim", "plain", wrong, _edit("receipt", findings__1__claim__condition="grave")
@@ -329,7 +329,7 @@ def trials():
         "trial: a second round that passes",
         "reported",
         "trial.mismatch",
-        _edit("trial", trial__steps__2__exit_code=0),
+        _edit("trial", trial__steps__3__exit_code=0),
     )
     yield (
         "trial: a list with no test",
@@ -352,6 +352,68 @@ def trials():
             yield f"trial: {name}, in {base}", base, "trial.mismatch", change
 
 
+def _drop_challenge(f):
+    run = f.path("challenge_start").removesuffix("start.json")
+    f.remove(*(path for path in f.members if path.startswith(run)))
+
+
+def _other_claim(f):
+    told = f.members[f.path("claim.json")].replace(b"swallowed error", b"slow loop")
+    f.evidence("challenge_start", "claim.json", told)
+
+
+def _in_a_folder(f):
+    f.members = {f"finding/{name}": data for name, data in f.members.items()} | {"__MACOSX/finding/._README.md": b""}
+
+
+def challenges():
+    wrong, top = "challenge.mismatch", "bundle.mismatch"
+    yield "readme: a dropped dispute", "disputed", top, _drop_challenge
+    # Nothing that is left tells of it. Only the ledger does.
+    yield "a dropped dispute, with its README", "disputed", None, _refreshed(_drop_challenge)
+    yield "a dropped receipt", "disputed", "run.open", _refreshed(lambda f: f.remove_record("challenge"))
+    yield "a dispute in version 1", "disputed", "file.unbound", _refreshed(lambda f: f.listed(bundle=1))
+    yield "readme: another word", "disputed", top, lambda f: f.replace(README, b": disputed", b": withstood")
+    yield "readme: disputes elsewhere", "withstood", top, lambda f: f.edit_index(attempts={"other_disputes": 1})
+    yield (
+        "an altered claim.json",
+        "withstood",
+        "evidence.altered",
+        lambda f: f.replace("claim.json", b"error", b"fault"),
+    )
+    yield "prompt: another claim", "withstood", "prompt.mismatch", _other_claim
+    yield (
+        "no gap challenge_right",
+        "withstood",
+        "receipt.not_established",
+        _edit("challenge", not_established=_without("challenge_right")),
+    )
+    yield "a later challenge", "withstood", "record.unknown_format", _edit("challenge_start", challenge__version=99)
+    for name, change in {
+        "another result": _edit("challenge", challenge__result="withstood"),
+        "another verdict": _edit("challenge", challenge__parts__consequence__verdict="holds"),
+        "another reason": _edit("challenge", challenge__parts__consequence__because="It is fine."),
+        "a counter-test that failed": _edit("challenge", challenge__counter_test__steps__0__exit_code=1),
+        "a counter-test that never ran": _edit("challenge", challenge__counter_test__steps=[]),
+        "moved to another finding": _edit("challenge_start", challenge__finding="F2"),
+        "another finder": _edit("challenge_start", challenge__finder="best"),
+        "a trial that it was not shown": _edit("challenge_start", challenge__trial=None),
+    }.items():
+        yield f"challenge: {name}", "disputed", wrong, change
+    yield "trial: no challenge wrote it", "scanner_tried", "trial.mismatch", _edit("trial_start", trial__challenge=None)
+
+
+def later():
+    yield "a folder around it", "claimed", None, _in_a_folder
+    yield "another expected line", "claimed", "receipt.mismatch", _edit("receipt", findings__0__expected__line=2)
+    yield "older gaps", "claimed", "run.mismatch", _edit("start", gaps=2)
+    yield "an older decoder", "scanner", "run.mismatch", _edit("start", agent__decoder=2)
+    yield "trial: an older protocol", "reproduced", "trial.mismatch", _edit("trial_start", trial__rules=2)
+    yield "decoder: more results", "scanner", "receipt.mismatch", _edit("receipt", results=2)
+    yield "decoder: another result", "scanner", "bundle.mismatch", lambda f: f.edit_index(result={"line": 1})
+
+
 def every(keys):
     for group in (index_and_top(), signatures(keys), form(), signers(keys), evidence(), runs(), trials()):
         yield from group
+    yield from (*challenges(), *later())

@@ -13,7 +13,10 @@ from ledger.store.writer import make
 
 
 class Forger:
-    """`receipt`, `start`, `prior`, `genesis`, `trial` and `trial_start` name records. Any other name ends a path."""
+    """`receipt`, `start`, `prior`, `genesis`, `trial`, `trial_start`, `challenge` and `challenge_start` name records.
+
+    Any other name ends a path.
+    """
 
     def __init__(self, members, signer):
         self.members, self.signer = dict(members), signer
@@ -26,6 +29,10 @@ class Forger:
             return next(path for path, data in self.members.items() if sha256(data) == listed[name])
         if name in ("start", "trial_start"):
             return self.path("receipt" if name == "start" else "trial").rsplit("/", 2)[0] + "/start.json"
+        if name.startswith("challenge"):
+            run = next(path for path in self.members if path.endswith("/claim.json")).removesuffix("claim.json")
+            end = "/start.json" if name == "challenge_start" else "/receipt.json"
+            return next(path for path in self.members if path.startswith(run) and path.endswith(end))
         if name == "cited":
             return next(path for path, data in self.members.items() if data.startswith(b"def total"))
         return next(path for path in self.members if path.endswith((f"/{name}.json", f"/{name}")))
@@ -60,6 +67,10 @@ class Forger:
         fields = self.fields(INDEX)
         fields["attempts"] |= {name: changes.pop(name) for name in list(changes) if name in fields["attempts"]}
         self.members[INDEX] = strictjson.dumps(fields | changes)
+
+    def edit_index(self, **changes):
+        fields = self.fields(INDEX)
+        self.members[INDEX] = strictjson.dumps(fields | {name: fields[name] | it for name, it in changes.items()})
 
     def edit(self, name, changes, by=None):
         """Sign the record again with values at dotted paths changed, and all that follows it to match."""

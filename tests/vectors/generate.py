@@ -1,10 +1,14 @@
-"""Write the conformance vectors. Every key is made here, and thrown away: `python -m tests.vectors.generate`."""
+"""Write the vectors of the newest versions again: `python -m tests.vectors.generate [protocols] [bundles]`.
+
+Those of released versions are never written again. Every key is made here, and thrown away.
+"""
 
 import base64
 import gzip
 import hashlib
 import json
 import os
+import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,14 +16,15 @@ from types import SimpleNamespace
 from ledger.core.format import sshkeys, sshsig
 from ledger.core.format.sshkeys import string
 from ledger.store.keys import signing_key
-from tests.vectors import FOLDER, answers, archives, bases, faults
+from tests.core.protocols.vectors import NEWEST
+from tests.vectors import FOLDER, archives, bases, faults, protocols, texts
 from tests.vectors.forger import Forger
 
 UNCHECKED = {
     *("bundle.unchecked", "evidence.not_retained", "evidence.sealed", "evidence.withdrawn"),
-    *("record.unknown_format", "run.conflict", "signer.removed"),
+    *("record.unknown_format", "run.conflict", "run.open", "signer.removed"),
 }
-PARTS = ("readme", "patch", "reproducer", "prompt", "decoder", "trial")
+PARTS = ("readme", "patch", "reproducer", "prompt", "decoder", "trial", "challenge")
 KINDS = {"other": ["ed25519"], "rsa": ["rsa", "-b", "2048"]} | {
     f"ecdsa {bits}": ["ecdsa", "-b", bits] for bits in ("256", "384", "521")
 }
@@ -56,7 +61,9 @@ def bundles(folder):
     for recipe in bases.RECIPES:
         base, (members, key) = recipe.__name__, bases.record(recipe, folder)
         code = "evidence.withdrawn" if recipe is bases.withdrawn else None
-        lines.append(_line(base, code, base=None, members=_difference({}, members)))
+        lines.append(
+            _line(base, code, evidence=bases.EVIDENCE.get(recipe), base=None, members=_difference({}, members))
+        )
         for name, _, code, change in (row for row in planned if row[1] == base):
             change(forger := Forger(members, signing_key.load(key)))
             lines.append(_line(name, code, base=base, members=_difference(members, forger.members)))
@@ -66,9 +73,19 @@ def bundles(folder):
     return gzip.compress("".join(json.dumps(line) + "\n" for line in lines).encode(), mtime=0)
 
 
+def main(wanted):
+    if not wanted <= {"protocols", "bundles"}:
+        return __doc__
+    if "protocols" in wanted:
+        (FOLDER / "texts.json").write_text(json.dumps(texts.collect(), indent=1) + "\n")
+        if wrong := [it for path in sorted(NEWEST.glob("*.json")) for it in protocols.rewrite(path)]:
+            return "\n".join(["These cases do not give what they expect:", *wrong])
+    if "bundles" in wanted:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ.update(HOME=scratch, XDG_CONFIG_HOME=scratch, XDG_DATA_HOME=scratch, XDG_CACHE_HOME=scratch)
+            (FOLDER / "bundles-2.jsonl.gz").write_bytes(bundles(Path(scratch)))
+    return 0
+
+
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
-    (FOLDER / "answers.jsonl").write_bytes(answers.generate())
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ.update(HOME=scratch, XDG_CONFIG_HOME=scratch, XDG_DATA_HOME=scratch, XDG_CACHE_HOME=scratch)
-        (FOLDER / "bundles.jsonl.gz").write_bytes(bundles(Path(scratch)))
+    sys.exit(main(set(sys.argv[1:] or ["protocols", "bundles"])))

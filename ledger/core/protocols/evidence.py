@@ -13,6 +13,8 @@ Word = Literal["upheld", "withstood", "reproduced", "claimed", "disputed"]
 # The best supported comes first.
 WORDS: Final[tuple[Word, ...]] = ("upheld", "withstood", "reproduced", "claimed", "disputed")
 Author = Literal["project", "operator", "agent", "challenger"]
+# A bundle's README repeats this, so it cannot change.
+CONTRADICTED: Final = "The probe of the condition that it is filed under does not find that condition in this file."
 
 
 class Tried(NamedTuple):
@@ -100,5 +102,4 @@ def _disputes(
             ran = bool(test and (test.refutes, test.support) == (name, "supports"))
             yield Dispute("challenge", run, created, name, failed.because, failed.quotes, ran)
     for it in [it for it in trials if it.report.probe == "contradicted"][-1:]:
-        because = "The probe of the condition that it is filed under does not find that condition in this file."
-        yield Dispute("probe", it.run, it.created, "classification", because, [])
+        yield Dispute("probe", it.run, it.created, "classification", CONTRADICTED, [])

@@ -87,7 +87,7 @@ def test_a_type_is_unknown_in_a_format_before_its_own():
 
 
 def test_a_start_names_what_its_trial_tries():
-    assert START.model_copy(update={"trial": Stub(subject="a", retest="b")}).names()[1:] == ["a", "b"]
+    assert START.model_copy(update={"trial": Stub(subject="a", retest="b", challenge="c")}).names()[1:] == [*"abc"]
 
 
 def test_a_sealed_start_hides_the_sessions_that_the_agent_named():

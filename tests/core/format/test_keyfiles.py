@@ -60,8 +60,10 @@ def test_a_code_host_s_list_with_other_types_and_repeats(encoding):
 
 
 def test_a_code_host_s_json_without_keys_that_expire():
-    listing = [{"key": DSA}, {"key": A, "expires_at": None}, {"key": B, "expires_at": "2020-01-01T00:00:00Z"}, 7]
+    listing = [{"key": DSA}, {"key": A, "expires_at": None}, {"key": B, "expires_at": "2020-01-01T00:00:00Z"}]
     assert read_public_keys(json.dumps(listing, indent=1).encode(), "keys.json") == [A]
+    with pytest.raises(UsageError, match="line 4 is not an OpenSSH public key, so none of the list was used"):
+        read_public_keys(json.dumps([*listing, 7]).encode(), "keys.json")
 
 
 @pytest.mark.parametrize(
@@ -69,7 +71,8 @@ def test_a_code_host_s_json_without_keys_that_expire():
     [
         ("", "lists no key"),
         ("Not Found", "line 1 is not an OpenSSH public key"),
-        (f"{DSA} was {A}", "line 1 is of type ssh-dss"),
+        (DSA, "line 1 is of type ssh-dss"),
+        (f"{DSA} was {A}", "line 1 holds a second key"),
         ("ssh-rsa AAAAB3NzaC1yc2EAAAADAQABAAAAAQs=", "line 1 is an RSA key of 4 bits"),
         (f"\n{A[:-4]}", "line 2 is damaged"),
         (f'* namespaces="git" {A}', "does not allow the namespace evidence-ledger"),

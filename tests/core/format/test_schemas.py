@@ -22,9 +22,8 @@ def generated():
 def test_the_files_match_the_models(generated):
     written = {path.name: json.loads(path.read_bytes()) for path in FOLDER.glob("*.schema.json")}
     assert written == generated, "run python tests/write_schemas.py"
-    assert set(written) == {
-        f"{name.lower()}.schema.json" for name in ("draft", "answer", "manifest", "answer-2", *records.TYPES)
-    }
+    names = ("draft", "manifest", "answer", "answer-2", "answer-3", "challenge", *records.TYPES)
+    assert set(written) == {f"{name.lower()}.schema.json" for name in names}
 
 
 def test_each_is_a_valid_schema(generated):

@@ -1,14 +1,24 @@
-"""A bundle's archive. `zipfile` is the second opinion: what the reader takes, it must read the same."""
+"""A bundle's archive, index and unpacked folder. `zipfile` is the second opinion on what the reader takes."""
 
 import io
 import json
 import posixpath
 import struct
+import tempfile
 import zipfile
 import zlib
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
-from ledger.core.verify.bundles import archive
+from ledger.bundles import checking
+from ledger.core.errors import UsageError
+from ledger.core.format import strictjson
+from ledger.core.verify.audit import Policy
+from ledger.core.verify.bundles import archive, checks
+from tests import vectors
 from tests.fuzz.catalogue import Target
+from tests.fuzz.oracles import refusal
 from tests.vectors import archives
 
 
@@ -85,9 +95,66 @@ def seeds():
     return [(0, archive.write(members)), *((0, data) for _, _, data in archives.vectors(members))]
 
 
+@cache
+def honest(name):
+    return archive.read(next(it["zip"] for it in vectors.read_bundles(name="bundles-2", only=name)))
+
+
+def verified(opened):
+    return checks.summarise(opened).result == "verified"
+
+
+def check_index(name, data):
+    """Nobody signs the index, so no other one may pass beside the same README."""
+    with suppress(ValueError):
+        data = strictjson.dumps(strictjson.loads(data))  # or nearly all would fail for their spelling
+    members = honest(name)
+    passes = verified(checks.examine_members(members | {archive.INDEX: data}, Policy()))
+    assert passes == (data == members[archive.INDEX])
+    return "verified" if passes else "refused"
+
+
+def check_folder(top, data):
+    """The payload maps names to texts, or to null for a file that is removed. A folder is judged as its archive is."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            changes = {name: text if text is None else text.encode() for name, text in json.loads(data).items()}
+            members = {name: it for name, it in (honest("claimed") | changes).items() if it is not None}
+            packed = archive.write(members := {top + name: it for name, it in members.items()})  # no name leads out
+            for name, content in archive.read(packed).items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, name).write_bytes(content)
+        except (ValueError, AttributeError, RecursionError, OSError):
+            return "passed over"
+        try:
+            passes = verified(checking.load(folder, Policy()))
+        except UsageError as error:
+            return refusal(error, "bundle")
+    assert passes == verified(checks.examine(packed, Policy()))
+    assert not passes or archive.as_written(archive.read(packed)) == honest("claimed")
+    return "verified" if passes else "refused"
+
+
+def folder_seeds():
+    litter = {".DS_Store": "", "evidence-ledger/._bundle.json": "x"}
+    for changes in (litter, {"README.md": "edited"}, {"repair.patch": None}, {"evidence-ledger/links/a.json": "{}"}):
+        yield from ((mode, json.dumps(changes)) for mode in (0, 1))
+
+
+BASES = ["claimed", "disputed", "scanner"]
 REACHES = {"read", "bundle.malformed", "bundle.unsafe", "bundle.too_large"}
 SOURCES = ["core/verify/bundles/archive.py"]
 TARGETS = {
     "archives": Target(check, seeds, [None], REACHES, SOURCES, "bytes"),
     "archive_fields": Target(check_fields, field_seeds, [None], REACHES, SOURCES, "closed json"),
+    "indexes": Target(
+        check_index,
+        lambda: [(0, "{}"), *((at, honest(name)[archive.INDEX]) for at, name in enumerate(BASES))],
+        BASES,
+        {"verified", "refused"},
+        SOURCES,
+    ),
+    "folders": Target(
+        check_folder, folder_seeds, ["", "finding/"], {"verified", "refused"}, [*SOURCES, "core/format/layout.py"]
+    ),
 }

@@ -6,8 +6,10 @@ import os
 import re
 from urllib.parse import quote, quote_plus
 
+from ledger.core.format import masks
+from ledger.store.secrets import credentials
 from ledger.store.secrets.masking import Masker
-from ledger.store.secrets.values import MIN_LENGTH, secret_values
+from ledger.store.secrets.values import MIN_LENGTH, secret_values, values_of_file
 from tests.fuzz.catalogue import Target
 
 CORE, APART = "Zq7xK9mW2vTb", b"\xff"
@@ -91,7 +93,36 @@ def environment_seeds():
             yield mode, APART.join(parts)
 
 
+def check_credentials(line, data):
+    """The payload is a file of settings or of code. No text before a credential's line may hide it."""
+    if CORE[:4].encode() in data or b"\0" in data[:4] or data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return "passed over"  # it would be read as UTF-16, which the planted line is not
+    text = data + b"\n" + line % CORE.encode()
+    found = [value for _, value in values_of_file(text, by_looks=True)]
+    assert all(len(it) >= MIN_LENGTH for it in found)
+    assert any(CORE in it for it in found), "a credential file's value was missed"
+    secrets = credentials.Credentials(credentials.shaped(text) | credentials.assigned(text))
+    masked = secrets.mask(text)
+    assert len(masked) == len(text) and CORE.encode() not in masked
+    assert masks.applied(text, secrets.spans(text)) == masked, "a verifier would get other placeholders"
+    return "masked"
+
+
+CREDENTIALS = [b'DB_PASSWORD="%s"\n', b'  "api_token": "%s",\r\n', b"url = https://shop:%s@db.example.invalid/\n"]
+FILES = [
+    b"# Settings\nexport AUTH_KEY=Hn4Rt8Wc2Yp6Lb9Ds3Fg\nDEBUG=true",
+    b"machine example.invalid login al password Hn4Rt8Wc2Yp6\ndb:5432:shop:al:Lb9Ds3FgHn4R",
+    b'[a]\nsecret: "Hn4Rt8Wc2Yp6" # Hn4Rt8Wc2Yp6Lb9\npass = `Wc2Yp6Lb9Ds3`',
+]
 TARGETS = {
+    "credentials": Target(
+        check_credentials,
+        lambda: [(mode, file) for mode in range(len(CREDENTIALS)) for file in FILES],
+        CREDENTIALS,
+        {"masked"},
+        ["store/secrets/[cnv]*.py"],
+        "bytes",
+    ),
     "masking": Target(check, seeds, SPELLINGS, {"masked"}, ["store/secrets/masking.py"]),
     "environments": Target(
         check_environment, environment_seeds, PLACES, {"masked", "kept"}, ["store/secrets/[vn]*.py"], "bytes"

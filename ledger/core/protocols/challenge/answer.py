@@ -166,7 +166,9 @@ class _Rules:
             spans: list[judge.Span] = []
             self._quoting.locate("", claim, claim["path"], spans, [])
             found: list[Fault] = []
-            self._quoting.locate("repair.before_", {"exact_bytes": repair["before_exact"]}, claim["path"], spans, found)
+            self._quoting.locate("", {"exact_bytes": repair["before_exact"]}, claim["path"], spans, found)
+            field = "repair.before_exact"
+            found = [(code, field, text.replace("exact_bytes", field, 1)) for code, _, text in found]
             # Here the two quotes must overlap.
             apart = (
                 "repair.out_of_scope",

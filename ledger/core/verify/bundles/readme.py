@@ -61,6 +61,15 @@ _ANSWER: Final = (
     "To answer, reply in words, or sign a verdict and send back the `reply.json` that this writes:\n"
     "`ledger review finding.zip --verdict refuted --because TEXT --key ~/.ssh/id_ed25519`. You may also say `upheld`."
 )
+_NO_TRIAL: Final = "**No trial is included.** Nothing here shows that the claim is true, or that a repair works."
+_UNGUARDED: Final = "The project's own tests were not run."
+_EDITS_TEST: Final = "The repair also changes a test."
+_UNBOXED: Final = "No sandbox was used."
+_ATTEMPTS: Final = (
+    "**Attempts, by the sender's count.** Runs on this code and prompt: {runs}, of {ledger_runs} in the ledger.\n"
+    "Trials of this finding: {trials}, of which demonstrated: {demonstrated}."
+)
+_REJECTED: Final = "Another part of the agent's answer broke a rule, so its run was rejected."
 INLINE_LINES: Final = 200
 _VERDICTS: Final = ("upheld", "refuted", "reclassified", "undecided")
 _NAMED_TESTS: Final = 3
@@ -149,9 +158,9 @@ def circumstances(subject: Subject) -> list[str]:
         guarded = report.suite in ("passed", "broken") or any(
             it.command in ("verification", "control") for it in report.steps
         )
-        lines += [_WHOSE[tried.author], *["The project's own tests were not run."] * (not guarded)]
-        lines += ["The repair also changes a test."] * bool(report.test_edits)
-        lines += ["No sandbox was used."] * (report.isolation.sandbox == "none")
+        lines += [_WHOSE[tried.author], *[_UNGUARDED] * (not guarded)]
+        lines += [_EDITS_TEST] * bool(report.test_edits)
+        lines += [_UNBOXED] * (report.isolation.sandbox == "none")
     results = [it.report.result if it.report else "no answer" for it in subject.challenges]
     return [*lines, f"Challenges by a second agent: {', '.join(results) or 'none'}."]
 
@@ -186,7 +195,7 @@ def facts_text(subject: Subject) -> list[str]:
 
 def trial_text(subject: Subject) -> str:
     if (report := subject.report) is None:
-        return "**No trial is included.** Nothing here shows that the claim is true, or that a repair works."
+        return _NO_TRIAL
     return f"**Trial: {report.result}.** {_BY_TESTS if _fixed_tests(subject) else _RESULTS[report.result]}"
 
 
@@ -214,14 +223,7 @@ def run_text(task: Task, top: str) -> str:
 
 
 def _attempts(subject: Subject) -> str:
-    counts = subject.index.attempts
-    lines = [
-        "**Attempts, by the sender's count.** "
-        f"Runs on this code and prompt: {counts.runs}, of {counts.ledger_runs} in the ledger.",
-        f"Trials of this finding: {counts.trials}, of which demonstrated: {counts.demonstrated}.",
-    ]
-    if subject.receipt.outcome == "rejected":
-        lines.append("Another part of the agent's answer broke a rule, so its run was rejected.")
+    lines = [_ATTEMPTS.format_map(vars(subject.index.attempts)), *[_REJECTED] * (subject.receipt.outcome == "rejected")]
     if given := [f"{subject.verdicts.count(word)} {word}" for word in _VERDICTS if word in subject.verdicts]:
         lines.append(f"Reviews, which anyone can sign: {', '.join(given)}.")
     return "\n".join(lines)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ledger.core.format import strictjson
 from ledger.core.format.runtime import AgentSpec
 from tests.agents.jobs import Replies, decode, launch
-from tests.agents.streams import ANSWER, SESSION, TEXT, Claude, Codex, Gemini, completion, lines
+from tests.agents.streams import ANSWER, PROMPT_TOKENS, SESSION, TEXT, Claude, Codex, Gemini, completion, lines
 from tests.agents.traps import PROGRAMS, SERVERS
 from tests.trueforge_simulator import Simulator, call, say
 
@@ -61,7 +61,8 @@ def test_session_model_usage_and_answer(kind, traces):
     assert [session.to_json() for session in decoded.sessions] == [
         {"role": "judgment", "id": SESSION, "source": "runtime"}
     ]
-    assert (decoded.report.usage.input_tokens, decoded.report.usage.output_tokens) == (100, 20)
+    read = PROMPT_TOKENS if kind == "openai" else 100
+    assert (decoded.report.usage.input_tokens, decoded.report.usage.output_tokens) == (read, 20)
     assert decoded.report.model == (None if kind == "codex" else "m-1")  # Codex does not say
 
 

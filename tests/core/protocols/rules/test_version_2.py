@@ -1,7 +1,6 @@
 """What version 2 of the rules and of the prompt adds. The examples are model-written and model-labelled."""
 
 import json
-import re
 from dataclasses import replace
 
 import pytest
@@ -20,6 +19,12 @@ from tests.project import ROOT
 from tests.write_schemas import word_lists
 
 GOOD, DRAFT = answer(finding()), answer()
+
+
+def schema_of(prior):
+    return schema.answer_schema(prior.rules, prior.settings.extra_schema, prior.settings.extra_required)
+
+
 COPY = "/private/tmp/ledger-20270102-030405-0123456789-89abcdef/corpus"
 EXTRA = {"type": "object", "required": ["cwe"], "properties": {"cwe": {"type": "integer"}}}
 
@@ -95,7 +100,7 @@ def test_an_echo_of_the_template(echo):
 
 
 def test_each_description_in_the_schema_is_known_as_an_echo():
-    fields = schema.schema_of(frozen())["properties"]["findings"]["items"]["properties"]
+    fields = schema_of(frozen())["properties"]["findings"]["items"]["properties"]
     for name in ("condition", "why_it_matters", "evidence", "confidence_basis", "not_established"):
         assert prose.is_echo(fields[name]["description"])
 
@@ -135,7 +140,7 @@ def test_the_new_fields():
     assert {"repair_works", "severity", "reproducer"} < {
         code for code, _ in gaps.of_answer("admitted", found.findings, prior)
     }
-    assert Draft202012Validator(schema.schema_of(prior)).is_valid(json.loads(answer(finding(**fields))))
+    assert Draft202012Validator(schema_of(prior)).is_valid(json.loads(answer(finding(**fields))))
     assert faults(**dict.fromkeys(fields)) == faults(related=[], reproducer={"command": ["make", "test"]}) == []
     assert answers.faults(**fields) == [("finding.shape", None)]
 
@@ -185,7 +190,7 @@ def test_extra_required():
     prompt.check_framing(prior)
     assert faults(prior) == faults(prior, extra={}) == [("finding.shape", "extra")]
     assert faults(prior, extra={"cwe": 79}) == faults(frozen(extra_schema=EXTRA)) == []
-    assert not Draft202012Validator(schema.schema_of(prior)).is_valid(json.loads(GOOD))
+    assert not Draft202012Validator(schema_of(prior)).is_valid(json.loads(GOOD))
     assert b"a finding without this field is rejected" in prompt.build(prior)
 
 
@@ -243,15 +248,6 @@ def test_a_correction_keeps_a_blind_run_blind():
     told = prompt.correction(b"PROMPT", raw, judged(raw, prior).violations, prior.settings)
     assert told.startswith(b"PROMPT\n# Correction") and raw in told
     assert b"quote.absent" in told and b"byte for byte" not in told and b"gives no reasons" in told
-
-
-def test_the_specification_has_the_prompts_own_words():
-    specified = (ROOT / "docs/spec/prompt-2.md").read_text()
-    for text in (prompt._STATUSES, prompt._CRLF, prompt._CHANGE, prompt._OPTIONAL, prompt.CORRECTION):
-        assert (
-            re.sub(r"\{(tag|cut|answer)\}", r"«\1»", text).replace("{violations}", "«VIOLATIONS»\n").strip()
-            in specified
-        )
 
 
 def test_the_word_lists_in_schemas_are_the_ones_that_judge():

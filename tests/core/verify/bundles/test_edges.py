@@ -222,13 +222,13 @@ def test_the_gaps_of_findings_are_not_those_of_the_bundle():
 @pytest.mark.parametrize(("written", "folder"), [("./src/", "src"), ("~/src", ""), ("C:src", ""), ("../src", "")])
 def test_a_corpus_folder_that_leaves_the_project_is_not_named(written, folder):
     frozen = Stub(manifest=Stub(layout=None), settings=Settings(corpus=written))
-    assert Subject(None, Stub(source=None), frozen, *[None] * 7).folder == folder
+    assert Subject(None, Stub(source=None), frozen, *[None] * 10).folder == folder
 
 
 @pytest.mark.parametrize(("rules", "top"), [(1, "a/src"), (2, "a")])
 def test_the_top_of_a_trials_copy(rules, top):
     prior, frozen = Stub(source=Stub(folder="a/src")), Stub(manifest=Stub(layout=Stub(corpus="src")))
-    assert Subject(None, prior, frozen, None, None, Stub(protocol=TRIALS[rules]), *[None] * 4).top == top
+    assert Subject(None, prior, frozen, None, None, Stub(protocol=TRIALS[rules]), *[None] * 7).top == top
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,12 @@ def check(vector):
     assert found.result == vector["result"], (vector["name"], found.problems)
     assert vector["code"] in codes or not (codes or vector["code"]), (vector["name"], found.problems)
     assert found.bundle is None or found.result != "failed"
+    assert not vector.get("evidence") or found.bundle.evidence == vector["evidence"]
+
+
+@pytest.fixture(scope="module")
+def newest():
+    return vectors.read_bundles(name="bundles-2")
 
 
 @pytest.mark.parametrize("vector", BUNDLES, ids=lambda vector: vector["name"])
@@ -31,12 +37,26 @@ def test_a_bundle(vector):
     check(vector)
 
 
+def test_bundles_with_each_evidence_word_and_their_faults(newest):
+    named = {it["name"] for it in newest if it.get("evidence")}
+    chosen = [it for it in newest if it["name"] in named or it.get("base") in named]
+    assert {it.get("evidence") for it in chosen} >= {"claimed", "reproduced", "withstood", "disputed"}
+    for vector in chosen:
+        check(vector)
+
+
+@pytest.mark.slow
+def test_every_bundle_of_version_2(newest):
+    for vector in newest:
+        check(vector)
+
+
 @pytest.mark.parametrize("vector", ANSWERS, ids=lambda vector: vector["name"])
 def test_an_answer(vector):
     files = {path: text.encode() for path, text in PRIOR["files"].items()}
     manifest = Manifest(files=[CorpusFile(path=path, sha256=sha256(it), size=len(it)) for path, it in files.items()])
     conditions = [Condition(**fields) for fields in PRIOR["known_conditions"]]
-    for version in vector["rules"]:
+    for version in vector["rules"] + [3] * (2 in vector["rules"]):
         frozen = Frozen(conditions, Settings(**vector["settings"]), manifest, lambda file: files[file.path], version)
         found = judge.judge(vector["raw"], frozen)
         codes = [violation.code for violation in found.violations]
@@ -49,10 +69,11 @@ def test_there_are_a_hundred_faults_and_every_name_is_its_own():
         assert len({vector["name"] for vector in listed}) == len(listed)
 
 
-def test_the_files_hold_no_private_key_and_no_folder_of_a_machine():
-    text = gzip.decompress((vectors.FOLDER / "bundles.jsonl.gz").read_bytes()).decode()
+@pytest.mark.parametrize("name", ["bundles", "bundles-2"])
+def test_the_files_hold_no_private_key_and_no_folder_of_a_machine(name):
+    text = gzip.decompress((vectors.FOLDER / f"{name}.jsonl.gz").read_bytes()).decode()
     members = json.dumps([json.loads(line).get("members") for line in text.splitlines()])
-    assert not re.search("PRIVATE KEY|/tmp/tmp|/home/|/opt/(?!tf/uploads)", members)  # the relay's own
+    assert not re.search("PRIVATE KEY|/tmp/tmp|/home/|/root/|/opt/(?!tf/uploads)", members)  # the relay's own
 
 
 def test_the_answers_are_those_of_the_generator():
@@ -60,8 +81,8 @@ def test_the_answers_are_those_of_the_generator():
 
 
 @pytest.mark.slow
-def test_the_generator_makes_the_same_vectors_with_new_keys(tmp_path):
+def test_the_generator_makes_the_same_vectors_with_new_keys(tmp_path, newest):
     fresh = vectors.read_bundles(generate.bundles(tmp_path))
-    assert [(it["name"], it["code"]) for it in fresh] == [(it["name"], it["code"]) for it in BUNDLES]
+    assert [(it["name"], it["code"]) for it in fresh] == [(it["name"], it["code"]) for it in newest]
     for vector in fresh:
         check(vector)
