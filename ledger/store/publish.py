@@ -42,7 +42,8 @@ def publish(repo: Repository, remote: Remote, commit: str | None = None, *, quie
     with _failing(remote), files.disk_errors(), files.locked(repo.state / "publish.lock"):
         head = commit or repo.head()
         if head is None:
-            raise RecordingError("publish.failed", "the repository has no commit.")
+            deleted = "the ledger's branch was deleted. `ledger recover` brings it back."
+            raise RecordingError("publish.failed", deleted if repo.checkout else "the repository has no commit.")
         return _Publisher(repo, pinned(repo, remote), head, quiet).run()
 
 

@@ -113,6 +113,8 @@ def _succeed(old: Repository, code: Repository, key: Path | None, name: str) -> 
         log.warning(
             "The successor holds every record. Remove %spriors and %sreceipts from the code.", *[old.prefix] * 2
         )
+    else:  # a clone never picks a successor by itself, or whoever can push a branch could take the ledger over
+        log.warning("A clone that has the old branch too must choose this one: `ledger init --branch %s`.", name)
     return Started(new.sha256, new.path, commit, name, keys.identity)
 
 

@@ -58,7 +58,7 @@ def test_the_loop(project):
     assert cases(project, "--prior", "review") == {}
 
     change(project, "import os\n\n" + SOURCE + PARSE)
-    second = scan(project, answer(new(), new("except ValueError:")), "--fail-on", "new")
+    second = scan(project, answer(new(), finding(exact_bytes="except ValueError:")), "--fail-on", "new")
     (other,) = second["new"]
     assert (second["exit"], second["dismissed"], second["failing"]) == (4, [id], [other])
     case = cases(project)[id]
@@ -71,7 +71,7 @@ def test_the_loop(project):
 
     change(project, SOURCE.replace("ValueError", "Exception"))
     third = scan(project, NOTHING, "--fail-on", "new")
-    assert (third["exit"], third["open"], third["reopened"], third["gone"]) == (0, [id], [id], [other])
+    assert (third["exit"], third["new"], third["reopened"], third["gone"]) == (4, [id], [id], [other])
     assert [event["kind"] for event in project.ok("show", id)["story"]] == ["reported", "triage", "reported", "edited"]
     assert project.codes() == set()
 

@@ -161,7 +161,6 @@ def test_a_pull_request_leaves_the_main_line_as_it_was_and_hands_its_cases_on(wo
     cases = world.cases()
     assert (world.standing(id).status, world.standing(id).location.quote) == ("open", before.location.quote)
     assert cases.state(cases.by_id[id], [pushed]).status == "gone"
-    assert cases.in_pull_request(cases.by_id[brought]) and cases.is_new(cases.by_id[brought], pushed)
-    merged = world.version({"a.py": "import os\n" + SAVE})
-    cases = world.cases()
-    assert not cases.in_pull_request(cases.by_id[brought]) and not cases.is_new(cases.by_id[brought], merged)
+    assert cases.state(cases.by_id[brought], [pushed]).known and not world.standing(brought).known
+    world.version({"a.py": "import os\n" + SAVE})
+    assert world.standing(brought).known and world.standing(brought).status == "open"

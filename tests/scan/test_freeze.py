@@ -134,9 +134,11 @@ def test_what_cannot_be_presented_is_listed(project):
     for name, data in {"a.log": "x", "b.bin": b"\0", "c.txt": b"caf\xe9", ".env": "A=1", "é/ü.py": "u = 1"}.items():
         project.write(f"src/{name}", data)
     (project.path / "src/link").symlink_to("../review.toml")
+    project.commit()
+    project.write("src/loose.py", "x = 1")
     assert presented(project) == (
         ["till.py", "é/ü.py"],
-        {"b.bin": "binary", "c.txt": "not_utf8", ".env": "secret", "link": "link"},
+        {"b.bin": "binary", "c.txt": "not_utf8", ".env": "secret", "link": "link", "loose.py": "untracked"},
     )
     assert "not_covered" in [gap["code"] for gap in project.run()["receipt"]["not_established"]]
     project.write("named.toml", 'corpus = "src"\ninclude = ["*.py", ".env"]\nexclude = ["./é/"]')
@@ -146,6 +148,7 @@ def test_what_cannot_be_presented_is_listed(project):
 def test_a_whole_repository_leaves_out_the_ledger_and_takes_in_nested_ones(project):
     Project.create(project.path / "vendor")
     project.write("all.toml", 'corpus = "."')
+    project.commit()
     expected = ["all.toml", "review.toml", "src/till.py", "vendor/review.toml", "vendor/src/till.py"]
     assert presented(project, "all.toml") == (expected, {})
     for _ in range(2):
@@ -178,6 +181,7 @@ def test_a_corpus_outside_the_repository_is_used_but_its_path_is_not_recorded(
 def test_a_secret_of_the_environment_is_not_frozen(project):
     env = {"DEPLOY_TOKEN": "correct-horse-battery"}
     project.write("src/settings.py", 'token = "correct-horse-battery"')
+    project.git("add", "--intent-to-add", "src")  # which makes no object of it
     error = refusal(project, "review.toml", env=env)
     assert (error["code"], "settings.py" in error["message"]) == ("corpus.secret", True)
     project.write("told.toml", 'corpus = "src"\nexclude = ["settings.py"]\n# correct-horse-battery')
@@ -187,6 +191,7 @@ def test_a_secret_of_the_environment_is_not_frozen(project):
 
 def test_an_inline_corpus_has_a_limit_that_a_workspace_lifts(project):
     project.write("src/big.txt", "x" * (8 << 20))
+    project.git("add", "src")
     error = refusal(project, "review.toml")
     assert (error["code"], "8 MiB" in error["message"]) == ("corpus.too_large", True)
     project.write("review.toml", 'presentation = "workspace"\n' + DRAFT)

@@ -48,6 +48,7 @@ def test_a_prior_names_its_commit_and_says_if_it_differs(repo, change):
         (repo.path / "src/other.py").unlink()
     elif change:
         repo.write("src/other.py" if change == "edited" else "src/new.py", "x = 2\n")
+        repo.git("add", "src")
     head, frozen = repo.git("rev-parse", "HEAD"), freeze(repo)
     expected = {"origin": "https://example.org/shop.git", "commit": head, "folder": "src", "differs": bool(change)}
     assert record(repo, frozen)["source"].items() >= expected.items()
@@ -79,6 +80,7 @@ def test_patterns_that_cannot_be_read_hide_nothing(project, edit, kind, code):
     with (
         mock.patch.object(Checkout, "source", return_value=lie),
         mock.patch("ledger.store.corpus.select", lambda paths, _: paths),
+        mock.patch("ledger.store.support.select", lambda paths, _: paths),
     ):
         prior = freeze(project)
     found = project.verify()
@@ -109,6 +111,7 @@ def test_a_checkout_is_compared_with_the_frozen_code(project, tmp_path):
 def grown(project, files, presentation):
     for number in range(files):
         project.write(f"src/package{number % 50}/module_{number}.py", f"x = {number}\n")
+    project.git("add", "src")
     project.write("review.toml", f'presentation = "{presentation}"\n{DRAFT}')
     return freeze(project)
 
@@ -125,6 +128,7 @@ def test_a_freeze_that_changes_one_file_adds_little(project, files, presentation
     for name in ("package0/module_0.py", "a_new_one.py"):
         before = size()
         project.write(f"src/{name}", "x = -1\n")
+        project.git("add", "src")
         freeze(project)
         assert size() - before < 30_000
     assert project.run()["outcome"] == "admitted" and project.codes() == set()
@@ -178,6 +182,7 @@ def test_a_prior_must_bring_its_manifest_whole(project, lie):
 def test_a_sealed_prior_in_parts_is_revealed_whole(project):
     grown(project, 150, "workspace")
     project.write("src/more.py", "y = 1\n")
+    project.git("add", "src")
     assert "manifest_parts" not in record(project, freeze(project, "--sealed"))
     project.run()
     project.ok("reveal", "review")
@@ -190,6 +195,7 @@ def test_a_sealed_prior_in_parts_is_revealed_whole(project):
 def test_the_first_draft_works_as_it_is(repo, size, presentation, folder):
     repo.write("lib/large.txt", "x" * size)
     repo.write("logo.png", b"\x89PNG\0")
+    repo.commit()
     repo.ok("init", folder)
     inner = Project(repo.path / folder)
     frozen = inner.ok("freeze", "priors/example.toml")
@@ -221,14 +227,16 @@ def test_a_change_is_presented_with_its_files(branched):
     branched.commit()
     branched.git("switch", "-q", "one")
     branched.write("src/till.py", SOURCE + "tip = 1")
-    branched.write("src/untracked.py", "new = 1\n")
+    branched.write("src/staged.py", "new = 1\n")
+    branched.git("add", "src/staged.py")
+    branched.write("src/untracked.py", "loose = 1\n")
     frozen = freeze(branched, "--base", "main")
     manifest = json.loads((branched.path / frozen["path"]).with_name("manifest.json").read_bytes())
-    assert [file["path"] for file in manifest["files"]] == ["möved here.py", "till.py", "untracked.py"]
+    assert [file["path"] for file in manifest["files"]] == ["möved here.py", "staged.py", "till.py"]
     assert (record(branched, frozen)["base"], frozen["predecessors"]) == (base, [])
     prompt = branched.ok("prompt", frozen["sha256"])["prompt"]
     assert all(text in prompt for text in ("+tip = 1", "-gone_3 = 1", "rename from moved.py", "+new = 1"))
-    assert "very-old-value" not in prompt and "same_1" not in prompt
+    assert "very-old-value" not in prompt and "same_1" not in prompt and "loose = 1" not in prompt
     old = branched.clone("old", "--branch", "main")
     old.git("switch", "-q", "--detach", base)
     subprocess.run(["git", "apply", "--directory=src"], cwd=old.path, input=manifest["diff"].encode(), check=True)

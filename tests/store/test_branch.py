@@ -30,7 +30,7 @@ def test_the_code_is_left_as_it_was(repo):
     repo.write("receipts/lunch.txt", "The code has a folder of this name.\n")
     repo.commit()
     before = repo.git("rev-parse", "HEAD")
-    assert f"{OWN}/priors/example.toml" in repo.cli("init", "--branch", "audit/ledger").out
+    assert "edit priors/example.toml" in repo.cli("init", "--branch", "audit/ledger").out
     assert repo.ok("freeze", "priors/example.toml")["files"] == 3
     prior = repo.ok("freeze", "review.toml")
     inner = Project(repo.path / "src")
@@ -40,7 +40,7 @@ def test_the_code_is_left_as_it_was(repo):
     inner.ok("review", "latest", "F1", "--verdict", "refuted", "--because", "It is so.")
     assert inner.ok("recover")["restored"] == []
     assert prior["sha256"] in inner.verify()["compared"]["commit"]
-    assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain", "--ignored")) == (before, "")
+    assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain", "--ignored")) == (before, "!! priors")
     assert set(repo.git("ls-tree", "--name-only", "audit/ledger").split()) == {"priors", "receipts"}
     assert runs(repo.clone("alone", "--branch", "audit/ledger", "--single-branch")) == 1
     assert repo.verify(repo.path.as_uri())["result"] == "verified"

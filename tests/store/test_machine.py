@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from ledger.store import files
-from tests.project import BAD, DRAFT, GOOD
+from tests.project import BAD, DRAFT, GOOD, Project
 from tests.store.keys.ssh import keygen
 from tests.store.support import Agent, assert_clone_verifies, assert_whole, copy_of, killed_at, receipts
 
+OWN = ".git/evidence-ledger/branch"
 STEPS = st.integers(0, 170)
 _numbers = itertools.count()
 _NOTHING_TO_REVIEW = ("run.unknown", "run.open", "finding.unknown")
@@ -206,6 +207,85 @@ class Accidents(RuleBasedStateMachine):
         self.recover()
 
 
+class OwnBranch(RuleBasedStateMachine):
+    """A ledger on its own branch loses no run and no edit of its draft, whatever happens to work trees and branches."""
+
+    def __init__(self, original):
+        super().__init__()
+        self.main = self.here = copy_of(original, f"machine-{next(_numbers)}")
+        self.agent, self.seen = Agent(self.main), set()
+        self.edit_draft()
+
+    def command(self, *args):
+        """A command may refuse, but only in a way that sends the user to `recover`."""
+        error = self.here.json(*args).get("error")
+        assert error is None or "ledger recover" in error["message"], error
+
+    @rule(step=st.none() | STEPS)
+    def scan(self, step):
+        self.here.write(f"src/file{next(_numbers)}.py", "x = 1\n")
+        self.here.commit()
+        if step is None or not self.here.git("branch", "--list", "ledger"):
+            return self.command("scan", *self.agent.command())
+        killed_at(step * 2, self.here, "scan", *self.agent.command())
+        return os.close(files.acquire_lock(self.main.path / OWN / ".git/evidence-ledger/lock", wait=True))
+
+    @rule(view=st.sampled_from(["findings", "log", "verify"]))
+    def view(self, view):
+        self.command(view)
+
+    @rule()
+    def edit_draft(self):
+        self.command("log")  # any command brings the links back
+        self.text = f"# {next(_numbers)}\n{DRAFT}"
+        self.here.write("priors/example.toml", self.text)
+
+    @rule()
+    def add_or_remove_work_tree(self):
+        if self.here is self.main:
+            self.here = Project(self.main.path.with_name(f"tree-{next(_numbers)}"))
+            self.main.git("worktree", "add", "-q", self.here.path)
+        else:
+            self.main.git("worktree", "remove", self.here.path)
+            self.main.git("branch", "-D", self.here.path.name)
+            self.here = self.main
+
+    @rule()
+    def clean(self):
+        self.here.git("clean", "-xdff")
+
+    @rule(prune=st.booleans())
+    def delete_branch(self, prune):
+        self.main.git("branch", "-D", "ledger", check=False)
+        if prune:
+            self.main.git("reflog", "expire", "--expire=now", "--all")
+            self.main.git("gc", "-q", "--prune=now")
+
+    @rule()
+    def publish(self):
+        if not self.main.git("remote"):
+            self.main.git("remote", "add", "origin", self.main.clone(f"remote-{next(_numbers)}", "--bare").path)
+        self.command("publish", "origin")
+        self.main.git("fetch", "-q")
+
+    @rule()
+    def recover(self):
+        assert self.here.ok("recover")["lost"] == []
+        assert_whole(self.here, self.agent.launches)
+
+    @invariant()
+    def nothing_is_lost_and_the_code_has_none_of_it(self):
+        records = set((self.main.path / OWN).glob("*/**/*.json.sig"))
+        assert self.seen <= records and (self.main.path / OWN / "priors/example.toml").read_text() == self.text
+        self.seen = records
+        assert self.here.git("status", "--porcelain") == self.here.git("ls-files", "priors", "receipts") == ""
+
+    def teardown(self):
+        self.recover()
+        if found := receipts(self.here):
+            assert_clone_verifies(self.main, len(found))
+
+
 def play(machine, examples):
     options = settings(
         max_examples=examples,
@@ -228,3 +308,9 @@ def test_after_any_accident_recover_makes_the_ledger_verify(project, tmp_path):
 @pytest.mark.parametrize("examples", [3, pytest.param(15, marks=pytest.mark.slow)])
 def test_nothing_launched_is_missing(project, examples):
     play(lambda: Recording(project), examples)
+
+
+@pytest.mark.slow
+def test_a_ledger_on_its_own_branch_loses_nothing(repo):
+    repo.ok("init")
+    play(lambda: OwnBranch(repo), int(os.environ.get("LEDGER_TEST_EXAMPLES", "10")))

@@ -48,12 +48,12 @@ def test_init_refuses_where_a_ledger_is_or_was(project):
     assert refused(project) == refused(Project(project.path / "src")) == "ledger.exists"
     project.git("rm", "-rq", "priors", "receipts")
     project.commit()
-    assert refused(project) == "ledger.exists"
+    assert refused(project, "--here") == "ledger.exists"
 
 
 def test_init_refuses_a_folder_that_holds_other_receipts(repo):
     repo.write("receipts/taxi.pdf", "fare")
-    assert refused(repo) == "ledger.occupied"
+    assert refused(repo, "--here") == "ledger.occupied"
 
 
 def test_init_outside_a_repository_makes_nothing(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import subprocess
+from unittest import mock
 
 import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
@@ -311,7 +312,8 @@ def test_an_answer_survives_ssh_agent_forgetting_the_key_mid_run(repo, tmp_path)
         env = {"LEDGER_KEY": f"{key}.pub", "SSH_AUTH_SOCK": agent.socket}
         repo.ok("init", "--here", env=env)
         repo.ok("freeze", "review.toml", env=env)
-        reply = repo.json("run", "review", "--", "sh", "-c", 'ssh-add -qD; "$@"', "sh", *repo.says(), env=env)
+        with mock.patch("ledger.agents.process.hider", lambda paths: None):  # so that the agent can empty it
+            reply = repo.json("run", "review", "--", "sh", "-c", 'ssh-add -qD; "$@"', "sh", *repo.says(), env=env)
         assert reply["error"]["code"] == "key.agent_failed"
         agent.add(private)
         repo.ok("recover", env=env)

@@ -250,7 +250,7 @@ def test_hostile_output_takes_linear_time(masker, unit):
         *((path, "", True) for path in (".env", "a/.env.local", "prod.env", "a/.netrc", "id_rsa", ".aws/credentials")),
         *((path, "", False) for path in (".env.example", ".env.local.sample", "env.py", "id_rsa.pub", "a/credentials")),
         ("server.pem", KEY, True),
-        ("account.json", json.dumps({"private_key": KEY}), True),
+        ("account.json", json.dumps({"private_key": KEY}), False),  # it is presented, with the key masked
         (".env.example", KEY, True),
         ("cert.pem", KEY.replace("EC PRIVATE KEY", "CERTIFICATE"), False),
         ("parse.py", f'if line == "{KEY.splitlines()[0]}":\n    return read(line)', False),
