@@ -25,7 +25,7 @@ def trial(
         str,
         typer.Argument(
             metavar="RUN",
-            help="A run's id, or `latest`. With --dry-run: a prior or a draft.",
+            help="A run's id, `latest`, or a case. With --dry-run: a prior or a draft.",
             autocompletion=complete.runs,
         ),
     ],

@@ -122,7 +122,7 @@ def init(
     draft = os.path.relpath((find_ledger(root) or root) / EXAMPLE_DRAFT, root)
     lines = [f"Started ledger {made.sha256[:12]}. Its commits go on this branch, and `git push` sends its findings."]
     if made.branch:
-        lines = [f"Ledger {made.sha256[:12]} is on the branch {made.branch}. Only `ledger publish` sends its findings."]
+        lines = [f"Ledger {made.sha256[:12]} is on the branch {made.branch}. A push of your code sends no finding."]
     if made.succeeds:
         lines.append(f"It succeeds ledger {made.succeeds[:12]}, and keeps its cases. No old key vouches for it.")
     lines.append(

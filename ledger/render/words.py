@@ -173,7 +173,7 @@ GAPS: Final = {
     "test_untouched": "that the code was mended and not a test",
     "sabotage_noticed": "that the repair does more than remove the code",
     "isolation": "that the commands were isolated",
-    "tests_ran": "that any test ran",
+    "tests_ran": "that its command ran a test",
     "frozen_command": "that the command is impartial",
     "control": "that the repair breaks nothing",
     "repair_complete": "that the repair is right beyond these tests",

@@ -8,14 +8,16 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from ledger.core.errors import LedgerError, UsageError
+from ledger.core.format.challenge import CLAIM, Challenged, CounterTest
 from ledger.core.format.prior import Frozen
-from ledger.core.format.records import Prior, Receipt
+from ledger.core.format.records import Prior, Receipt, Start
 from ledger.core.format.trial import TrialReport
+from ledger.core.protocols.challenge.result import CounterTrial
 from ledger.core.protocols.trials import examination
-from ledger.core.protocols.trials.plan import Mismatch, Trial
+from ledger.core.protocols.trials.plan import Execute, Mismatch, Trial
 from ledger.core.protocols.trials.tasks import File
 from ledger.core.verify.audit import Audit
-from ledger.core.verify.entries import Entry
+from ledger.core.verify.entries import Entry, RunEntry
 from ledger.core.verify.problems import Found, failed, unchecked
 from ledger.core.verify.trials import open_trial
 from ledger.options import Setup
@@ -30,7 +32,10 @@ SECONDS = 900.0  # the repository chooses the time limit, and must not be able t
 
 
 def replay_trials(audit: Audit, home: Home, setup: Setup, given: Path | None = None) -> Iterator[Found]:
-    """Yield a problem for each trial that ends otherwise here, or cannot be run. `given` is a folder with the code."""
+    """Yield a problem for each trial or counter-test that ends otherwise here, or cannot be run.
+
+    `given` is a folder with the code.
+    """
     if given and not given.is_dir():
         raise UsageError("corpus.missing", f"--corpus {given} is not a folder.")
     repo, root = None, home.folder
@@ -61,6 +66,34 @@ def replay_trials(audit: Audit, home: Home, setup: Setup, given: Path | None = N
             agreed += not differences
             yield from differences
     log.warning("Replay (%s): %d of %d recorded trials ended the same.", setup.sandbox, agreed, len(recorded))
+    for run in sorted((it for it in audit.counted_runs() if it.kind == "challenge"), key=lambda it: it.prior):
+        for closing in run.closings:
+            said = audit.record(closing.entry, Receipt).challenge
+            if closing.entry.seal == "sealed" or not (said and (test := said.counter_test) and test.steps):
+                continue
+            try:
+                now = _support(audit, run, test, code(run.prior), loaded(run.prior), setup, root)
+            except (LedgerError, ValueError) as error:
+                yield unchecked(closing.entry, "replay.unavailable", f"This counter-test was not replayed. {error}")
+            else:
+                yield from _differences(closing.entry, [("The counter-test", test.support, now)])
+
+
+def _support(
+    audit: Audit,
+    run: RunEntry,
+    test: CounterTest,
+    code: copies.FrozenCode,
+    copy: Mapping[str, File],
+    setup: Setup,
+    root: Path,
+) -> str:
+    told = Challenged.model_validate_json(audit.evidence(run.start, audit.record(run.start, Start), CLAIM) or b"")
+    frozen = replace(copies.reading_from(copy, code.frozen), challenged=told)
+    trial = CounterTrial(frozen, {"command": test.command, "files": test.files})
+    options = settings_for(setup, root, frozen.settings, own=False, checkout=code.checkout, files=trial.files)
+    (sandbox := base.create(setup.sandbox, options)).check()
+    return trial.support(examination.Steps(trial, _executor(sandbox, trial, copy)))
 
 
 def on_checkout(trial: Trial, run: str, folder: Path, setup: Setup) -> TrialReport:
@@ -116,9 +149,13 @@ def _code(audit: Audit, id: str, root: Path, repo: Repository | None, given: Pat
 
 def run_again(sandbox: base.Sandbox, trial: Trial, copy: Mapping[str, File], run: str) -> TrialReport:
     isolation = sandbox.check()
-    steps = [replace(step, task=replace(step.task, timeout=min(step.task.timeout, SECONDS))) for step in trial.steps]
-    ran = trial.conduct(sandbox.executor(copy, steps, copies.credentials_in(copy, trial.frozen)))
+    ran = trial.conduct(_executor(sandbox, trial, copy))
     return trial.report(run, [end for _, end in ran], isolation)
+
+
+def _executor(sandbox: base.Sandbox, trial: Trial, copy: Mapping[str, File]) -> Execute:
+    steps = [replace(step, task=replace(step.task, timeout=min(step.task.timeout, SECONDS))) for step in trial.steps]
+    return sandbox.executor(copy, steps, copies.credentials_in(copy, trial.frozen))
 
 
 def compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator[Found]:
@@ -127,8 +164,11 @@ def compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator
         (f"The probe of {then.condition}", then.answer, now.answer)
         for then, now in zip(recorded.probes, again.probes, strict=True)
     ]
-    different = [(what, then, now) for what, then, now in pairs if then != now]
-    for what, then, now in different:
+    return _differences(entry, pairs)
+
+
+def _differences(entry: Entry, pairs: list[tuple[str, str, str]]) -> Iterator[Found]:
+    for what, then, now in (it for it in pairs if it[1] != it[2]):
         message = f"{what} was recorded as {then}, and is {now} here."
         if "inconclusive" not in (then, now):
             yield failed(entry, "replay.differs", message)

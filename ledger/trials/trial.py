@@ -84,6 +84,8 @@ def try_findings(
     `challenge` is one whose repair and reproducer the finding is tried with.
     """
     repo, store = writer.repo, writer.store
+    if run.startswith("C-") and finding is None:
+        run, finding = _of_case(writer, run)
     subject = subjects.receipt_of(writer, run)
     receipt = whole_receipt(store, subject)
     findings = _chosen(receipt, finding)
@@ -128,6 +130,15 @@ def try_findings(
                 break
     if not tried:
         raise _nothing_to_run()
+
+
+def _of_case(writer: Writer, case: str) -> tuple[str, str]:
+    from ledger.cases.casebook import Casebook
+    from ledger.store.reading import open_reading
+
+    with open_reading(writer.repo.home) as (_, reading):
+        latest = Casebook.of_ledger(reading).find(case).latest
+        return latest.run, latest.finding
 
 
 def _has_a_command(trial: Trial) -> bool:

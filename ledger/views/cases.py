@@ -98,7 +98,7 @@ class Event(Result):
 
 @dataclass(frozen=True)
 class ShownCase(Result):
-    """`excerpt` is the code as it is now, and `claimed` the finding that its evidence rests on, or else the `latest`."""
+    """`excerpt` is the code as it is now. `claimed` is the finding that its evidence rests on, or else `latest`."""
 
     result: str
     problems: list[Problem]

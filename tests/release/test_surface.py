@@ -7,7 +7,7 @@ import pytest
 
 from tests.project import DRAFT, GOOD, QUOTE, answer, finding
 from tests.release import surface
-from tests.release.test_release_1 import PLAN
+from tests.release.test_continuing import PLAN
 from tests.sigsum import Log
 from tests.tsa import Authority
 

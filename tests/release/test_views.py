@@ -31,6 +31,6 @@ def test_each_view_says_what_it_said(bundle, tmp_path):
         if "cases" in expected:  # the changelog has both steps: their order, and a scanner's level
             for document in (expected, found):
                 document["cases"].sort(key=lambda case: case["id"])
-            for case in (it for it in found["cases"] if it["level"]):
+            for case in (it for it in found["cases"] if it["level"] and not it["severity"]):
                 case["severity"] = {"error": "high", "warning": "medium", "note": "low"}[case["level"]]
         assert as_far_as(expected, found) == expected, command

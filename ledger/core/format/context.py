@@ -20,7 +20,7 @@ XSD: Final = "http://www.w3.org/2001/XMLSchema#"
 
 _ORDERED: Final = ("argv", "command", "control", "manifest_parts", "setup", "unwrapped")
 # What an agent or its runtime wrote, and what quotes them. No processor looks inside these, nor inside free-form JSON.
-_OPAQUE: Final = ("field", "message", "runtime")
+_OPAQUE: Final = ("challenge", "field", "message", "runtime")
 # Spelled like hashes, but of no file.
 _NOT_FILES: Final = ("nonce", "original", "sabotaged", "repaired", "tree_root")
 
@@ -84,8 +84,6 @@ def document() -> dict[str, Any]:
         "previous": _named(HASH, "prov:wasRevisionOf"),
         "prior_sha256": _named(HASH, "prov:wasDerivedFrom"),
         "known_conditions": _within("known_conditions", superseded_by="el:superseded_by_id"),
-        "trial": _within("trial", challenge=_named(HASH, "el:written_by")),
-        "challenge": _within("challenge", trial=_named(HASH, "el:shown_trial")),
         "limits": _within("limits", findings="el:max_findings"),
         "sessions": _within("sessions", id=_opaque("session_id")),
         "steps": _within("steps", command="el:step_command") | {"@container": "@list"},

@@ -48,7 +48,7 @@ def _notes(case: CaseRow) -> list[str]:
     notes += (
         [f"not in this code, but on {case.branch}"] if case.branch else ["only in a pull request"] * case.pull_request
     )
-    if case.line and not case.current and case.status != "gone":
+    if case.condition and case.line and not case.current and case.status != "gone":
         notes.append("not seen in the newest code, whose text of this file the ledger does not hold")
     told = {None, "", *(it.because for it in case.disputes)}
     held = (it for it in case.decisions if it.effect == "holds" and it.status == case.status and it.because not in told)
@@ -119,7 +119,7 @@ def listing(found: Findings, screen: Screen) -> Iterator[str]:
         text = f"{count(total, 'case')}: {tally}."
     else:
         text = f"Showing {len(found.cases):,} of {count(total, 'case')} ({tally}). `--all` lists every status."
-    advice = " Next: `ledger show CASE`, `ledger challenge CASE`, `ledger triage CASE`." if found.cases else ""
+    advice = " Next: `ledger show CASE`, or `trial`, `challenge` or `triage`." if found.cases else ""
     if len(found.cases) > 2 * _IN_A_SCAN:
         advice = (
             " `--by rule` counts them, and `ledger triage --rule RULE --as dismissed --because TEXT` decides a rule."
@@ -272,7 +272,7 @@ def _examined(done: "Scanned", screen: Screen) -> Iterator[str]:
         more = [f"{read.partly:,} in part"] * bool(read.partly) + [
             f"no trace shows whether it read {read.unknown:,}"
         ] * bool(read.unknown)
-        yield "; ".join([f"The agent read {read.examined:,} of {count(read.files, 'file')}", *more]) + "."
+        yield "; ".join([f"The scan read {read.examined:,} of {count(read.files, 'file')}", *more]) + "."
 
 
 def _verdict(done: "Scanned", screen: Screen) -> Iterator[str]:

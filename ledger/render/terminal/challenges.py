@@ -8,7 +8,7 @@ from ledger.core.format.challenge import ChallengeReport, PartQuote
 from ledger.render import facts
 from ledger.render.terminal import outcomes
 from ledger.render.terminal.screen import Screen
-from ledger.wording import clip, count, file_and_line
+from ledger.wording import clip, count, file_and_line, some
 
 if TYPE_CHECKING:
     from ledger import Challenge, Challenges
@@ -56,7 +56,9 @@ def made(found: "Challenges", screen: Screen) -> Iterator[str]:
         yield from one(it, screen)
         yield ""
     if found.left:
-        yield from screen.prose(f"{count(len(found.left), 'case')} not challenged. {found.stopped}", style="bad")
+        yield from screen.prose(
+            f"{count(len(found.left), 'case')} not challenged: {some(found.left)}. {found.stopped}", style="bad"
+        )
     if found.challenges:
         tally = ", ".join(f"{n} {word}" for word, n in Counter(it.result for it in found.challenges).items())
         yield f"{count(len(found.challenges), 'challenge')}: {tally}. None decides a case: see `ledger show CASE`."

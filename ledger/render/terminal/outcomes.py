@@ -96,7 +96,7 @@ def explained(report: TrialReport) -> Iterator[str]:
     yield wording.REASON_TEXT[report.reason] if report.reason else wording.RESULT_TEXT[report.result]
     rows: dict[str, list[str]] = {}
     for step in report.steps:
-        if step.command != "probe":
+        if step.command != "probe" and step.on in ("original", "repaired", "sabotaged"):
             rows.setdefault(step.command, []).append(f"{words.copy(step)} {words.ending(step)}")
     for command, endings in rows.items():
         name = {"reproducer": "reproducer (not frozen)", "suite": "the project's tests"}.get(command, command)

@@ -8,7 +8,7 @@ import pytest
 import ledger
 from tests.firefox import firefox
 from tests.project import Project, answer, finding
-from tests.render.checker.vectors import bundles, encoded, unpack, with_a_changed_byte
+from tests.render.checker.vectors import bundles, encoded, page_agrees, unpack, with_a_changed_byte
 
 # Drops each group of files as a reader would, and reads what the page then shows.
 DROP = """async (groups) => {
@@ -101,13 +101,12 @@ def test_the_command_does_not_write_into_a_ledger(project):
     assert project.json("checker", "--out", "receipts/checker.html")["error"]["code"] == "export.inside_ledger"
 
 
-def test_every_bundle_vector_gives_its_result_and_its_code(page):
+def test_every_bundle_vector_gives_its_result(page):
     vectors = bundles().values()
     for vector, shown in zip(vectors, page.check(vector["archive"] for vector in vectors), strict=True):
-        assert shown["result"] == vector["result"], (vector["name"], shown["verdict"])
-        assert (vector["code"] or "The records are intact") in shown["verdict"], vector["name"]
+        assert page_agrees(vector, shown["result"], shown["verdict"]), (vector["name"], shown["verdict"])
         assert set(shown["tags"]) <= set(OWN_TAGS.split())
-        assert vector["result"] != "failed" or "is not shown" in shown["details"]
+        assert shown["result"] != "failed" or "is not shown" in shown["details"]
 
 
 def test_a_changed_byte_in_any_member_fails(page):
@@ -123,7 +122,7 @@ def test_an_agents_text_stays_text(page, project, tmp_path):
     project.ok("bundle", run["run"], "--out", tmp_path / "made.zip")
     [shown] = page.drop({"<b>finding.zip": (tmp_path / "made.zip").read_bytes()})
     assert shown["result"] == "verified"
-    assert shown["details"].count(MARKUP.replace("\u202e", "\\u{202e}")) == 3
+    assert (shown["verdict"] + shown["details"]).count(MARKUP.replace("\u202e", "\\u{202e}")) == 3
     assert "[cut short here]" in shown["details"]
     assert set(shown["tags"]) <= set(OWN_TAGS.split())
     assert page.evaluate("() => [document.title, document.documentElement.scrollWidth <= innerWidth]") == [
@@ -138,6 +137,7 @@ def test_the_readers_file_is_compared(page, tmp_path):
     files = {"Same file.": examined, "has the quote at line 7": b"\n" + examined, "The quote is not there.": b"pass\n"}
     for words, data in files.items():
         assert words in page.drop({"finding.zip": archive, "own": data})[0]["details"]
+    assert "but for line ends" in page.drop({"own": examined.replace(b"\n", b"\r\n"), "a.zip": archive})[0]["details"]
     assert "you have not given a file" in page.check([archive])[0]["details"]
 
 

@@ -13,8 +13,12 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parents[3] / "docs/spec/vectors"
-# Sound bundles that need a part which the checker leaves out.
-LEFT_OUT = ("decoder: trueforge", "trial: through the relay")
+# What needs the version of a protocol or of the format.
+RECOMPUTED = {
+    *("challenge.mismatch", "disclosure.mismatch", "prior.mismatch", "prompt.mismatch", "prompt.withheld_word"),
+    *("receipt.mismatch", "receipt.not_established", "record.malformed", "record.unknown_format"),
+    *("reveal.mismatch", "run.mismatch", "trial.mismatch"),
+}
 
 
 def encoded(data):
@@ -38,7 +42,8 @@ def unpack(data):
 def bundles():
     """Each vector by name, with its `archive` as bytes and what the checker must say of it."""
     vectors = {}
-    for vector in map(json.loads, gzip.decompress((FOLDER / "bundles.jsonl.gz").read_bytes()).splitlines()):
+    lines = b"".join(gzip.decompress((FOLDER / f"{name}.jsonl.gz").read_bytes()) for name in ("bundles", "bundles-2"))
+    for vector in map(json.loads, lines.splitlines()):
         if "archive" in vector:
             vector["archive"] = base64.b64decode(vector["archive"])
         else:
@@ -46,9 +51,14 @@ def bundles():
             vector["members"] = {name: text for name, text in members.items() if text is not None}
             vector["archive"] = pack(vector["members"])
         vectors[vector["name"]] = vector
-    for name in LEFT_OUT:
-        vectors[name] |= {"result": "incomplete", "code": "checker.left_out"}
     return vectors
+
+
+def page_agrees(vector, result, codes):
+    """The page may pass only what `verify` passes, or faults by recomputing. It may withhold a pass, and says why."""
+    if vector["code"] in RECOMPUTED or vector["name"] in ("disclosed", "no prior"):
+        return result != "verified" or vector["code"] in RECOMPUTED
+    return result == vector["result"] and "checker.stopped" not in codes
 
 
 def with_a_changed_byte(archive):

@@ -12,7 +12,7 @@ from tests.core.format.examples import PRIOR, RECEIPT
 from tests.project import ROOT
 
 OFFLINE = {"documentLoader": load_offline}
-NOT_FILES = {"nonce", "original", "sabotaged", "repaired", "tree_root"}
+NOT_FILES = {"challenge", "nonce", "original", "sabotaged", "repaired", "tree_root"}
 
 
 def test_the_file_matches_the_code():

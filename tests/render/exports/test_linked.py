@@ -55,7 +55,8 @@ def test_both_syntaxes_hold_one_graph_however_it_is_batched(made, monkeypatch):
         return len(triples), len(blank), sorted(named)
 
     run = made.ids["tried"]
-    assert shape(graph(made.project, "nquads", run)) == shape(graph(made.project, "jsonld", run))
+    one, other = (shape(graph(made.project, format, run)) for format in ("nquads", "jsonld"))
+    assert [it for it in one[2] + other[2] if (it in one[2]) != (it in other[2])] == [] and one == other
 
 
 def test_open_failed_and_sealed_runs_are_activities_like_any_other(made, tmp_path):

@@ -35,11 +35,13 @@ def test_only_an_answer_that_passed_and_is_shown_is_a_successful_invocation(made
     project, sealed, opened = ledgers.troubled(made, tmp_path)
     run = sarif(project)
     passed = {id: name in ("admitted", "no_findings", "tried") for name, id in made.ids.items()}
+    del passed[made.ids["hostile"]]  # it was rejected, and the next run did its work again
     assert successes(run) == passed | {sealed: False, opened: False}
     assert run["properties"]["verification"]["result"] == "incomplete"
     notes = {item["properties"]["run"]: item["toolExecutionNotifications"] for item in run["invocations"]}
     assert [note["descriptor"]["id"] for note in notes[made.ids["rejected"]]] == ["run.rejected", "quote.absent"]
     assert [note["level"] for note in notes[made.ids["failed"]]] == ["error", "error"]
+    assert made.ids["hostile"] in notes[made.ids["no_findings"]][-1]["message"]["text"]
     assert "Not established: That the code is free of faults" in notes[made.ids["no_findings"]][0]["message"]["text"]
 
 
@@ -70,7 +72,7 @@ def test_messages_hold_no_link_and_no_placeholder(made):
     run = sarif(made.project)
     notes = [note for item in run["invocations"] for note in item["toolExecutionNotifications"]]
     texts = [item["message"]["text"] for item in (*run["results"], *notes)]
-    assert sum("<script>alert(1)</script>" in text for text in texts) == 3
+    assert sum("<script>alert(1)</script>" in text for text in texts) == 2
     for text in texts:
         assert "](" not in text
         assert not {"{", "}"} & set(text.replace("{{", "").replace("}}", ""))

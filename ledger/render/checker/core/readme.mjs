@@ -96,7 +96,7 @@ export const commitText = (source) =>
 export function agentText({ run: { record, start } }) {
   const { agent, named_model } = start.record;
   const model = [record.runtime?.model, record.named_model, named_model, agent?.spec.model].find((it) => it && typeof it === "string") ?? "not named";
-  return agent?.kind === "sarif" ? `the scanner ${model}` : `an AI agent (${agent?.kind ?? "script"}; model ${model})`;
+  return agent?.spec.kind === "sarif" ? `the scanner ${model}` : `an AI agent (${agent?.spec.kind ?? "script"}; model ${model})`;
 }
 
 /** What speaks against the claim: who says so, and why. No review counts for it, since anyone can sign one. */

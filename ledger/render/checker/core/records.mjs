@@ -78,11 +78,12 @@ export class Records {
   }
 
   /** Note a problem unless a bound file is here as it was signed. */
-  require({ path, sha256 }) {
+  require({ path, sha256, size }) {
     const isNew = !this.accounted.has(path);
     this.accounted.add(path);
     // A prior's known cases are other findings, which a bundle leaves out.
-    if (!isNew || this.read(path, sha256) || (/^priors\/.*\/cases\.json$/.test(path) && !this.files.has(path))) return;
+    const bytes = this.read(path, sha256);
+    if (!isNew || (bytes && bytes.length === (size ?? bytes.length)) || (/^priors\/.*\/cases\.json$/.test(path) && !this.files.has(path))) return;
     if (this.files.has(path)) {
       this.problems.fail("evidence.altered", path, "This is not the file that was signed.");
     } else if (this.ofType("Withdrawal").some(({ record }) => record.path === path && record.file_sha256 === sha256)) {

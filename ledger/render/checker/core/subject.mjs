@@ -18,6 +18,11 @@ function linkRuns(records) {
     linked(isSame && (!prior || receipt.record.corpus_sha256 === prior.record.corpus_sha256), "A receipt is of another run or prior.");
     Object.assign(receipt, { start, prior });
   }
+  for (const { id, path, parents, record } of records.entries) {
+    demand(record.type === "Review" || (record.type === "Genesis") === !parents.length, "link.invalid", "Only a ledger's first record has no parent.");
+    const ends = record.type === "Start" ? records.ofType("Receipt").filter(({ start }) => start.id === id).length : 1;
+    if (ends !== 1) records.problems.unchecked(ends ? "run.conflict" : "run.open", path, "This run has no receipt, or more than one.");
+  }
 }
 
 async function manifestOf(prior, records) {
@@ -99,7 +104,7 @@ export async function readSubject(index, records) {
   const isAbout = (plan) => plan?.subject === run.id && plan.finding === finding.id;
   const [plan, trial] = [tried?.start.record.trial, tried?.record.trial];
   agrees(!tried || (trial && isAbout(plan) && !plan.retest), "The trial is not one of this finding.");
-  const starts = records.ofType("Start").filter(({ record }) => isAbout(record.challenge));
+  const starts = records.ofType("Start").filter(({ record }) => index.bundle > 1 && isAbout(record.challenge));
   const challenges = starts.sort((one, other) => (one.path < other.path ? -1 : 1)).map((start) => {
     return receipts.find((it) => it.start === start && it.record.challenge) ?? { start, record: {} };
   });
@@ -115,7 +120,7 @@ export async function readSubject(index, records) {
   agrees(runs > 0 && runs <= ledger_runs && demonstrated <= trials && hasRoom, "The counts of attempts cannot be true.");
 
   const written = plan?.challenge && challenges.find(({ id }) => id === plan.challenge)?.record.challenge;
-  agrees(!plan?.challenge || written, "The challenge that wrote the trial's test is not here.");
+  agrees(!plan?.challenge || written?.reproducer, "The challenge that wrote the trial's test is not here.");
   const repair = written?.repair && { exact_bytes: written.repair.before_exact, repair: written.repair };
   const claim = { ...finding.claim, reproducer: written?.reproducer ?? finding.claim.reproducer, ...repair };
   const tested = { ...finding, claim, related: repair ? [] : finding.related };
