@@ -150,7 +150,7 @@ def _launches_a_program(options: list[str], draft: Path) -> bool:
     settings = read_draft(draft.read_bytes(), str(draft)).settings
     given = [value for name, value in pairwise(options) if name == "--agent"]
     given += [it.removeprefix("--agent=") for it in options if it.startswith("--agent=")]
-    kinds = given or [settings.agent and settings.agent.kind]
+    kinds = given or [(settings.agent.kind if settings.agent else None) or "command"]
     if "--challenge" in options and settings.challenger and settings.challenger.kind:
         kinds.append(settings.challenger.kind)
     return any(kind not in _SERVERS for kind in kinds)
