@@ -231,9 +231,10 @@ def bench_parts(folder, runs):
 
     (run,) = compare(5, lambda: measure([LEDGER, "run", "parts", *agent], alone))
     small, large = runs // 100, runs // 10
-    few, many = scan(small), scan(large)
     shutil.rmtree(alone)
+    few = scan(small)
     row(f"one of {small:,} parts / a separate `run`", replace(few, cpu=few.cpu / small), run, 0.5, 0.25)
+    many = scan(large)
     row(f"`scan --parts`: {large:,} parts / {small:,}", many, few, 12, 10)
     return [f"`scan --parts` of {large:,} parts: {many.wall:.0f} s on the clock."]
 
