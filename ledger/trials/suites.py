@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 from ledger.core.format.trial import Suite
 from ledger.core.protocols.trials import languages
 from ledger.core.protocols.trials.tasks import File
+from ledger.store.files import read_or_none
 
 SECONDS: Final = 900.0
 _REPORT: Final = ".ledger-report.xml"
@@ -40,8 +41,7 @@ class _Project(NamedTuple):
 
 def find(copy: Mapping[str, File], quoted: str, toolchain: Sequence[Path]) -> Suite | None:
     """Take the nearest project above the `quoted` file, and first look for one in that file's language."""
-    has_pytest = any(any(folder.glob("lib*/*/site-packages/pytest")) for folder in toolchain)
-    language = languages.of(quoted)
+    has_pytest, language = _has_pytest(toolchain), languages.of(quoted)
     own = _BY_LANGUAGE.get(language.name if language else "")
     for finders in ([own, *[_make] * (own is _maven)] if own else [], [*_BY_LANGUAGE.values(), _make]):
         for folder in _above(quoted):
@@ -52,6 +52,13 @@ def find(copy: Mapping[str, File], quoted: str, toolchain: Sequence[Path]) -> Su
                 if (top or finder is not _python) and (it := finder(project)):
                     return Suite(runner=it.runner, argv=it.argv, cwd=folder, report=it.report, timeout=SECONDS)
     return None
+
+
+def _has_pytest(toolchain: Sequence[Path]) -> bool:
+    """The Python behind a virtual environment is in the toolchain too, and its packages are mostly out of reach."""
+    first = [folder for folder in toolchain if (folder / "bin/python3").exists()][:1]
+    apart = any(re.search(rb"site-packages *= *false", read_or_none(it / "pyvenv.cfg") or b"") for it in first)
+    return any(any(folder.glob("lib*/*/site-packages/pytest")) for folder in (first if apart else toolchain))
 
 
 def _above(path: str) -> Iterator[str]:

@@ -28,7 +28,7 @@ def create(folder, files, draft='corpus = "."\n'):
 def bare_environment(project, python):
     """A `.venv` with no package in it, so that the suite is run by unittest."""
     python = Path(python).resolve()
-    project.write(".venv/pyvenv.cfg", f"home = {python.parent}\n")
+    project.write(".venv/pyvenv.cfg", f"home = {python.parent}\ninclude-system-site-packages = false\n")
     (project.path / ".venv/bin").mkdir()
     for name in ("python", "python3"):
         (project.path / ".venv/bin" / name).symlink_to(python)

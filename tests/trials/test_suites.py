@@ -1,11 +1,14 @@
 """Finding a project's own tests from its files."""
 
 import json
+import sys
 
 import pytest
 
 from ledger.core.protocols.trials.tasks import File
 from ledger.trials import suites
+from tests.project import Project
+from tests.trials.projects import bare_environment
 
 UNITTEST = "import unittest"
 
@@ -59,6 +62,8 @@ def test_no_suite_is_made_up(files):
 def test_pytest_is_preferred_where_it_is_installed(tmp_path):
     (tmp_path / "lib/python3.11/site-packages/pytest").mkdir(parents=True)
     assert found({"test_a.py": UNITTEST}, "a.py", [tmp_path]).runner == "pytest"
+    bare_environment(Project(tmp_path), sys.executable)
+    assert found({"test_a.py": UNITTEST}, "a.py", [tmp_path / ".venv", tmp_path]).runner == "unittest"
 
 
 def test_the_projects_options_stay_unless_they_hide_tests():

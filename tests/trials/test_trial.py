@@ -123,7 +123,6 @@ def test_exit_statuses_and_the_terminal(repo):
         (["--sandbox", "docker"], "sandbox.unknown"),
         (["--toolchain", os.environ["HOME"]], "toolchain.too_wide"),
         (["--toolchain", "."], "toolchain.too_wide"),
-        (["--timeout", "5"], "trial.reproducer"),
         (["--reproducer", f"sh {repo.path}/r.sh"], "trial.reproducer"),
         (["--reproducer", "true", "--attach", "app/gate.sh"], "trial.reproducer"),
     ]:

@@ -433,7 +433,7 @@ class _Examination(Steps):
         harm, edits = self._harm(command, "repaired"), f"{command}-with_tests" in self._planned
         if harm is not None and edits:
             updated, whole = self._outcome(command, "tests_only"), self._outcome(command, "with_tests")
-            dropped = harm - whole.passing - whole.failing if whole.accounted_for else set()
+            dropped = harm - whole.passing - whole.failing if whole.reported or whole.passed else set()
             if harm:
                 stricter = (updated.failing - self._outcome(command, "original").failing) & whole.passing
                 unloaded = not updated.passed and (updated.not_collected or not updated.reported)
