@@ -21,6 +21,7 @@ lint: .venv/.with-test .venv/.with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict ledger
+	$(BIN)/mypy --strict .ci/action/*.py
 	$(BIN)/lint-imports
 
 schemas: .venv/.product

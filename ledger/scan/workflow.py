@@ -269,11 +269,9 @@ def _find_draft(home: Home, given: StrPath | None) -> Path:
     root = home.root
     drafts = sorted(path for suffix in ("toml", "json") for path in (root / layout.PRIORS).glob(f"[!.]*.{suffix}"))
     if given is not None:
-        path = copies.draft(home, given)
+        # A name comes before a file of that name, which a pull request could add.
         near = [*drafts, *(home.folder / f"{given}.{suffix}" for suffix in ("toml", "json"))]
-        return (
-            path if path.is_file() else next((it for it in near if it.stem == os.fspath(given) and it.is_file()), path)
-        )
+        return next((it for it in near if it.stem == os.fspath(given) and it.is_file()), copies.draft(home, given))
     example = root / starter_files.DRAFT_PATH
     if example in drafts and not (frozen := {it.record.name for it in RecordStore(root).priors()}) & {example.stem}:
         # Whoever has a draft or a prior of their own does not mean the example.
@@ -344,7 +342,7 @@ def _assess(
             options.fail_on,
             gate.failing(cases, counted, options.fail_on, options.least_severity),
             cases=_rows(writer, [case for case in cases if case.id in named], version, opened, options),
-            unexamined=_unexamined(writer, result if scanner else None, opened.frozen.manifest),
+            unexamined=_unexamined(writer, result if scanner else None, opened.frozen.manifest, options),
             read=_read(book, version, None if options.parts else runs[0]),
             **lists,
         )
@@ -404,12 +402,14 @@ def _compared(
     return gate.Comparison(book, version, book.derived.lineage.newest(earlier), base_has)
 
 
-def _unexamined(writer: Writer, result: RunResult | None, manifest: Manifest) -> list[str]:
+def _unexamined(writer: Writer, result: RunResult | None, manifest: Manifest, options: ScanOptions) -> list[str]:
     """`result` is a scanner's."""
     if result is not None:
         receipt = writer.store.whole(subjects.receipt_of(writer, result.run))
         left = [it.path for it in manifest.not_covered if it.reason in ("too_large", "name", "repository")]
         return sorted({*(receipt.runtime.failed_on if receipt.runtime else ()), *filter(_may_be_code, left)})
+    if manifest.diff and options.fail_on:  # the freeze has refused every such file that the change altered
+        return []
     # A file with a NUL in it may be code in disguise, if other files of its kind are text.
     kinds = {os.path.splitext(file.path)[1] for file in manifest.files} - {""}
     return [
