@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
 from ledger.core.errors import UsageError
@@ -14,6 +14,8 @@ from ledger.store.reading import PriorView, Reading
 
 _HELD = 16  # versions whose list of files is in memory
 _REMOVED = re.compile(r"^rename from (.+)$|^diff --git a/(.+) b/\2\ndeleted file ", re.MULTILINE)
+_CHANGED = re.compile(r"^diff --git .+$", re.MULTILINE)
+_PRESENT = re.compile(r"^(?:\+\+\+ b/|rename to )([^\t\n]+)", re.MULTILINE)
 
 
 class CodeVersion:
@@ -67,7 +69,7 @@ class CodeVersion:
         settings, manifest, source = self._settings, self.manifest, self.prior.record.source_manifest
         if self.partial:
             # What an earlier push changed and this one does not, is again as the base has it.
-            undone = {file.path for push in self.pushes if push.partial for file in push.manifest.files}
+            undone = {file.path for push in self._superseded() for file in push.manifest.files}
             return (undone | {renamed or deleted for renamed, deleted in _REMOVED.findall(manifest.diff)}).__contains__
         if settings is None or not manifest.files or (source and source.checked):
             return lambda path: False
@@ -75,6 +77,17 @@ class CodeVersion:
         folders = tuple(f"{item.path}/" for item in manifest.not_covered if item.reason in ("repository", "link"))
 
         return lambda path: path not in unseen and not path.startswith(folders) and self._chooses(path)
+
+    def _superseded(self) -> Iterator["CodeVersion"]:
+        """A push that only removed code was shown all that was left, which it answers for while the removal stands."""
+        earlier, changed = list(self.pushes), set(_CHANGED.findall(self.manifest.diff))
+        for push in earlier:
+            earlier += [it for it in push.pushes if it not in earlier]
+            diff = push.manifest.diff
+            if {file.path for file in push.manifest.files if file.size}.isdisjoint(_PRESENT.findall(diff)):
+                yield from [push] * (push.partial and changed.isdisjoint(_CHANGED.findall(diff)))
+            elif push in self.pushes:
+                yield push
 
     @cached_property
     def partial(self) -> bool:

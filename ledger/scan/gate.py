@@ -39,7 +39,7 @@ def concerned(book: Casebook, version: CodeVersion) -> list[CaseView]:
     for case in book:
         if case.project == version.project:
             view = case.at(version)
-            if not view.elsewhere and _is_covered(view, version):
+            if not view.elsewhere and _is_covered(view, version) and not _of_another_change(view, version):
                 found.append(view)
         elif version.prior.sealed and version.prior.name in case.names and not case.elsewhere:
             found.append(case)
@@ -52,6 +52,26 @@ def _is_covered(case: CaseView, version: CodeVersion) -> bool:
     if case.sealed or (version.partial and version.name in case.names):
         return version.name in case.names
     return version.scanned(path, last) or (version.partial and version.depends_on(path or ""))
+
+
+def _of_another_change(case: CaseView, version: CodeVersion) -> bool:
+    """What a model says of a line that one pull request left alone is about that change, and no other."""
+    if not version.pull_request or case.latest.tool:
+        return False
+    book, lineage = case.book, case.book.derived.lineage.of([version])
+    return all(not book.derived.speaks_of(it, lineage) and _left_alone(book, it) for it in case.occurrences)
+
+
+def _left_alone(book: Casebook, item: Occurrence) -> bool | None:
+    """Tell whether a pull request's finding quotes what its base had already. None if the ledger cannot tell."""
+    version, path = book.versions[item.version], item.path or ""
+    bases = [it for it in version.parents if not it.pull_request]
+    if not (version.pull_request and bases and item.quote and (own := book.text(version.files[path]))):
+        return None
+    texts = [book.text(it.files[path]) for it in bases if path in it.files]
+    if any(text and own.text[item.quote.start : item.quote.end] in text.text for text in texts):
+        return True
+    return None if None in texts else False
 
 
 def previous(book: Casebook, version: CodeVersion) -> list[CodeVersion]:
@@ -112,8 +132,7 @@ class Comparison:
             return False
         if not version.pull_request or derived.speaks_of(item, self._on_base):
             return True
-        into = [it for it in version.parents if it not in version.pushes]
-        return bool(into) and not derived.present(case.group, *into)
+        return _left_alone(self._book, item) is False
 
     def tally(self, cases: list[CaseView]) -> Tally:
         unresolved = [case for case in cases if case.status in UNRESOLVED]

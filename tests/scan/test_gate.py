@@ -81,6 +81,7 @@ def test_a_ledger_that_a_change_brings_does_not_take_over_the_gate(repo, tmp_pat
     other = Project.create(tmp_path / "other")
     other.ok("init", "--here")
     for folder in ("priors", "receipts"):
+        (repo.path / folder).unlink()  # as git does with an ignored link that is in its way
         shutil.copytree(other.path / folder, repo.path / folder)
     repo.commit()
     refused = repo.json("scan", "review.toml", "--fail-on", "open", "--", *repo.says(NOTHING))

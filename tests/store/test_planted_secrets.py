@@ -67,9 +67,7 @@ def test_no_planted_secret_is_written(repo, isolated, seed):
     chance = random.Random(seed)
     kinds = ("assigned", "login", "reported", "ignored", "untracked", "environment")
     secrets = {kind: generated(chance) for kind in kinds} | {"key": generated(chance, 64)}
-    secrets |= {
-        kind: "ghp" + f"_{generated(chance, 36)}" for kind in ("token", "noted", "logged", "answered")
-    }
+    secrets |= {kind: "ghp" + f"_{generated(chance, 36)}" for kind in ("token", "noted", "logged", "answered")}
     armour = "-----{} RSA PRIVATE" + " KEY-----"
     lines = [
         f'{chance.choice(["db_password", "API_SECRET", "auth_token"])} = "{secrets["assigned"]}"',
@@ -142,7 +140,7 @@ def test_no_view_repeats_what_a_withdrawn_file_held(repo, withdrawn):
     claim = finding(path="app.py", exact_bytes=line, why_it_matters=said, novelty="NEW", known_condition_id=None)
     repo.ok("scan", "--", *repo.says(answer(claim)))
     assert leaks(secrets, views(repo))
-    files = repo.path.glob("priors/corpus/**/*" if withdrawn == "code" else "receipts/**/response.txt")
+    files = repo.path.glob("receipts/corpus/**/*" if withdrawn == "code" else "receipts/**/response.txt")
     (path,) = (it for it in files if it.is_file() and secrets["words"] in it.read_text())
     repo.ok("withdraw", path.relative_to(repo.path), "--because", "It is private.")
     assert leaks(secrets, views(repo)) == []
