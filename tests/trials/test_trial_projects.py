@@ -164,6 +164,7 @@ def test_an_answer_brings_its_reproducer(repo, verification):
     run = repo.ok("scan", "priors/shop.toml", "--trial", *NONE, "--", *repo.says(answer(claim(reproducer=brought))))
     (document,) = run["trials"]
     assert (verdict(document), document["receipt"]["trial"]["frozen"]) == ("demonstrated", False)
+    assert document["receipt"]["trial"]["sabotage_passes"]  # it takes any failure of the script for the right one
     assert not repo.codes("--replay", *NONE)
     if verification:
         assert verdict(tried(repo, run["run"], "--frozen-only")[1]) == "no_effect"

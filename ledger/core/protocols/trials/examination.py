@@ -175,9 +175,10 @@ class ExaminedTrial(Trial):
             yield self._step(main, "exit_changed", "exit-changed", {**repaired, **failing})
         if not self.by_agent:
             return
-        # The text is the repair's, and what runs is the original or nothing. So only a reader of text can pass.
-        step = self._step(main, "spoiled", "spoiled", {**repaired, **self.spoiled(repaired.get(quote.path))})
-        yield replace(step, task=observers.loading(step.task, joined(self._folder, quote.path), quote.data))
+        # What runs on these two is the original or nothing, so only a reader of text can tell them apart.
+        for label, text in (("spoiled", repaired), ("spoiled-original", {})):
+            step = self._step(main, "spoiled", label, {**text, **self.spoiled(text.get(quote.path))})
+            yield replace(step, task=observers.loading(step.task, joined(self._folder, quote.path), quote.data))
         for side, copy in enumerate(("original", "repaired") if any(map(languages.of, self.edited)) else ()):
             texts = {path: variants.decoys(pair[side], pair[1 - side]) for path, pair in self.edited.items()}
             for number in range(3):
@@ -479,7 +480,9 @@ class _Examination(Steps):
 
     def _require_code_to_run(self) -> None:
         path = self.trial.quote.path
-        if self._passes("spoiled"):
+        # A test that expects a refusal takes any crash for one, and so passes on both.
+        self.sabotage_passes = self._passes("spoiled")
+        if self.sabotage_passes and not self._passes("spoiled-original"):
             raise Decided("inconclusive", "reads_source", path)
         for copy in ("original", "repaired") if f"{self._main}-original-decoy-0" in self._planned else ():
             if is_misled(lambda number, copy=copy: self._passes(f"{copy}-decoy-{number}") == (copy == "repaired")):  # type: ignore[misc]
