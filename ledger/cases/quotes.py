@@ -207,7 +207,9 @@ class FileDiff:
         """Return where these tokens lie now. With `alone`, no copy of them may have changed too."""
         old, tokens = self.old, self.old.at(stretch)
         words = _words(tokens).total()
-        if words < _DISTINCTIVE and not (words > 1 and len(old.find(tokens)) == 1):
+        # One word on a line of its own, before a comma, is an entry of a list, and lists get sorted.
+        entry = words == 1 and not alone and old.lines[old.spanning(stretch.start, 1).line - 1].rstrip().endswith(",")
+        if words < _DISTINCTIVE and not ((words > 1 or entry) and len(old.find(tokens)) == 1):
             return None
         before, after = _changed(old, tokens, self._kept), _changed(self.new, tokens, self._origin)
         fits = len(before) == len(after) and (not alone or len(before) == 1)

@@ -118,8 +118,10 @@ def test_silence_failure_and_a_narrower_corpus_change_nothing(project):
     (id,) = scan(project)["new"]
     scan(project, NOTHING)
     project.cli("scan", "review.toml", "--", "false")
-    project.write("review.toml", 'exclude = ["till.py"]\n' + DRAFT)
     assert scan(project, NOTHING, "--fail-on", "open")["failing"] == [id]
+    project.write("review.toml", 'exclude = ["till.py"]\n' + DRAFT)
+    narrow = scan(project, NOTHING, "--fail-on", "open")
+    assert (narrow["failing"], narrow["gone"]) == ([], [])  # it says nothing of the file that it leaves out
     assert (cases(project)[id]["status"], cases(project)[id]["line"]) == ("open", 6)
 
 
@@ -207,6 +209,7 @@ def test_the_order_of_merges_does_not_change_the_cases(project, seed):
         for own in order:
             merged.git("pull", "-q", "--no-rebase", "--no-edit", branches[own].path)
         found.append(merged.ok("findings", "--all"))
+        assert found[-1]["at"][0].pop("asked") == merged.git("rev-parse", "HEAD")
     assert found[0] == found[1] == found[2] and len(found[0]["cases"]) > 8 and found[0]["result"] == "verified"
 
 
@@ -226,7 +229,7 @@ def test_pull_requests(project):
     change(project, "import sys\n" + SOURCE + PARSE)
     (brought,) = scan(project, NOTHING, "--base", "main", "--fail-on", "new")["failing"]
     assert cases(project, "--prior", "review")[brought]["pull_request"]
-    assert cases(project)[old] | {"occurrences": 0} == before | {"occurrences": 0}
+    assert cases(project, "--at", "main")[old] | {"occurrences": 0} == before | {"occurrences": 0}
     triage(project, brought)
     assert scan(project, answer(new()), "--base", "main", "--fail-on", "new")["exit"] == 0
     project.git("checkout", "-q", "main")

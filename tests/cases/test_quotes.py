@@ -134,3 +134,14 @@ def test_an_edited_line_is_followed_past_a_reformatted_one_but_a_deleted_copy_is
 def test_a_suppression_leaves_code_unchanged_and_a_copy_does_not_stand_in(new, line):
     old = Tokens("a\nrun(x)\nb\nrun(x)\n")
     assert still_at(old, old.quote(11, 17), Tokens(new)) == line
+
+
+@pytest.mark.parametrize("name", ["pear", "fig", "plum"])
+def test_an_entry_is_followed_when_its_list_is_sorted(name):
+    orders = (("pear", "fig", "plum"), ("fig", "plum", "pear"), ("plum", "pear", "fig"))
+    old, *others = (
+        Tokens("from a import (\n" + "".join(f"    {it},\n" for it in each) + "    z,\n)\n") for each in orders
+    )
+    quote = old.quote(at := old.text.index(name), at + len(name) + 1)
+    for new, order in zip(others, orders[1:], strict=True):
+        assert FileDiff(old, new).follow(quote).line == order.index(name) + 2
