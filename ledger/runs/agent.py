@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -76,7 +76,7 @@ def execute(
     options: RunOptions,
     enrolment: Enrolment | None = None,
 ) -> RunResult:
-    """Where the prior allows corrections, there may be several runs, and the result is the last one's."""
+    """Where the prior allows corrections, there may be several runs. The result is the last, with the cost of all."""
     assignment = None if isinstance(reference, str) else reference
     prior = priors.open_for_run(writer, reference) if isinstance(reference, str) else reference.prior
     settings = settings_of(prior.frozen)
@@ -112,10 +112,16 @@ def execute(
             # An answer that held a secret was not kept, and is not sent anywhere either.
             if (answer := attempt.closed_with["evidence"].get(layout.RESPONSE)) is None:
                 break
+            spent = result.cost
+            if options.max_cost:
+                if spent is None or options.max_cost - spent < spent:  # another run like these might pass it
+                    break
+                launch = replace(launch, options=RunOptions.of(options, max_cost=options.max_cost - spent))
             log.warning("Run %s was rejected, so its answer goes back for a correction.", result.run)
             prompt = correction(prior.prompt, answer, attempt.closed_with["violations"], settings)
             attempt = opened(corrects=Corrected(run=result.run, receipt=result.sha256))
             result = _carry_out(attempt, plan, launch, prompt, interrupts, assignment)
+            result = replace(result, cost=None if result.cost is None else result.cost + (spent or 0))
         return result
 
 

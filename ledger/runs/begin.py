@@ -260,7 +260,7 @@ class Run:
                 "file.unreadable", f'The corpus has no file "{path[:200]}".{suggestion(path, frozen.files)}'
             )
         data = frozen.read(frozen.files[path])
-        total, end = count_lines(data), len(data) if end is None else end
+        total, (start, end, _) = count_lines(data), slice(start, end).indices(len(data))
         first = data.count(b"\n", 0, max(start - 1, 0)) + 1 + (start > 0)
         last = total if end >= len(data) else data.count(b"\n", 0, end)
         if first <= last:

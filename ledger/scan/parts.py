@@ -74,14 +74,8 @@ def pending(
     """`folder` leads from the top of the repository to the corpus. Changed parts come first, and failed ones last."""
 
     def alike(start: Start, then: Frozen) -> bool:
-        """It asked the same question of the same agent."""
-        plan, asked = start.agent, {(it.settings.instructions, it.manifest.diff) for it in (then, frozen)}
-        if not plan or (plan.kind, plan.spec.model) != (spec.kind, spec.model) or len(asked) > 1:
-            return False
-        if not command:  # a server has no command at all
-            return plan.standard_command or not plan.command
-        added = command[0].startswith("-")  # to a program's own command
-        return (plan.command[-len(command) :] if added else plan.command) == command
+        asked = {(it.settings.instructions, it.manifest.diff) for it in (then, frozen)}
+        return len(asked) == 1 and same_agent(start, spec, command)
 
     found, failed = list[Examination](), set[str]()
     for run, start, then, examination in _earlier(book, name, folder, options.sealed):
@@ -106,6 +100,15 @@ def pending(
     open_ = {number for number, part in enumerate(plan, 1) if not examined(part)}
     todo = sorted((number for number in own if options.again or number in open_), key=urgency)
     return Pending(own, todo, len(open_.difference(own)))
+
+
+def same_agent(start: Start, spec: AgentSpec, command: list[str]) -> bool:
+    if not (plan := start.agent) or (plan.kind, plan.spec.model) != (spec.kind, spec.model):
+        return False
+    if not command:  # a server has no command at all
+        return plan.standard_command or not plan.command
+    added = command[0].startswith("-")  # to a program's own command
+    return (plan.command[-len(command) :] if added else plan.command) == command
 
 
 def _earlier(

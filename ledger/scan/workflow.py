@@ -33,7 +33,7 @@ from ledger.runs.results import FreezeResult, RunResult
 from ledger.scan import baseline, gate, parts
 from ledger.scan.freeze import freeze, placed
 from ledger.scan.knowledge import reported_credentials
-from ledger.scan.parts import Parts
+from ledger.scan.parts import Parts, same_agent
 from ledger.store import branch, copies, files, sparse, starter_files
 from ledger.store.checkout import Checkout
 from ledger.store.reading import RunView, open_reading
@@ -161,12 +161,12 @@ def scan(
         counted, results = None, [agent.execute(writer, prior.sha256, command, options)]
     tried = [_tried(writer, result, trying) for result in results] if trying else []
     trials = None if None in tried else [trial for each in tried for trial in each or ()]
-    done = replace(_assess(writer, prior, results, trials, options, spec), base=base, parts=counted)
+    done = replace(_assess(writer, prior, results, trials, options, spec, command), base=base, parts=counted)
     if not (options.challenge and spec):
         return done
     challenges = _challenged(writer, path, done, spec, command, options)
     return replace(
-        _assess(writer, prior, results, trials, options, spec), base=base, parts=counted, challenges=challenges
+        _assess(writer, prior, results, trials, options, spec, command), base=base, parts=counted, challenges=challenges
     )
 
 
@@ -315,6 +315,7 @@ def _assess(
     trials: Sequence[RunResult] | None,
     options: ScanOptions,
     spec: AgentSpec | None,
+    command: list[str],
 ) -> Scanned:
     result = next((it for it in results if not it), results[-1] if results else None)
     scanner = bool(spec and spec.kind == "sarif")
@@ -343,7 +344,13 @@ def _assess(
             gate.failing(cases, counted, options.fail_on, options.least_severity),
             cases=_rows(writer, [case for case in cases if case.id in named], version, opened, options),
             unexamined=_unexamined(writer, result if scanner else None, opened.frozen.manifest, options),
-            read=_read(book, version, None if options.parts else runs[0]),
+            read=_read(
+                book,
+                version,
+                None if options.parts else runs[0],
+                spec,
+                writer.masker(prior=opened).mask_command(command),
+            ),
             **lists,
         )
 
@@ -371,11 +378,23 @@ def _rows(
     return [*map(row, cases)]
 
 
-def _read(book: Casebook, version: CodeVersion, run: RunView | None) -> FilesRead | None:
+def _read(
+    book: Casebook, version: CodeVersion, run: RunView | None, spec: AgentSpec | None, command: list[str]
+) -> FilesRead | None:
+    """What `run` read, or else what this agent has read in parts."""
     if version.prior.sealed:
         return None
-    in_parts = examinations(book, lambda it: bool(it.start.part and it.prior and it.prior.name == version.name))
-    reads, counts = Reads(of_run(book, run) if run else in_parts), Counter[str]()
+
+    def own(it: RunView) -> bool:
+        return bool(
+            it.start.part
+            and it.prior
+            and it.prior.name == version.name
+            and spec
+            and same_agent(it.start, spec, command)
+        )
+
+    reads, counts = Reads(of_run(book, run) if run else examinations(book, own)), Counter[str]()
     for file in version.manifest.files:
         path, ids = version.from_top(file.path), [file.sha256]
         if seen := {what == "unknown" for _, what in reads.at(path, ids)}:

@@ -159,6 +159,15 @@ def test_a_server_is_kept_to_a_budget_and_resumes(project):
         assert parts(project, "--again", "--max-cost", 1, *served(server)) == (3, (4, 1, 0, 3), 1)
 
 
+def test_corrections_count_against_the_budget(project):
+    project.write("review.toml", (project.path / "review.toml").read_text() + "[limits]\ncorrections = 2\n")
+    unreadable = 200, completion("It looks fine.") | {"usage": {"prompt_tokens": PROMPT_TOKENS, "cost": 0.4}}
+    with Replies(unreadable) as server:
+        found = scan(project, "--parts", "--max-cost", 1, *served(server))
+    assert (found.status, found.json["parts"]["cost"], len(server.requests)) == (3, 0.8, 2)
+    assert "correct" in json.dumps(project.ok("show", "latest")) and found.json["parts"]["left"] == 3
+
+
 @pytest.mark.parametrize("status", [402, 429])
 def test_a_quota_error_pauses_the_scan(status, project):
     with Replies(paid(), (status, {"error": {"message": "The quota is used up."}}, {"Retry-After": "0"})) as server:

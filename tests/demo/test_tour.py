@@ -35,3 +35,5 @@ def test_the_demo_leaves_a_ledger_that_verifies_and_no_key(tmp_path, isolated):
     kept = Project(tmp_path / "kept")
     receipts = [json.loads(path.read_bytes()) for path in kept.path.glob("receipts/**/receipt.json")]
     (challenged,) = [it["challenge"] for it in receipts if "challenge" in it]
+    failed = [name for name, part in challenged["parts"].items() if part["verdict"] == "fails"]
+    assert (failed, challenged["counter_test"]["support"]) == (["consequence", "classification"], "supports")

@@ -47,6 +47,11 @@ def lines(cases: Iterable[CaseView], reporters: Mapping[str, tuple[str, str]]) -
             *(row.id, case_page(row.id), row.condition or row.id, row.status, row.evidence, row.severity or ""),
             *(groups.tool_of(case, reporters), row.rule or ""),
             project + ("sealed" if row.sealed else wording.file_and_line(clip(path, 200), row.line) or "no place"),
-            *(project + groups.folder_of(path, 2), row.first_reported[:10], "; ".join(notes), " ".join(said)[:4000]),
+            *(
+                project + groups.folder_of(path, 2),
+                row.first_reported[:10],
+                "; ".join(note.removesuffix(".") for note in notes),
+                " ".join(said)[:4000],
+            ),
         )
         yield CaseLine(*map(one_line, texts))
