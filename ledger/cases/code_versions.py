@@ -155,7 +155,7 @@ class CodeVersion:
             return True
         if self._scope == other._scope and not (self.partial or other.partial) and self._has_files_of(other):
             return True
-        commits = {it.commit if it and not it.differs else None for it in (ours.source, theirs.source)}
+        commits = {it.commit if it.clean else None for it in (self, other)}
         if len(commits) == 1 and None not in commits:
             return True
         # Priors that select different files have the same code if no version from the one to the other differs.

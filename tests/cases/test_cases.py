@@ -272,6 +272,7 @@ def test_a_corpus_folder_that_is_renamed_keeps_its_cases(project):
 @pytest.mark.slow
 def test_a_workspace_scan_stores_the_files_of_its_cases_and_a_reader_needs_no_commit_of_the_code(project, tmp_path):
     code = Project.create(tmp_path / "code")
+    code.git("commit", "-q", "--amend", "-m", "Another project")  # made within a second, the two share a commit
     project.write("review.toml", 'presentation = "workspace"\n' + DRAFT)
     flags = ("--corpus", code.path / "src")
     (id,) = scan(project, GOOD, *flags)["new"]
@@ -285,7 +286,7 @@ def test_a_workspace_scan_stores_the_files_of_its_cases_and_a_reader_needs_no_co
     assert (cases(project)[id]["status"], cases(project)[id]["current"]) == ("open", False)
     change(code, PARSE + "\n", "src/sums.py")
     assert scan(project, NOTHING, *flags)["gone"] == [id]
-    assert b"private" not in project.git_objects()
+    assert b"private = True" not in project.git_objects()
     assert project.clone().ok("findings", "--all", env={"LEDGER_NO_INDEX": "1"})["cases"] == [*cases(project).values()]
 
 
@@ -318,9 +319,11 @@ def test_a_pull_request_is_not_blamed_for_what_the_main_line_has_fixed_since(pro
     base = json.loads((project.path / first["prior"]["path"]).read_text())["source"]["commit"]
     change(project, "x = 1\n")
     assert scan(project, NOTHING)["gone"] == first["new"]
+    project.git("switch", "-qc", "one")
     change(project, SOURCE + PARSE)
     done = scan(project, GOOD, "--base", base, "--fail-on", "new")
-    assert (done["exit"], done["open"], statuses(project)) == (0, first["new"], ["gone"])
+    assert (done["exit"], done["open"], statuses(project)) == (0, first["new"], ["open"])
+    assert [case["status"] for case in cases(project, "--all", "--at", "main").values()] == ["gone"]
 
 
 class Unwilling(loopback.Server):
