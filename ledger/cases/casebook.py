@@ -171,7 +171,8 @@ class Casebook:
             for finding, span, *words in findings:
                 it = self.statements[id := case_id(hash, finding)] = Statement(*words)
                 path, quote = version.from_top(it.path) if it.path else None, Quote(*span) if span else None
-                name = None if it.condition is None else " ".join((it.told_name or it.condition).casefold().split())
+                named = it.told_name or it.condition or (None if scanner else self._withdrawn_name(hash, finding))
+                name = " ".join(named.casefold().split()) if named else None
                 said = it.rule, it.cites, it.code, name, it.severity, it.tool, it.key, told
                 yield Occurrence(id, order + int(finding[1:]), run, hash, finding, version.id, path, quote, *said)
 
@@ -228,6 +229,12 @@ class Casebook:
         """The hash of a withdrawn quote still keeps its case together."""
         record = self.reading.audit.record(finding.receipt.entry, Receipt)
         return read_claim(next(it.claim for it in record.findings if it.id == finding.id)).quote
+
+    def _withdrawn_name(self, receipt: str, finding: str) -> str | None:
+        """It is only ever compared, so that a decision still covers the same claim."""
+        record = self.reading.audit.record(self.reading.audit.entries[receipt], Receipt)
+        claim = next((it.claim for it in record.findings if it.id == finding), None)
+        return read_claim(claim).condition[:200] if claim else None
 
     def _triages(self, ordered: Iterable[Entry]) -> Iterator[tuple[Entry, Triage]]:
         for entry in ordered:
