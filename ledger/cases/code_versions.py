@@ -107,7 +107,7 @@ class CodeVersion:
 
     @cached_property
     def _unscanned(self) -> tuple[str, ...]:
-        kept_out = ("untracked", "repository", "link", "special", "too_large", "name")
+        kept_out = ("untracked", "sparse", "repository", "link", "special", "too_large", "name")
         return tuple(f"{it.path.rstrip('/')}/" for it in self.manifest.not_covered if it.reason in kept_out)
 
     def _given(self, path: str) -> bool:
@@ -271,7 +271,10 @@ def arrange(reading: Reading, ordered: Iterable[Entry]) -> list[CodeVersion]:
                     tuple(by_id[id] for id in ids if id in by_id)
                     for ids in (source.ancestors, source.descendants, source.pushes)
                 )
-                version.parents = tuple(dict.fromkeys((*ancestors, *version.pushes)))
+                # A prior that was sealed at the time could not be named: its commit was hidden.
+                earlier = (by_id[id] for id in prior.record.predecessors if id in by_id)
+                hidden = (it for it in earlier if it.prior.entry.seal == "revealed" and it.ref == version.ref)
+                version.parents = tuple(dict.fromkeys((*ancestors, *version.pushes, *hidden)))
                 version.project = next((it.project for it in (*version.parents, *version.descendants)), version.project)
             by_id[version.id] = version
             if not version.pull_request:

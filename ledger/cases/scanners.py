@@ -2,9 +2,11 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ledger.cases.code_versions import CodeVersion
+from ledger.core.format import layout
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import Frozen
 from ledger.core.protocols.decoders.sarif_places import scanned_files
@@ -12,6 +14,8 @@ from ledger.store.reading import ReceiptView, RecordedFinding
 
 # After these options, a path is something other than code to examine.
 _NO_TARGET = r"config|exclude|ignore|skip|rule|baseline|output|report|^-[cxofp]$"
+_ABSENT = r"(?i)no such file|does not exist"
+_COMPLAINT = _ABSENT + r"|(failed to|unable to|could not) (lint|read|parse|open|scan|analy[sz]e)"
 
 
 def described(receipt: ReceiptView) -> list[Any] | None:
@@ -24,7 +28,24 @@ def described(receipt: ReceiptView) -> list[Any] | None:
     erred = record.outcome == "rejected" or any(gap.code == "scanner_errors" for gap in record.not_established)
     files = prior.frozen.files if prior and prior.frozen else {}
     copies = {files[it.path].sha256: [it.path, it.sha256, it.masked] for it in record.masked_files if it.path in files}
-    return [plan.command, record.runtime.tools or named, record.runtime.failed_on or ["."] * erred, copies]
+    failed = [*(record.runtime.failed_on or ["."] * erred), *_complained_of(receipt, plan.command)]
+    return [plan.command, record.runtime.tools or named, failed, copies]
+
+
+def _complained_of(receipt: ReceiptView, command: list[str]) -> Iterator[str]:
+    """Some scanners, such as ruff, exit 0 with a clean log, and say only on stderr what they could not read."""
+    said = (receipt.evidence(layout.STDERR) or b"").decode(errors="replace")
+    lines = [line for line in said.splitlines() if re.search(_COMPLAINT, line[:2000])]
+    known = scanned_files(receipt.frozen) if lines and receipt.frozen else {}
+    given = {posixpath.normpath(word) for word in command[1:]}
+    for line in lines:
+        for word in re.findall(r"[^\s:'\"`,()]+", line):
+            parts = word.split("/")
+            endings = ["/".join(parts[at:]) for at in range(len(parts))]
+            if path := next((it for it in endings if it in known), None):
+                yield path
+            elif re.search(_ABSENT, line) and given.intersection(endings):  # it was sent to a place that is not there
+                yield "."
 
 
 def tool_of(finding: RecordedFinding, tools: list[str]) -> str:

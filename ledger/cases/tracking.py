@@ -27,11 +27,12 @@ class Location(NamedTuple):
 
 @dataclass(eq=False)
 class Track:
-    """One quote through all versions. `last` is where it was last seen, and `paths` are all that it ever had."""
+    """One quote through all versions. `last` is where it was last seen. It has had all `paths` and `texts`."""
 
     last: Location
     paths: list[str] = field(default_factory=list)
     lost: bool = False
+    texts: dict[str, Quote] = field(default_factory=dict)
 
 
 class TrackedFile(NamedTuple):
@@ -115,6 +116,7 @@ class Tracker:
     def _seen(self, version: Version, path: str, quotes: Mapping[Track, Quote]) -> TrackedFile:
         id = version.files[path]
         for track, quote in quotes.items():
+            track.texts[id] = quote
             if not version.pull_request or track.last.version.pull_request:
                 track.last, track.lost = Location(path, id, quote, version), False
             if path not in track.paths:
@@ -203,8 +205,8 @@ class Tracker:
         for track in tracks[file.sought if file else 0 :]:
             if self.locate(track, version.id) is None:
                 last = track.last
-                change = self._change(last.sha256, id) if last.sha256 != id else None
-                quote = last.quote if last.sha256 == id else change.recognise(last.quote) if change else None
+                change = self._change(last.sha256, id) if id not in track.texts else None
+                quote = change.recognise(last.quote) if change else track.texts.get(id)
                 # Of two copies one may have gone, and the other is then no sign that it is back.
                 if quote and not (track.lost and quote in taken):
                     found[track] = quote

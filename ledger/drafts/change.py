@@ -1,7 +1,8 @@
 """The corpus of a pull request: the files that changed since a base commit, and their diff."""
 
+import logging
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ledger.core.format import layout, limits
 from ledger.core.format.corpus import printable, select
 from ledger.core.format.prior import CorpusFile, Manifest, Settings
 from ledger.store import checkout, corpus
+from ledger.store.git import TreeEntry
 from ledger.store.secrets.credentials import Search
 
 # Pictures, fonts, sound and video. Any other file may be code, whatever its bytes look like.
@@ -22,6 +24,7 @@ _NAMED = 10
 
 # Hashes the corpus: those of its files that are among some paths, or all.
 Scan = Callable[[Collection[str] | None], Manifest]
+log = logging.getLogger("ledger")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class PullRequest:
         if (code := checkout.Checkout.around(folder)) is None:
             raise UsageError("git.no_repository", f"--base needs a corpus in a git work tree, and {folder} is in none.")
         base = code.fork_point(reference)
+        if complete and code.git.attempt("diff", "--quiet", "--no-ext-diff", "HEAD", "--", ".")[0]:
+            log.warning("Your files differ from HEAD. The gate judges the files, and says nothing about the commit.")
         return cls(code, base, code.touched(base), root, complete)
 
     def manifest(self, scan: Scan, settings: Settings, read: Callable[[CorpusFile], bytes], search: Search) -> Manifest:
@@ -64,12 +69,7 @@ class PullRequest:
         for path in chosen:
             if path not in before and not os.path.lexists(self.code.git.folder / path):
                 reasons.setdefault(path, "removed, and was not presentable")
-        unexamined = [
-            f"{printable(path)} ({reason})"
-            for path, reason in sorted(reasons.items())
-            if (reason == "repository" or os.path.splitext(path)[1].lower() not in MEDIA)
-            and not self.code.holds(path, entries.get(path))
-        ]
+        unexamined = self._unexamined(reasons, entries)
         files = [file for file in found.files if before.get(file.path) != after[file.path]]
         quotable = any(file.size for file in files)
         removes = any(data and not after.get(path) for path, data in before.items())
@@ -90,6 +90,22 @@ class PullRequest:
         # A finding must quote a file, and what a removal has broken may lie in any that is left.
         shown = found.model_copy(update={"files": files}) if quotable else scan(None)
         return shown.model_copy(update={"diff": text})
+
+    def require_all_given(self, found: Manifest, settings: Settings) -> None:
+        """A scanner gets the whole tree, but for links and for other ledgers' folders."""
+        entries = self.code.entries(self.base)
+        reasons = {it.path: "link" for it in found.not_covered if it.reason == "link" and it.path in self.touched}
+        reasons |= dict.fromkeys(self._in_other_ledgers(entries, settings), "in another ledger's folder")
+        if self.complete and (unexamined := self._unexamined(reasons, entries)):
+            raise self._refusal(unexamined)
+
+    def _unexamined(self, reasons: Mapping[str, str], entries: Mapping[str, TreeEntry]) -> list[str]:
+        return [
+            f"{printable(path)} ({reason})"
+            for path, reason in sorted(reasons.items())
+            if (reason == "repository" or os.path.splitext(path)[1].lower() not in MEDIA)
+            and not self.code.holds(path, entries.get(path))
+        ]
 
     def _in_other_ledgers(self, committed: Collection[str], settings: Settings) -> set[str]:
         """A corpus leaves out every ledger's folders, and one file is enough to make any folder look like that."""

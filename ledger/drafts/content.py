@@ -114,6 +114,8 @@ def prepare(
     scanner = any(it and it.kind == "sarif" for it in (agent, settings.agent))
     partly = changed and not scanner
     found = changed.manifest(lambda among: scan(among=among), settings, read, finder) if changed and partly else scan()
+    if changed and scanner:
+        changed.require_all_given(found, settings)
     if listed and (change := corpus.describe_change(Manifest(files=listed.files), found, folder)):
         raise UsageError("manifest.corpus_differs", f"{folder} is not the corpus that {manifest} lists ({change}).")
     found = finder.masked(found, read)

@@ -210,6 +210,7 @@ _WORDS: Final = {
     "not_utf8": "not UTF-8",
     "wont_fix": "won't fix",
     "link": "a link",
+    "sparse": "outside the sparse checkout",
     "special": "a device or a pipe",
     "secret": "looks like a secret",
     "name": "unusable name",

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, partial
@@ -333,6 +333,8 @@ def _assess(
             cases = [it for it in cases if not it.latest.tool or options.fail_on == "open"]
         counted = _compared(writer, book, version, opened, options).tally(cases)
         lists = counted.to_json()
+        own = (scan for scan in book.scans if result is not None and scan.receipt == result.sha256)
+        failed = {version.in_corpus(path) or path for scan in own for path in scan.failed_on}
         named = {id for ids in lists.values() for id in ids}
         return Scanned(
             prior,
@@ -343,7 +345,7 @@ def _assess(
             options.fail_on,
             gate.failing(cases, counted, options.fail_on, options.least_severity),
             cases=_rows(writer, [case for case in cases if case.id in named], version, opened, options),
-            unexamined=_unexamined(writer, result if scanner else None, opened.frozen.manifest, options),
+            unexamined=_unexamined(writer, result if scanner else None, failed, opened.frozen.manifest, options),
             read=_read(
                 book,
                 version,
@@ -421,12 +423,14 @@ def _compared(
     return gate.Comparison(book, version, book.derived.lineage.newest(earlier), base_has)
 
 
-def _unexamined(writer: Writer, result: RunResult | None, manifest: Manifest, options: ScanOptions) -> list[str]:
+def _unexamined(
+    writer: Writer, result: RunResult | None, failed: Iterable[str], manifest: Manifest, options: ScanOptions
+) -> list[str]:
     """`result` is a scanner's."""
     if result is not None:
         receipt = writer.store.whole(subjects.receipt_of(writer, result.run))
-        left = [it.path for it in manifest.not_covered if it.reason in ("too_large", "name", "repository")]
-        return sorted({*(receipt.runtime.failed_on if receipt.runtime else ()), *filter(_may_be_code, left)})
+        left = [it.path for it in manifest.not_covered if it.reason in ("too_large", "name", "repository", "sparse")]
+        return sorted({*failed, *(receipt.runtime.failed_on if receipt.runtime else ()), *filter(_may_be_code, left)})
     if manifest.diff and options.fail_on:  # the freeze has refused every such file that the change altered
         return []
     # A file with a NUL in it may be code in disguise, if other files of its kind are text.
@@ -434,7 +438,7 @@ def _unexamined(writer: Writer, result: RunResult | None, manifest: Manifest, op
     return [
         it.path
         for it in manifest.not_covered
-        if it.reason in ("not_utf8", "too_large", "name", "repository")
+        if it.reason in ("not_utf8", "too_large", "name", "repository", "sparse")
         or (it.reason == "binary" and os.path.splitext(it.path)[1] in kinds)
         if _may_be_code(it.path)
     ]

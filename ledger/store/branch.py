@@ -215,7 +215,13 @@ def restore(repo: Repository) -> str | None:
     if commit := repo.git.resolve(repo.checked_out):
         repo.git.run("update-ref", "-m", "ledger: Bring the branch back", "HEAD", commit, "")
     else:
-        ours = [MARKER, *(path for path in files.DiskTree(repo.root).files if layout.is_draft(path))]
+        # A draft that no open prior has published may be that of a sealed one.
+        paths = files.DiskTree(repo.root).files
+        frozen = {(repo.root / path).read_bytes() for path in paths if path.endswith(f"/{layout.DRAFT}")}
+        ours = [
+            MARKER,
+            *(path for path in paths if layout.is_draft(path) and (repo.root / path).read_bytes() in frozen),
+        ]
         ids = repo.git.text("hash-object", "-w", "--no-filters", "--", *ours).split()
         commit = str(Committer(repo).commit(None, dict(zip(ours, ids, strict=True)), "Bring the branch back"))
         repo.git.run("update-ref", "HEAD", commit, "")

@@ -5,6 +5,7 @@ import re
 import shutil
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -58,10 +59,12 @@ def scan(
     wanted = named(only or settings.include)
     found, base = [], f"{folder}/"
     uncovered = [{"path": printable(path), "reason": "untracked"} for path in untracked]
+    hidden = cache(lambda: Git(folder).hidden_files() if only is None else {})
     for path in paths:
         try:
             reason, data, executable = _read(base, path, wanted)
-        except (FileNotFoundError, NotADirectoryError):  # tracked by git, but deleted
+        except (FileNotFoundError, NotADirectoryError):  # tracked by git, but deleted or never checked out
+            uncovered += [{"path": printable(path), "reason": "sparse"}] * (path in hidden())
             continue
         except OSError as error:
             raise UsageError(

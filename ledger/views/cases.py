@@ -34,7 +34,7 @@ _EFFECTS: Final = {
     "holds": "",
     "replaced": "; replaced since",
     "lapsed": "; lapsed, since the quoted code has changed",
-    "reopened": "; but it was reported on later code",
+    "reopened": "; but it was reported on later code, or the code came back",
     "other_claim": "; but another claim has been made since",
     "other_branch": "; but this branch does not have that fix",
     "opposed": "; opposed by another decision, so neither holds",

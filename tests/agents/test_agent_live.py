@@ -1,4 +1,4 @@
-"""Runs against real servers, which `docs/development.md` says how to name."""
+"""Runs against real servers, which `docs/architecture.md` says how to name."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing: `make fuzz ARGS="--seconds 600 answers ledgers"`. See docs/development.md."""
+"""Coverage-guided fuzzing: `make fuzz ARGS="--seconds 600 answers ledgers"`. See docs/architecture.md."""
 
 import argparse
 import importlib.util

@@ -159,7 +159,9 @@ class Uncovered(Model):
     """A file in the corpus folder that no agent was shown."""
 
     path: str
-    reason: Literal["binary", "not_utf8", "link", "special", "too_large", "secret", "name", "repository", "untracked"]
+    reason: Literal[
+        "binary", "not_utf8", "link", "special", "too_large", "secret", "name", "repository", "untracked", "sparse"
+    ]
 
 
 class CorpusPart(Model):

@@ -38,7 +38,7 @@ def _notes(case: CaseRow) -> list[str]:
     notes = [f"opposed decisions: {' and '.join(opposed)}"] if opposed else []
     if case.status == "open":
         notes += sorted(f"was {status}, but its code has changed" for status, it in effects if it == "lapsed")
-        notes += ["was fixed, but is reported on later code"] * (("fixed", "reopened") in effects)
+        notes += ["was fixed, but is reported again or its code is back"] * (("fixed", "reopened") in effects)
         notes += sorted({f"was {status}, but this is another claim" for status, it in effects if it == "other_claim"})
         notes += ["was fixed on another branch"] * (("fixed", "other_branch") in effects)
         notes += ["its code was edited since the last report"] * (case.edited and not notes)

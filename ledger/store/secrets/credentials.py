@@ -15,7 +15,14 @@ _PIECE = 16  # the shortest part of a credential that is masked by itself
 _BASE64_LINE = rb"(?<!\\)[A-Za-z0-9+/]{16,}+={0,2}"
 _NAME_MARKS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential", b"auth")
 _ASSIGNED = rb"""[\w.-]{0,40}+["']?\]?(?:: ?\w{1,9} =|[ \t]{0,8}(?:=>|:=|[:=]))[ \t]{0,8}[bru]?"""
-_VALUE = rb"""(?:["'`]([^\s"'`\\]{8,200}+)["'`]|([\w+/=.~-]{16,200}+)[ \t\r]*+$)"""
+_VALUE = rb"""(?:["'`]([^\s"'`\\]{8,200}+)["'`]|([\w+/=.~!@#-]{8,200}+)[ \t\r]*+$)"""
+_ELSEWHERE = (
+    rb"\bBearer ([\w+/=.~-]{16,200}+)",
+    rb"""(?:getenv|environ\.get|ENV\.fetch)\(["']\w{0,40}(?:PASSWORD|SECRET|TOKEN|API_KEY)(?:_KEY)?["']"""
+    rb""", ?["']([^\s"'\\]{8,200}+)["']""",
+)
+# Here a bare word is a value, and no variable.
+_SETTINGS = r"(?i)\.(ya?ml|ini|cfg|conf|cnf|properties|env|sh|bash)$|(^|/)(Dockerfile|Makefile)"
 _LOGIN = rb"://[^\s/?#\"'<>:@]{0,100}+:([^\s/?#\"'<>@\\]{8,200}+)@"
 _LITERAL = r"""(["'`])((?:(?!\1)[^\\\n])*+)\1"""
 
@@ -35,9 +42,9 @@ def _is_generated(token: bytes) -> bool:
     return bool(re.search(rb"[0-9]", token[4:])) or looks_random(token.decode(errors="replace"))
 
 
-def assigned(data: bytes) -> set[bytes]:
+def assigned(data: bytes, path: str = "") -> set[bytes]:
     """Find what is a credential by its place: the value of a name such as `password`, or the password in a URL."""
-    secrets = {it for it in re.findall(_LOGIN, data) if is_distinctive(it)}
+    secrets = {it for pattern in (_LOGIN, *_ELSEWHERE) for it in re.findall(pattern, data) if is_distinctive(it)}
     lower, assignment = data.lower(), re.compile(_ASSIGNED + _VALUE, re.MULTILINE)
     for mark in _NAME_MARKS:
         at = -1
@@ -46,7 +53,9 @@ def assigned(data: bytes) -> set[bytes]:
                 before = re.split(rb"[^\w-]", data[max(at - 60, 0) : at])[-1]
                 name, value = (before + re.split(rb"[^\w.-]", found[0])[0]).decode(), found[1] or found[2]
                 # A bare word may be a variable, and many a `key` is only that of a dictionary.
-                strict = not found[1] or words_of(name)[-1:] in (["KEY"], ["KEYS"], ["AUTH"])
+                words = words_of(name)
+                vague = words[-1:] in (["KEY"], ["KEYS"], ["AUTH"]) and {"API", "SECRET", "PRIVATE"}.isdisjoint(words)
+                strict = vague or not (found[1] or re.search(_SETTINGS, path))
                 fits = len(value) >= 16 and looks_random(value.decode(errors="replace")) if strict else True
                 if fits and is_secret_name(name) and is_distinctive(value):
                     secrets.add(value)
@@ -162,7 +171,7 @@ class Search:
 
     def see(self, path: str, data: bytes) -> None:
         own = shaped(data)
-        self._anywhere |= assigned(data) - own
+        self._anywhere |= assigned(data, path) - own
         if placeholders := self._reported.get(path.rpartition("/")[2]):
             reported = set(_reported_in(data, placeholders))
             self._anywhere.update(filter(is_distinctive, reported))

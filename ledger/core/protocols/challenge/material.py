@@ -42,7 +42,8 @@ def agent_name(start: Start, runtime: RuntimeReport | None, named_model: str | N
     """Name the model that the runtime reported, or the one that the operator named, or else the command."""
     plan = start.agent
     named = (runtime.model if runtime else None, named_model, start.named_model, plan.spec.model if plan else None)
-    command = f"{COMMAND}{sha256(repr(plan.command).encode())[:12]}" if plan and plan.command else None
+    words = "\0".join(plan.command if plan else ())
+    command = f"{COMMAND}{sha256(words.encode())[:12]}" if words else None
     return next(filter(None, named), command)
 
 
