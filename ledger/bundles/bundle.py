@@ -1,5 +1,6 @@
 """`ledger bundle`: taking one finding out of a ledger. It needs no key, and records nothing."""
 
+import logging
 import os
 from collections import deque
 from dataclasses import dataclass
@@ -173,6 +174,8 @@ def _attempts(reading: Reading, view: RecordedFinding) -> Attempts:
     priors = [run.prior for run in reading.audit.counted_runs() if run.kind == "judgment"]
     results = [_result(trial) for trial in _trials(view)]
     case, own = Casebook.of_ledger(reading).of(*view.key), {it.record for it in evidence.of([view]).disputes}
+    if case and case.status in ("dismissed", "wont_fix", "fixed", "gone"):
+        logging.getLogger("ledger").warning("Its case %s is %s, and the bundle does not say so.", case.id, case.status)
     same = case and any((it.receipt, it.finding) == view.key for it in case.claims)
     return Attempts(
         other_disputes=len({it.record for it in case.evidence.disputes} - own) if case and same else 0,

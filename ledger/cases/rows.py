@@ -156,11 +156,14 @@ def decision_row(book: Casebook, decision: CaseDecision, effect: Effect = "holds
 
 
 def by_urgency(cases: Iterable[CaseView]) -> list[CaseView]:
-    """What needs attention comes first, by its evidence and then its severity. One that is not stated is middling."""
+    """What needs attention comes first, by its evidence and then its severity.
+
+    Where none is stated, a model's case is middling, and a scanner's comes last. Some call everything an error.
+    """
 
     def key(case: CaseView) -> tuple[object, ...]:
         settled = 0 if case.status in UNRESOLVED else STATUSES.index(case.status)
-        severity = rank(case.severity) if case.severity else 0.5
+        severity = rank(case.severity) if case.severity else -0.5 if case.latest.tool else 0.5
         return settled, WORDS.index(case.evidence.word), -severity, -case.rank, case.path or "", case.line or 0
 
     return sorted(cases, key=key)

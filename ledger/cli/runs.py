@@ -26,7 +26,7 @@ def run(
     call.only_with("--trial", options.trial, "sandbox", "toolchain")
     ledger = call.open_ledger(key)
     # If no trial could follow, say so before the agent is paid for.
-    trying = options.trial and ledger.trial_options(prior, options=options)
+    trying = options.trial and ledger.trial_options(prior, reproducers=True, options=options)
     result = ledger.execute(prior, command, options=options)
     if trying:
         return _try_after(ledger, result, o.TrialOptions.of(options, model=None, timeout=None, **trying), call.as_json)

@@ -1,5 +1,6 @@
 """The sentences that every view uses, so that none of them promises more than another."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime
@@ -129,6 +130,10 @@ def triage_command(case: str, disputes: Sequence["Dispute"]) -> str:
     return f"ledger triage {case} --as {'dismissed' if whole else 'accepted'} --because 'Its {parts} is disputed: ...'"
 
 
+def rule_command(rule: str) -> str:
+    return f"ledger triage --rule {shlex.quote(rule)} --as dismissed --because TEXT"
+
+
 def when(instant: str) -> str:
     return f"{instant[:10]} {instant[11:19]}"
 
@@ -152,7 +157,7 @@ def tests(report: TrialReport) -> Iterator[str]:
             "Ended in two ways": found.unstable,
         }
         yield from (f"{title}: {some(names)}" for title, names in groups.items() if names)
-        if found.still_passing or any(groups.values()):  # a reproducer without a report counts no test at all
+        if found.still_passing:  # a reproducer without a report counts no test at all
             yield f"Other tests that pass: {found.still_passing:,}"
     if report.test_edits:
         yield f"The repair changes a test, in {some(report.test_edits)}. The deciding command ran without that."

@@ -29,6 +29,17 @@ def test_agreement_with_nothing_executed_stays_claimed(project):
 
 
 @slow
+def test_it_has_not_withstood_with_a_test_that_no_challenger_saw(project):
+    project.run(answer(finding(repair=REPAIR)))
+    id, agrees = case(project)["id"], response(test=part("moot"))
+    challenge(project, id, agrees)
+    project.ok("trial", id, "--reproducer", "grep -q raise till.py", *NO_SANDBOX)
+    assert case(project)["evidence"] == "reproduced"
+    challenge(project, id, response())
+    assert case(project)["evidence"] == "withstood"
+
+
+@slow
 def test_asking_again_never_erases_a_dispute_and_only_a_counting_review_does(repo):
     reviewer = repo.path.parent / "reviewer"
     public = repo.ok("key", "show", "--create", "--key", reviewer)["own"]["key"]

@@ -11,5 +11,5 @@ def said(**given):
 
 def test_passing_tests_are_counted_only_where_a_test_was_seen():
     assert said() == []
-    assert said(fixed=["a"]) == ["Failed before and pass now: a", "Other tests that pass: 0"]
+    assert said(fixed=["a"]) == ["Failed before and pass now: a"]
     assert said(still_passing=3) == ["Other tests that pass: 3"]

@@ -85,7 +85,9 @@ def weigh(trials: Sequence[Tried], challenges: Sequence[Answered], reviews: Sequ
     elif any(review.part is None for review in upholding):
         word = "upheld"
     elif trial and trial.report.result == "demonstrated":
-        word = "withstood" if any(it.report and it.report.result == "withstood" for it in challenges) else "reproduced"
+        # A challenger must have seen the test: in the claim, as its own, or in a trial that came first.
+        seen = [it for it in challenges if trial.author in ("agent", "challenger") or it.created > trial.created]
+        word = "withstood" if any(it.report and it.report.result == "withstood" for it in seen) else "reproduced"
     return Weighed(word, trial, challenges, disputes)
 
 

@@ -143,7 +143,7 @@ class _Site:
         self._environment = _environment()
         self._environment.globals.update(
             title=title or "Evidence ledger",
-            heading=title or "What AI agents reported about this code",
+            heading=title or "What was reported about this code",
             origin=origin,
             lost_reviews=bool(reading.lost_reviews),
             found=reading.verification,

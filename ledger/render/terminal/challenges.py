@@ -37,7 +37,7 @@ def report(it: ChallengeReport, indent: int, screen: Screen, *, brief: bool = Fa
 
 def one(it: "Challenge", screen: Screen) -> Iterator[str]:
     receipt = it.recorded.receipt
-    yield f"{screen.paint(it.case, 'bold')}  {screen.label(it.result)}  challenge {it.run}"
+    yield f"{screen.paint(it.case, 'bold')}  challenge {it.run}: {screen.label(it.result)}"
     if receipt.challenge:
         yield from report(receipt.challenge, 2, screen, brief=True)
     else:

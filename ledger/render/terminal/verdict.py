@@ -172,6 +172,8 @@ def _finding(found: BundleVerification) -> Iterator[str]:
     for challenge in it.challenges:
         yield f"  Challenge: {challenge.result}"
         yield from (f"    {name} fails: {clipped_line(part.because, 400)}" for name, part in challenge.failed.items())
+    if it.attempts.other_disputes:
+        yield f"  Disputes of the same claim in other runs, by the sender's count: {it.attempts.other_disputes}"
     for review in it.reviews:
         said = f"{review.verdict}{f' ({review.part})' if review.part else ''}, by {review.signer} ({review.standing})"
         yield f"  Review:   {said}: {clipped_line(review.because, 400)}"

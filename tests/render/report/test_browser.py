@@ -1,5 +1,6 @@
 """The report in real Chromium, from a folder and from a server on the loopback interface."""
 
+import json
 import shutil
 
 import pytest
@@ -170,3 +171,25 @@ def test_missing_search_data_does_not_read_as_no_match(browser, site, tmp_path):
     page.goto(f"{copy.as_uri()}/index.html?q=failed")
     expect(page.get_by_role("status")).to_contain_text("nothing was searched")
     page.close()
+
+
+def test_the_table_offers_a_command_only_for_what_it_shows(browser, project, tmp_path):
+    def result(rule, line):
+        place = {"physicalLocation": {"artifactLocation": {"uri": "till.py"}, "region": {"startLine": line}}}
+        return {"ruleId": rule, "message": {"text": f"Look at line {line}."}, "locations": [place]}
+
+    results = [result("A1", 2), result("A1", 3), result("B2", 8)]
+    log = {"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint"}}, "results": results}]}
+    project.run(json.dumps(log), "--agent", "sarif")
+    project.ok("report", "--out", tmp_path / "site")
+    for page in watched(browser, (tmp_path / "site").as_uri()):
+        command = page.locator("#case-command")
+        expect(page.locator("#case-status")).to_have_text("3 cases of 3.")
+        page.locator("#case-table tr", has_text="B2").get_by_role("checkbox").check()
+        expect(command).to_contain_text("ledger triage C-")
+        page.select_option("select[name=rule]", "A1")
+        expect(command).to_contain_text("ledger triage --rule A1 ")
+        page.fill("input[name=find]", "till.py:2")
+        expect(command).to_be_hidden()
+        page.reload()
+        expect(page.locator("#case-status")).to_have_text("1 case of 3.")

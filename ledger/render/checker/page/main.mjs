@@ -38,6 +38,7 @@ async function showComparison(file) {
   const [{ subject }, place] = [current, byId("comparison")];
   const bytes = file.size > MAX_BYTES ? null : await readFile(file).catch(() => null);
   place.replaceChildren(comparisonView(file.name, bytes ? compareFile(subject, bytes) : { match: "unread" }));
+  place.scrollIntoView({ block: "nearest" });
 }
 
 async function isArchive(file) {

@@ -47,7 +47,7 @@ export function verdictView(name, { result, problems }) {
     element("li", path && [code(nameOf(path)), ": "], message, " ", element("span.muted", code(`(${label})`)));
   const shown = problems.filter(({ fails }) => fails || result !== "failed");
   return element(
-    `section.banner.${result}`,
+    result === "verified" ? "section" : `section.banner.${result}`,
     element("h2", title),
     element("p", text),
     shown.length && element("ul", some(shown, item)),
@@ -59,12 +59,12 @@ export function verdictView(name, { result, problems }) {
 export function leadView(subject) {
   const [word, meaning] = evidenceOf(subject);
   return element(
-    "section",
+    `section.banner.${word}`,
     element("h2.said", subject.finding.claim.condition),
-    element("p", element(`span.word.${word}`, word), " ", meaning),
+    element("p", element("strong.word", word), " ", meaning),
     some(disputesOf(subject), ({ text, because }) => [element("p", element("strong", text)), said(because)]),
     otherDisputes(subject).map((text) => element("p", text)),
-    muted(circumstances(subject).join(" ")),
+    muted(subject.trial && `Trial: ${subject.trial.result.replace("_", " ")}. `, circumstances(subject).join(" ")),
   );
 }
 

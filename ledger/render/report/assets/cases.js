@@ -42,7 +42,7 @@ async function enableCases(form) {
   if (!lines) return void (status.textContent = "The table's data did not load, so it cannot be filtered.");
   const [body, heading] = [table.tBodies[0], [...table.tHead.rows[0].children]];
   const selected = new Set();
-  let [listed, draw] = [[], null];
+  let [listed, shown, counted, draw] = [[], [], "", null];
 
   function addSelect(name, label, options = []) {
     const select = Object.assign(element("select", "", ...options.map(([value, text]) => new Option(text, value))), { name });
@@ -54,13 +54,17 @@ async function enableCases(form) {
   const group = addSelect("group", "Group by", [["", "nothing"], ...Object.entries(FILTERS).map(([name, text]) => [name, text.toLowerCase()])]);
   const fields = [form.elements.find, ...filters, order, group];
 
+  // It never names a case that the table does not show, and says how many it decides.
   function showCommand() {
-    const { rule, folder } = form.elements;
+    const { rule, folder, status: state } = form.elements;
     const path = folder.value && folder.value !== "." && !folder.value.includes(": ") ? ` --path ${shellWord(folder.value)}` : "";
-    const ofRule = rule.value && rule.value !== "none" ? `--rule ${shellWord(rule.value)}${path}` : "";
-    const what = [...selected].join(" ") || ofRule;
-    command.hidden = !what;
-    command.querySelector("code").textContent = `ledger triage ${what} --as dismissed --because 'YOUR REASON'`;
+    const narrowed = form.elements.find.value || filters.some((it) => it.value && ![rule, state, ...(path ? [folder] : [])].includes(it));
+    const ofRule = rule.value && rule.value !== "none" && !narrowed ? `--rule ${shellWord(rule.value)}${path}` : "";
+    const ticked = shown.filter(({ id }) => selected.has(id)).map(({ id }) => id);
+    const says = ticked.length ? `the ${casesText(ticked.length)} that you ticked` : `every case of this rule${path && " in this folder"}, later ones too`;
+    command.hidden = !ticked.length && !ofRule;
+    status.textContent = counted + (command.hidden ? "" : ` To dismiss ${says}:`);
+    command.querySelector("code").textContent = `ledger triage ${ticked.join(" ") || ofRule} --as dismissed --because 'YOUR REASON'`;
     command.querySelector("button").textContent = "Copy";
   }
 
@@ -115,7 +119,8 @@ async function enableCases(form) {
     listed = grouped ? countBy(passing, group.value) : passing.sort((ORDERS[order.value] ?? ORDERS[""])[1]);
     draw = grouped ? drawGroup : (line) => drawCase(line, terms);
     table.tHead.rows[0].replaceChildren(...(grouped ? [FILTERS[group.value], "Cases"].map((it) => element("th", "", it)) : heading));
-    status.textContent = `${casesText(passing.length)} of ${lines.length.toLocaleString("en")}${grouped ? `, in ${listed.length} groups` : ""}.`;
+    shown = passing;
+    counted = `${casesText(passing.length)} of ${lines.length.toLocaleString("en")}${grouped ? `, in ${listed.length} groups` : ""}.`;
     body.replaceChildren();
     showMore();
     showCommand();
