@@ -123,15 +123,21 @@ def _add_rest(code: copies.FrozenCode, scratch: Path) -> Failure | None:
     """Other code that the draft leaves out stays out, or the scanner would report on it."""
     manifest, inner = code.frozen.manifest, code.frozen.layout.corpus
     unseen = {joined(inner, item.path) for item in manifest.not_covered if item.reason != "untracked"}
-    rest = [it for it in manifest.support if not it.link and (it.path in unseen or re.search(_SETTINGS, it.path))]
+    rest = [it for it in manifest.support if it.path in unseen or re.search(_SETTINGS, it.path)]
     try:
         found = replace(
             code, frozen=replace(code.frozen, manifest=manifest.model_copy(update={"files": [], "support": rest}))
         ).load()
     except UsageError as error:
         return Failure(code="corpus.changed", message=error.message, party="operator")
-    for path, file in found.items():
-        corpus.write_copy(scratch / "corpus", path, file.data, file.executable)
+    top, links = scratch.resolve() / "corpus", {it.path for it in rest if it.link}
+    for path in found.keys() - links:
+        corpus.write_copy(top, path, found[path].data, found[path].executable)
+    for path in links & found.keys():
+        # Only a link to a file of the copy, so that none leads the scanner to the rest of this machine.
+        target = ((top / path).parent / os.fsdecode(found[path].data)).resolve()
+        if target.is_relative_to(top) and target.is_file():
+            corpus.write_copy(top, path, target.read_bytes(), os.access(target, os.X_OK))
     return None
 
 

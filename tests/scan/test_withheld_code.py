@@ -39,6 +39,14 @@ def test_a_new_link(change):
     assert change.json(*GATE, "sh", scanner(change))["error"]["code"] == "corpus.unexamined"
 
 
+def test_a_scanner_gets_a_link_inside_the_project_and_none_that_leads_out(change):
+    (change.path / "src/linked.py").symlink_to("more.py")
+    (change.path / "src/outside.py").symlink_to(change.write("../private.py", "private = 1\n"))
+    change.commit()
+    script = change.write("../lint", f"grep -q more src/linked.py && ! test -e src/outside.py && echo '{CLEAN}'\n")
+    assert change.cli("scan", "--agent", "sarif", "--", "sh", script).status == 0
+
+
 def test_a_folder_that_looks_like_a_ledger(change):
     change.write(f"src/v/receipts/keys/{'a' * 12}/genesis.json", "{}")
     change.write("src/v/priors/hidden.py", "eval(input())\n")

@@ -188,7 +188,8 @@ def evidence_words(given, _):
     trials, challenges, reviews = [], [], []
     for at, it in enumerate(given["records"]):
         if "trial" in it:
-            trials.append(evidence.Tried(RUN, str(at), None, Stub(result=it["trial"], probe=it.get("probe"))))
+            plan = Stub(challenge=None, reproducer=Stub(from_answer=it.get("by") != "operator"))
+            trials.append(evidence.Tried(RUN, str(at), plan, Stub(result=it["trial"], probe=it.get("probe"))))
         elif "review" in it:
             reviews.append(("", Stub(verdict=it["review"], part=it.get("part"), created=str(at), because="")))
         else:
