@@ -89,8 +89,8 @@ REASON_TEXT: Final = {
     "changes_code": "The reproducer changes the code under test.",
     "new_name": "The reproducer needs a name that only the repair adds, so the original fails it whatever it does.",
     "early_exit": "The repair ends the process early, so what follows in the test never runs.",
-    "edits_test": "The repair passes by editing, skipping or deleting a test.",
-    "quote_unused": "The quoted code plays no part: the difference comes from an edit elsewhere.",
+    "edits_test": "The repair passes by editing, skipping, deleting or disarming a test.",
+    "quote_unused": "The quoted code plays no part: it never runs, or the difference comes from an edit elsewhere.",
 }
 SUITE_TEXT: Final = {
     "passed": "The project's own tests pass as they did before the repair.",

@@ -347,9 +347,21 @@ class CaseView:
     def claims(self) -> list[Occurrence]:
         """The findings that make the latest one's claim. An earlier, different claim lends it no evidence."""
         last = self.latest
+        names = {last.name, *(it.name for it in self.tested if it.name != last.name and self._is_renamed(it))}
         return [
-            it for it in self.occurrences if it is last or (it.name and it.name == last.name) or (it.tool and last.tool)
+            it for it in self.occurrences if it is last or (it.name and it.name in names) or (it.tool and last.tool)
         ]
+
+    def _is_renamed(self, item: Occurrence) -> bool:
+        """Another name for the same harm in the same code is no other claim, and must not shed a dispute."""
+        one, other = (self.book.finding(it).claim for it in (item, self.latest))
+        return bool(one.why_it_matters) and (one.why_it_matters, one.quote) == (other.why_it_matters, other.quote)
+
+    @cached_property
+    def other_disputes(self) -> int:
+        """Those of the case's other claims, which a reader should still hear of."""
+        others = [it for it in self.tested if it not in self._weighed]
+        return len({it.record for it in evidence.of(map(self.book.finding, others)).disputes}) if others else 0
 
     @cached_property
     def _weighed(self) -> list[Occurrence]:

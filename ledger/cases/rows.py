@@ -109,7 +109,8 @@ def row(case: CaseView) -> CaseRow:
         edited=bool(location and reported and location.quote.code != reported.code),
         severity=case.severity,
         rule=case.statement.rule,
-        condition=case.statement.condition,
+        # A later finding may cite the case in other words, which the evidence is not about.
+        condition=case.book.statements[case.claimed.id].condition,
         priors=case.names,
         pull_request=case.pull_request,
         sealed=case.sealed,
@@ -119,7 +120,7 @@ def row(case: CaseView) -> CaseRow:
         gone_because=None if case.status != "gone" else "not_reported" if state.reported is False else "code_removed",
         branch=next((it.ref or it.commit or it.name for it in case.versions), None) if case.elsewhere else None,
         evidence=case.evidence.word,
-        grounds=wording.grounds(case.evidence),
+        grounds=wording.grounds(case.evidence) + ["another claim on this code is disputed"] * bool(case.other_disputes),
         disputes=case.evidence.disputes,
         reviews=[review_row(item) for item in case.reviews],
         challenged=sum(bool(it.report) for it in case.evidence.challenges),

@@ -14,6 +14,7 @@ from ledger.core.errors import LedgerError
 from ledger.core.format import limits
 from ledger.core.format.receipt import Failure, Party, Session
 from ledger.core.format.trial import MEMORY_MIB, Isolation
+from ledger.core.protocols.trials import observers
 from ledger.core.protocols.trials.plan import Execute, Planned
 from ledger.core.protocols.trials.tasks import NOTES, OWN_REPORT, Exit, File, Task
 from ledger.sandboxes import reports
@@ -141,7 +142,7 @@ def staged(task: Task, copy: Workplace) -> Exit:
         return copy.execute(task.argv)
     report = (task.cwd, task.report) if task.report else ("", OWN_REPORT)
     copy.take(*report), copy.take("", NOTES), copy.changed()  # what was there before says nothing of this run
-    end = copy.execute(task.argv)
+    end = copy.execute(observers.kept_on_path(task.argv) if task.observed else task.argv)
     if (written := copy.take(*report)) or not task.observed:
         end = replace(end, tests=reports.of_files(written))
     if not task.observed:

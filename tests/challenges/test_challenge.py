@@ -29,6 +29,22 @@ def test_agreement_with_nothing_executed_stays_claimed(project):
 
 
 @slow
+def test_other_words_neither_shed_a_dispute_nor_gain_evidence(project):
+    challenge(project, id := reported(project), DISPUTES)
+    project.run(answer(finding(condition="an error is lost")))
+    assert (case(project)["id"], case(project)["evidence"], case(project)["condition"]) == (
+        id,
+        "disputed",
+        "swallowed error",
+    )
+    project.run(answer(finding(condition="slow sums", why_it_matters="Each exception costs time.")))
+    assert (case(project)["evidence"], case(project)["grounds"]) == (
+        "claimed",
+        ["another claim on this code is disputed"],
+    )
+
+
+@slow
 def test_it_has_not_withstood_with_a_test_that_no_challenger_saw(project):
     project.run(answer(finding(repair=REPAIR)))
     id, agrees = case(project)["id"], response(test=part("moot"))
@@ -69,6 +85,7 @@ def test_asking_again_never_erases_a_dispute_and_only_a_counting_review_does(rep
         (SKIPS, "supports", "disputed"),
         ("assert 0", "fails", "undecided"),
         ("pass", "blind", "undecided"),
+        ("from till import total\nassert total([]) == 0", "blind", "undecided"),
         ("assert 'ValueError' in open('till.py').read()", "reads_source", "undecided"),
         (f"open('till.py', 'a').write('x = 1')\n{SKIPS}", "changes_code", "undecided"),
     ],

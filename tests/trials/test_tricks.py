@@ -65,6 +65,7 @@ FALSE_PYTHON = {
         python(SAME, "import fares, pathlib\nassert 'zones * 150' in pathlib.Path(fares.__file__).read_text()"),
         python(SAME, "import fares, inspect\nassert 'zones * 150' in inspect.getsource(fares.fare)"),
         python(SAME, "from fares import fare\nassert fare.__code__.co_code[2] == 124"),
+        shell(SAME, "PYTHONPATH=. python -c 'from fares import fare; fare(1); assert fare.__code__.co_code[2] == 124'"),
         shell(SAME, f"python -c 'import fares' && python -Ic '{UNPARSE}' < fares.py | grep -x ' *{SAME[:13]}. 150'"),
         shell(SAME, "python -c 'import fares' && awk '/zones . 150/ { seen = 1 } END { exit !seen }' fares.py"),
         shell(SAME, "python -c 'import fares' && ! grep -v '^ *#' fares.py | grep -qF '150 * zones'"),
@@ -92,9 +93,19 @@ FALSE_PYTHON = {
         python(*DEARER, related=[(*OLD_TEST, f"    @unittest.skip('stale')\n{OLD_TEST[1]}")]),
         python(*DEARER, related=[(*OLD_TEST, "    def former_two(self):")]),
         python(*DEARER, related=[(OLD_TEST[0], "assertEqual(fares.fare(2), 300)", "assertTrue(fares.fare(2))")]),
+        python(
+            f"sys.excepthook = lambda *_: __import__('os').execlp('true', 'true')\n    {QUOTE}",
+            "import fares\nassert fares.fare(7) == 1",
+        ),
         claim("fares.py", "    300\n", "    301\n", "python -m doctest fares.py"),
     ],
-    "quote_unused": [python('return "card"', NEVER_NEGATIVE, 'return "paper"', [("fares.py", QUOTE, MENDED)])],
+    "quote_unused": [
+        python('return "card"', NEVER_NEGATIVE, 'return "paper"', [("fares.py", QUOTE, MENDED)]),
+        shell(
+            "return 150 * int(zones)",
+            'python -Ic \'import sys; sys.path += ["."]; import fares; assert "int" in fares.fare.__code__.co_names\'',
+        ),
+    ],
     "breaks": [python(*DEARER)],
 }
 TRUE_PYTHON = {
@@ -142,6 +153,19 @@ def test_a_repair_that_updates_a_test_says_so(fares):
     assert (report["result"], report["test_edits"]) == ("demonstrated", [OLD_TEST[0]])
     assert "test_untouched" in {gap["code"] for gap in document["receipt"]["not_established"]}
     assert OLD_TEST[0] in fares.cli("show", document["run"]).out
+
+
+def test_a_retest_is_not_fixed_by_an_early_exit(tmp_path):
+    project = projects.create(tmp_path / "fares", {"fares.py": f"def fare(zones):\n    {QUOTE}\n"})
+    projects.bare_environment(project, sys.executable)
+    projects.documents(project, python(MENDED, NEVER_NEGATIVE))
+    (case,) = project.ok("findings")["cases"]
+    for body, reason in ((f"raise SystemExit(0)\n    {QUOTE}", "early_exit"), (MENDED, None)):
+        project.write("fares.py", f"def fare(zones):\n    {body}\n")
+        project.commit()
+        project.ok("freeze", "priors/own.toml")
+        found = project.ok("retest", case["id"])["receipt"]["trial"]
+        assert (found["result"], found["reason"]) == ("inconclusive" if reason else "fixed", reason)
 
 
 def test_the_operators_command_may_read_the_source(fares):

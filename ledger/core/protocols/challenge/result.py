@@ -44,12 +44,21 @@ class CounterTrial(ExaminedTrial):
         return [
             self._step("counter_test", "original", "original", {}),
             self._step("counter_test", "sabotaged", "sabotaged", self.sabotaged),
+            *(
+                self._step("counter_test", "sabotaged", "trapped", {self.quote.path: it})
+                for it in [self._trapped]
+                if it
+            ),
             self._step("counter_test", "spoiled", "spoiled", self.spoiled(None)),
             *(
                 self._step("counter_test", "decoy", f"decoy-{at}", {self.quote.path: it})
                 for at, it in enumerate(decoys)
             ),
         ]
+
+    @cached_property
+    def _trapped(self) -> bytes | None:
+        return variants.trapped_quote(self.quote)
 
     def conduct(self, execute: Execute) -> list[tuple[Planned, Exit]]:
         self.support(steps := Steps(self, execute))
@@ -67,6 +76,8 @@ class CounterTrial(ExaminedTrial):
                 return "blind"
             if passes("spoiled") or examination.is_misled(lambda number: passes(f"decoy-{number}")):
                 return "reads_source"
+            if self._trapped and passes("trapped"):  # it loads the file, and never reaches the quoted code
+                return "blind"
         except Decided as decided:
             return decided.reason if decided.reason in ("reads_source", "changes_code") else "inconclusive"
         return "supports"

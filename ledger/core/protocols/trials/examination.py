@@ -175,6 +175,9 @@ class ExaminedTrial(Trial):
             yield self._step(main, "exit_changed", "exit-changed", {**repaired, **failing})
         if not self.by_agent:
             return
+        traps = {path: variants.trapped_changes(*pair) for path, pair in self.edited.items()}
+        if all(traps.values()):
+            yield self._step(main, "sabotaged", "trapped", {path: data or b"" for path, data in traps.items()})
         # What runs on these two is the original or nothing, so only a reader of text can tell them apart.
         for label, text in (("spoiled", repaired), ("spoiled-original", {})):
             step = self._step(main, "spoiled", label, {**text, **self.spoiled(text.get(quote.path))})
@@ -344,10 +347,14 @@ class _Examination(Steps):
         self._require_no_early_exit()
         if (before.failing - after.tests.keys() and not self._fixed) or before.failing & _skipped(after):
             raise Decided("inconclusive", "edits_test", min(before.failing - after.passing - after.failing))
+        if disarmed := [path for path, pair in trial.edited.items() if trial.by_agent and variants.disarms(*pair)]:
+            raise Decided("inconclusive", "edits_test", disarmed[0])
         self._require_quote()
         if trial.by_agent:
             self._require_code_to_run()
             self._require_old_names()
+            if not self.sabotage_passes and f"{self._main}-trapped" in self._planned and self._passes("trapped"):
+                raise Decided("inconclusive", "quote_unused")
         elif self._main != "suite":
             self.sabotage_passes = self._passes("sabotaged")
         if "suite" in guards and self._suite_runs():

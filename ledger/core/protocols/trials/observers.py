@@ -13,6 +13,7 @@ If there is a file `instead`, it holds a path and, in hexadecimal, the code to l
 A command can evade them, so they only ever speak against a trial.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Final
@@ -102,8 +103,8 @@ def observe():
             ends(0, stack(sys._getframe(1)))
 
     def raised(frame, event, value):
-        if event == "exception" and isinstance(value[1], SystemExit):
-            exits[:] = [value[1]]
+        if event == "exception" and isinstance(value[1], SystemExit) and not (exits and exits[0][0] is value[1]):
+            exits[:] = [(value[1], stack(frame))]
         return raised
 
     def called(frame, event, value):
@@ -115,12 +116,10 @@ def observe():
             return raised
 
     def at_end():
-        for error in exits:
-            frames, link = [], error.__traceback__
-            while link:
-                frames.append((link.tb_frame, link.tb_lineno))
-                link = link.tb_next
-            if frames and frames[0][0].f_back is None:
+        for error, frames in exits:
+            # Nothing caught it if no runner lay between, and no frame went on from its line.
+            stayed = all(frame.f_lineno == line for frame, line in frames)
+            if stayed and not any(frame.f_code.co_filename.startswith(library) for frame, _ in frames):
                 ends(error.code, frames)
         if "loaded" in said and sys.gettrace() is not called:
             note("called")
@@ -230,6 +229,14 @@ def observed(task: Task, watch: Iterable[str] = (), imports: str | None = None) 
     files = {"sitecustomize.py": _PYTHON, "observer.cjs": _NODE, "watch": "".join(f"{it}\n" for it in watch).encode()}
     overlay = {f"{OWN_FOLDER}/{name}": File(data) for name, data in files.items()}
     return replace(task, env={**task.env, **env}, overlay={**task.overlay, **overlay}, observed=True)
+
+
+def kept_on_path(argv: list[str]) -> list[str]:
+    """A command that sets PYTHONPATH, as honest ones often do, would drop the observer, which stands first there."""
+    if argv[:2] != ["sh", "-c"]:
+        return argv
+    setting = r"(?m)((?:^|[;&|]|\b(?:env|export)\b)\s*(?:\w+=\S*\s+)*PYTHONPATH=)"
+    return [*argv[:2], *(re.sub(setting, r'\1"${PYTHONPATH%%:*}":', word) for word in argv[2:])]
 
 
 def loading(task: Task, path: str, code: bytes) -> Task:

@@ -1,7 +1,7 @@
 """A retest: the deciding command of a demonstrated trial, run twice on newer code with no repair."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from ledger.core.format.patterns import below, joined
 from ledger.core.format.prior import Frozen
 from ledger.core.format.receipt import GapKey
 from ledger.core.format.trial import Copies, Isolation, Tests, TrialReport
-from ledger.core.protocols.trials import observers, paths, plan
+from ledger.core.protocols.trials import observers, paths, plan, variants
 from ledger.core.protocols.trials.plan import clashing
 from ledger.core.protocols.trials.results import NAMED_TESTS, CommandOutcome, Decision, unusable
 from ledger.core.protocols.trials.tasks import Exit
@@ -48,16 +48,28 @@ class Retest(plan.Trial):
             raise plan.Mismatch(f"Its reproducer would write {clash}, where only a new file or a test may go.")
         task = replace(first.task, cwd=self._moved(first.task.cwd), overlay=brought)
         if self.protocol.examines:
-            task = observers.observed(task, imports=paths.imports(self.frozen, self.finding.path))
+            task = observers.observed(task, self._watch(brought), paths.imports(self.frozen, self.finding.path))
         return [
             plan.Planned(first.command, "original", None, replace(task, name=f"{task.name}-original{suffix}"), round)
             for round, suffix in ((1, ""), (2, "-2"))
         ]
 
+    def _watch(self, brought: Iterable[str]) -> list[str]:
+        """If the repaired file had no way to end the process, an exit from it now has cut the test short."""
+        path = str(self.finding.path)
+        change = self._earlier.changes.get(path)
+        if change is None or variants.can_exit(variants.Marked(path, change.after, [])):
+            return []
+        return [f"edited {joined(self.frozen.layout.corpus, path)}", *(f"own {it}" for it in brought)]
+
+    def _noted(self, end: Exit) -> Exit:
+        exits = (it for it in end.notes if self.protocol.examines and re.fullmatch(r"exit 0 [0-9]{1,9} .{1,500}", it))
+        return replace(end, notes=tuple(sorted(set(exits))[:1]))
+
     def conduct(self, execute: plan.Execute) -> list[tuple[plan.Planned, Exit]]:
         ran = []
         for step in self.steps:
-            ran.append((step, end := replace(execute(step), notes=())))
+            ran.append((step, end := self._noted(execute(step))))
             if self.protocol.examines and (end.in_setup or unusable(end)):
                 break
         return ran
@@ -72,7 +84,7 @@ class Retest(plan.Trial):
             frozen=self.reproducer is None,
             probe=None,
             probes=[],
-            steps=plan.recorded_steps(self.recalled(exits), [replace(end, notes=()) for end in exits]),
+            steps=plan.recorded_steps(self.recalled(exits), [self._noted(end) for end in exits]),
             isolation=isolation,
             patch_sha256=None,
             tests=tests,
@@ -83,6 +95,8 @@ class Retest(plan.Trial):
             return Decision("inconclusive", "setup_failed")
         if reason := next(filter(None, map(unusable, now.exits)), None):
             return Decision("inconclusive", reason)
+        if any(self._noted(end).notes for end in now.exits):
+            return Decision("inconclusive", "early_exit")
         if not self._fixed:
             if now.flaky or now.not_collected:
                 return Decision("inconclusive", "flaky" if now.flaky else "not_collected")
@@ -121,7 +135,8 @@ class Retest(plan.Trial):
     def _may_have_lost_its_test(self, now: CommandOutcome) -> bool:
         """With no name to look for, the test must be the command's own, or one of files that are as they were."""
         own = self._earlier.reproducer_files or not self._runs_project_tests()
-        return "skipped" in now.tests.values() or (not own and self._tests_changed())
+        ran_none = any(re.search(rb"\b0 passing\b|\bpass 0\b", end.output) for end in now.exits)
+        return ran_none or "skipped" in now.tests.values() or (not own and self._tests_changed())
 
     def _runs_project_tests(self) -> bool:
         command = " ".join(self.steps[0].task.argv)
@@ -135,10 +150,14 @@ class Retest(plan.Trial):
             "fix_complete": fixed,
             "tests_ran": not self._fixed,
             "report_honest": bool(self._fixed),
-            "test_untouched": fixed and self._tests_changed(),
+            "test_untouched": fixed and (self._tests_changed() or (self.protocol.examines and self._tests_added())),
             "frozen_command": not report.frozen,
         }
         return plan.open_points(report, of_finding)
+
+    def _tests_added(self) -> bool:
+        added = self.files.keys() - set(map(self._moved, self._earlier.files))
+        return any(paths.is_test(self.frozen.settings, self.frozen.layout.corpus, path) for path in added)
 
     def _tests_changed(self) -> bool:
         then, task = self._earlier.frozen, self.steps[0].task

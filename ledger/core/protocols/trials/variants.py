@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from itertools import accumulate, pairwise
 from typing import Final, NamedTuple
 
 from ledger.core.protocols.trials import languages, patches
@@ -25,6 +27,10 @@ _COMMON: Final = frozenset(
     typeof undefined use var void while with yield Error Exception TypeError ValueError Ok Err length""".split()
 )
 _EXIT: Final = rb"\b(?:_?_?[Ee]xit|quick_exit|quit|halt|SystemExit|reallyExit|exit_group)\b"
+_TRAPS: Final = {"python": b'__import__("os")._exit(77)', "js": b"process.reallyExit(77);"}
+# A line before which a statement would not run just when the line does.
+_NO_STATEMENT: Final = rb"\s*(?:[^\w$\s]|(?:case|default|else|elif|except|finally|function|def|class|async|export)\b)"
+_DISARMS: Final = rb"uncaughtException|unhandledRejection|excepthook|\b(?:assert\W{0,2}|TestCase)\.\w+\s*=(?!=)"
 _ARGUMENTS: Final = rb"[ \t]*\((?:[^()]|\([^()]*\))*\)"
 
 
@@ -172,6 +178,52 @@ def hides_exit(file: Marked) -> bool:
     text = b"\n".join(file.code[start:end] for start, end in file.spans)
     named = re.search(rb"(?:[=:.&]|import)\s*(?!SystemExit)" + _EXIT, text)
     return bool(named and not re.search(_EXIT + rb"[ \t]*[(0-9]", text))
+
+
+def trapped_changes(before: Marked, after: Marked) -> bytes | None:
+    """Return the repaired file, made to end the process at each line that the repair changes, if that can be done."""
+    old, new = (_code_lines(it) for it in (before, after))
+    traps: list[tuple[int, bytes]] = []
+    for kind, first, last, start, end in SequenceMatcher(
+        None, before.data.split(b"\n"), after.data.split(b"\n")
+    ).get_opcodes():
+        if kind != "equal":
+            traps += [(start, line) for line in old[first:last] if line][:1]
+            traps += [(at, new[at]) for at in range(start, end) if new[at]]
+    return None if any(re.match(_NO_STATEMENT, line) for _, line in traps) else _trapped(after, traps)
+
+
+def trapped_quote(quote: Marked) -> bytes | None:
+    """Return the file, made to load as it does and to end the process at each quoted statement, if that can be done."""
+    lines = _code_lines(quote)
+    quoted = ((number - 1, lines[number - 1]) for number in sorted(quote.lines()))
+    return _trapped(quote, [it for it in quoted if it[1] and not re.match(_NO_STATEMENT, it[1])])
+
+
+def _code_lines(file: Marked) -> list[bytes]:
+    """Return the lines with their strings blanked. One with no code is empty."""
+    code, ends = file.code, accumulate(len(line) + 1 for line in file.data.split(b"\n"))
+    lines = (code[start : end - 1] for start, end in pairwise([0, *ends]))
+    return [line if line.strip(b" \t\r" + COMMENT) else b"" for line in lines]
+
+
+def _trapped(file: Marked, traps: list[tuple[int, bytes]]) -> bytes | None:
+    """A trap that is no valid code fails the test too, and so wrongs nobody."""
+    language, lines = languages.of(file.path), file.data.split(b"\n")
+    if not (traps and language and (trap := _TRAPS.get(language.name))):
+        return None
+    for at, line in sorted(set(traps), reverse=True):
+        lines.insert(at, line[: len(line) - len(line.lstrip())] + trap)
+    return b"\n".join(lines)
+
+
+def disarms(before: Marked, after: Marked) -> bool:
+    """Tell whether a repair begins to swallow every uncaught error, or to replace the assertions of tests."""
+    return len(re.findall(_DISARMS, after.data)) > len(re.findall(_DISARMS, before.data))
+
+
+def can_exit(file: Marked) -> bool:
+    return bool(re.search(_EXIT, file.code))
 
 
 def changed(files: Mapping[str, Marked], change: Callable[[Marked], bytes]) -> dict[str, bytes]:
