@@ -190,7 +190,8 @@ def _unignored(folder: Path) -> Iterator[tuple[str, bool]]:
 def _without_links_above(folder: Path, paths: Collection[str]) -> Iterator[str]:
     """Git still lists a tracked folder's files after the folder was replaced by a link."""
     parents = {path.rpartition("/")[0] for path in paths}
-    linked = {parent for parent in parents if os.path.realpath(folder / parent) != str(folder / parent)}
+    is_link = cache(lambda step: os.path.islink(f"{folder}/{step}"))
+    linked = {parent for parent in parents if parent and any(map(is_link, _steps(parent)))}
     return (path for path in paths if path.rpartition("/")[0] not in linked)
 
 

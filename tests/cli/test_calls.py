@@ -86,6 +86,7 @@ def test_an_ascii_locale(tmp_path):
     repo = Project.create(tmp_path / "büro")
     repo.write("src/año.py", SOURCE)
     repo.write("größe.toml", DRAFT)
+    repo.git("add", "src")
     assert repo.installed("init", "--here", env=ASCII).status == 0
     assert repo.installed("freeze", "größe.toml", env=ASCII).status == 0
     says = repo.says(answer(finding(path="año.py")))

@@ -82,6 +82,7 @@ def test_a_client_that_leaves_closes_its_runs_and_no_others(project):
 @pytest.mark.slow
 def test_a_long_prompt_comes_in_parts(project):
     project.write("src/long.py", "".join(f"value_{number} = 'é{number}'\n" for number in range(3000)))
+    project.git("add", "src")
     project.write("review.toml", f'presentation = "inline"\n{DRAFT}')
     project.ok("freeze", "review.toml")
 

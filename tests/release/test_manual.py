@@ -176,7 +176,7 @@ def test_the_json_has_the_fields_that_the_guide_names(scanned):
 
 
 def test_every_guide_is_run():
-    others = {"README", "changelog", "ci", "threat-model", "performance", "development"}
+    others = {"README", "changelog", "ci", "threat-model", "performance", "architecture"}
     assert {f"docs/{it.name}" for it in ROOT.glob("docs/*.md") if it.stem not in others} == set(GUIDES[1:])
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import time
 
 import pytest
@@ -201,7 +202,7 @@ class Model(loopback.Server):
             "id": "c",
             "model": "m",
             "choices": [choice],
-            "usage": {"prompt_tokens": 7, "completion_tokens": 5},
+            "usage": {"prompt_tokens": 3000, "completion_tokens": 5},
         }
 
 
@@ -215,8 +216,8 @@ def test_an_arm_keeps_its_agent_and_a_server_that_is_down_costs_one_slot(project
         project.ok("study", "run", "s", "--base-url", server.url)
     assert [it.body["temperature"] for it in server.requests] == [0.5, 0.5]
     (arm,) = finish(project)["arms"]
-    assert (arm["successes"], arm["usage"]["input_tokens"]) == (2, {"total": 14, "attempts": 2})
-    assert "14 input tokens in 2 attempts" in project.cli("study", "show", "s").out
+    assert (arm["successes"], arm["usage"]["input_tokens"]) == (2, {"total": 6000, "attempts": 2})
+    assert "6,000 input tokens in 2 attempts" in project.cli("study", "show", "s").out
 
 
 @slow
@@ -380,11 +381,12 @@ def test_a_rejected_answer_gets_no_correction(project):
 
 @slow
 @needs_bubblewrap
-def test_an_isolated_agent_cannot_read_the_criterion(project):
+def test_no_agent_can_read_the_criterion(project):
     register(project)
     peek = 'cat "$HOME"/.local/share/evidence-ledger/sealed/*/studies/*/criterion.txt >/dev/null'
     ran = [
         project.ok("study", "run", "s", *flags, "--", "sh", "-c", peek) for flags in (["--slots", "1"], ["--isolate"])
     ]
     receipts = [project.ok("show", it["filled"][0]["run"]) for it in ran]
-    assert ["agent.exit" in str(it) for it in receipts] == [False, True]
+    assert ["agent.exit" in str(it) for it in receipts] == [True, True]
+    assert subprocess.run(["sh", "-c", peek]).returncode == 0, "the operator can"

@@ -17,8 +17,8 @@ _NAME_MARKS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential", b"au
 _ASSIGNED = rb"""[\w.-]{0,40}+["']?\]?(?:: ?\w{1,9} =|[ \t]{0,8}(?:=>|:=|[:=]))[ \t]{0,8}[bru]?"""
 _VALUE = rb"""(?:["'`]([^\s"'`\\]{8,200}+)["'`]|([\w+/=.~!@#-]{8,200}+)[ \t\r]*+$)"""
 _ELSEWHERE = (
-    rb"\bBearer ([\w+/=.~-]{16,200}+)",
-    rb"""(?:getenv|environ\.get|ENV\.fetch)\(["']\w{0,40}(?:PASSWORD|SECRET|TOKEN|API_KEY)(?:_KEY)?["']"""
+    rb"Bearer ([\w+/=.~-]{16,200}+)",
+    rb"""\(["']\w{0,40}(?:PASSWORD|SECRET|TOKEN|API_KEY)(?:_KEY)?["']"""
     rb""", ?["']([^\s"'\\]{8,200}+)["']""",
 )
 # Here a bare word is a value, and no variable.

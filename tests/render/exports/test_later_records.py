@@ -58,6 +58,7 @@ def test_exports_name_the_commit_that_the_maintainers_have(repo):
     assert f"commit `{commit}` of `ssh://example.invalid/" in export(repo, "markdown")
 
     repo.write("src/more.py", "uncommitted = True\n")
+    repo.git("add", "src")
     repo.ok("freeze", "review.toml")
     repo.run()
     assert "versionControlProvenance" not in sarif(repo)

@@ -76,10 +76,10 @@ def listed(page):
 
 def test_open_filter_and_follow_a_link(page, sample):
     expect(listed(page)).to_have_count(15)
-    page.get_by_label("Outcome").select_option("rejected")
+    page.locator("select[name=outcome]").select_option("rejected")
     expect(listed(page)).to_have_count(3)
-    page.get_by_label("Search").fill("QUOTE.absent till")
-    expect(page.get_by_role("status")).to_have_text("1 finding matches.")
+    page.locator("input[name=q]").fill("QUOTE.absent till")
+    expect(page.locator("#status")).to_have_text("1 finding matches.")
     listed(page).get_by_role("link").click()
     expect(page.locator("h1")).to_contain_text(sample.runs["rejected"]["run"])
     page.get_by_role("link", name="Raw receipt").click()
@@ -87,16 +87,16 @@ def test_open_filter_and_follow_a_link(page, sample):
     page.go_back()
     page.go_back()
     expect(listed(page)).to_have_count(1)
-    page.get_by_label("Search").fill("")
-    page.get_by_label("Outcome").select_option("")
+    page.locator("input[name=q]").fill("")
+    page.locator("select[name=outcome]").select_option("")
     expect(listed(page)).to_have_count(15)
 
 
 def test_search_draws_what_the_page_draws(page):
     shown = "items => items.map(item => item.outerHTML.replace(/>\\s+</g, '><'))"
     static = listed(page).evaluate_all(shown)
-    page.get_by_label("Search").fill('""')
-    expect(page.get_by_role("status")).to_have_text("10 runs, 1 trial, and 4 priors match.")
+    page.locator("input[name=q]").fill('""')
+    expect(page.locator("#status")).to_have_text("10 runs, 1 trial, and 4 priors match.")
     assert listed(page).evaluate_all(shown) == static
 
 
@@ -119,8 +119,8 @@ def test_by_keyboard_alone_on_a_server(served, sample):
 
 def test_agent_text_is_text_even_without_the_policy(browser, site, sample):
     for page in watched(browser, site.as_uri(), bypass_csp=True):
-        page.get_by_label("Search").fill("onerror")
-        expect(page.get_by_role("status")).to_contain_text("match")
+        page.locator("input[name=q]").fill("onerror")
+        expect(page.locator("#status")).to_contain_text("match")
         expect(page.locator("#items")).to_contain_text(SCRIPT)
         assert page.evaluate("window.hit") is None
         page.goto(f"{site.as_uri()}/run/{sample.runs['hostile']['run']}.html")
@@ -151,7 +151,7 @@ def test_a_long_timeline_pages_without_javascript_and_is_searched_whole(browser,
     monkeypatch.setattr(timeline, "COLUMNS", 4)
     sample.project.ok("report", "--out", tmp_path)
     for page in watched(browser, tmp_path.as_uri(), java_script_enabled=False):
-        expect(page.get_by_label("Search")).to_be_hidden()
+        expect(page.locator("input[name=q]")).to_be_hidden()
         seen = page.locator("#items a").all_inner_texts()
         for number in (2, 3, 4):
             page.get_by_role("link", name="Older").click()
@@ -161,15 +161,15 @@ def test_a_long_timeline_pages_without_javascript_and_is_searched_whole(browser,
         page.get_by_role("link", name=sample.runs["tried"]["run"][16:]).click()
         expect(page.locator("mark")).to_contain_text("esac")
     for page in watched(browser, tmp_path.as_uri()):
-        page.get_by_label("Search").fill("refuted callers")
-        expect(page.get_by_role("status")).to_have_text("1 finding matches.")
+        page.locator("input[name=q]").fill("refuted callers")
+        expect(page.locator("#status")).to_have_text("1 finding matches.")
 
 
 def test_missing_search_data_does_not_read_as_no_match(browser, site, tmp_path):
     copy = shutil.copytree(site, tmp_path / "site", ignore=shutil.ignore_patterns("search", "raw"))
     page = browser.new_page()
     page.goto(f"{copy.as_uri()}/index.html?q=failed")
-    expect(page.get_by_role("status")).to_contain_text("nothing was searched")
+    expect(page.locator("#status")).to_contain_text("nothing was searched")
     page.close()
 
 

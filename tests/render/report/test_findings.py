@@ -69,7 +69,7 @@ def test_a_brief_page_keeps_the_claim_and_its_limits(recurring):
 @pytest.mark.slow
 def test_a_later_finding_shows_that_an_earlier_one_was_refuted(project, tmp_path):
     first = project.run()["run"]
-    assert "No trial or review" in text_of(project, tmp_path / "site", f"run/{first}.html")
+    assert "No trial, challenge or review" in text_of(project, tmp_path / "site", f"run/{first}.html")
     review = project.ok("review", first, "F1", "--verdict", "refuted", "--because", "Callers check.")
     later = project.run()["run"]
     text = text_of(project, tmp_path / "site", f"run/{later}.html")
@@ -87,7 +87,7 @@ def test_a_damaged_review_does_not_vanish_from_its_run(project, tmp_path, damage
     [case] = (tmp_path / "site/case").iterdir()
     for page in (tmp_path / f"site/run/{run}.html", case, tmp_path / "site/index.html"):
         text = Page(page).text
-        assert "No trial or review" not in text and "damaged or gone" in text
+        assert "No trial, challenge or review" not in text and "damaged or gone" in text
 
 
 @pytest.mark.slow
@@ -127,6 +127,7 @@ def test_a_fix_does_not_empty_the_plot_of_the_code_before_it(project, tmp_path):
 
     project.run()
     project.write("src/rates.py", "VAT = 0.2\n")
+    project.git("add", "src")
     project.ok("freeze", "review.toml")
     assert plotted() == "1, 1"
     for status, expected in (("fixed", "1, 0"), ("dismissed", "0, 0")):

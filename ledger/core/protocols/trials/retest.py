@@ -135,8 +135,10 @@ class Retest(plan.Trial):
     def _may_have_lost_its_test(self, now: CommandOutcome) -> bool:
         """With no name to look for, the test must be the command's own, or one of files that are as they were."""
         own = self._earlier.reproducer_files or not self._runs_project_tests()
+        # A linter's command names the code that it checks, which is no test.
+        repaired = {self._moved(joined(self._earlier.frozen.layout.corpus, it)) for it in self._earlier.changes}
         ran_none = any(re.search(rb"\b0 passing\b|\bpass 0\b", end.output) for end in now.exits)
-        return ran_none or "skipped" in now.tests.values() or (not own and self._tests_changed())
+        return ran_none or "skipped" in now.tests.values() or (not own and self._tests_changed(repaired))
 
     def _runs_project_tests(self) -> bool:
         command = " ".join(self.steps[0].task.argv)
@@ -159,9 +161,9 @@ class Retest(plan.Trial):
         added = self.files.keys() - set(map(self._moved, self._earlier.files))
         return any(paths.is_test(self.frozen.settings, self.frozen.layout.corpus, path) for path in added)
 
-    def _tests_changed(self) -> bool:
+    def _tests_changed(self, code: Iterable[str] = ()) -> bool:
         then, task = self._earlier.frozen, self.steps[0].task
-        named = {joined(task.cwd, word.removeprefix("./")) for word in task.argv}
+        named = {joined(task.cwd, word.removeprefix("./")) for word in task.argv}.difference(code)
         return any(
             moved not in self.files or self.files[moved].sha256 != file.sha256
             for path, file in self._earlier.files.items()
