@@ -347,15 +347,16 @@ class CaseView:
     def claims(self) -> list[Occurrence]:
         """The findings that make the latest one's claim. An earlier, different claim lends it no evidence."""
         last = self.latest
-        names = {last.name, *(it.name for it in self.tested if it.name != last.name and self._is_renamed(it))}
+        names = {last.name, *(it.name for it in self.tested if it.name != last.name and self._is_renamed_dispute(it))}
         return [
             it for it in self.occurrences if it is last or (it.name and it.name in names) or (it.tool and last.tool)
         ]
 
-    def _is_renamed(self, item: Occurrence) -> bool:
-        """Another name for the same harm in the same code is no other claim, and must not shed a dispute."""
+    def _is_renamed_dispute(self, item: Occurrence) -> bool:
+        """Another name for the same harm in the same code sheds no dispute, though it gains no evidence."""
         one, other = (self.book.finding(it).claim for it in (item, self.latest))
-        return bool(one.why_it_matters) and (one.why_it_matters, one.quote) == (other.why_it_matters, other.quote)
+        same = one.why_it_matters and (one.why_it_matters, one.quote) == (other.why_it_matters, other.quote)
+        return bool(same and evidence.of([self.book.finding(item)]).disputes)
 
     @cached_property
     def other_disputes(self) -> int:
