@@ -39,7 +39,7 @@ def challenged(project, *, fails=None, **fields):
 
 
 def countered(project, total):
-    test = script(f"import till\nassert till.total(['1']) == {total}\n")
+    test = script(f"import till\nassert till.total(['1', 'x']) == {total}\n")
     challenged(project, fails="consequence", counter_test={"refutes": "consequence", **test})
 
 
@@ -141,8 +141,8 @@ def invent_support(book):
 def invent_counter_exits(book):
     def edit(fields):
         (first,) = fields["challenge"]["counter_test"]["steps"]
-        exits = {"original": 0, "sabotaged": 1, "spoiled": 1, "decoy": 0}
-        steps = [first | {"on": on, "exit_code": code, "output": None} for on, code in exits.items()]
+        exits = [("original", 0), ("sabotaged", 1), ("spoiled", 1), ("decoy", 0), ("sabotaged", 77)]
+        steps = [first | {"on": on, "exit_code": code, "output": None} for on, code in exits]
         recount(fields, "disputed", "fails", support="supports", steps=steps)
 
     forge(book, "unsupported", edit)
