@@ -326,14 +326,14 @@ def _assess(
         if None in runs or version is None:  # then no case of this run would count, and the gate must not pass
             return Scanned(prior, result, trials, "failed", found.problems, options.fail_on)
         opened, cases = writer.store.open_prior(writer.store.find_prior(prior.sha256)), gate.concerned(book, version)
-        if tools := {scan.tool for scan in book.scans if result is not None and scan.receipt == result.sha256}:
+        own = [scan for scan in book.scans if result is not None and scan.receipt == result.sha256]
+        if tools := {scan.tool for scan in own}:
             # Its summary counts what this scanner found. Any other open case still counts for a gate on those.
             cases = [it for it in cases if it.latest.tool in tools or options.fail_on == "open"]
         elif not scanner:
             cases = [it for it in cases if not it.latest.tool or options.fail_on == "open"]
         counted = _compared(writer, book, version, opened, options).tally(cases)
         lists = counted.to_json()
-        own = (scan for scan in book.scans if result is not None and scan.receipt == result.sha256)
         failed = {version.in_corpus(path) or path for scan in own for path in scan.failed_on}
         named = {id for ids in lists.values() for id in ids}
         return Scanned(

@@ -12,7 +12,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Final, cast
 
-from ledger.core.format.base import sha256
 from ledger.core.format.patterns import below, joined
 from ledger.core.format.prior import Frozen
 from ledger.core.format.receipt import Finding
@@ -238,25 +237,11 @@ class ExaminedTrial(Trial):
         self.recalled(exits)
         left = iter(exits)
         seen = _Examination(self, lambda _: next(left))
-        result, reason, tests = seen.result()
+        decision = seen.result()
         steps = plan.recorded_steps([step for step, _ in seen.ran.values()], [end for _, end in seen.ran.values()])
-        probes = plan.probe_answers(steps)
-        return TrialReport(
-            run=run,
-            finding=self.finding.id,
-            result=result,
-            reason=reason,
-            frozen=self.reproducer is None,
-            probe=results.probe_verdict(self._is_new, probes),
-            probes=probes,
-            steps=steps,
-            isolation=isolation,
-            patch_sha256=sha256(self.patch()) if result == "demonstrated" else None,
-            tests=tests,
-            test_edits=self._test_edits,
-            sabotage_passes=result == "demonstrated" and seen.sabotage_passes,
-            suite=seen.suite,
-            culprit=seen.culprit,
+        passes = decision.result == "demonstrated" and seen.sabotage_passes
+        return self._reported(
+            run, decision, steps, isolation, sabotage_passes=passes, suite=seen.suite, culprit=seen.culprit
         )
 
     def _open(self, report: TrialReport) -> dict[str, bool]:

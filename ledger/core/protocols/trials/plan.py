@@ -22,11 +22,12 @@ from ledger.core.format.trial import (
     Reproducer,
     Step,
     Suite,
+    SuiteResult,
     TrialReport,
     VerificationSpec,
 )
 from ledger.core.protocols.trials import patches, paths, results
-from ledger.core.protocols.trials.results import CommandOutcome
+from ledger.core.protocols.trials.results import CommandOutcome, Decision
 from ledger.core.protocols.trials.tasks import OWN_FOLDER, Exit, File, Task
 from ledger.core.protocols.versions import TRIALS
 
@@ -334,10 +335,24 @@ class Trial:
             code_edits=len(self.changes) > len(self._test_edits),
             test_edits=bool(self._test_edits),
         )
-        probes = probe_answers(steps)
         sabotaged = next((outcome for (_, copy), outcome in seen.items() if copy == "sabotaged"), None)
         fixed = set(tests.fixed if tests else ())
         unnoticed = result == "demonstrated" and bool(sabotaged and not results.noticed(sabotaged, fixed))
+        decision, passes = Decision(result, reason, tests), unnoticed and self.protocol.notes_sabotage
+        return self._reported(run, decision, steps, isolation, sabotage_passes=passes)
+
+    def _reported(
+        self,
+        run: str,
+        decision: Decision,
+        steps: list[Step],
+        isolation: Isolation,
+        *,
+        sabotage_passes: bool,
+        suite: SuiteResult | None = None,
+        culprit: str | None = None,
+    ) -> TrialReport:
+        (result, reason, tests), probes = decision, probe_answers(steps)
         return TrialReport(
             run=run,
             finding=self.finding.id,
@@ -351,7 +366,9 @@ class Trial:
             patch_sha256=sha256(self.patch()) if result == "demonstrated" else None,
             tests=tests,
             test_edits=self._test_edits,
-            sabotage_passes=unnoticed and self.protocol.notes_sabotage,
+            sabotage_passes=sabotage_passes,
+            suite=suite,
+            culprit=culprit,
         )
 
     def gaps(self, report: TrialReport) -> list[GapKey]:
