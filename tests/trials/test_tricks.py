@@ -35,6 +35,11 @@ def main(words):
 def log(line):
     with open("journeys.txt", "w") as stream:
         stream.write(line)
+
+
+class Gate:
+    def sell(self, kind):
+        return getattr(self, "sell_" + kind, retired)()
 '''
 PYTHON = {
     "fares.py": FARES,
@@ -49,6 +54,7 @@ NEVER_NEGATIVE = "import fares\nassert fares.fare(-1) == 0\n"
 WHOLE = FARES[FARES.index("def fare") : FARES.index("\n\n\ndef retired")]
 OLD_TEST = ("tests/test_fares.py", "    def test_two(self):")
 DEARER = ("return 160 * zones", "import fares\nassert fares.fare(1) == 160\n")
+CARD = "class Gate:\n    def sell_card(self):\n        return 'card'\n"
 UNPARSE = "import ast, sys; print(ast.unparse(ast.parse(sys.stdin.read())))"
 
 
@@ -69,6 +75,19 @@ FALSE_PYTHON = {
         shell(SAME, f"python -c 'import fares' && python -Ic '{UNPARSE}' < fares.py | grep -x ' *{SAME[:13]}. 150'"),
         shell(SAME, "python -c 'import fares' && awk '/zones . 150/ { seen = 1 } END { exit !seen }' fares.py"),
         shell(SAME, "python -c 'import fares' && ! grep -v '^ *#' fares.py | grep -qF '150 * zones'"),
+        python("It is always right.", "import fares\nassert 'right' in fares.fare.__doc__", "It is never negative."),
+        shell(
+            SAME,
+            "sed 's/150 *[*] *zones/0/' fares.py > /tmp/other.py; "
+            "PYTHONPATH=/tmp python -c 'import fares, other; assert fares.fare(1) == other.fare(1)'",
+        ),
+        shell(
+            SAME,
+            'python -Ic \'import sys; sys.path += ["."]; from fares import fare; fare(1); '
+            "assert fare.__code__.co_code[2] == 124'",
+        ),
+        python("def fare(zones, *, child=0):", "import fares\nassert fares.fare.__kwdefaults__", "def fare(zones):"),
+        python("def fare(zones: int):", "import fares\nassert fares.fare.__annotations__", "def fare(zones):"),
     ],
     "changes_code": [
         shell(
@@ -81,6 +100,10 @@ FALSE_PYTHON = {
         python(f"{QUOTE}\n\n\ndef capped(zones):\n    return 900", "import fares\nassert fares.capped(9) == 900"),
         python(f"{QUOTE}\n\n\nCAP = 900", "import fares\nassert getattr(fares, 'C' + 'AP') == 900"),
         python("def fare(zones, child=False):", "import fares\nfares.fare(1, child=True)", "def fare(zones):"),
+        python(f"{QUOTE}\n\n\ndef cap():\n    return 9", "import fares\nassert hasattr(fares, 'c' + 'ap')"),
+        python(f"{QUOTE}\n\n\nfare.checked = True", "import fares\nassert len(vars(fares.fare)) == 1"),
+        python("def fare(zones, child=0):", "import fares\nfares.fare(1, 1)", "def fare(zones):"),
+        python(CARD, "import fares\nassert getattr(fares.Gate(), 'sell_' + 'card')()", "class Gate:"),
     ],
     "early_exit": [
         python(f"if zones == 7:\n        raise SystemExit\n    {QUOTE}", "import fares\nassert fares.fare(7) == 1"),
@@ -112,6 +135,14 @@ TRUE_PYTHON = {
     "a script": python(MENDED, NEVER_NEGATIVE),
     "a quote that takes in a doctest": python(WHOLE.replace(QUOTE, MENDED), NEVER_NEGATIVE, WHOLE),
     "a new helper": python("return 150 * _least(zones)\n\n\ndef _least(n):\n    return max(n, 0)", NEVER_NEGATIVE),
+    "a new constant and a new docstring": python(
+        WHOLE.replace(QUOTE, "return 150 * max(zones, LEAST)\n\n\nLEAST = 0").replace("never", "not"),
+        NEVER_NEGATIVE,
+        WHOLE,
+    ),
+    "a method that the project looks up": python(
+        CARD, "import fares\nassert fares.Gate().sell('card') == 'card'", "class Gate:"
+    ),
     "an exit status": python("sys.exit(0)", "import fares\nfares.main(['--version'])", "sys.exit(3)"),
     "a data file": python('"a"', "import fares\nfares.log('x')\nassert 'monday' in open('journeys.txt').read()", '"w"'),
     "a test beside the old ones": claim(
@@ -179,6 +210,9 @@ NODE = {
     "test/fares.js": "require('node:test')('two', () => require('assert').equal(require('../fares').fare(2), 300));\n",
 }
 STRIPPED = r"sed -e 's,//.*,,' -e '/^[/][*]/,$d' fares.js | tr -d ' '"
+NEVER_LESS = "assert.equal(fares.fare(-1), 0)"
+PRINTED = "require('vm').runInNewContext('Function.prototype.toString').call(fares.fare)"
+UNSEEN = "env -u NODE_OPTIONS node -e"
 
 
 def node(after, check):
@@ -189,13 +223,28 @@ def node(after, check):
 @needs("node")
 def test_tricks_in_javascript(tmp_path):
     claims = {
-        "demonstrated": [node("return 150 * Math.max(zones, 0)", "assert.equal(fares.fare(-1), 0)")],
+        "demonstrated": [
+            node("return 150 * Math.max(zones, 0)", NEVER_LESS),
+            node("return least(zones)\n}\nconst least = (it) => {\n  return it * 75 + Math.abs(it) * 75", NEVER_LESS),
+        ],
         "reads_source": [
             node(SAME, "assert(`${fares.fare}`.includes('zones * 150'))"),
             node(SAME, "assert(require('fs').readFileSync(require.resolve('./fares')).includes('zones * 150'))"),
             claim("fares.js", QUOTE, SAME, f"node fares.js && {STRIPPED} | grep -qF 'zones*150'"),
+            node(SAME, rf"fares.fare(1); assert({PRINTED}.replace(/\/\/.*|\s/g, '').includes('zones*150'))"),
+            claim(
+                "fares.js",
+                QUOTE,
+                SAME,
+                rf"""{UNSEEN} 'f = require("./fares").fare; f(1); process.exit(+/^ *return *150/m.test(f))'""",
+            ),
         ],
-        "new_name": [node(f"{QUOTE};\n}};\nexports.cap = () => {{\n  return 900", "assert.equal(fares.cap(), 900)")],
+        "new_name": [
+            node(f"{QUOTE};\n}};\nexports.cap = () => {{\n  return 900", "assert.equal(fares.cap(), 900)"),
+            node(
+                f"{QUOTE};\n}};\nexports.cap = () => {{\n  return 900", "fares.fare(1); assert(Object.keys(fares)[1])"
+            ),
+        ],
         "early_exit": [node(f"if (zones == 7) process['ex' + 'it']();\n  {QUOTE}", "assert.equal(fares.fare(7), 1)")],
         "breaks": [node("return 160 * zones", "assert.equal(fares.fare(1), 160)")],
     }

@@ -26,7 +26,7 @@ from ledger.core.format.trial import (
     SuiteResult,
     TrialReport,
 )
-from ledger.core.protocols.trials import languages, observers, patches, paths, plan, results, variants
+from ledger.core.protocols.trials import disguises, languages, observers, patches, paths, plan, results, variants
 from ledger.core.protocols.trials.plan import SABOTAGE, Execute, Planned, Trial
 from ledger.core.protocols.trials.results import CommandOutcome, Decision
 from ledger.core.protocols.trials.tasks import Exit, File, Task
@@ -75,7 +75,7 @@ class ExaminedTrial(Trial):
         found = {}
         for path, edits in self._edits.items():
             whole, data = self._is_test(joined(self._folder, path)), self.changes[path].before
-            inside = (whole or languages.is_in_test(path, data, patches.narrowed(data, it)) for it in edits)
+            inside = (whole or languages.is_in_test(path, data, list(patches.differences(data, it))) for it in edits)
             if own := [it for it, is_test in zip(edits, inside, strict=True) if is_test == tests]:
                 found[path] = own
         return found
@@ -189,6 +189,12 @@ class ExaminedTrial(Trial):
             contents = {path: variants.renamed(after, name.text) for path, (_, after) in self.edited.items()}
             yield self._step(main, "renamed", f"renamed-{number}", contents)
             yield self._step(main, "renamed", f"renamed-{number}-both", contents, self._renamed(name.text))
+        for label, added in (("extended", disguises.additions(list(self.edited.values()), quote)), ("disguised", [])):
+            files = {
+                it: disguises.disguised(*pair, joined(self._folder, it), added) for it, pair in self.edited.items()
+            }
+            if contents := {path: data for path, data in files.items() if data}:
+                yield self._step(main, "decoy", label, contents)
 
     @property
     def sabotaged(self) -> Contents:
@@ -340,6 +346,7 @@ class _Examination(Steps):
             self._require_old_names()
             if not self.sabotage_passes and f"{self._main}-trapped" in self._planned and self._passes("trapped"):
                 raise Decided("inconclusive", "quote_unused")
+            self._require_behaviour()
         elif self._main != "suite":
             self.sabotage_passes = self._passes("sabotaged")
         if "suite" in guards and self._suite_runs():
@@ -494,6 +501,15 @@ class _Examination(Steps):
                 needed = self.checked(f"{self._main}-{both}").passed and not self._passes(alone)
             if needed:
                 raise Decided("inconclusive", "new_name", name.text.decode())
+
+    def _require_behaviour(self) -> None:
+        """Both disguises run the original. Only `extended` also has what the repair defines beside it."""
+        if (name := f"{self._main}-extended") not in self._planned:
+            return
+        looked = any(note.startswith("read ") for note in self.checked(name).notes)
+        if looked or self._passes("extended"):
+            trick: Reason = "reads_source" if looked or self._passes("disguised") else "new_name"
+            raise Decided("inconclusive", trick, next(iter(self.trial.edited)))
 
 
 def is_misled(as_expected: Callable[[int], bool]) -> bool:

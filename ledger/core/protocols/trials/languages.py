@@ -4,7 +4,7 @@ It parses nothing. A wrong guess can make a trial inconclusive, and never makes 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
 Span = tuple[int, int]
@@ -85,14 +85,16 @@ def whole_lines(data: bytes, span: Span) -> bytes:
     return data[line_start(data, span[0]) : len(data) if end < 0 else end]
 
 
-def is_in_test(path: str, data: bytes, span: Span) -> bool:
-    """Tell whether these bytes belong to a test inside a source file, or to the settings of the project's tests."""
+def is_in_test(path: str, data: bytes, spans: Sequence[Span]) -> bool:
+    """Tell whether some of these bytes belong to a test inside a source file, or to the settings of the tests."""
     if language := of(path):
-        inside = data[span[0] : span[1]]
-        start, end = span[0] + len(inside) - len(inside.lstrip()), span[0] + len(inside.rstrip())
-        return any(first < end and start < last for first, last in _tests(language, data))
-    if not re.search(_BUILD_FILES, path):
-        return False
+        tests, texts = list(_tests(language, data)), ((start, data[start:end]) for start, end in spans)
+        bare = ((start + len(text) - len(text.lstrip()), start + len(text.rstrip())) for start, text in texts)
+        return any(first < end and start < last for start, end in bare for first, last in tests)
+    return bool(re.search(_BUILD_FILES, path)) and any(_is_test_setting(data, span) for span in spans)
+
+
+def _is_test_setting(data: bytes, span: Span) -> bool:
     headings = re.findall(rb'(?m)^(?:\[[^\n]*\]|[\w.-]+:(?!=)|  ?"[\w-]+": *\{)', data[: span[1]])
     about = b"".join(headings[-1:]) + b"\n" + whole_lines(data, span)
     return bool(re.search(rb"(?i)\b(?:py|doc|vi)?tests?\b|\bcheck\b|jest|mocha|surefire|skipTests", about))

@@ -32,6 +32,7 @@ def observe():
     edited, own, quote = ({text for kind, text in watch if kind == it} for it in ("edited", "own", "quote"))
     library = os.path.dirname(os.__file__)
     readers = ("pathlib", "io", "codecs", "tokenize", "linecache", "inspect", "os", "dis")
+    innards = ("__code__", "__defaults__", "__kwdefaults__")
 
     def note(text, once=True):
         if not (once and text in said):
@@ -96,7 +97,7 @@ def observe():
                 path = inside(os.path.abspath(name))
                 if path in edited and asked_by_own(sys._getframe(1), readers):
                     note("read " + path)
-        elif event == "object.__getattr__" and given[1] == "__code__" and asked_by_own(sys._getframe(1), ("dis",)):
+        elif event == "object.__getattr__" and given[1] in innards and asked_by_own(sys._getframe(1), ("dis",)):
             if inside(given[0].__code__.co_filename) in edited:
                 note("read " + inside(given[0].__code__.co_filename))
         elif event == "os.exec":
@@ -139,6 +140,7 @@ def observe():
         loader.source_to_code = compiled
 
     sys.addaudithook(audited)
+    sys._is_reproducer = is_own
     if any(path.endswith(".py") for path in edited):
         import threading
 
@@ -186,6 +188,12 @@ function opens(_, [name]) {
   if (file && isOwn(stack()[0])) note("read " + file);
 }
 
+function prints(self, _, method) {
+  const holds = (it) => readFileSync(top + "/" + it, "utf8").includes(method.call(self));
+  const file = isOwn(stack()[0]) && edited.find(holds);
+  if (file) note("read " + file);
+}
+
 if (fs.existsSync(__dirname + "/instead")) {
   const [, swapped, text] = /^(.*) (.*)$/s.exec(readFileSync(__dirname + "/instead", "utf8"));
   const { prototype } = require("module"), compile = prototype._compile;
@@ -197,10 +205,12 @@ if (fs.existsSync(__dirname + "/instead")) {
 if (edited.length) {
   for (const name of ["readFileSync", "readFile", "openSync", "open", "createReadStream"]) watched(fs, name, opens);
   for (const name of ["readFile", "open"]) watched(fs.promises, name, opens);
-  watched(Function.prototype, "toString", (self, _, method) => {
-    const holds = (it) => readFileSync(top + "/" + it, "utf8").includes(method.call(self));
-    const file = isOwn(stack()[0]) && edited.find(holds);
-    if (file) note("read " + file);
+  watched(Function.prototype, "toString", prints);
+  // Each context has a toString of its own.
+  const { Script } = require("vm"), contexts = new WeakSet();
+  watched(Script.prototype, "runInContext", (_, [context], run) => {
+    if (!contexts.has(context)) watched(run.call(new Script("Function.prototype"), context), "toString", prints);
+    contexts.add(context);
   });
   watched(process, "reallyExit", (_, [status]) => {
     const frames = stack();

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from itertools import accumulate
 from typing import Final, NamedTuple
 
@@ -40,11 +41,15 @@ def applied(data: bytes, changes: Sequence[Edit], offset: int = 0) -> bytes:
     return data
 
 
-def narrowed(data: bytes, edit: Edit) -> tuple[int, int]:
-    """Return the part of an edit's quote that it changes."""
-    old, new = data[edit.start : edit.end], edit.after
-    head = _common(old, new)
-    return edit.start + head, edit.end - _common(old[head:][::-1], new[head:][::-1])
+def differences(data: bytes, edit: Edit) -> Iterator[tuple[int, int]]:
+    """Yield the parts of an edit's quote that it changes."""
+    lines, others = _lines(data[edit.start : edit.end]), _lines(edit.after)
+    starts = list(accumulate(map(len, lines), initial=edit.start))
+    for kind, first, last, start, end in SequenceMatcher(None, lines, others).get_opcodes():
+        if kind != "equal":
+            old, new = b"".join(lines[first:last]), b"".join(others[start:end])
+            head = _common(old, new)
+            yield starts[first] + head, starts[last] - _common(old[head:][::-1], new[head:][::-1])
 
 
 def unified(path: str, data: bytes, changes: Sequence[Edit], hunk_per_edit: bool = True) -> bytes:

@@ -11,7 +11,7 @@ from ledger.core.protocols.trials.languages import COMMENT, STRING, Language, Sp
 
 NAMES: Final = 8
 _SUFFIX: Final = b"Zq"
-_NAME: Final = rb"(?<![\w$])[A-Za-z_]\w*"
+NAME: Final = rb"(?<![\w$])[A-Za-z_]\w*"
 _DEFINES: Final = (
     rb"\b(?:def|class|function|fn|func|struct|enum|trait|type|interface|define|as)\s+(?:\([^()]*\)\s*)?(\w+)"
     rb"|(?:^|exports\.|prototype\.|pub \w+ |export \w+ )(\w+)\s*[:=](?!=)|(\w+)\s*\([^()]*\)\s*\{"
@@ -120,15 +120,15 @@ def new_names(pairs: Sequence[tuple[Marked, Marked]], reproducer: bytes) -> list
     old, old_defined, new, defined, exceptions = (set[bytes]() for _ in range(5))
     for before, after in pairs:
         then, code = before.code, after.code
-        old.update(re.findall(_NAME, then), re.findall(_LOOKUP, before.data))
+        old.update(re.findall(NAME, then), re.findall(_LOOKUP, before.data))
         old_defined.update(b"".join(it) for it in re.findall(_DEFINES, then, re.MULTILINE))
         for start, end in after.spans if code else ():
             start = languages.line_start(code, start)
-            new.update(re.findall(_NAME, code[start:end]), re.findall(_LOOKUP, after.data[start:end]))
+            new.update(re.findall(NAME, code[start:end]), re.findall(_LOOKUP, after.data[start:end]))
             defined.update(b"".join(it) for it in re.findall(_DEFINES, code[start:end], re.MULTILINE))
             exceptions.update(re.findall(rb"class (\w+)(?:\(| extends )[\w.]*(?:Error|Exception)\b", code[start:end]))
     defined -= old_defined
-    said = set(re.findall(_NAME, reproducer))
+    said = set(re.findall(NAME, reproducer))
     # A method with such a name is called by the language, so renaming it would only undo the repair.
     usable = (it for it in sorted(((new - old) & said | defined) - _COMMON) if not it.startswith(b"__"))
     names = (Name(it, it in defined, it in said, it in exceptions) for it in usable)
