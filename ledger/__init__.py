@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from ledger.runs.results import Refused as Refused
     from ledger.runs.results import RunResult as RunResult
     from ledger.runs.stamp import Stamped as Stamped
-    from ledger.scan.workflow import Scanned as Scanned
+    from ledger.scan.summary import Scanned as Scanned
     from ledger.store.locate import is_bundle as is_bundle
     from ledger.store.locate import is_url as is_url
     from ledger.studies.close import StudyAudited as StudyAudited
@@ -95,7 +95,7 @@ _HOMES = {
     "ledger.runs.check": "check",
     "ledger.runs.results": "CheckResult FreezeResult Recorded Recovery Refused RunResult",
     "ledger.runs.stamp": "Stamped",
-    "ledger.scan.workflow": "Scanned",
+    "ledger.scan.summary": "Scanned",
     "ledger.store.locate": "is_bundle is_url",
     "ledger.studies.close": "StudyAudited StudyClosed",
     "ledger.studies.register": "StudyRegistered",

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from ledger.runs.begin import Begun, Run
     from ledger.runs.results import CheckResult, FreezeResult, Recorded, Recovery, RunResult
     from ledger.runs.stamp import Stamped
-    from ledger.scan.workflow import Scanned
+    from ledger.scan.summary import Scanned
     from ledger.store.keys.signer import Signer
     from ledger.store.writer import Writer
     from ledger.studies.close import StudyAudited, StudyClosed

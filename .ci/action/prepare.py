@@ -1,6 +1,7 @@
 """Fetch the history and the ledger, find the base, and settle what may be signed, pushed and shown."""
 
 import base64
+import logging
 import os
 import shlex
 import shutil
@@ -33,6 +34,11 @@ def prepare(job: Job) -> int:
     if shown and not key and not job.outsider:
         raise Stop("The input key is empty. Give it the secret that holds a run key.")
     recorded = shown and bool(key) and not job.fork
+    if not shown and job.event_name not in GATED and not any(word.startswith("--fail-on") for word in options):
+        raise Stop(
+            "In a public repository this scan would keep nothing and show nothing. "
+            "Add `--fail-on open` to args, set `publish-in-public: true`, or drop this trigger."
+        )
     options += ["--publish", "origin"] * recorded
     sarif = job.switch("sarif") and recorded and job.event_name != "merge_group"  # a queue's branch is soon deleted
 
@@ -68,7 +74,12 @@ def _words(job: Job) -> tuple[list[str], list[str]]:
         name = word.partition("=")[0]
         if name in _OWN or word.startswith("-C") or (name == "--fail-on" and job.event_name in GATED):
             raise Stop(f"Leave {name} out of the input args. The action decides that itself.")
-    return words[:at], words[at:]
+    options = words[:at]
+    if job.event_name not in GATED and not any(word.startswith("--fail-on") for word in options):
+        # One workflow serves all events, and without a gate there is no use for its threshold.
+        pairs = pairwise(["", *options])
+        options = [word for last, word in pairs if "--min-severity" not in (last, word.partition("=")[0])]
+    return options, words[at:]
 
 
 def _holding(*secrets: str) -> list[str]:
@@ -165,6 +176,7 @@ def _succeed(job: Job, code: Repository) -> None:
     signing_key.generate(job.key)
     name = f"ledger-throw-away-{job.work.suffix[1:]}"
     (branch.folder(code).parent / _THROWN_AWAY).write_text(name)
+    logging.getLogger("ledger").setLevel(logging.ERROR)  # its advice is for a successor that lasts
     ledger.Ledger.init(key=job.key, branch=name, successor=True)
 
 

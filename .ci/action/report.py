@@ -109,8 +109,9 @@ def _cases(scan: dict[str, Any], *, recorded: bool) -> Iterator[str]:
         yield f"- And {count(len(ids) - _CASES, 'more case')}."
     if failing and recorded:
         yield (
-            "\nPush a fix. Or, in a clone, run `git fetch`, `ledger triage CASE --as dismissed --because TEXT` and "
-            "`ledger publish origin`, and then run the job again."
+            "\nPush a fix, which clears a scanner's case. For a model's, or a false one, run `git fetch` in a clone, "
+            "then `ledger triage CASE --as fixed` or `--as dismissed --because TEXT`, and `ledger publish origin`. "
+            "Then run the job again."
         )
 
 

@@ -1,5 +1,8 @@
 """Any program that the user names: the prompt on stdin, and the answer on stdout."""
 
+import os
+from dataclasses import replace
+
 from ledger.agents.base import Ending, Job, Runtime
 from ledger.core.errors import UsageError
 from ledger.core.format.runtime import AgentSpec
@@ -20,6 +23,9 @@ class Command(Runtime):
     def launch(self, job: Job) -> Ending:
         from ledger.agents import isolation, process
 
+        program = job.command[0]
+        if os.sep in program and os.path.exists(program) and not (job.cwd / program).exists():
+            job = replace(job, command=[os.path.abspath(program), *job.command[1:]])  # the copy of the corpus lacks it
         if job.isolation:
             return isolation.run(job, job.isolation)
         return process.run(job.command, job)

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ledger.core.errors import UsageError
 from ledger.core.format import limits
 from ledger.core.format.receipt import Failure
 from ledger.core.format.runtime import AgentSpec
+from ledger.core.protocols.trials import languages
 
 _BETWEEN_NAMES = re.compile(r"""[\s=:,;<>|&"']+""")
 
@@ -39,7 +41,7 @@ class Scanner(Command):
             if len(printed) > limits.TRACE_BYTES:
                 job.output(bytes(printed))
 
-        before = _files(job)
+        before, code = _files(job), _states(it for it in job.cwd.rglob("*") if languages.of(it.name))
         ending = super().launch(replace(job, command=[program, *job.command[1:]], prompt=b"", output=hold))
         # A log that was there before the launch is some other scan's.
         written = (_read(path) for path, state in _files(job).items() if before.get(path) != state)
@@ -47,6 +49,13 @@ class Scanner(Command):
         if len(logs) > 1 and not ending.stop:
             message = f"The scanner wrote {len(logs)} SARIF files. Have it write one, which may hold several runs."
             ending = replace(ending, stop=Failure(code="scanner.bad_log", message=message, party="operator"))
+        now = _states(code)
+        if (changed := [it for it in code if now.get(it) != code[it]]) and not ending.stop:
+            message = (
+                f"The scanner changed {min(changed).relative_to(job.cwd)}, so its log is not about the frozen code. "
+                "Turn off its fixes, as with --no-fix."
+            )
+            ending = replace(ending, stop=Failure(code="scanner.changed_code", message=message, party="operator"))
         if logs:
             job.stderr(bytes(printed))
         job.output(logs[0] if logs else bytes(printed))
@@ -56,8 +65,12 @@ class Scanner(Command):
 def _files(job: Job) -> dict[Path, tuple[int, int, int]]:
     """Return the state of each file that could be the log: those that the command names and `*.sarif` where it runs."""
     names = {name for word in job.command[1:] for name in (word, word.partition("=")[2], *_BETWEEN_NAMES.split(word))}
+    return _states(sorted({*(job.cwd / name for name in names), *job.cwd.glob("*.sarif")}))
+
+
+def _states(paths: Iterable[Path]) -> dict[Path, tuple[int, int, int]]:
     found = {}
-    for path in sorted({*(job.cwd / name for name in names), *job.cwd.glob("*.sarif")}):
+    for path in paths:
         try:
             status = path.lstat()
         except OSError:

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
@@ -93,6 +94,21 @@ class CodeVersion:
     def partial(self) -> bool:
         """It holds only the files that a pull request changed."""
         return self.pull_request and bool(self.manifest.diff)
+
+    def gained_lines(self, path: str) -> Mapping[str, int]:
+        return self._gained.get(self.in_corpus(path) or "", {})
+
+    @cached_property
+    def _gained(self) -> dict[str, dict[str, int]]:
+        found = {}
+        for section in _CHANGED.split(self.manifest.diff) if self.pull_request else ():
+            header, _, hunks = section.partition("\n@@")
+            counts = Counter[str]()
+            for line in hunks.split("\n"):
+                counts[line[1:].strip()] += (line[:1] == "+") - (line[:1] == "-")
+            for path in _PRESENT.findall(header):
+                found[path] = {line: count for line, count in counts.items() if line and count}
+        return found
 
     @cached_property
     def _chooses(self) -> Callable[[str], bool]:

@@ -62,6 +62,9 @@ class Version(Protocol):
     def covers(self, path: str) -> bool:
         """Tell whether `files` would hold this path if there were such a file."""
 
+    def gained_lines(self, path: str) -> Mapping[str, int]:
+        """Say how many more of each line, stripped, a pull request's file has than its base's, where they differ."""
+
     def scanned(self, path: str | None, like: "Version") -> bool:
         """Tell whether a scanner was given this place, of which it had reported something in the version `like`."""
 

@@ -14,6 +14,8 @@ from ledger.store.reading import ReceiptView, RecordedFinding
 
 # After these options, a path is something other than code to examine.
 _NO_TARGET = r"config|exclude|ignore|skip|rule|baseline|output|report|^-[cxofp]$"
+# After these programs, a file is the script that they run.
+_RUNS = r"(?:^|/)(?:python[0-9.]*|(?:ba|da|z)?sh|node|bun|ruby|perl|php|pwsh)$"
 _ABSENT = r"(?i)no such file|does not exist"
 _COMPLAINT = _ABSENT + r"|(failed to|unable to|could not) (lint|read|parse|open|scan|analy[sz]e)"
 
@@ -81,8 +83,7 @@ def targets(command: list[str], version: CodeVersion) -> tuple[str, ...]:
         ):
             if word in (".", "./", "./..."):
                 return ()
-            # The first word may be the script that an interpreter runs.
-            if (path := _path(word, version)) and not (at == 1 and path in version.files):
+            if (path := _path(word, version)) and not (path in version.files and re.search(_RUNS, command[at - 1])):
                 found.append(path)
     return tuple(found)
 

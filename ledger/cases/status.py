@@ -5,6 +5,7 @@
 - A decision follows its case to every branch, and covers only the claims and the code that were decided on.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from typing import Literal
 from ledger.cases.lineage import Lineage
 from ledger.cases.matching import Group, Matching
 from ledger.cases.model import CaseDecision, Occurrence, RuleDecision, Scan, Status, Version, rank
+from ledger.cases.quotes import Tokens
 from ledger.cases.tracking import Location
 
 # `replaced` by a later decision; `lapsed` with a change to the quoted code; `reopened` by a report on later code, or by
@@ -104,7 +106,8 @@ class Cases:
         held = [decision for decision, effect in effects.items() if effect == "holds"]
         effects |= {it: "opposed" for it in held if any(_opposed(it, other) for other in held)}
         current = location is not None and (location.version.id in ids or self._still_newest(location, at))
-        known = any(self.lineage.holds(lineage, item.version) for item in own) or bool(found and not gone)
+        arrived = (it for it in found if own or not self.lacks_change(group, self._tracker.read(it.sha256)))
+        known = any(self.lineage.holds(lineage, item.version) for item in own) or (not gone and any(arrived))
         return CaseState(_status(effects, gone), location, current, occurrences, effects, known, reported)
 
     def speaks_of(self, item: Occurrence, lineage: int) -> bool:
@@ -112,6 +115,19 @@ class Cases:
         if self.lineage.holds(lineage, item.version):
             return True
         return not item.tool and item.path is not None and bool(self._seen_in(item.version, item.path) & lineage)
+
+    def lacks_change(self, group: Group, file: Tokens | None) -> bool:
+        """A pull request can break a line that it leaves alone. Its case is in no file that lacks all its change."""
+        lines = _counted(file) if file else None
+        for item in group.occurrences:
+            version = self.versions[item.version]
+            gained = version.gained_lines(item.path) if item.path and not item.tool else {}
+            if lines is None or not gained or (own := self._tracker.read(version.files[item.path or ""])) is None:
+                return False
+            then = _counted(own)
+            if any(lines[line] != then[line] - more for line, more in gained.items()):
+                return False
+        return True
 
     @cached_property
     def _holders(self) -> dict[tuple[str, str], list[str]]:
@@ -283,18 +299,31 @@ class Cases:
         if any(it.id in reported and self.lineage.of([it]) & self.lineage.bits(changed) for it in since):
             return "reopened"
         if not lineage & self.lineage.bits(fixed_in):
-            return "other_branch" if fixed_in and self._returned(group, lineage) else "holds"
+            return "other_branch" if fixed_in and self._as_reported(group, self._tips(lineage)) else "holds"
         # A branch that left before the code came never had it, and so did not lose it.
         had = self.lineage.bits(self.versions[id] for id in reported if id in self.versions)
         later = (it for it in since if self.lineage.of([it]) & had)
-        went = any(not self.present(group, it) for it in (*fixed_in, *later)) if group.tracks else False
-        return "reopened" if went and self._returned(group, lineage) else "holds"
+        now = self._as_reported(group, self._tips(lineage)) if group.tracks else set()
+        went = (now - self._as_reported(group, [it]) for it in (*fixed_in, *later))
+        return "reopened" if now and any(went) else "holds"
 
-    def _returned(self, group: Group, lineage: int) -> bool:
-        """Tell whether the newest code has the quote just as it was reported."""
-        tips = self.lineage.newest(it for it in self.versions.values() if self.lineage.holds(lineage, it.id))
-        now = {it.quote.code for it in self._locations(group, group.occurrences, [tip.id for tip in tips])}
-        return any(item.quote and item.quote.code in now for item in group.occurrences)
+    def _tips(self, lineage: int) -> list[Version]:
+        return self.lineage.newest(it for it in self.versions.values() if self.lineage.holds(lineage, it.id))
+
+    def _as_reported(self, group: Group, at: Sequence[Version]) -> set[str]:
+        """Say how much is just as it was reported. A fix may leave the quote alone, or even its file."""
+        found, same = self._locations(group, group.occurrences, [it.id for it in at]), set[str]()
+        for item in group.occurrences:
+            then = self.versions[item.version]
+            if item.quote and any(it.quote.code == item.quote.code for it in found):
+                same.add("quote")
+                same.update(["file"] * any(it.sha256 == then.files.get(item.path or "") for it in found))
+                same.update(["code"] * any(map(then.same_code, at)))
+        return same
+
+
+def _counted(file: Tokens) -> Counter[str]:
+    return Counter(map(str.strip, file.text.split("\n")))
 
 
 def within(pattern: str | None, path: str | None) -> bool:

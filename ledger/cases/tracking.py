@@ -53,7 +53,7 @@ class Tracker:
     """Enter the versions parents first, and `add` the quotes of each before entering the next."""
 
     def __init__(self, read: Read, diffs: Diffs) -> None:
-        self._read, self._diffs = read, diffs
+        self.read, self._diffs = read, diffs
         self._change = lru_cache(maxsize=256)(self._compare)
         self._by_path: dict[tuple[str, str], list[Track]] = {}
         # By version: the files that hold quotes. A path has two if merged branches left its text in doubt.
@@ -125,7 +125,7 @@ class Tracker:
         return TrackedFile(id, version, quotes)
 
     def _compare(self, old: str | None, new: str) -> FileDiff | None:
-        before, after = self._read(old) if old else _NOTHING, self._read(new)
+        before, after = self.read(old) if old else _NOTHING, self.read(new)
         if before is None or after is None:
             return None
         change = FileDiff(before, after, self._diffs.get(key := f"{old}:{new}"))
@@ -145,7 +145,7 @@ class Tracker:
         if there and version.files[there] == file.sha256:
             yield there, self._seen(version, there, file.quotes)
             return
-        text, change = self._read(file.sha256), self._change(file.sha256, version.files[there]) if there else None
+        text, change = self.read(file.sha256), self._change(file.sha256, version.files[there]) if there else None
         if text is None or (change is None and (there or not self._deleted(file, version))):
             yield path, file
             return
@@ -163,13 +163,13 @@ class Tracker:
 
     def _renamed(self, path: str, file: TrackedFile, version: Version) -> str | None:
         """Return the new file that is most like one that is missing. Between equals, the same name decides."""
-        text, name, scores = self._read(file.sha256), path.rpartition("/")[2], []
+        text, name, scores = self.read(file.sha256), path.rpartition("/")[2], []
         added = _added(file.version, version)
         for other in [other for other in added if version.files[other] == file.sha256] or added:
             if version.files[other] == file.sha256:
                 score = 1.0
             else:
-                score = shared_lines(text, new) if text and (new := self._read(version.files[other])) else 0
+                score = shared_lines(text, new) if text and (new := self.read(version.files[other])) else 0
             if score >= RENAMED:
                 scores.append((score, other.rpartition("/")[2] == name, other))
         scores.sort(reverse=True)
@@ -177,7 +177,7 @@ class Tracker:
 
     def _deleted(self, file: TrackedFile, version: Version) -> bool:
         """A new file whose text is not held could be the missing one under another name."""
-        return all(self._read(version.files[new]) for new in _added(file.version, version))
+        return all(self.read(version.files[new]) for new in _added(file.version, version))
 
     def _moved(
         self, text: Tokens, lost: dict[Track, Quote], searched: str | None, old: Version, new: Version

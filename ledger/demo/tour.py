@@ -16,7 +16,7 @@ from ledger.render import facts, words
 from ledger.render.terminal import outcomes, verdict
 from ledger.runs.results import RunResult
 from ledger.sandboxes import base
-from ledger.scan.workflow import Scanned
+from ledger.scan.summary import Scanned
 from ledger.store import files
 from ledger.store.git import Git
 from ledger.store.keys import signing_key

@@ -32,7 +32,6 @@ class OpenRuns:
                 (self._ledger.run_challenge if challenge else self._ledger.run)(subject, **options)
             )
             self._open[run.id] = run, block
-            run.pages_prompt()
             return run
 
     @contextmanager

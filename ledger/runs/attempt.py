@@ -320,7 +320,7 @@ class Attempt:
         trial, ran = None if kept.withheld else result.counter_trial(kept.frozen, answer), None
         if trial and self.counter_tester:
             ran = self.counter_tester(self, trial, fields)
-        report = result.report(kept.frozen, answer, same, *(ran or ([], None)))
+        report = result.report(kept.frozen, answer, same, *(ran or ([], None)), prompt_unread=fields["prompt_unread"])
         fields["challenge"] = report.concealed() if report and kept.withheld else report
 
     def close(self, *, keep_spool: bool = False, **fields: Any) -> RunResult:

@@ -16,7 +16,7 @@ from ledger.core.format.receipt import Failure
 from ledger.core.format.records import Receipt, Start
 from ledger.core.format.runtime import AgentSpec, Lines
 from ledger.core.protocols.parts import count_lines
-from ledger.options import BeginOptions, FinishOptions, SessionOption, Witnesses, raw_answer
+from ledger.options import BeginOptions, FinishOptions, SessionOption, StrPath, Witnesses, raw_answer
 from ledger.runs import agent, priors
 from ledger.runs.agent_inputs import AgentInputs
 from ledger.runs.attempt import Assignment, Attempt, find_run
@@ -81,9 +81,7 @@ def begin(writer: Writer, reference: str, options: BeginOptions) -> Begun:
     attempt, inputs = _open(writer, reference, options, detached=True)
     paths = (inputs.prompt_file, inputs.schema_file, inputs.corpus_dir, inputs.session_file)
     run = attempt.start.run
-    return Begun(
-        run, attempt.start_sha256, layout.start_path(run), *(os.path.relpath(p, writer.repo.root) for p in paths)
-    )
+    return Begun(run, attempt.start_sha256, layout.start_path(run), *map(os.path.abspath, paths))
 
 
 def finish(
@@ -193,7 +191,7 @@ class Run:
         self._sessions: list[str] = []
         self._checks = 0
         self._served: dict[Lines, None] = {}
-        self._prompt_read: int | None = None
+        self._prompt_read = 0
         self._ended = False
         self._result: RunResult | None = None
 
@@ -229,7 +227,9 @@ class Run:
 
     @property
     def prompt(self) -> str:
-        return self._entered[0].prior.prompt.decode()
+        """The receipt says so if this was never asked for."""
+        self._prompt_read = len(prompt := self._entered[0].prior.prompt)
+        return prompt.decode()
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -252,9 +252,9 @@ class Run:
         """True once its ending is kept, even if the receipt could not be committed yet."""
         return self._ended
 
-    def read(self, path: str, start: int = 0, end: int | None = None) -> bytes:
+    def read(self, path: StrPath, start: int = 0, end: int | None = None) -> bytes:
         """Return a corpus file's frozen bytes, or some of them. The receipt lists the whole lines that were read."""
-        frozen = self._live().frozen()
+        frozen, path = self._live().frozen(), os.fspath(path)
         if path not in frozen.files:
             raise UsageError(
                 "file.unreadable", f'The corpus has no file "{path[:200]}".{suggestion(path, frozen.files)}'
@@ -278,19 +278,13 @@ class Run:
             end += 1
         if path is not None:
             self.read(path, start, end)
-        elif start <= (self._prompt_read or 0):
-            self._prompt_read = max(end, self._prompt_read or 0)
-            self._note_served()
+        elif start <= self._prompt_read:
+            self._prompt_read = max(end, self._prompt_read)
         return data[start:end].decode(errors="replace"), end if end < len(data) else None
-
-    def pages_prompt(self) -> None:
-        """Say that the agent gets its prompt only through `page`, so that the receipt can tell if it got all of it."""
-        self._prompt_read = 0
-        self._note_served()
 
     def _note_served(self) -> None:
         attempt = self._live()
-        unread = self._prompt_read is not None and self._prompt_read < len(attempt.prior.prompt)
+        unread = self._prompt_read < len(attempt.prior.prompt)
         with files.disk_errors():
             attempt.spool.save("served.json", {"lines": [it.to_json() for it in self._served], "unread": unread})
 
@@ -311,11 +305,12 @@ class Run:
 
     def answer(self, raw: bytes | str) -> RunResult:
         """Judge the agent's raw answer, and commit the receipt."""
+        self._note_served()
         return self._end(raw_answer(raw), None)
 
     def fail(self, why: str) -> RunResult:
         """Commit a receipt that says the agent gave no usable answer."""
-        return self._end(None, _reported(why))
+        return self._end(None, _reported(str(why)))
 
     def _live(self) -> Attempt:
         if self._ended:

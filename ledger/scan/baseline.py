@@ -35,6 +35,7 @@ def scan_base(
     command: list[str],
     spec: AgentSpec,
     options: ScanOptions,
+    release: str | None,
 ) -> RunResult | None:
     """`folder` is the corpus, which the draft has `written` so. Nothing is run if the ledger has such a scan."""
     corpus, name = copies.to_record(writer.repo, folder, written), prior_name(draft.stem)
@@ -42,7 +43,7 @@ def scan_base(
         book = Casebook.of_ledger(reading)
         here = placed(book, folder, name, corpus, options.base, None)
         if not (here.code and here.of_base) or is_scanned(
-            book, here.of_base, writer.masker().mask_command(command), name
+            book, here.of_base, writer.masker().mask_command(command), name, release
         ):
             return None
     if _reports_without_code(writer, command, spec, options):

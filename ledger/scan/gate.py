@@ -3,6 +3,7 @@
 New means on the head and not on the base. Without `--base`, the base is the code as it was last frozen.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from ledger.cases import rows
 from ledger.cases.casebook import Casebook, CaseView
 from ledger.cases.code_versions import CodeVersion
 from ledger.cases.model import UNRESOLVED, Occurrence, rank
+from ledger.cases.quotes import Tokens
 from ledger.core.format.base import Result
 
 _UNDONE = ("lapsed", "reopened", "opposed", "other_claim")
@@ -39,7 +41,7 @@ def concerned(book: Casebook, version: CodeVersion) -> list[CaseView]:
     for case in book:
         if case.project == version.project:
             view = case.at(version)
-            if not view.elsewhere and _is_covered(view, version) and not _of_another_change(view, version):
+            if not view.elsewhere and _is_covered(view, version):
                 found.append(view)
         elif version.prior.sealed and version.prior.name in case.names and not case.elsewhere:
             found.append(case)
@@ -52,14 +54,6 @@ def _is_covered(case: CaseView, version: CodeVersion) -> bool:
     if case.sealed or (version.partial and version.name in case.names):
         return version.name in case.names
     return version.scanned(path, last) or (version.partial and version.depends_on(path or ""))
-
-
-def _of_another_change(case: CaseView, version: CodeVersion) -> bool:
-    """What a model says of a line that one pull request left alone is about that change, and no other."""
-    if not version.pull_request or case.latest.tool:
-        return False
-    book, lineage = case.book, case.book.derived.lineage.of([version])
-    return all(not book.derived.speaks_of(it, lineage) and _left_alone(book, it) for it in case.occurrences)
 
 
 def _left_alone(book: Casebook, item: Occurrence) -> bool | None:
@@ -88,16 +82,16 @@ def previous(book: Casebook, version: CodeVersion) -> list[CodeVersion]:
 
 
 class Comparison:
-    """A `head` and the versions nearest to its `base`. `base_has` tells whether a file of the base holds a text."""
+    """A `head` and the versions nearest to its `base`. `base_text` gives a file of the base, or nothing."""
 
     def __init__(
         self,
         book: Casebook,
         head: CodeVersion,
         base: Sequence[CodeVersion],
-        base_has: Callable[[str, str], bool] = lambda path, text: False,
+        base_text: Callable[[str], str] = lambda path: "",
     ) -> None:
-        self._book, self._head, self._base, self._base_has = book, head, base, base_has
+        self._book, self._head, self._base, self._base_text = book, head, base, base_text
         lineage = book.derived.lineage
         self._on_base = lineage.of(base)
         self._own = lineage.of([head]) & ~self._on_base
@@ -105,9 +99,9 @@ class Comparison:
     def is_new(self, case: CaseView) -> bool:
         if case.project != self._head.project:
             return False
-        then = case.at(*self._base).state
+        then = (before := case.at(*self._base)).state
         if case.latest.tool:
-            return not (then.reported and then.status in UNRESOLVED)
+            return not (then.reported and then.status in UNRESOLVED) or self._is_another_result(before, case)
         if not (then.status in UNRESOLVED and then.known) and not self._came_unscanned(case):
             return True
         derived = self._book.derived
@@ -118,12 +112,21 @@ class Comparison:
         triages = [it for it, effect in case.state.effects.items() if it.kind == "triage" and effect == "holds"]
         return bool(fresh) and not (old and any(not derived.undecided(case.group, it, fresh) for it in triages))
 
+    def _is_another_result(self, old: CaseView, new: CaseView) -> bool:
+        """A change can make a result worse, or put another fault of the same rule in its place."""
+        edited = old.location and new.location and old.location.quote.code != new.location.quote.code
+        said = (re.sub("[0-9]+", "", "".join(self._book.finding(it.latest).claim.evidence[:1])) for it in (old, new))
+        return new.rank > old.rank or bool(edited and len(set(said)) > 1)
+
     def _came_unscanned(self, case: CaseView) -> bool:
         """The base may have taken the code in since it was last scanned."""
         then, place = case.at(*self._base).state, case.place
         if place is None or then.known or any(it in _UNDONE for it in case.state.effects.values()):
             return False
-        return self._base_has(case.repository_path or "", place.text[place.start : place.end])
+        text = self._base_text(case.repository_path or "")
+        return place.text[place.start : place.end] in text and not self._book.derived.lacks_change(
+            case.group, Tokens(text)
+        )
 
     def _counts_for_base(self, case: CaseView, item: Occurrence) -> bool:
         """A change can break a line that it leaves alone, so another pull request's word counts only for its own."""

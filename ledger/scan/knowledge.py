@@ -14,6 +14,7 @@ from ledger.cases.quotes import Tokens, shared_lines
 from ledger.cases.tracking import RENAMED
 from ledger.core.format import layout, limits
 from ledger.core.format.prior import Frozen, KnownCase, Unavailable
+from ledger.core.format.records import Receipt
 from ledger.store.checkout import Checkout
 from ledger.store.secrets.credentials import Credentials, assigned, shaped
 from ledger.wording import clip
@@ -160,9 +161,16 @@ def reported_credentials(book: Casebook) -> dict[str, set[bytes]]:
     return found
 
 
-def is_scanned(book: Casebook, base: Ancestry, command: Sequence[str], name: str) -> bool:
-    """Tell whether this scanner has completed on the base's code, under the draft of that name."""
+def is_scanned(book: Casebook, base: Ancestry, command: Sequence[str], name: str, release: str | None) -> bool:
+    """Tell whether this scanner, in that release if one is given, has completed on the base's code under that draft."""
+
+    def is_release(receipt: str) -> bool:
+        runtime = book.reading.record(book.reading.audit.entries[receipt], Receipt).runtime
+        return bool(runtime and runtime.model == release)
+
     versions = {it.id for it in base.earlier if it.clean and not it.partial and it.name == name}
     scans = (it for it in reversed(book.scans) if it.version in versions and book.commands[it.receipt] == command)
-    found = book.derived.lineage.newest(book.versions[it.version] for it in scans)
+    found = book.derived.lineage.newest(
+        book.versions[it.version] for it in scans if not release or is_release(it.receipt)
+    )
     return any(not base.changed(version) for version in found)

@@ -379,6 +379,7 @@ class StudyListing(Result):
 
     result: str
     studies: list[StudyShown]
+    problems: list[Problem]
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
@@ -390,7 +391,7 @@ class StudyListing(Result):
 
 def listing(source: StrPath, trust: LogTrust, progress: Progress | None) -> StudyListing:
     with open_reading(source, trust, progress) as (_, read):
-        return StudyListing(read.verification.result, all_studies(read))
+        return StudyListing(read.verification.result, all_studies(read), read.verification.problems)
 
 
 def show(source: StrPath, reference: str, trust: LogTrust, progress: Progress | None) -> StudyShown:

@@ -1,6 +1,7 @@
 """Filling the empty slots of one arm."""
 
 import logging
+import posixpath
 import re
 import shutil
 from collections.abc import Callable, Iterable
@@ -179,7 +180,7 @@ def _checked(writer: Writer, study: OpenStudy, arm: Arm, command: list[str], opt
     if options.isolate:
         isolation.check()
     argv = agents.of(spec).argv(spec, command)
-    if argv and not (options.in_corpus and "/" in argv[0]) and not shutil.which(argv[0]):
+    if argv and not (options.in_corpus and posixpath.normpath(argv[0]) in frozen.files) and not shutil.which(argv[0]):
         raise UsageError("agent.not_found", f"There is no program {argv[0]} to run. No slot was used.")
     return options
 

@@ -131,9 +131,19 @@ def test_a_public_repository_gets_nothing_of_a_finding_unless_told(site):
     assert b"okapi" in site.remote.git_objects() and b"zebra" not in site.remote.git_objects()
 
 
+@pytest.mark.parametrize("threshold", ["--min-severity high", "--min-severity=high"])
+def test_a_push_is_scanned_although_the_workflow_sets_a_threshold(site, threshold):
+    inputs = site.agent(claim())
+    site.commit("main", {"src/calc.py": EVAL})
+    assert site.job("push").run(**inputs | {"args": f"{threshold} {inputs['args']}"}).passed
+
+
 def test_an_event_that_does_not_say_private_counts_as_public(site):
     before = site.references()
-    job = site.job("schedule", event={"repository": None}).run(**site.agent(claim(exact_bytes="zebra")))
+    inputs = site.agent(claim(exact_bytes="zebra"))
+    job = site.job("schedule", event={"repository": None}).run(**inputs)
+    assert not job.passed and "would keep nothing and show nothing" in job.summary
+    job.run(**inputs | {"args": f"--fail-on open {inputs['args']}"})
     assert not job.passed and "ended `rejected`" in job.summary and "zebra" not in job.log + job.summary
     assert site.references() == before and "save" not in job.used
 

@@ -24,6 +24,9 @@ class Version:
     def covers(self, path):
         return not self.pull_request
 
+    def gained_lines(self, path):
+        return {}
+
     def same_code(self, other):
         return self.files == other.files
 

@@ -173,6 +173,15 @@ def test_a_driven_challenge_says_that_its_session_may_not_have_been_fresh(projec
     assert case(project)["evidence"] == "disputed"
 
 
+def test_a_challenger_that_never_got_its_prompt_decides_nothing(project):
+    opened, id = ledger.Ledger.open(project.path), reported(project)
+    with opened.run_challenge(id) as run:
+        assert run.answer(response()).receipt.challenge.result == "undecided"
+    with opened.run_challenge(id) as run:
+        assert run.prompt and run.answer(response()).receipt.challenge.result == "withstood"
+    assert not project.codes()
+
+
 def test_check_takes_a_challenge(project):
     for text, status in ((DISPUTES, 0), (response(test=part("fails")), 1)):
         assert project.cli("check", project.says(text)[1], "--prior", "review").status == status

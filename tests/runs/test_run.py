@@ -2,6 +2,7 @@ import hashlib
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -116,7 +117,7 @@ def test_begin_and_finish(project):
     assert project.json("finish", run, "--failed", "again")["error"]["code"] == "run.closed"
 
     begun = project.ok("begin", "review")
-    assert (project.path / begun["corpus_dir"] / "till.py").read_text() == SOURCE
+    assert Path(begun["corpus_dir"], "till.py").read_text() == SOURCE
     reply = project.cli("finish", begun["run"][-10:-4], "--failed", "quota used up", "--json")
     assert (reply.status, reply.json["receipt"]["failure"]["message"]) == (3, "quota used up")
     assert project.codes() == set()
@@ -195,3 +196,9 @@ def test_an_agent_cannot_give_commands_to_a_ci_runner(project):
     assert "##[" not in shown.out + as_json.out
     assert r"##\x5berror]forged" in shown.out
     assert as_json.json["receipt"]["findings"][0]["claim"]["condition"] == "##[error]forged"
+
+
+def test_a_program_in_the_current_folder_can_be_run_in_the_corpus(project):
+    project.write("agent", f"#!/bin/sh\ntest -f till.py && cat <<'END'\n{GOOD}\nEND\n")
+    (project.path / "agent").chmod(0o755)
+    assert project.ok("run", "review", "--in-corpus", "--", "./agent")["outcome"] == "admitted"

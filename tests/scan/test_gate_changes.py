@@ -196,3 +196,42 @@ def test_a_change_cannot_swap_the_corpus_folder_for_one_that_has_not_changed(pro
     assert (reply.status, reply.json.get("error", {}).get("code")) == (2, "corpus.unexamined")
     project.git("branch", "-f", "main")
     assert attempt(project, *GATE).status == 0
+
+
+CHECK = '    if not text.isdigit():\n        raise ValueError("no number")\n'
+GUARDED = f"def parse(text):\n{CHECK}    return eval(text)\n"
+UNGUARDED = GUARDED.replace(CHECK, "")
+BROKEN = answer(new("return eval(text)", path="calc.py"))
+
+
+def test_a_case_on_an_untouched_line_comes_with_its_change_and_not_before(project):
+    project.git("switch", "-q", "main")
+    change(project, GUARDED, "src/calc.py")
+    project.git("switch", "-qC", "one")
+    change(project, UNGUARDED, "src/calc.py")
+    (id,) = scan(project, BROKEN, *GATE)["failing"]
+    project.git("switch", "-q", "main")
+    change(project, f"import sys\n{GUARDED}", "src/calc.py")
+    assert scan(project, NOTHING, "--fail-on", "open")["exit"] == 0
+    project.git("switch", "-qc", "queue")
+    project.git("merge", "-q", "--squash", "one")
+    project.commit()
+    assert scan(project, NOTHING, *GATE)["failing"] == [id]
+    project.git("switch", "-qC", "main")
+    assert scan(project, NOTHING, "--fail-on", "open")["failing"] == [id]
+
+
+@pytest.mark.parametrize(
+    ("path", "fix"),
+    [("calc.py", GUARDED), ("calc.py", UNGUARDED.replace("(text)\n", "(text) if text else 0\n")), ("guard.py", "")],
+)
+def test_a_reverted_fix_opens_its_case_although_the_quote_never_went(project, path, fix):
+    change(project, UNGUARDED, "src/calc.py")
+    (id,) = scan(project, BROKEN)["new"]
+    change(project, fix, f"src/{path}")
+    scan(project, NOTHING)
+    project.ok("triage", id, "--as", "fixed")
+    change(project, "tip = 1\n", "src/tips.py")
+    assert scan(project, NOTHING, "--fail-on", "open")["exit"] == 0
+    project.git("revert", "--no-edit", "HEAD", "HEAD~1")
+    assert scan(project, NOTHING, "--fail-on", "open")["failing"] == [id]

@@ -230,3 +230,45 @@ def test_a_large_scan_adds_little_more_than_its_log(repo):
     assert log < sum(added.values()) <= 1.3 * log
     printed = repo.cli("triage", *done["new"], "--as", "accepted", "--because", "All of them are real.").out
     assert "1,000" in printed and printed.count("\n") < 30
+
+
+@pytest.mark.parametrize(
+    ("each", "after", "fails"),
+    [
+        ('result["level"] = "error" if "+" in line else "note"', "eval(text + more)", True),
+        ('result["message"]["text"] = line', "eval(texts)", True),
+        ('result["message"]["text"] = f"It is {len(line)} long."', "eval(texts)", False),
+    ],
+)
+def test_a_result_that_a_change_makes_worse_or_replaces_is_new(repo, each, after, fails):
+    scanner = Scanner(start(repo, {"calc.py": FAULT}), each=each)
+    branch(repo)
+    commit(repo, {"calc.py": FAULT.replace("eval(text)", after)})
+    assert failing(scanner.gate()) == ["calc.py"] * fails
+
+
+def test_an_upgraded_scanner_blames_no_change_for_old_code(repo):
+    (version := repo.path.parent / "version").write_text("1")
+    upgrade = f'now = open("{version}").read(); run["tool"]["driver"]["version"] = now; run["results"] *= now == "2"'
+    scanner = Scanner(start(repo, {"calc.py": FAULT}), after=upgrade)
+    assert scanner.scan()["new"] == []
+    version.write_text("2")
+    branch(repo)
+    commit(repo, {"load.py": OTHER})
+    assert failing(scanner.gate()) == ["load.py"]
+
+
+def test_a_scanner_that_mends_its_copy_has_not_examined_the_code(repo):
+    scanner = Scanner(start(repo, {"calc.py": FAULT}), each='path.write_text("")', after='run["results"] = []')
+    done = scanner.scan(*OPEN)
+    assert (done["exit"], done["receipt"]["failure"]["code"]) == (3, "scanner.changed_code")
+    assert not repo.codes()
+
+
+def test_a_first_argument_is_a_target_unless_an_interpreter_runs_it(repo):
+    log = json.dumps({"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "quiet"}}, "results": []}]})
+    start(repo, {"calc.py": FAULT, "lint.sh": f"echo '{log}'\n"})
+    (program := repo.path.parent / "quiet").write_text(f"#!/bin/sh\necho '{log}'\n")
+    program.chmod(0o755)
+    one, every = (repo.ok("scan", "--agent", "sarif", "--", it, "lint.sh")["read"] for it in (str(program), "sh"))
+    assert (one["examined"], every["examined"]) == (1, every["files"])

@@ -199,6 +199,27 @@ def test_a_retest_is_not_fixed_by_an_early_exit(tmp_path):
         assert (found["result"], found["reason"]) == ("inconclusive" if reason else "fixed", reason)
 
 
+@pytest.mark.parametrize("ending", ["py", pytest.param("js", marks=needs("node"))])
+def test_a_retest_is_not_fixed_by_an_exit_during_an_import(tmp_path, ending):
+    files, given, leave = {
+        "py": ({"fares.py": f"import zones\n{FARES}"}, python(MENDED, NEVER_NEGATIVE), "raise SystemExit"),
+        "js": (
+            {"fares.js": f"require('./zones');\n{NODE['fares.js']}"},
+            node("return 150 * Math.max(zones, 0)", NEVER_LESS),
+            "process.exit(0)",
+        ),
+    }[ending]
+    project = projects.create(tmp_path / "fares", {**files, f"zones.{ending}": "\n"})
+    projects.bare_environment(project, sys.executable)
+    projects.documents(project, given)
+    project.write(f"zones.{ending}", f"{leave}\n")
+    project.commit()
+    project.ok("freeze", "priors/own.toml")
+    assert (
+        project.json("retest", project.ok("findings")["cases"][0]["id"])["receipt"]["trial"]["reason"] == "early_exit"
+    )
+
+
 def test_the_operators_command_may_read_the_source(fares):
     flags = ("--reproducer", "grep -q 'max(zones' fares.py")
     assert projects.reports(fares, python(MENDED, NEVER_NEGATIVE), flags=flags)[0]["result"] == "demonstrated"

@@ -43,7 +43,8 @@ def restore(prior: Prior, frozen: Frozen, start: Start, receipt: Receipt, eviden
         from ledger.core.protocols.challenge import material, result
 
         same = material.same_model(start, found.decoded.report, receipt.named_model)
-        receipt = receipt.model_copy(update={"challenge": result.report(frozen, found.challenge, same)})
+        report = result.report(frozen, found.challenge, same, prompt_unread=receipt.prompt_unread)
+        receipt = receipt.model_copy(update={"challenge": report})
     return receipt.model_copy(
         update={
             "failure": found.failure,

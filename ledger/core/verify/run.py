@@ -221,7 +221,7 @@ def _recompute(
         from ledger.core.protocols.challenge import material, result
 
         same = material.same_model(start, receipt.runtime, receipt.named_model)
-        follows = result.follows(frozen, found.challenge, same, receipt.challenge, evidence.get)
+        follows = result.follows(frozen, found.challenge, same, receipt, evidence.get)
         test = receipt.challenge and receipt.challenge.counter_test
         named = {name for step in (test.steps if test else ()) for name in (step.output, step.tests) if name}
         if follows is None and named <= bound.keys():

@@ -4,7 +4,7 @@ import os
 from importlib import resources
 from pathlib import Path
 
-from ledger.core.errors import UsageError
+from ledger.core.errors import RecordingError, UsageError
 from ledger.options import StrPath
 from ledger.store import files
 
@@ -18,6 +18,8 @@ def write_skill(out: StrPath) -> str:
     data = (resources.files(__package__) / "SKILL.md").read_bytes()
     if files.read_or_none(path) not in (None, data):
         raise UsageError("file.exists", f"{path} differs from this release's, and is left as it is. Remove it first.")
-    with files.disk_errors():
+    try:
         files.replace(path, data)
+    except OSError as error:
+        raise RecordingError("export.unwritable", f"Cannot write {path}: {error.strerror}.") from error
     return os.fspath(path)

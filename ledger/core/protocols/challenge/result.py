@@ -15,6 +15,7 @@ from ledger.core.format.challenge import (
 )
 from ledger.core.format.prior import Frozen
 from ledger.core.format.receipt import Finding
+from ledger.core.format.records import Receipt
 from ledger.core.format.trial import Command, Isolation
 from ledger.core.protocols.challenge.answer import Answer
 from ledger.core.protocols.trials import examination, plan, variants
@@ -100,6 +101,8 @@ def report(
     same_model: bool | None,
     exits: Sequence[Exit] = (),
     isolation: Isolation | None = None,
+    *,
+    prompt_unread: bool = False,
 ) -> ChallengeReport | None:
     """`exits` are those of the counter-test, if it ran. Raises `Mismatch` if they are not those of its steps."""
     if (given := answer.given) is None:
@@ -112,7 +115,7 @@ def report(
         verdict: PartVerdict = "cannot_tell" if unsupported else said
         parts[name] = Part(verdict=verdict, given=said, because=given[name]["because"], quotes=quotes)
     verdicts = {part.verdict for part in parts.values()}
-    result: ChallengeResult = "undecided" if "cannot_tell" in verdicts else "withstood"
+    result: ChallengeResult = "undecided" if "cannot_tell" in verdicts or prompt_unread else "withstood"
     return ChallengeReport(
         result="disputed" if "fails" in verdicts else result,
         parts=parts,
@@ -148,14 +151,18 @@ def follows(
     frozen: Frozen,
     answer: Answer,
     same_model: bool | None,
-    recorded: ChallengeReport | None,
+    receipt: Receipt,
     evidence: Callable[[str], bytes | None],
 ) -> bool | None:
     """Tell whether a receipt's report is what the answer and the evidence give. None if some is not at hand."""
-    test = recorded.counter_test if recorded else None
+    test = receipt.challenge.counter_test if receipt.challenge else None
     if (exits := plan.exits_of(test.steps if test else [], evidence)) is None:
         return None
     try:
-        return report(frozen, answer, same_model, exits, test.isolation if test else None) == recorded
+        isolation = test.isolation if test else None
+        return (
+            report(frozen, answer, same_model, exits, isolation, prompt_unread=receipt.prompt_unread)
+            == receipt.challenge
+        )
     except Mismatch:
         return False

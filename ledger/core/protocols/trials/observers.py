@@ -1,7 +1,7 @@
 """What Python and Node.js load before a trial's command, to note what no exit status shows.
 
 They are text, because a relayed trial binds their bytes by hash. They read `watch`, which names the `edited` files, the
-reproducer's `own`, and the function that holds the `quote`. They append to `notes`:
+reproducer's `own`, the function that holds the `quote`, and those to watch while `imported`. They append to `notes`:
 
     test STATUS NAME        unittest ran this test
     read PATH               the reproducer opened an edited file, or asked for the text or bytecode of its functions
@@ -29,7 +29,8 @@ def observe():
     write, close, start = os.write, os.close, os.open
     with open(here + "/watch", encoding="utf-8") as stream:
         watch = [line.rstrip("\\n").split(" ", 1) for line in stream]
-    edited, own, quote = ({text for kind, text in watch if kind == it} for it in ("edited", "own", "quote"))
+    kinds = ("edited", "own", "quote", "imported")
+    edited, own, quote, imported = ({text for kind, text in watch if kind == it} for it in kinds)
     library = os.path.dirname(os.__file__)
     readers = ("pathlib", "io", "codecs", "tokenize", "linecache", "inspect", "os", "dis")
     innards = ("__code__", "__defaults__", "__kwdefaults__")
@@ -50,6 +51,10 @@ def observe():
         name = frame.f_code.co_filename
         return inside(name) in own or name in ("<string>", "<stdin>") and frame.f_globals.get("__name__") == "__main__"
 
+    def is_watched(frame):
+        path, loading = inside(frame.f_code.co_filename), frame.f_code.co_name == "<module>"
+        return path in edited or path in imported and loading and frame.f_globals.get("__name__") != "__main__"
+
     def asked_by_own(frame, through):
         while frame and frame.f_globals.get("__name__", "").split(".")[0] in through:
             if not frame.f_code.co_filename.startswith((library, "<frozen")):
@@ -61,7 +66,7 @@ def observe():
         if any(is_own(frame) for frame, _ in frames):
             status = status % 256 if isinstance(status, int) else int(status is not None)
             for frame, line in frames:
-                if inside(frame.f_code.co_filename) in edited:
+                if is_watched(frame):
                     note("exit %d %d %s" % (status, line, inside(frame.f_code.co_filename)))
 
     def stack(frame):
@@ -110,7 +115,7 @@ def observe():
 
     def called(frame, event, value):
         path = inside(frame.f_code.co_filename)
-        if path in edited:
+        if is_watched(frame):
             note("loaded") if any(it.split(" ", 1)[1] == path for it in quote) else None
             note("called") if frame.f_code.co_name + " " + path in quote else None
             frame.f_trace_lines = False
@@ -141,7 +146,7 @@ def observe():
 
     sys.addaudithook(audited)
     sys._is_reproducer = is_own
-    if any(path.endswith(".py") for path in edited):
+    if any(path.endswith(".py") for path in edited | imported):
         import threading
 
         os._exit = sys.modules["posix"]._exit = leave
@@ -159,6 +164,7 @@ const { appendFileSync, readFileSync, realpathSync } = fs, top = path.dirname(__
 const watch = readFileSync(__dirname + "/watch", "utf8").split("\\n");
 const listed = (kind) => watch.filter((it) => it.startsWith(kind + " ")).map((it) => it.slice(kind.length + 1));
 const edited = listed("edited").filter((it) => /\\.[cm]?[jt]sx?$/.test(it)), own = listed("own");
+const imported = listed("imported");
 const note = (text) => appendFileSync(__dirname + "/notes", text + "\\n");
 const isOwn = (frame) => frame && (own.includes(frame.file) || /\\[(eval\\d*|stdin)\\]$/.test(frame.file));
 
@@ -202,7 +208,7 @@ if (fs.existsSync(__dirname + "/instead")) {
   };
 }
 
-if (edited.length) {
+if (edited.length || imported.length) {
   for (const name of ["readFileSync", "readFile", "openSync", "open", "createReadStream"]) watched(fs, name, opens);
   for (const name of ["readFile", "open"]) watched(fs.promises, name, opens);
   watched(Function.prototype, "toString", prints);
@@ -214,9 +220,11 @@ if (edited.length) {
   });
   watched(process, "reallyExit", (_, [status]) => {
     const frames = stack();
-    for (const { file, line } of frames.some(isOwn) ? frames : []) {
-      if (edited.includes(file)) note(`exit ${status & 255} ${line} ${file}`);
-    }
+    frames.forEach(({ file, line }, at) => {
+      const loading = /modules.cjs.loader/.test((frames[at + 1] || {}).file) && frames.slice(at).some(isOwn);
+      const counts = (edited.includes(file) && frames.some(isOwn)) || (imported.includes(file) && loading);
+      if (counts) note(`exit ${status & 255} ${line} ${file}`);
+    });
   });
 }
 """

@@ -1,7 +1,7 @@
 """A retest: the deciding command of a demonstrated trial, run twice on newer code with no repair."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from ledger.core.format.patterns import below, joined
 from ledger.core.format.prior import Frozen
 from ledger.core.format.receipt import GapKey
 from ledger.core.format.trial import Copies, Isolation, Tests, TrialReport
-from ledger.core.protocols.trials import observers, paths, plan, variants
+from ledger.core.protocols.trials import languages, observers, paths, plan, variants
 from ledger.core.protocols.trials.plan import clashing
 from ledger.core.protocols.trials.results import NAMED_TESTS, CommandOutcome, Decision, unusable
 from ledger.core.protocols.trials.tasks import Exit
@@ -54,13 +54,17 @@ class Retest(plan.Trial):
             for round, suffix in ((1, ""), (2, "-2"))
         ]
 
-    def _watch(self, brought: Iterable[str]) -> list[str]:
-        """If the repaired file had no way to end the process, an exit from it now has cut the test short."""
+    def _watch(self, brought: Collection[str]) -> Iterator[str]:
+        """An exit cuts the test short if the repaired file had none, or if it comes as changed code is imported."""
         path = str(self.finding.path)
-        change = self._earlier.changes.get(path)
-        if change is None or variants.can_exit(variants.Marked(path, change.after, [])):
-            return []
-        return [f"edited {joined(self.frozen.layout.corpus, path)}", *(f"own {it}" for it in brought)]
+        if (change := self._earlier.changes.get(path)) and not variants.can_exit(
+            variants.Marked(path, change.after, [])
+        ):
+            yield f"edited {joined(self.frozen.layout.corpus, path)}"
+        then = {self._moved(it): file.sha256 for it, file in self._earlier.files.items()}
+        changed = (it for it, file in self.files.items() if file.sha256 != then.get(it) and it not in brought)
+        yield from (f"imported {it}" for it in changed if languages.of(it))
+        yield from (f"own {it}" for it in brought)
 
     def _noted(self, end: Exit) -> Exit:
         exits = (it for it in end.notes if self.protocol.examines and re.fullmatch(r"exit 0 [0-9]{1,9} .{1,500}", it))
