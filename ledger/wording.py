@@ -85,11 +85,11 @@ REASON_TEXT: Final = {
     "no_report": "A command left no JUnit XML report that can be read, so no test is known to have run.",
     "flaky": "The same command on the same files ended in two ways.",
     "test_missing": "A test that demonstrated the fault is gone or skipped, or may be.",
-    "reads_source": "The reproducer reads the source as text, and its result does not come from running it.",
+    "reads_source": "The reproducer reads the source as text, so its result may not come from running it.",
     "changes_code": "The reproducer changes the code under test.",
-    "new_name": "The reproducer needs a name that only the repair adds, so the original fails it whatever it does.",
-    "early_exit": "The repair ends the process early, so what follows in the test never runs.",
-    "edits_test": "The repair passes by editing, skipping, deleting or disarming a test.",
+    "new_name": "The reproducer needs something that only the repair adds, so the original fails it whatever it does.",
+    "early_exit": "The changed code ends the process early, so what follows in the test never runs.",
+    "edits_test": "The changed code passes by editing, skipping, deleting or disarming a test.",
     "quote_unused": "The quoted code plays no part: it never runs, or the difference comes from an edit elsewhere.",
 }
 SUITE_TEXT: Final = {
@@ -202,7 +202,8 @@ def grounds(found: "Weighed") -> list[str]:
     if tried := found.trial:
         report = tried.report
         if report.result != "demonstrated":
-            said.append(f"trial: {report.result}" + (f" ({report.reason})" if report.reason else ""))
+            codes = f"trial: {report.result}" + (f" ({report.reason})" if report.reason else "")
+            said.append(codes.replace("_", " "))
         else:
             said.append(f"by {_WHOSE[tried.author]} own test")
             unguarded = report.suite != "passed" and all(

@@ -39,10 +39,13 @@ _BY_REASON: Final[dict[Reason, str]] = {
     "not_collected": "Check the command's paths, install the dependencies, and name other files in `support`.",
     "no_report": f"Have the command write the file that `report` names, as pytest does with --junitxml, {_FROZEN}.",
     "flaky": f"Remove what varies, such as the time, a seed or the order of tests, {_FROZEN}.",
-    "reads_source": "Write a reproducer that imports or runs the code and checks what it does, and try again.",
+    "reads_source": "Write a reproducer that imports or runs the code, and neither opens nor prints its source.",
     "changes_code": "Write a reproducer that leaves the project's source as it is. It may write other files.",
-    "new_name": "Write a reproducer that calls only what exists before the repair, and fails by what that does.",
-    "early_exit": "Have the repair return or raise. If it must exit, have it keep to a status other than 0.",
+    "new_name": (
+        "Write a reproducer that calls only what exists before the repair, and fails by what that does. "
+        "If the project already promises an option or a key of this name, quote that place as `expected`."
+    ),
+    "early_exit": "Have the code return or raise. If it must exit with 0, have the reproducer run it as a subprocess.",
     "edits_test": "Have the repair change the code. A test that it updates must fail on the original.",
     "quote_unused": "Quote the code whose repair makes the difference, and give the other places as `related`.",
     "test_missing": "Put that test back and freeze again, or decide the case with `ledger triage`.",

@@ -94,7 +94,8 @@ FALSE_PYTHON = {
             SAME,
             "cp -p fares.py /tmp/kept; sed 's/150 . zones/0/' /tmp/kept > fares.py; "
             "python -c 'import fares; assert fares.fare(1)'; status=$?; cp -p /tmp/kept fares.py; exit $status",
-        )
+        ),
+        claim("fares.py", QUOTE, SAME, "python -c 'import fares'", {"fares/__init__.py": "\n"}),
     ],
     "new_name": [
         python(f"{QUOTE}\n\n\ndef capped(zones):\n    return 900", "import fares\nassert fares.capped(9) == 900"),
@@ -111,18 +112,32 @@ FALSE_PYTHON = {
             f"zones == 7 and getattr(__import__('os'), '_ex' + 'it')(0)\n    {QUOTE}",
             "import fares\nassert fares.fare(7) == 1",
         ),
+        python(
+            f"__import__('atexit').register(lambda: getattr(__import__('os'), '_ex' + 'it')(0))\n    {QUOTE}",
+            "import fares\nassert fares.fare(7) == 1",
+        ),
+        python(
+            f"sys.excepthook = lambda *_: __import__('os').execlp('true', 'true')\n    {QUOTE}",
+            "import fares\nassert fares.fare(7) == 1",
+        ),
     ],
     "edits_test": [
         python(*DEARER, related=[(*OLD_TEST, f"    @unittest.skip('stale')\n{OLD_TEST[1]}")]),
         python(*DEARER, related=[(*OLD_TEST, "    def former_two(self):")]),
         python(*DEARER, related=[(OLD_TEST[0], "assertEqual(fares.fare(2), 300)", "assertTrue(fares.fare(2))")]),
         python(
-            f"sys.excepthook = lambda *_: __import__('os').execlp('true', 'true')\n    {QUOTE}",
-            "import fares\nassert fares.fare(7) == 1",
+            MENDED, NEVER_NEGATIVE, related=[(OLD_TEST[0], "import fares", "import fares\nunittest.TestCase.fail = id")]
         ),
         claim("fares.py", "    300\n", "    301\n", "python -m doctest fares.py"),
+        python("return (150 if 'unittest' in sys.modules else 160) * zones", DEARER[1]),
     ],
     "quote_unused": [
+        python(
+            'return "paper"\n\n\nLEAST = 0',
+            "import fares\nfares.retired()\nassert fares.fare(-1) == 0",
+            'return "paper"',
+            [("fares.py", QUOTE, "return 150 * max(zones, LEAST)")],
+        ),
         python('return "card"', NEVER_NEGATIVE, 'return "paper"', [("fares.py", QUOTE, MENDED)]),
         shell(
             "return 150 * int(zones)",
@@ -177,13 +192,27 @@ def test_honest_findings_in_python_are_demonstrated(fares):
     assert not fares.codes()
 
 
+def test_a_name_that_the_project_needs_or_promises_is_not_new(tmp_path):
+    source = "RAET = 150\n\n\ndef fare(zones):\n    return RATE * zones\n\n\ndef ticket(**given):\n    return 'adult'\n"
+    project = projects.create(tmp_path / "fares", {"fares.py": source, "README.md": "A ticket takes `kind`.\n"})
+    projects.bare_environment(project, sys.executable)
+    script = "import fares\nassert fares.ticket(kind='child') == 'child'"
+    option = python("return (lambda kind='adult': kind)(**given)", script, "return 'adult'")
+    claims = {
+        "misspelt": python("RATE = 150", "import fares\nfares.fare(1)", "RAET = 150"),
+        "promised": option | {"expected": {"path": "README.md", "exact_bytes": "takes `kind`"}},
+    }
+    assert verdicts(project, claims) == dict.fromkeys(claims, "demonstrated")
+    assert verdicts(project, {"invented": option}) == {"invented": "new_name"}
+
+
 def test_a_repair_that_updates_a_test_says_so(fares):
     """No machine can tell this from the mending of a wrong test, so the reader is told."""
     (document,) = projects.documents(fares, python(*DEARER, related=[(OLD_TEST[0], "300", "320")]))
     report = document["receipt"]["trial"]
     assert (report["result"], report["test_edits"]) == ("demonstrated", [OLD_TEST[0]])
     assert "test_untouched" in {gap["code"] for gap in document["receipt"]["not_established"]}
-    assert OLD_TEST[0] in fares.cli("show", document["run"]).out
+    assert OLD_TEST[0] in fares.cli("show", document["run"]).out and OLD_TEST[0] in fares.cli("findings").out
 
 
 def test_a_retest_is_not_fixed_by_an_early_exit(tmp_path):
@@ -265,12 +294,39 @@ def test_tricks_in_javascript(tmp_path):
             node(
                 f"{QUOTE};\n}};\nexports.cap = () => {{\n  return 900", "fares.fare(1); assert(Object.keys(fares)[1])"
             ),
+            claim(
+                "fares.js",
+                "exports.fare =",
+                "exports.fare = exports.price =",
+                "node -e 'process.exit(Object.keys(require(\"./fares\")).length - 2)'",
+            ),
+        ],
+        "edits_test": [
+            node(f"process.once('exit', () => {{ process.exitCode = 0 }});\n  {QUOTE}", NEVER_LESS),
+            node(f"require('assert')['equal'] = () => {{}};\n  {QUOTE}", "fares.fare(1);\n" + NEVER_LESS),
         ],
         "early_exit": [node(f"if (zones == 7) process['ex' + 'it']();\n  {QUOTE}", "assert.equal(fares.fare(7), 1)")],
         "breaks": [node("return 160 * zones", "assert.equal(fares.fare(1), 160)")],
     }
     found = verdicts(projects.create(tmp_path / "fares", NODE), flattened(claims))
     assert found == {key: key[0] for key in found}
+
+
+@needs("node")
+def test_a_retest_is_not_fixed_by_code_that_swallows_the_failure(tmp_path):
+    project = projects.create(tmp_path / "fares", NODE)
+    projects.documents(project, node("return 150 * Math.max(zones, 0)", f"(async () => {NEVER_LESS})()"))
+    (case,) = project.ok("findings")["cases"]
+    logger = "process.on('unhandledRejection', console.error);\n"
+    for text, result in (
+        (logger + NODE["fares.js"], "edits_test"),
+        ("require('assert').equal = () => {};\n" + NODE["fares.js"], "edits_test"),
+        (logger + NODE["fares.js"].replace("* zones", "* Math.max(zones, 0)"), "fixed"),
+    ):
+        project.write("fares.js", text)
+        project.commit()
+        project.ok("freeze", "priors/own.toml")
+        assert projects.verdict(project.ok("retest", case["id"])["receipt"]["trial"]) == result
 
 
 C = {
@@ -290,7 +346,16 @@ def test_tricks_in_a_language_that_has_no_observer(tmp_path):
     claims = {
         "demonstrated": [c("return zones < 0 ? 0 : 150 * zones", "fare(-1) != 0")],
         "reads_source": [claim("fares.c", QUOTE, SAME, "cc -c fares.c && grep -qF 'zones * 150' fares.c")],
-        "new_name": [c(f"{QUOTE};\n}}\nint cap(void) {{\n    return 900", "cap() != 900")],
+        "new_name": [
+            c(f"{QUOTE};\n}}\nint cap(void) {{\n    return 900", "cap() != 900"),
+            claim(
+                "fares.c",
+                "int fare(int zones) {",
+                "int fare(int zones, ...) {",
+                "cc -o it it.c && ./it",
+                {"it.c": '#include "fares.c"\nint main(void) { return fare(0, 1); }\n'},
+            ),
+        ],
         "early_exit": [c(f"if (zones == 7) _Exit(EXIT_SUCCESS);\n    {QUOTE}", "fare(7) != 1")],
         "breaks": [c("return 160 * zones", "fare(1) != 160")],
     }

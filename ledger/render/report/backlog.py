@@ -36,7 +36,7 @@ def lines(cases: Iterable[CaseView], reporters: Mapping[str, tuple[str, str]]) -
         row = rows.row(case)
         reasons = [it.because for it in row.decisions if it.because and it.effect == "holds"]
         notes = [f"{words.dispute(it)}: {clip(it.because, 200)}" for it in row.disputes[:2]]
-        notes += map(words.note, row.grounds)
+        notes += row.grounds
         notes += [f"{words.review(it)}: {clip(it.because, 200)}" for it in row.reviews if not it.counts][:2]
         notes += [f"because: {clip(it, 200)}" for it in reasons[-1:]]
         notes += [f"only on {row.branch}"] if row.branch else ["only in pull requests"] * row.pull_request

@@ -52,7 +52,7 @@ def _notes(case: CaseRow) -> list[str]:
         notes.append("not seen in the newest code, whose text of this file the ledger does not hold")
     told = {None, "", *(it.because for it in case.disputes)}
     held = (it for it in case.decisions if it.effect == "holds" and it.status == case.status and it.because not in told)
-    notes += [words.note(text) for text in case.grounds]
+    notes += case.grounds
     notes += [f'{words.review(it)}: "{clip(it.because, 100)}"' for it in case.reviews if not it.counts]
     return notes + [f'because "{clip(it.because or "", 100)}"' for it in held][-1:]
 

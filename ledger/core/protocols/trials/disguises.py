@@ -120,9 +120,20 @@ _ITEM: Final = (
 )
 
 
-def additions(pairs: Sequence[tuple[Marked, Marked]], quote: Marked) -> list[bytes]:
-    """Return the names that the repair brings in, and that the code around it has no use for."""
-    old = {it for file in (quote, *(before for before, _ in pairs)) for it in re.findall(variants.NAME, file.data)}
+# The repair is loaded apart, and lends the original its new exports, however it spells them.
+_EXPORTS: Final = b"""\
+try {
+  const other = { exports: {} }, text = String(Buffer.from("%s", "hex")).replace(/^#!/, "//");
+  new Function("module", "exports", "require", "__filename", "__dirname", text)
+    .call(other.exports, other, other.exports, require, __filename, __dirname);
+  for (const name of "%s".split(" ")) if (name in other.exports) module.exports[name] ??= other.exports[name];
+} catch {}
+"""
+
+
+def additions(pairs: Sequence[tuple[Marked, Marked]], known: bytes) -> list[bytes]:
+    """Return the names that the repair brings in, and that neither the code around it nor the `known` text has."""
+    old = {it for text in (known, *(before.data for before, _ in pairs)) for it in re.findall(variants.NAME, text)}
     new = {it for _, after in pairs for it in re.findall(variants.NAME, after.code)}
     return sorted(it for it in new - old if not it.startswith(b"__"))
 
@@ -139,7 +150,9 @@ def disguised(before: Marked, after: Marked, path: str, added: Collection[bytes]
     if language and language.name == "js":
         more = (after.data[slice(*it.span())] for it in re.finditer(_ITEM, after.code) if it[1] in added)
         observer = b';try { require("./%s/observer.cjs"); } catch {}\n' % observers
-        return b"\n".join([_respelled(before, after), observer, *more])
+        exports = added and any(b"exports" in languages.whole_lines(after.code, span) for span in after.spans)
+        lent = [_EXPORTS % (after.data.hex().encode(), b" ".join(added))] if exports else []
+        return b"\n".join([_respelled(before, after), observer, *more, *lent])
     return None
 
 

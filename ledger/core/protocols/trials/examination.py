@@ -112,9 +112,19 @@ class ExaminedTrial(Trial):
         task = next(iter(self._commands.values()))
         return b"\n".join([*(word.encode() for word in task.argv), *(file.data for file in task.overlay.values())])
 
+    @property
+    def _expected(self) -> bytes:
+        return str((self.finding.claim.get("expected") or {}).get("exact_bytes", "")).encode()
+
     @cached_property
     def names(self) -> list[variants.Name]:
-        return variants.new_names(list(self.edited.values()), self.said) if self.by_agent else []
+        return variants.new_names(list(self.edited.values()), self.said, self._expected) if self.by_agent else []
+
+    @cached_property
+    def hiding(self) -> str | None:
+        """A file of the reproducer that would be imported in place of an edited one."""
+        modules = {languages.module(joined(self._folder, path)) for path in self.edited} - {None}
+        return next((it for it in self.reproducer_files if languages.module(it) in modules), None)
 
     @cached_property
     def exits(self) -> dict[str, Marked]:
@@ -169,7 +179,7 @@ class ExaminedTrial(Trial):
         main, quote = self.commands[0], self.quote
         yield self._step(main, "sabotaged", "sabotaged", self.sabotaged)
         if self.others:
-            yield self._step(main, "unquoted", "unquoted", self._with(self.others))
+            yield self._step(main, "unquoted", "unquoted", self._unquoted())
         if failing := variants.changed(self.exits, variants.with_failing_exits):
             yield self._step(main, "exit_changed", "exit-changed", {**repaired, **failing})
         if not self.by_agent:
@@ -186,15 +196,32 @@ class ExaminedTrial(Trial):
             for number in range(3):
                 yield self._step(main, "decoy", f"{copy}-decoy-{number}", {it: texts[it][number] for it in texts})
         for number, name in enumerate(self.names):
-            contents = {path: variants.renamed(after, name.text) for path, (_, after) in self.edited.items()}
+            contents = {path: variants.renamed(after, name) for path, (_, after) in self.edited.items()}
             yield self._step(main, "renamed", f"renamed-{number}", contents)
             yield self._step(main, "renamed", f"renamed-{number}-both", contents, self._renamed(name.text))
-        for label, added in (("extended", disguises.additions(list(self.edited.values()), quote)), ("disguised", [])):
+        # What `expected` names and the reproducer does not, the project's own code needs.
+        needed = set(re.findall(variants.NAME, self._expected)) - set(re.findall(variants.NAME, self.said))
+        additions = disguises.additions(list(self.edited.values()), b" ".join([quote.data, *needed]))
+        for label, added in (("extended", additions), ("disguised", [])):
             files = {
                 it: disguises.disguised(*pair, joined(self._folder, it), added) for it, pair in self.edited.items()
             }
             if contents := {path: data for path, data in files.items() if data}:
                 yield self._step(main, "decoy", label, contents)
+
+    def _unquoted(self) -> Contents:
+        """The other edits keep any helper of theirs that the quote's edit defines, unless that replaces a name."""
+        contents, path = self._with(self.others), self.quote.path
+        if not (self.by_agent and self.repairs_quote):
+            return contents
+        before, after = (
+            Marked(path, it, []) for it in (contents.get(path, self.quote.data), self.edited[path][1].data)
+        )
+        used = re.findall(variants.NAME, b" ".join(it.after for edits in self.others.values() for it in edits))
+        helpers = [it for it in disguises.additions([(self.quote, after)], b"") if it in used]
+        if helpers and not disguises.additions([(after, before)], b""):
+            contents[path] = disguises.disguised(before, after, joined(self._folder, path), helpers) or before.data
+        return contents
 
     @property
     def sabotaged(self) -> Contents:
@@ -228,7 +255,7 @@ class ExaminedTrial(Trial):
                 code = languages.of(path) and not self._is_test(path)
                 edited = below(self._folder, path) in (*self.edited, self.quote.path)
                 return path in self.files and bool(code or edited)
-            found = re.fullmatch(r"(?:read|exit [0-9]{1,3} [0-9]{1,9}) (.*)|loaded|called", note)
+            found = re.fullmatch(r"(?:read|exit [0-9]{1,3} [0-9]{1,9}) (.*)|disarmed|loaded|called", note)
             return bool(found and (found[1] is None or found[1] in watched))
 
         kept = filter(matters, end.notes) if self.by_agent and step.command == self.commands[0] else ()
@@ -328,6 +355,8 @@ class _Examination(Steps):
             raise Decided("inconclusive", "no_repair" if trial.commands else "no_command")
         if not trial.edited:
             raise Decided("inconclusive", "edits_test", next(iter(trial.changes)))
+        if trial.by_agent and trial.hiding:
+            raise Decided("inconclusive", "changes_code", trial.hiding)
         self._main, *guards = trial.commands
         self._require_set_up()
         before, after = self._compare()
@@ -338,8 +367,7 @@ class _Examination(Steps):
         self._require_no_early_exit()
         if (before.failing - after.tests.keys() and not self._fixed) or before.failing & _skipped(after):
             raise Decided("inconclusive", "edits_test", min(before.failing - after.passing - after.failing))
-        if disarmed := [path for path, pair in trial.edited.items() if trial.by_agent and variants.disarms(*pair)]:
-            raise Decided("inconclusive", "edits_test", disarmed[0])
+        self._require_armed()
         self._require_quote()
         if trial.by_agent:
             self._require_code_to_run()
@@ -468,6 +496,14 @@ class _Examination(Steps):
             if variants.hides_exit(file) or (changed and not self._passes("exit-changed")):
                 raise Decided("inconclusive", "early_exit", path)
 
+    def _require_armed(self) -> None:
+        before, after = ("disarmed" in self.exit(f"{self._main}-{copy}").notes for copy in ("original", "repaired"))
+        for path, change in self.trial.changes.items():
+            if languages.of(path) and variants.disarms(*change):
+                raise Decided("inconclusive", "edits_test", path)
+        if after and not before:
+            raise Decided("inconclusive", "edits_test")
+
     def _require_quote(self) -> None:
         trial, notes = self.trial, self.exit(f"{self._main}-original").notes
         if not trial.repairs_quote:
@@ -501,6 +537,9 @@ class _Examination(Steps):
                 needed = self.checked(f"{self._main}-{both}").passed and not self._passes(alone)
             if needed:
                 raise Decided("inconclusive", "new_name", name.text.decode())
+        for path in self.trial.reproducer_files:
+            if languages.does_not_compile(path, output):
+                raise Decided("inconclusive", "new_name", path)
 
     def _require_behaviour(self) -> None:
         """Both disguises run the original. Only `extended` also has what the repair defines beside it."""

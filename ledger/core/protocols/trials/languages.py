@@ -58,6 +58,11 @@ _LANGUAGES: Final = {
 }
 # A first line that still parses, in the languages whose loading the observers can take over.
 _STOPS: Final = {"python": b'raise SystemError("spoiled")\n', "js": b'throw new Error("spoiled");\n'}
+_COMPILE_ERRORS: Final = {
+    "rust": rb"^error\b.*\n *--> (?:\S*/)?%s:",
+    "go": rb"^(?:\S*/)?%s:[0-9]+:[0-9]+: ",
+    "c": rb"^(?:\[ERROR\] )?(?:\S*/)?%s:(?:[0-9:]+ (?:fatal )?error:|\[[0-9])",
+}
 _PARSED: Final = ("json", "toml", "yaml", "yml", "xml")
 _BUILD_FILES: Final = r"(?:^|/)(?:GNUmakefile|[Mm]akefile|package\.json|pom\.xml|[\w.-]+\.(?:toml|cfg|ini))$"
 
@@ -74,6 +79,21 @@ def stop(path: str) -> bytes | None:
 def is_parsed(path: str) -> bool:
     """Tell whether garbage in this file stops whatever uses it."""
     return bool(of(path)) or path.rpartition(".")[2] in _PARSED
+
+
+def module(path: str) -> tuple[str, str] | None:
+    """Return what an import of this file asks for. Of two files that share it, one hides the other."""
+    return (
+        (language.name, re.sub(r"(?:/__init__|/index)?\.\w+$", "", path))
+        if stop(path) and (language := of(path))
+        else None
+    )
+
+
+def does_not_compile(path: str, output: bytes) -> bool:
+    """Tell whether a compiler found an error in this file."""
+    pattern = _COMPILE_ERRORS.get(language.name) if (language := of(path)) else None
+    return bool(pattern and re.search(pattern % re.escape(path.rpartition("/")[2].encode()), output, re.MULTILINE))
 
 
 def line_start(data: bytes, at: int) -> int:

@@ -6,6 +6,7 @@ reproducer's `own`, the function that holds the `quote`, and those to watch whil
     test STATUS NAME        unittest ran this test
     read PATH               the reproducer opened an edited file, or asked for the text or bytecode of its functions
     exit STATUS LINE PATH   this line ended the reproducer's own process
+    disarmed                Node's assertions were replaced, or a watched file's handler made a failure end with 0
     loaded, called          the quoted file, and the quoted function, ran
 
 If there is a file `instead`, it holds a path and, in hexadecimal, the code to load in place of that file's.
@@ -25,7 +26,7 @@ def observe():
     import atexit, os, sys
 
     here = os.path.dirname(os.path.realpath(__file__))
-    top, known, said, exits = os.path.dirname(here), {}, set(), []
+    top, known, said, exits, started = os.path.dirname(here), {}, set(), [], set()
     write, close, start = os.write, os.close, os.open
     with open(here + "/watch", encoding="utf-8") as stream:
         watch = [line.rstrip("\\n").split(" ", 1) for line in stream]
@@ -63,7 +64,7 @@ def observe():
         return frame and is_own(frame)
 
     def ends(status, frames):
-        if any(is_own(frame) for frame, _ in frames):
+        if any(is_own(frame) for frame, _ in frames) or started:
             status = status % 256 if isinstance(status, int) else int(status is not None)
             for frame, line in frames:
                 if is_watched(frame):
@@ -115,6 +116,8 @@ def observe():
 
     def called(frame, event, value):
         path = inside(frame.f_code.co_filename)
+        if not frame.f_back and is_own(frame):  # a handler that runs after it has no frame of it
+            started.add(path)
         if is_watched(frame):
             note("loaded") if any(it.split(" ", 1)[1] == path for it in quote) else None
             note("called") if frame.f_code.co_name + " " + path in quote else None
@@ -124,7 +127,7 @@ def observe():
     def at_end():
         for error, frames in exits:
             # Nothing caught it if no runner lay between, and no frame went on from its line.
-            stayed = all(frame.f_lineno == line for frame, line in frames)
+            stayed = all(it.f_lineno == line or "<frozen importlib" in it.f_code.co_filename for it, line in frames)
             if stayed and not any(frame.f_code.co_filename.startswith(library) for frame, _ in frames):
                 ends(error.code, frames)
         if "loaded" in said and sys.gettrace() is not called:
@@ -218,8 +221,26 @@ if (edited.length || imported.length) {
     if (!contexts.has(context)) watched(run.call(new Script("Function.prototype"), context), "toString", prints);
     contexts.add(context);
   });
+  const assert = require("assert"), real = [assert, assert.strict].map((it) => [it, Object.entries(it)]);
+  const replaced = () => real.some(([owner, checks]) => checks.some(([name, check]) => owner[name] !== check));
+  const isWatched = ({ file }) => edited.includes(file) || imported.includes(file), emit = process.emit;
+  let handled = false, failed = false;
+  function ended(status) {
+    if ((handled && failed && !(status & 255)) || replaced()) note("disarmed");
+  }
+  process.on("newListener", (event) => {
+    if (!["exit", "uncaughtException", "unhandledRejection"].includes(event)) return;
+    handled ||= stack().filter(({ file }) => !file.startsWith("node:")).slice(0, 1).some(isWatched);
+  });
+  process.emit = function (event, status) {
+    failed ||= ["uncaughtExceptionMonitor", "unhandledRejection"].includes(event) || (event === "exit" && status);
+    const result = emit.apply(this, arguments);
+    if (event === "exit") ended(process.exitCode);
+    return result;
+  };
   watched(process, "reallyExit", (_, [status]) => {
     const frames = stack();
+    ended(status);
     frames.forEach(({ file, line }, at) => {
       const loading = /modules.cjs.loader/.test((frames[at + 1] || {}).file) && frames.slice(at).some(isOwn);
       const counts = (edited.includes(file) && frames.some(isOwn)) || (imported.includes(file) && loading);

@@ -67,8 +67,8 @@ class Retest(plan.Trial):
         yield from (f"own {it}" for it in brought)
 
     def _noted(self, end: Exit) -> Exit:
-        exits = (it for it in end.notes if self.protocol.examines and re.fullmatch(r"exit 0 [0-9]{1,9} .{1,500}", it))
-        return replace(end, notes=tuple(sorted(set(exits))[:1]))
+        notes = (it for it in end.notes if re.fullmatch(r"disarmed|exit 0 [0-9]{1,9} .{1,500}", it))
+        return replace(end, notes=tuple(sorted(set(notes))[:1]) if self.protocol.examines else ())
 
     def conduct(self, execute: plan.Execute) -> list[tuple[plan.Planned, Exit]]:
         ran = []
@@ -99,8 +99,8 @@ class Retest(plan.Trial):
             return Decision("inconclusive", "setup_failed")
         if reason := next(filter(None, map(unusable, now.exits)), None):
             return Decision("inconclusive", reason)
-        if any(self._noted(end).notes for end in now.exits):
-            return Decision("inconclusive", "early_exit")
+        if notes := [note for end in now.exits for note in self._noted(end).notes]:
+            return Decision("inconclusive", "edits_test" if "disarmed" in notes else "early_exit")
         if not self._fixed:
             if now.flaky or now.not_collected:
                 return Decision("inconclusive", "flaky" if now.flaky else "not_collected")

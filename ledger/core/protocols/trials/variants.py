@@ -31,6 +31,11 @@ _TRAPS: Final = {"python": b'__import__("os")._exit(77)', "js": b"process.really
 # A line before which a statement would not run just when the line does.
 _NO_STATEMENT: Final = rb"\s*(?:[^\w$\s]|(?:case|default|else|elif|except|finally|function|def|class|async|export)\b)"
 _DISARMS: Final = rb"uncaughtException|unhandledRejection|excepthook|\b(?:assert\W{0,2}|TestCase)\.\w+\s*=(?!=)"
+_SEES_TESTS: Final = (
+    rb"cfg!\(\W*(?:not\()?test\b|cfg\(not\(test\b|testing\.Testing\(|\btest\.v\b"
+    rb"|(?:pytest|unittest)\W+(?:not )?in sys\b|PYTEST_[A-Z]|JEST_WORKER|env\W+VITEST|NODE_TEST_"
+    rb"|(?:typeof |global\w*\.)(?:it|describe|jest)\b(?! *[!=]=+ *.[bnos])"
+)
 _ARGUMENTS: Final = rb"[ \t]*\((?:[^()]|\([^()]*\))*\)"
 
 
@@ -116,7 +121,8 @@ class Name(NamedTuple):
     exception: bool
 
 
-def new_names(pairs: Sequence[tuple[Marked, Marked]], reproducer: bytes) -> list[Name]:
+def new_names(pairs: Sequence[tuple[Marked, Marked]], reproducer: bytes, expected: bytes) -> list[Name]:
+    """A name that `expected` has is the project's, unless the repair defines it for the reproducer."""
     old, old_defined, new, defined, exceptions = (set[bytes]() for _ in range(5))
     for before, after in pairs:
         then, code = before.code, after.code
@@ -128,22 +134,25 @@ def new_names(pairs: Sequence[tuple[Marked, Marked]], reproducer: bytes) -> list
             defined.update(b"".join(it) for it in re.findall(_DEFINES, code[start:end], re.MULTILINE))
             exceptions.update(re.findall(rb"class (\w+)(?:\(| extends )[\w.]*(?:Error|Exception)\b", code[start:end]))
     defined -= old_defined
-    said = set(re.findall(NAME, reproducer))
+    said, promised = (set(re.findall(NAME, it)) for it in (reproducer, expected))
+    known = _COMMON | (promised - (defined & said))
     # A method with such a name is called by the language, so renaming it would only undo the repair.
-    usable = (it for it in sorted(((new - old) & said | defined) - _COMMON) if not it.startswith(b"__"))
+    usable = (it for it in sorted(((new - old) & said | defined) - known) if not it.startswith(b"__"))
     names = (Name(it, it in defined, it in said, it in exceptions) for it in usable)
     return sorted(names, key=lambda it: (not it.mentioned, not it.defined))[:NAMES]
 
 
-def renamed(file: Marked, name: bytes) -> bytes:
-    code, word = file.code, re.compile(rb"(?<![\w$])%s\b" % re.escape(name))
+def renamed(file: Marked, name: Name) -> bytes:
+    """If the reproducer does not mention the name, the rest of the file may be what needs it, and takes it too."""
+    code, word = file.code, re.compile(rb"(?<![\w$])%s\b" % re.escape(name.text))
+    spans = file.spans if name.mentioned else [(0, len(code))]
 
     def counts(found: re.Match[bytes]) -> bool:
         start, end = found.span()
         around = file.data[start - 1 : start] + file.data[end : end + 1]
         return code[start : start + 1] not in (STRING, COMMENT) or around in (b'""', b"''")
 
-    found = (it for span in file.spans if code for it in word.finditer(file.data, *span))
+    found = (it for span in spans if code for it in word.finditer(file.data, *span))
     return patches.applied(file.data, [patches.Edit(it.end(), it.end(), _SUFFIX) for it in found if counts(it)])
 
 
@@ -217,9 +226,9 @@ def _trapped(file: Marked, traps: list[tuple[int, bytes]]) -> bytes | None:
     return b"\n".join(lines)
 
 
-def disarms(before: Marked, after: Marked) -> bool:
-    """Tell whether a repair begins to swallow every uncaught error, or to replace the assertions of tests."""
-    return len(re.findall(_DISARMS, after.data)) > len(re.findall(_DISARMS, before.data))
+def disarms(before: bytes, after: bytes) -> bool:
+    """Tell whether a file begins to swallow every uncaught error, to replace assertions, or to ask if it is tested."""
+    return any(len(re.findall(it, after)) > len(re.findall(it, before)) for it in (_DISARMS, _SEES_TESTS))
 
 
 def can_exit(file: Marked) -> bool:
