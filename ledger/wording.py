@@ -213,7 +213,7 @@ def grounds(found: "Weighed") -> list[str]:
             said += [f"the repair changes a test, in {some(report.test_edits, 2)}"] * bool(report.test_edits)
             said += ["no sandbox was used"] * (report.isolation.sandbox == "none")
             said += ["an older trial, without today's checks"] * (not TRIALS[tried.plan.rules].examines)
-    if results := Counter(it.report.result if it.report else "without an answer" for it in found.challenges):
+    if results := Counter(it.report.result if it.report else "without a result that counts" for it in found.challenges):
         tally = ", ".join(f"{number} {word}" for word, number in results.items())
         same = any(it.report and it.report.same_model for it in found.challenges)
         said.append(f"{count(results.total(), 'challenge')}: {tally}{', by the same model' * same}")

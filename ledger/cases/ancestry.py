@@ -1,8 +1,9 @@
 """The frozen versions nearest to a commit. This alone asks git, and a prior records the answer for other readers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from ledger.cases.code_versions import CodeVersion
 from ledger.cases.lineage import Lineage
@@ -86,13 +87,28 @@ class Ancestry:
 
     def changed(self, version: CodeVersion) -> bool:
         """Tell whether anything that a version holds, or would hold, differs in this commit."""
-        if version.commit not in self.known:
-            return True
-        try:
-            paths = [path for _, path, _ in self.git.differences(str(version.commit), self.commit)]
-        except GitError:
-            return True
-        return any(map(version.depends_on, _but_the_ledger(paths)))
+        paths = self._changes(version.commit)
+        return paths is None or any(map(version.depends_on, _but_the_ledger(paths)))
+
+    def differs(self, version: CodeVersion, path: str) -> bool | None:
+        """Tell whether one file has changed since a version. None if git cannot tell."""
+        if not version.clean or (paths := self._changes(version.commit)) is None:
+            return None
+        if not self.checked_out:
+            return path in paths
+        _, now, _ = self.git.attempt("hash-object", "--", self.git.text("rev-parse", "--show-cdup") + path)
+        return decode(now).strip() != self.git.files(version.commit, path).get(path)
+
+    @cached_property
+    def _changes(self) -> Callable[[str | None], set[str] | None]:
+        @cache
+        def since(commit: str | None) -> set[str] | None:
+            with suppress(GitError):
+                if commit in self.known:
+                    return {path for _, path, _ in self.git.differences(str(commit), self.commit)}
+            return None
+
+        return since
 
     def behind(self, version: CodeVersion) -> int | None:
         """Count the commits since a version, unless they leave its code alone. None if git cannot tell."""

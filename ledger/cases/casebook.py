@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, Final, NamedTuple, cast
 
 from ledger.cases import code_versions, evidence, scanners, scope
@@ -69,7 +69,7 @@ class Casebook:
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        self.text = lru_cache(maxsize=128)(self._text)
+        self.text, self._differs = lru_cache(maxsize=128)(self._text), cache(self._ask_git)
         audit = reading.audit
         ordered = reading.in_order([it for it in audit.entries.values() if it.counted and it.type != "Review"])
         self._order = {entry.sha256: at * _PER_RECORD for at, entry in enumerate(ordered)}
@@ -101,6 +101,13 @@ class Casebook:
         """Return the cases of that code, as they stand there."""
         views = self if code is self.scope else (it.at(*code.at.get(it.project, ())) for it in self)
         return [case for case in views if not case.elsewhere]
+
+    def has_changed(self, location: Location) -> bool | None:
+        """Tell whether the checked-out file differs from the one in which a quote was seen, if git can tell."""
+        return self._differs(self.versions[location.version.id], location.path)
+
+    def _ask_git(self, version: CodeVersion, path: str) -> bool | None:
+        return git.differs(version, path) if (git := self.scope.ancestries.get(version.project)) else None
 
     @staticmethod
     def of_ledger(reading: Reading) -> "Casebook":
@@ -193,7 +200,7 @@ class Casebook:
         failed = frozenset(it if it == "." else version.from_top(it) for it in failed_on)
         for tool in tools if complete else ():
             mode, targets = scanners.mode(command, tool, version), scanners.targets(command, version)
-            self.scans.append(Scan(receipt, self._order[receipt], version.id, tool, mode, targets, failed))
+            self.scans.append(Scan(receipt, self._order[receipt], version.id, tool, mode, targets, failed, (*command,)))
 
     def _receipt(self, run: str, receipt: str) -> ReceiptView:
         view = self.reading.run(run)
@@ -253,10 +260,8 @@ class Casebook:
         for id, triage in self.triages.items():
             for case in triage.cases:
                 if status := triage.status:
-                    priors, replaces = tuple(case.priors), tuple(case.replaces)
-                    yield CaseDecision(
-                        id, "triage", _id(case), priors, status, self._order[id], replaces, tuple(case.claims)
-                    )
+                    about = tuple(case.replaces), tuple(case.claims), case.ahead
+                    yield CaseDecision(id, "triage", _id(case), tuple(case.priors), status, self._order[id], *about)
 
     def _by_rule(self) -> Iterator[RuleDecision]:
         for id, triage in self.triages.items():
@@ -319,7 +324,13 @@ class CaseView:
     @cached_property
     def _asked(self) -> tuple[Sequence[CodeVersion], CaseState]:
         versions = self.book.scope.at.get(self.project, ()) if self._at is None else self._at
-        return versions, self.book.derived.state(self.group, versions)
+        return versions, self._state(versions)
+
+    def _state(self, versions: Sequence[CodeVersion]) -> CaseState:
+        def is_so(location: Location) -> bool:
+            return location.version in (self._at or ()) or self.book.has_changed(location) is False
+
+        return self.book.derived.state(self.group, versions, is_so=is_so)
 
     @property
     def elsewhere(self) -> bool:
@@ -335,7 +346,7 @@ class CaseView:
 
     @cached_property
     def state(self) -> CaseState:
-        return self._asked[1] if self.versions is self._asked[0] else self.book.derived.state(self.group, self.versions)
+        return self._asked[1] if self.versions is self._asked[0] else self._state(self.versions)
 
     @cached_property
     def tested(self) -> list[Occurrence]:

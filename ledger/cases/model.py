@@ -109,6 +109,7 @@ class Scan(NamedTuple):
     mode: str | None = None
     targets: tuple[str, ...] = ()
     failed_on: frozenset[str] = frozenset()
+    command: tuple[str, ...] = ()
 
 
 def rank(severity: str | None) -> int:
@@ -135,7 +136,8 @@ class CaseDecision:
     """A triage, a counting review or a retest, about the case of the finding `subject` as it was in `versions`.
 
     `replaces` are the records of the decisions that its signer had before them. `claims` are findings that stand
-    for those that were decided. Without any, it decided all that were made before it.
+    for those that were decided. Without any, it decided all that were made before it. A fix that is `ahead` was made
+    after `versions`, in the quoted file.
     """
 
     record: str
@@ -146,6 +148,7 @@ class CaseDecision:
     order: int
     replaces: tuple[str, ...] = ()
     claims: tuple[str, ...] = ()
+    ahead: bool = False
 
 
 class RuleDecision(NamedTuple):

@@ -16,8 +16,8 @@ from ledger.store.reading import ReceiptView, RecordedFinding
 _NO_TARGET = r"config|exclude|ignore|skip|rule|baseline|output|report|^-[cxofp]$"
 # After these programs, a file is the script that they run.
 _RUNS = r"(?:^|/)(?:python[0-9.]*|(?:ba|da|z)?sh|node|bun|ruby|perl|php|pwsh)$"
-_ABSENT = r"(?i)no such file|does not exist"
-_COMPLAINT = _ABSENT + r"|(failed to|unable to|could not) (lint|read|parse|open|scan|analy[sz]e)"
+ABSENT = r"(?i)no such file|does not exist"
+_COMPLAINT = ABSENT + r"|(failed to|unable to|could not) (lint|read|parse|open|scan|analy[sz]e)"
 
 
 def described(receipt: ReceiptView) -> list[Any] | None:
@@ -46,7 +46,7 @@ def _complained_of(receipt: ReceiptView, command: list[str]) -> Iterator[str]:
             endings = ["/".join(parts[at:]) for at in range(len(parts))]
             if path := next((it for it in endings if it in known), None):
                 yield path
-            elif re.search(_ABSENT, line) and given.intersection(endings):  # it was sent to a place that is not there
+            elif re.search(ABSENT, line) and given.intersection(endings):  # it was sent to a place that is not there
                 yield "."
 
 

@@ -6,7 +6,7 @@
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
@@ -87,8 +87,17 @@ class Cases:
         later = (it for it in self.versions.values() if it.project == project)
         return self.lineage.newest(it for it in later if self.lineage.holds(self.lineage.of([it]), id))[:1]
 
-    def state(self, group: Group, at: Sequence[Version] | None = None, before: int | None = None) -> CaseState:
-        """Judge a case `at` some versions, or on the main line. Decisions from `before` on are left out."""
+    def state(
+        self,
+        group: Group,
+        at: Sequence[Version] | None = None,
+        before: int | None = None,
+        is_so: Callable[[Location], bool] = lambda location: True,
+    ) -> CaseState:
+        """Judge a case `at` some versions, or on the main line. Decisions from `before` on are left out.
+
+        The code that is meant may be newer. `is_so` tells whether it is known to have a location's text of the file.
+        """
         at = self.main_line(self.project(group)) if at is None else at
         ids, lineage = {version.id for version in at}, self.lineage.of(at)
         own = [item for item in group.occurrences if self.speaks_of(item, lineage)]
@@ -100,6 +109,9 @@ class Cases:
         gone = reported is False or (not found and occurrences[-1].id in group.tracks)
         codes = {it.quote.code for it in found} if group.tracks else set(filter(None, [occurrences[-1].code]))
         effects = self._effects(group, before, codes, occurrences, lineage, gone)
+        for fix in [it for it, effect in effects.items() if it.ahead and effect == "holds" and not gone]:
+            if location and location.sha256 in self._texts(fix.versions, location.path) and is_so(location):
+                effects[fix] = "other_branch"
         path = location.path if location else occurrences[-1].path
         if not any(it.kind == "triage" and effect == "holds" for it, effect in effects.items()):
             effects |= dict.fromkeys(self._by_rule(group, occurrences[-1].rule, path, before), "holds")
@@ -108,7 +120,11 @@ class Cases:
         current = location is not None and (location.version.id in ids or self._still_newest(location, at))
         arrived = (it for it in found if own or not self.lacks_change(group, self._tracker.read(it.sha256)))
         known = any(self.lineage.holds(lineage, item.version) for item in own) or (not gone and any(arrived))
+        known |= occurrences[-1].sealed  # nobody can tell which branches have it
         return CaseState(_status(effects, gone), location, current, occurrences, effects, known, reported)
+
+    def _texts(self, versions: Iterable[str], path: str) -> set[str]:
+        return {id for it in versions if it in self.versions and (id := self.versions[it].files.get(path))}
 
     def speaks_of(self, item: Occurrence, lineage: int) -> bool:
         """A squash leaves no ancestry, but it brings the text that a finding was made on."""
@@ -117,15 +133,20 @@ class Cases:
         return not item.tool and item.path is not None and bool(self._seen_in(item.version, item.path) & lineage)
 
     def lacks_change(self, group: Group, file: Tokens | None) -> bool:
-        """A pull request can break a line that it leaves alone. Its case is in no file that lacks all its change."""
+        """A pull request can break a line that it leaves alone, so its case goes only where its change does.
+
+        That is a file with the quoted line that it added, with one of its removals, or with half of its new lines.
+        """
         lines = _counted(file) if file else None
         for item in group.occurrences:
             version = self.versions[item.version]
             gained = version.gained_lines(item.path) if item.path and not item.tool else {}
             if lines is None or not gained or (own := self._tracker.read(version.files[item.path or ""])) is None:
                 return False
-            then = _counted(own)
-            if any(lines[line] != then[line] - more for line, more in gained.items()):
+            then, added = _counted(own), {line for line, more in gained.items() if more > 0}
+            taken = {line for line, more in gained.items() if lines[line] != then[line] - more}
+            quoted = {own.lines[at].strip() for at in own.lines_of(item.quote)} if item.quote else added
+            if taken - added or taken & quoted or 2 * len(taken) >= max(len(added), 1):
                 return False
         return True
 
@@ -145,22 +166,30 @@ class Cases:
         for item in ({it.tool: it for it in group.occurrences} | {last.tool: last}).values():
             own = self._scans.get((item.receipt, str(item.tool)))
             path = location.path if location else item.path
-            scans = self._nearest_scans(lineage, item.tool, own and own.mode, path, item.version)
+            scans = self._nearest_scans(lineage, item.tool, own, path, item.version)
             answers.append(any(scan.receipt in receipts for scan in scans) if scans else None)
         return True if True in answers else None if None in answers else False
 
-    def _find_scans(self, lineage: int, tool: str, mode: str | None, path: str | None, like: str) -> list[Scan]:
-        """Return the last scan of each of the nearest versions in which the tool examined this place."""
+    def _find_scans(self, lineage: int, tool: str, own: Scan | None, path: str | None, like: str) -> list[Scan]:
+        """Return the last scan of each of the nearest versions that would have found what `own` did, in this place."""
         found: dict[Version, Scan] = {}
         below = 0
         for scan in reversed(self._scans.values()):
             version = self.versions[scan.version]
             if scan.tool != tool or not self.lineage.holds(lineage & ~below, scan.version):
                 continue
-            if (mode or scan.mode) == (scan.mode or mode) and self.examined(scan, path, self.versions[like]):
+            if scan is own or (self.examined(scan, path, self.versions[like]) and self._repeats(scan, own, path)):
                 found[version] = scan
                 below |= self.lineage.of([version])
         return [found[version] for version in self.lineage.newest(found)]
+
+    def _repeats(self, scan: Scan, own: Scan | None, path: str | None) -> bool:
+        """Another command may have other rules. So its silence shows nothing while the code is as it was."""
+        if own is None or own.command == scan.command:
+            return True
+        then, now = self.versions[own.version], self.versions[scan.version]
+        same = then.same_code(now) or (path in then.files and then.files[path or ""] == now.files.get(path or ""))
+        return not same and (own.mode or scan.mode) == (scan.mode or own.mode)
 
     def examined(self, scan: Scan, path: str | None, like: Version) -> bool:
         targeted = not scan.targets or any(f"{path}/".startswith(f"{target}/") for target in scan.targets)
@@ -289,9 +318,11 @@ class Cases:
 
     def _of_fix(self, group: Group, decision: CaseDecision, lineage: int, gone: bool) -> Effect:
         fixed_in = [self.versions[id] for id in decision.versions if id in self.versions]
-        then = self.lineage.of(fixed_in)
         if gone:
             return "holds"
+        if not (lineage & self.lineage.bits(fixed_in) or decision.ahead):
+            fixed_in += self._squashed(group, decision, lineage)
+        then = self.lineage.of(fixed_in)
         since = [it for it in self.versions.values() if self.lineage.holds(lineage & ~then, it.id)]
         reported = {item.version for item in group.occurrences}
         # Only what follows the decided code without a change is that code again: a revert has the same files too.
@@ -305,7 +336,23 @@ class Cases:
         later = (it for it in since if self.lineage.of([it]) & had)
         now = self._as_reported(group, self._tips(lineage)) if group.tracks else set()
         went = (now - self._as_reported(group, [it]) for it in (*fixed_in, *later))
-        return "reopened" if now and any(went) else "holds"
+        if now and any(went):
+            return "reopened"
+        # The quote may also have had an edit that mended nothing, and that a revert brings back.
+        earlier = [id for id in self.versions if self.lineage.holds(then, id)]
+        here, fixed, ever = (
+            {it.quote.code for it in self._locations(group, group.occurrences, ids)}
+            for ids in ([it.id for it in self._tips(lineage)], decision.versions, earlier)
+        )
+        return "reopened" if here & (ever - fixed) else "holds"
+
+    def _squashed(self, group: Group, decision: CaseDecision, lineage: int) -> list[Version]:
+        """A squash leaves no ancestry. Return the first version that has the quoted file as the fix left it."""
+        for place in self._locations(group, group.occurrences, decision.versions)[:1]:
+            if place.sha256 not in self._texts({it.version for it in group.occurrences}, place.path):
+                holders = self._holders.get((place.path, place.sha256), ())
+                return [self.versions[id] for id in holders if self.lineage.holds(lineage, id)][:1]
+        return []
 
     def _tips(self, lineage: int) -> list[Version]:
         return self.lineage.newest(it for it in self.versions.values() if self.lineage.holds(lineage, it.id))

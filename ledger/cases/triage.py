@@ -152,4 +152,5 @@ def _triaged(case: CaseView, item: Occurrence, other: CaseView | None, status: s
         "priors": sorted({version.id for version in case.versions}),
         "replaces": sorted(set(replaces)) if status else [],
         "claims": sorted({firsts[it.id].id for it in case.state.occurrences}) if other is None else [],
+        "ahead": bool(status == "fixed" and case.location and case.book.has_changed(case.location)),
     }

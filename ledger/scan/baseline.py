@@ -2,12 +2,14 @@
 
 import logging
 import os
+import re
 import tempfile
 from pathlib import Path
 
 from ledger import agents
 from ledger.agents.base import Job
 from ledger.cases.casebook import Casebook
+from ledger.cases.scanners import ABSENT
 from ledger.core.errors import UsageError
 from ledger.core.format import limits
 from ledger.core.format.runtime import AgentSpec
@@ -85,6 +87,8 @@ def _reports_without_code(writer: Writer, command: list[str], spec: AgentSpec, o
         )
         agents.of(spec).launch(job)
     try:
-        return any(items(run, "results") for run in items(sarif.document(bytes(printed)), "runs"))
+        results = (it for run in items(sarif.document(bytes(printed)), "runs") for it in items(run, "results"))
+        # Ruff gives a result for a folder that its command names, and that is not there.
+        return any(not re.search(ABSENT, str(it.get("message"))) for it in results)
     except JsonError:
         return False

@@ -68,6 +68,10 @@ def _left_alone(book: Casebook, item: Occurrence) -> bool | None:
     return None if None in texts else False
 
 
+def _is_edited(old: CaseView, new: CaseView) -> bool:
+    return bool(old.location and new.location and old.location.quote.code != new.location.quote.code)
+
+
 def previous(book: Casebook, version: CodeVersion) -> list[CodeVersion]:
     """Return the nearest versions before this one that have other code."""
     todo, found, seen = list(version.parents), [], set()
@@ -82,7 +86,10 @@ def previous(book: Casebook, version: CodeVersion) -> list[CodeVersion]:
 
 
 class Comparison:
-    """A `head` and the versions nearest to its `base`. `base_text` gives a file of the base, or nothing."""
+    """A `head` and the versions nearest to its `base`. `base_text` gives a file of the base, or nothing.
+
+    `unscanned` tells whether a file of the base has changed since those versions.
+    """
 
     def __init__(
         self,
@@ -90,16 +97,22 @@ class Comparison:
         head: CodeVersion,
         base: Sequence[CodeVersion],
         base_text: Callable[[str], str] = lambda path: "",
+        unscanned: Callable[[str], bool] = lambda path: False,
     ) -> None:
         self._book, self._head, self._base, self._base_text = book, head, base, base_text
+        self._unscanned = unscanned
         lineage = book.derived.lineage
         self._on_base = lineage.of(base)
         self._own = lineage.of([head]) & ~self._on_base
 
     def is_new(self, case: CaseView) -> bool:
+        if case.sealed and self._head.pull_request and self._book.versions[case.latest.version].pull_request:
+            return True  # a seal hides which pull request it was
         if case.project != self._head.project:
             return False
         then = (before := case.at(*self._base)).state
+        if self._went_unscanned(before, case) or (_is_edited(before, case) and case.rank > before.rank):
+            return True
         if case.latest.tool:
             return not (then.reported and then.status in UNRESOLVED) or self._is_another_result(before, case)
         if not (then.status in UNRESOLVED and then.known) and not self._came_unscanned(case):
@@ -114,9 +127,17 @@ class Comparison:
 
     def _is_another_result(self, old: CaseView, new: CaseView) -> bool:
         """A change can make a result worse, or put another fault of the same rule in its place."""
-        edited = old.location and new.location and old.location.quote.code != new.location.quote.code
         said = (re.sub("[0-9]+", "", "".join(self._book.finding(it.latest).claim.evidence[:1])) for it in (old, new))
-        return new.rank > old.rank or bool(edited and len(set(said)) > 1)
+        return new.rank > old.rank or (_is_edited(old, new) and len(set(said)) > 1)
+
+    def _went_unscanned(self, old: CaseView, new: CaseView) -> bool:
+        """The base may have lost the code, or taken in a fix, since it was last scanned."""
+        seen = old.location and new.location and new.location.version is self._head
+        if not (seen and self._unscanned(old.repository_path or "")):
+            return False
+        places = ((it.place, self._base_text(it.repository_path or "")) for it in (old, new))
+        there = any(place is None or place.text[place.start : place.end] in text for place, text in places)
+        return not there or any(it.ahead for it in new.state.effects)
 
     def _came_unscanned(self, case: CaseView) -> bool:
         """The base may have taken the code in since it was last scanned."""

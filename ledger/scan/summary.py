@@ -220,12 +220,16 @@ def _compared(
         return gate.Comparison(book, version, gate.previous(book, version))
     git = here.code.git
 
+    @cache
     def base_text(path: str) -> str:
         found = git.blobs(list(git.files(base.commit, path).values())[:1])
         return b"".join(filter(None, found)).decode(errors="replace")
 
     earlier = [it for it in base.earlier if it is not version and it not in version.pushes]
-    return gate.Comparison(book, version, book.derived.lineage.newest(earlier), base_text)
+    nearest = book.derived.lineage.newest(earlier)
+    return gate.Comparison(
+        book, version, nearest, base_text, lambda path: all(base.differs(it, path) for it in nearest)
+    )
 
 
 def _unexamined(

@@ -53,6 +53,8 @@ def first_record(ledger: str) -> str:
 
 
 def no_ledger(folder: Path) -> UsageError:
+    if (folder / "HEAD").is_file() and (folder / "objects").is_dir():
+        return UsageError("ledger.not_found", f"{folder} is a bare repository. Clone it, or give {folder.as_uri()}.")
     return UsageError(
         "ledger.not_found",
         f"There is no ledger in {folder} or above it. Make one with `ledger init`, or name its folder with -C. "

@@ -16,8 +16,8 @@ from ledger.core.format import records
 from tests.project import Project
 
 BUNDLE = Path(__file__).with_name("format-3.bundle")
-SHA256 = "b3ca00b8e4fcad84c9e0436a903484c1c6271fe5cb57b409a03b48aaa1293b15"
-HEAD = "3d6ba2d5c45faf2116a33acddb198bab8612e7ef3e180c06df1cd196f418a21b"
+SHA256 = "f3d564239a95337a07b7becd3eda510c22ee307ec6ba7b3d74b8f5af714d6bfa"
+HEAD = "73f00d0e4dd6ee3f9f0d00e3d0996a43d74aed5846d0b5b61fefe7af8eb06d83"
 
 
 @pytest.fixture(scope="module")

@@ -206,6 +206,7 @@ BROKEN = answer(new("return eval(text)", path="calc.py"))
 
 def test_a_case_on_an_untouched_line_comes_with_its_change_and_not_before(project):
     project.git("switch", "-q", "main")
+    project.git("rm", "-q", "src/old.py")
     change(project, GUARDED, "src/calc.py")
     project.git("switch", "-qC", "one")
     change(project, UNGUARDED, "src/calc.py")
@@ -226,12 +227,90 @@ def test_a_case_on_an_untouched_line_comes_with_its_change_and_not_before(projec
     [("calc.py", GUARDED), ("calc.py", UNGUARDED.replace("(text)\n", "(text) if text else 0\n")), ("guard.py", "")],
 )
 def test_a_reverted_fix_opens_its_case_although_the_quote_never_went(project, path, fix):
+    project.git("rm", "-q", "src/old.py")
     change(project, UNGUARDED, "src/calc.py")
     (id,) = scan(project, BROKEN)["new"]
     change(project, fix, f"src/{path}")
     scan(project, NOTHING)
-    project.ok("triage", id, "--as", "fixed")
+    project.ok("triage", id, "--as", "fixed", "--because", "It is mended.")
     change(project, "tip = 1\n", "src/tips.py")
     assert scan(project, NOTHING, "--fail-on", "open")["exit"] == 0
     project.git("revert", "--no-edit", "HEAD", "HEAD~1")
     assert scan(project, NOTHING, "--fail-on", "open")["failing"] == [id]
+
+
+def on_main(project, text=UNGUARDED, said=BROKEN):
+    """Return the id of a case on the main line, with a new branch checked out."""
+    project.git("switch", "-q", "main")
+    project.git("rm", "-q", "src/old.py")
+    change(project, text, "src/calc.py")
+    (id,) = scan(project, said)["new"]
+    project.git("switch", "-qC", "one")
+    return id
+
+
+def squash(project):
+    project.git("switch", "-q", "main")
+    project.git("merge", "-q", "--squash", "one")
+    project.commit()
+
+
+def test_a_fault_that_left_the_base_unscanned_is_new_when_it_returns(project):
+    id = on_main(project)
+    change(project, "parse = float\n", "src/calc.py")
+    squash(project)
+    project.git("switch", "-qC", "revert")
+    project.git("revert", "--no-edit", "HEAD")
+    assert scan(project, NOTHING, *GATE)["failing"] == [id]
+
+
+def test_a_fix_that_was_never_scanned_does_not_count_for_the_code_before_it(project):
+    id = on_main(project)
+    change(project, GUARDED, "src/calc.py")
+    assert project.ok("triage", id, "--as", "fixed", "--because", "It is mended.")["cases"][0]["status"] == "fixed"
+    assert scan(project, NOTHING, "--base", "main", "--fail-on", "open")["exit"] == 0
+    project.git("switch", "-q", "main")
+    assert project.ok("findings")["counts"]["open"] == 1
+    assert scan(project, NOTHING, "--fail-on", "open")["failing"] == [id]
+    squash(project)
+    assert scan(project, NOTHING, "--fail-on", "open")["exit"] == 0
+
+
+def test_a_fix_holds_after_a_squash_and_not_without_it(project):
+    id = on_main(project)
+    change(project, GUARDED, "src/calc.py")
+    scan(project, NOTHING, *GATE)
+    project.ok("triage", id, "--as", "fixed", "--because", "It is mended.")
+    project.git("switch", "-qc", "other", "main")
+    change(project, f"import sys\n{UNGUARDED}", "src/calc.py")
+    assert scan(project, NOTHING, "--fail-on", "open")["failing"] == [id]
+    squash(project)
+    assert scan(project, NOTHING, "--fail-on", "open")["exit"] == 0
+
+
+def test_a_revert_to_an_edit_that_mended_nothing_opens_the_case(project):
+    id = on_main(project)
+    for edit in ("eval(text.strip())", "float(text.strip())"):
+        change(project, UNGUARDED.replace("eval(text)", edit), "src/calc.py")
+        scan(project, NOTHING)
+    project.ok("triage", id, "--as", "fixed", "--because", "It is mended.")
+    project.git("revert", "--no-edit", "HEAD")
+    assert scan(project, NOTHING, "--fail-on", "open")["failing"] == [id]
+
+
+@pytest.mark.parametrize(("quote", "fails"), [("return eval(text, globals())", True), ("return eval(text)", False)])
+def test_a_graver_report_is_new_if_the_change_edited_its_line(project, quote, fails):
+    id = on_main(project, said=answer(new("return eval(text)", path="calc.py", severity="low")))
+    change(project, f"import sys\n{UNGUARDED.replace('return eval(text)', quote)}", "src/calc.py")
+    graver = answer(new(quote, path="calc.py", severity="critical"))
+    assert scan(project, graver, *GATE, "--min-severity", "high")["failing"] == [id] * fails
+
+
+def test_running_a_sealed_gate_again_does_not_clear_it(project):
+    sealed = {"draft": project.write("../embargo.toml", f'corpus = "{project.path / "src"}"\n')}
+    change(project, UNGUARDED, "src/calc.py")
+    (id,) = scan(project, BROKEN, "--sealed", *GATE, **sealed)["failing"]
+    assert scan(project, NOTHING, "--sealed", *GATE, **sealed)["failing"] == [id]
+    assert scan(project, NOTHING, "--sealed", "--fail-on", "open", **sealed)["failing"] == [id]
+    project.ok("triage", id, "--as", "dismissed", "--because", "The text is our own.")
+    assert scan(project, NOTHING, "--sealed", *GATE, **sealed)["exit"] == 0

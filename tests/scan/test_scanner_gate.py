@@ -201,7 +201,7 @@ def test_levels_come_from_overrides_and_from_defaults(repo, level, gated, noted)
     note = {"descriptor": {"id": "N1"}, "message": {"text": "Something happened."}}
     invocation = {"executionSuccessful": True, "toolExecutionNotifications": [note]}
     after = f'run["tool"]["driver"]["notifications"] = [{kind}]; run["invocations"] = [{invocation}]'
-    assert Scanner(repo, "nowhere", after=after).scan("--fail-on", "new")["exit"] == noted
+    assert Scanner(repo, "nowhere", after=after).scan(*OPEN, "--min-severity", "critical")["exit"] == noted
 
 
 def test_a_decision_on_a_rule_covers_later_results_until_it_is_ended(repo):
@@ -272,3 +272,29 @@ def test_a_first_argument_is_a_target_unless_an_interpreter_runs_it(repo):
     program.chmod(0o755)
     one, every = (repo.ok("scan", "--agent", "sarif", "--", it, "lint.sh")["read"] for it in (str(program), "sh"))
     assert (one["examined"], every["examined"]) == (1, every["files"])
+
+
+def test_another_command_of_the_same_tool_clears_no_unchanged_code(repo):
+    scanner, other = Scanner(start(repo, {"calc.py": FAULT})), Scanner(repo, pattern="pickle")
+    scanner.scan()
+    assert other.scan()["gone"] == []
+    branch(repo)
+    commit(repo, {"notes.py": "later = True\n"})
+    assert (other.gate()["exit"], scanner.gate()["exit"]) == (0, 0)
+
+
+def test_a_result_about_a_missing_folder_does_not_keep_a_scanner_off_the_base(repo):
+    result = {"ruleId": "E902", "message": {"text": "No such file or directory"}}
+    absent = f'run["results"] += [{result}] * (not [*pathlib.Path().iterdir()])'
+    scanner = Scanner(start(repo, {"calc.py": FAULT}), after=absent)
+    branch(repo)
+    commit(repo, {"load.py": OTHER})
+    assert failing(scanner.gate()) == ["load.py"]
+
+
+def test_a_result_in_a_file_that_the_scanner_failed_on_is_not_gone(repo):
+    complaint = 'run["results"] and print("Failed to parse calc.py", file=sys.stderr)'
+    scanner = Scanner(start(repo, {"calc.py": "\n"}), after=complaint)
+    scanner.scan()
+    commit(repo, {"calc.py": FAULT})
+    assert scanner.scan()["unexamined"] == ["calc.py"] and standing(repo) == [("calc.py", "open")]

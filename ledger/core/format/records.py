@@ -57,12 +57,14 @@ class TriagedCase(Cited):
     """The case of that finding, as it stood in the code of `priors`.
 
     `replaces` are the triages, reviews and retests of the case that the signer had before them. `claims` are the
-    ids of the first findings of the claims that were decided.
+    ids of the first findings of the claims that were decided. `ahead` says that a fix is not in `priors`, since the
+    signer's text of the quoted file had changed after them.
     """
 
     priors: list[Sha256]
     replaces: list[Sha256]
     claims: list[Text] = added([], 3)
+    ahead: bool = added(False, 3)
 
 
 R = TypeVar("R", bound=Record)
