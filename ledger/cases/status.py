@@ -329,22 +329,20 @@ class Cases:
         changed = [it for it in since if not any(map(it.same_code, fixed_in))]
         if any(it.id in reported and self.lineage.of([it]) & self.lineage.bits(changed) for it in since):
             return "reopened"
+        # The quote may have had an edit that mended nothing, and that is still here or has come back.
+        tips, earlier = self._tips(lineage), [id for id in self.versions if self.lineage.holds(then, id)]
+        here, fixed, ever = (
+            {it.quote.code for it in self._locations(group, group.occurrences, ids)}
+            for ids in ([it.id for it in tips], decision.versions, earlier)
+        )
+        unmended, now = here & (ever - fixed), self._as_reported(group, tips) if group.tracks else set()
         if not lineage & self.lineage.bits(fixed_in):
-            return "other_branch" if fixed_in and self._as_reported(group, self._tips(lineage)) else "holds"
+            return "other_branch" if fixed_in and (now or unmended) else "holds"
         # A branch that left before the code came never had it, and so did not lose it.
         had = self.lineage.bits(self.versions[id] for id in reported if id in self.versions)
         later = (it for it in since if self.lineage.of([it]) & had)
-        now = self._as_reported(group, self._tips(lineage)) if group.tracks else set()
         went = (now - self._as_reported(group, [it]) for it in (*fixed_in, *later))
-        if now and any(went):
-            return "reopened"
-        # The quote may also have had an edit that mended nothing, and that a revert brings back.
-        earlier = [id for id in self.versions if self.lineage.holds(then, id)]
-        here, fixed, ever = (
-            {it.quote.code for it in self._locations(group, group.occurrences, ids)}
-            for ids in ([it.id for it in self._tips(lineage)], decision.versions, earlier)
-        )
-        return "reopened" if here & (ever - fixed) else "holds"
+        return "reopened" if unmended or (now and any(went)) else "holds"
 
     def _squashed(self, group: Group, decision: CaseDecision, lineage: int) -> list[Version]:
         """A squash leaves no ancestry. Return the first version that has the quoted file as the fix left it."""

@@ -296,6 +296,8 @@ def test_a_revert_to_an_edit_that_mended_nothing_opens_the_case(project):
     project.ok("triage", id, "--as", "fixed", "--because", "It is mended.")
     project.git("revert", "--no-edit", "HEAD")
     assert scan(project, NOTHING, "--fail-on", "open")["failing"] == [id]
+    squash(project)
+    assert scan(project, NOTHING, "--fail-on", "open")["failing"] == [id]
 
 
 @pytest.mark.parametrize(("quote", "fails"), [("return eval(text, globals())", True), ("return eval(text)", False)])
