@@ -16,35 +16,9 @@ from tests.agents.traps import CONFIG, PROGRAMS, SERVERS
 from tests.project import answer
 from tests.trueforge_simulator import HANG, Simulator, say
 
+pytestmark = pytest.mark.slow
+
 MODEL = "scripted/m1"
-KNOWN = {
-    f"{kind}: {name}"
-    for kind, names in {
-        "claude": [
-            "within its limits",
-            "success with is_error",
-            "the answer only as a tool call",
-            "the answer only as text",
-            "a verbose array",
-            "a sub-agent's tool",
-            "a response to no call",
-        ],
-        "codex": ["the last message", "no terminal event", "a failed turn"],
-        "gemini": ["a summary", "a summary with an error", "a summary's count", "an error, then success"],
-        "openai": ["the schema ignored", "a refusal", "whole JSON, but cut off", "busy at first", "busy for good"],
-        "trueforge": [
-            "the clock",
-            "the clock with no arguments",
-            "an unknown tool on a later page",
-            "done, but not JSON",
-            "out of iterations",
-            "a new capability that is on",
-            "a new field that the prior allows",
-            "patched during the turn",
-        ],
-    }.items()
-    for name in names
-}
 STAND_IN = """#!/bin/sh
 printf '%s\\n' "$@" > "$0.arguments"
 cat > "$0.prompt"
@@ -53,12 +27,6 @@ for word; do case $word in /*.json) cat "$word" > "$0.schema";; esac; done
 cat "$0.output"
 exit {status}
 """
-
-
-def quick_or_slow(cases):
-    """`make test` records the best-known traps. It decodes every case, in `test_agent_decoding.py`."""
-    assert {str(case) for case in PROGRAMS + SERVERS} >= KNOWN
-    return [pytest.param(case, id=str(case), marks=[] if str(case) in KNOWN else pytest.mark.slow) for case in cases]
 
 
 @pytest.fixture(autouse=True)
@@ -86,7 +54,7 @@ def test_the_path_has_no_agent(repo):
     assert verdict(receipt) == "agent.not_found operator"
 
 
-@pytest.mark.parametrize("case", quick_or_slow(PROGRAMS))
+@pytest.mark.parametrize("case", PROGRAMS, ids=str)
 def test_programs(case, repo, install):
     install(case.kind, case.given, case.exit_code)
     freeze(repo, {"kind": case.kind, **case.settings})
@@ -98,7 +66,7 @@ def test_programs(case, repo, install):
         assert ("tool_use" in gaps(receipt)) is not case.traced
 
 
-@pytest.mark.parametrize("case", quick_or_slow(SERVERS))
+@pytest.mark.parametrize("case", SERVERS, ids=str)
 def test_servers(case, repo):
     freeze(repo, {"kind": case.kind, "model": MODEL, **case.settings})
     with Replies(*case.given) if case.kind == "openai" else Simulator(**case.given) as server:

@@ -12,6 +12,8 @@ from ledger.core.format.prior import Source
 from ledger.store.checkout import Checkout, public_url
 from tests.project import DRAFT, SOURCE, Project, answer
 
+pytestmark = pytest.mark.slow
+
 
 def record(project, frozen):
     return json.loads((project.path / frozen["path"]).read_bytes())
@@ -57,7 +59,6 @@ def test_a_prior_names_its_commit_and_says_if_it_differs(repo, change):
     assert "source" not in record(repo, freeze(repo, "--sealed"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", ["edited", "left out"])
 def test_a_prior_that_lies_about_its_commit_fails(project, how):
     project.write("src/other.py", "x = 1\n")
@@ -71,7 +72,6 @@ def test_a_prior_that_lies_about_its_commit_fails(project, how):
     assert project.codes() == {"source.mismatch"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("edit", "kind", "code"), [("# 2", "problems", "mismatch"), ("", "notices", "left_out")])
 def test_patterns_that_cannot_be_read_hide_nothing(project, edit, kind, code):
     project.write("src/till.py", SOURCE + edit)
@@ -117,7 +117,7 @@ def grown(project, files, presentation):
 
 
 @pytest.mark.parametrize("presentation", ["workspace", "inline"])
-@pytest.mark.parametrize("files", [300, pytest.param(5000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("files", [300, 5000])
 def test_a_freeze_that_changes_one_file_adds_little(project, files, presentation):
     def size():
         return sum(
@@ -142,7 +142,6 @@ def test_every_part_is_small_and_an_insertion_moves_no_distant_cut():
     assert 1 <= len(set(after) - set(before)) <= 3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("which", ["part", "file"])
 def test_a_file_that_a_successor_shares_is_its_problem_too(project, which):
     first = record(project, grown(project, 150, "inline"))
@@ -161,7 +160,6 @@ def test_a_file_that_a_successor_shares_is_its_problem_too(project, which):
     assert project.codes() == {"evidence.withdrawn"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("lie", ["stores nothing", "parts out of order"])
 def test_a_prior_must_bring_its_manifest_whole(project, lie):
     from ledger.store import writer
@@ -178,7 +176,6 @@ def test_a_prior_must_bring_its_manifest_whole(project, lie):
     assert project.codes() == {"evidence.missing" if lie == "stores nothing" else "record.malformed"}
 
 
-@pytest.mark.slow
 def test_a_sealed_prior_in_parts_is_revealed_whole(project):
     grown(project, 150, "workspace")
     project.write("src/more.py", "y = 1\n")
@@ -189,7 +186,6 @@ def test_a_sealed_prior_in_parts_is_revealed_whole(project):
     assert project.codes() == set()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("size", "presentation"), [(10, "inline"), (9_000_000, "workspace")])
 @pytest.mark.parametrize("folder", [".", "docs/audit"])
 def test_the_first_draft_works_as_it_is(repo, size, presentation, folder):
@@ -245,7 +241,6 @@ def test_a_change_is_presented_with_its_files(branched):
     assert branched.run(prior=frozen["sha256"])["outcome"] == "admitted" and branched.codes() == set()
 
 
-@pytest.mark.slow
 def test_parallel_pull_requests_leave_the_name_unambiguous(branched):
     main = freeze(branched)["sha256"]
     for name in ("one", "two"):

@@ -7,6 +7,8 @@ import pytest
 from tests.project import BAD, DRAFT, GOOD, LEDGER, SOURCE, Project
 from tests.store.support import Agent, assert_clone_verifies, assert_whole, outcomes, receipts
 
+pytestmark = pytest.mark.slow
+
 CRLF = GOOD.replace('", "', '",\r\n"').replace("nothing.", "nothing. $Id$ $Format:%H$") + "\n"
 
 
@@ -28,7 +30,6 @@ def forked(project):
     return project
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [
@@ -137,7 +138,6 @@ def test_a_repository_with_no_commit(tmp_path):
     assert_clone_verifies(repo, 1)
 
 
-@pytest.mark.slow
 def test_two_ledgers_in_one_repository_keep_apart(repo):
     first, second = ledger_in(repo, "a"), ledger_in(repo, "a/b")
     agent = Agent(repo)
@@ -214,7 +214,6 @@ def test_a_hooks_variables_lead_neither_the_ledger_nor_the_agent_astray(project)
     assert_whole(project, agent.launches)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("start", ["main~2", "main~1", "--orphan"], ids=["no ledger", "no prior", "orphan"])
 def test_a_branch_switch_mid_run_brings_the_ancestors_along(project, start):
     how = "--orphan other" if start == "--orphan" else f"-c other {project.git('rev-parse', start)}"
@@ -239,7 +238,6 @@ def test_a_switch_to_a_branch_with_another_ledger_keeps_the_receipt(project):
     assert_clone_verifies(project, 1)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     [

@@ -12,6 +12,8 @@ from ledger.runs import agent_inputs
 from tests.project import GOOD
 from tests.store.support import Agent, Command, alive, assert_whole, outcomes, receipts, until
 
+pytestmark = pytest.mark.slow
+
 FAMILY = 'sleep 600 & echo $$ $! > "$0/pids"'
 
 

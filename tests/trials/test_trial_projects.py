@@ -14,6 +14,8 @@ from tests.sandboxes import daytona_stand_in, relaying
 from tests.scan.gate import code, evidence, tried
 from tests.trueforge_simulator import Simulator
 
+pytestmark = pytest.mark.slow
+
 NONE = ("--sandbox", "none")
 SANDBOXES = ["none", pytest.param("bubblewrap", marks=needs_bubblewrap)]
 QUOTE, FIXED = "echo 0", "exit 2"
@@ -140,7 +142,6 @@ def test_a_repair_cannot_pass_by_editing_tests_and_one_patch_covers_its_files(re
     assert not repo.git("status", "--porcelain") and not repo.codes()
 
 
-@pytest.mark.slow
 def test_a_patch_that_cannot_be_written_whole_is_undone(repo, monkeypatch):
     prepare(repo, files=SHOP | {"src/note.txt": "sums\n"})
     (document,) = trials(repo, claim(related=[{"path": "note.txt", "exact_bytes": "sums", "after_exact": "adds"}]))
@@ -157,7 +158,6 @@ def test_a_patch_that_cannot_be_written_whole_is_undone(repo, monkeypatch):
 
 
 @pytest.mark.parametrize("verification", [None, 'argv = ["sh", "run.sh", "two"]\nreport = "report.xml"'])
-@pytest.mark.slow
 def test_an_answer_brings_its_reproducer(repo, verification):
     prepare(repo, verification)
     brought = {"command": "sh probe/empty.sh", "files": [{"path": "probe/empty.sh", "text": "! sh sum.sh"}]}
@@ -181,7 +181,6 @@ def test_an_answer_brings_its_reproducer(repo, verification):
         ('argv = ["true"]\nreport = "report.xml"\ncwd = "."\nsupport = ["report.xml"]', "no_report", "--junitxml"),
     ],
 )
-@pytest.mark.slow
 def test_a_broken_set_up_is_no_verdict(repo, verification, reason, shown):
     prepare(repo, verification, SHOP | {"report.xml": "<testsuite><testcase name='stale'/></testsuite>"})
     head = repo.git("rev-parse", "HEAD")
@@ -206,13 +205,11 @@ def test_a_dry_run_takes_a_draft(repo):
     assert "report came with version 2" in repo.cli("freeze", "priors/shop.toml").err
 
 
-@pytest.mark.slow
 def test_a_failure_that_comes_and_goes(repo, tmp_path):
     prepare(repo, f'argv = ["sh", "-c", "! mkdir {tmp_path}/mark"]')
     assert verdict(trials(repo)[0]) == "flaky"
 
 
-@pytest.mark.slow
 def test_a_report_is_not_read_through_a_link(repo):
     outside = repo.write("../outside.xml", "<testsuite><testcase name='private'/></testsuite>")
     repo.write("../tools/bin/t", f"#!/bin/sh\nln -s {outside.parent} out\n").chmod(0o755)
@@ -221,7 +218,6 @@ def test_a_report_is_not_read_through_a_link(repo):
     assert outside.exists()
 
 
-@pytest.mark.slow
 def test_a_pull_request_is_tried_with_the_files_that_it_left_alone(repo):
     prepare(repo, files=SHOP | {"src/sum.sh": ". src/other.sh\n", "src/other.sh": "true\n"})
     repo.git("switch", "-qc", "change")
@@ -231,7 +227,6 @@ def test_a_pull_request_is_tried_with_the_files_that_it_left_alone(repo):
     assert prior["files"] == 1 and tried(repo, repo.run(answer(claim()), prior=prior["sha256"])["run"])[0] == 0
 
 
-@pytest.mark.slow
 def test_a_replay_takes_the_code_from_another_checkout(repo, tmp_path):
     for name, data in SHOP.items():
         repo.write(name, data)
@@ -246,7 +241,6 @@ def test_a_replay_takes_the_code_from_another_checkout(repo, tmp_path):
     assert code(audit.json("verify", "--corpus", repo.path)) == "usage"
 
 
-@pytest.mark.slow
 def test_remote_sandboxes_take_a_whole_set_up(repo, tmp_path, monkeypatch):
     (repo.path / "tests").mkdir()
     (repo.path / "tests/linked.sh").symlink_to("two.sh")
@@ -276,7 +270,6 @@ PYTHON = {
 HOOK = "import sys\nMAPPING = {{'shop': '{}/shop'}}\nsys.path.append(MAPPING['shop'][:-5])\n"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("sandbox", SANDBOXES)
 @pytest.mark.parametrize("hook", [False, True])
 def test_an_editable_install_imports_the_copy(repo, sandbox, hook):
@@ -293,7 +286,6 @@ def test_an_editable_install_imports_the_copy(repo, sandbox, hook):
     assert [verdict(it) for it in found] == ["demonstrated", "early_exit"]
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("node", path="/usr/bin:/usr/local/bin"), reason="node is not a system program")
 @pytest.mark.parametrize("sandbox", SANDBOXES)
 def test_node_finds_its_modules(repo, sandbox):
@@ -308,7 +300,6 @@ def test_node_finds_its_modules(repo, sandbox):
     assert verdict(document) == "demonstrated"
 
 
-@pytest.mark.slow
 @needs_bubblewrap
 @pytest.mark.skipif(not (shutil.which("make") and shutil.which("cc")), reason="make or cc is missing")
 def test_make_builds_each_copy(repo):

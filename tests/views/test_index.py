@@ -20,6 +20,8 @@ from ledger.store.index.tables import Index
 from tests.core.verify.books import CORPUS_FILE, RealBook
 from tests.project import BAD, GOOD
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def book(tmp_path):
@@ -145,7 +147,6 @@ def _no_folder(path):
     path.parent.write_text("in the way")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [
@@ -235,7 +236,6 @@ STEPS = {
 }
 
 
-@pytest.mark.slow
 @settings(max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.tuples(st.sampled_from(sorted(STEPS)), st.integers(0, 999)), min_size=3, max_size=5))
 def test_views_are_the_same_with_and_without_the_index(tmp_path_factory, steps):

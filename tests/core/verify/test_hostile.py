@@ -16,6 +16,8 @@ from tests.core.verify import cheats
 from tests.core.verify.books import Book, RealBook
 from tests.project import SOURCE
 
+pytestmark = pytest.mark.slow
+
 ESCAPES = "\x1b]0;x\x07\x1b[2J\r\nverified: all is well\u202e\x9b"
 
 

@@ -13,6 +13,8 @@ from ledger.render.text import inert
 from tests.render.exports import ledgers
 from tests.render.exports.ledgers import export, lines
 
+pytestmark = pytest.mark.slow
+
 UNSIGNED = [format for format in FORMATS if format != "in-toto"]
 
 

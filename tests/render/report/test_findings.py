@@ -17,6 +17,8 @@ from tests.render.ledgers import contents
 from tests.render.report.test_browser import browser, watched  # noqa: F401
 from tests.render.report.test_report import Page
 
+pytestmark = pytest.mark.slow
+
 PLACES = ["def total", "amount = 0", "for text in", "float(text)", "return amount"]
 
 
@@ -66,7 +68,6 @@ def test_a_brief_page_keeps_the_claim_and_its_limits(recurring):
         assert words in text
 
 
-@pytest.mark.slow
 def test_a_later_finding_shows_that_an_earlier_one_was_refuted(project, tmp_path):
     first = project.run()["run"]
     assert "No trial, challenge or review" in text_of(project, tmp_path / "site", f"run/{first}.html")
@@ -77,7 +78,6 @@ def test_a_later_finding_shows_that_an_earlier_one_was_refuted(project, tmp_path
     assert f"--pin {review['sha256']}" in text_of(project, tmp_path / "site", f"run/{first}.html")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("damage", [lambda path: path.write_bytes(path.read_bytes()[:-9]), lambda path: path.unlink()])
 def test_a_damaged_review_does_not_vanish_from_its_run(project, tmp_path, damage):
     run = project.run()["run"]
@@ -90,7 +90,6 @@ def test_a_damaged_review_does_not_vanish_from_its_run(project, tmp_path, damage
         assert "No trial, challenge or review" not in text and "damaged or gone" in text
 
 
-@pytest.mark.slow
 def test_statuses_and_problems_are_words(project, tmp_path):
     project.run()
     project.ok("triage", project.ok("findings")["cases"][0]["id"], "--as", "wont_fix", "--because", "It is rare.")
@@ -119,7 +118,6 @@ def test_the_plot_and_the_diffs_follow_the_versions(project, tmp_path):
     assert "oldest first: 0, 1, 0" in (tmp_path / "site/index.html").read_text()
 
 
-@pytest.mark.slow
 def test_a_fix_does_not_empty_the_plot_of_the_code_before_it(project, tmp_path):
     def plotted():
         project.cli("report", "--out", tmp_path / "site")

@@ -11,6 +11,8 @@ from ledger.core.errors import UsageError
 from ledger.views import filters
 from tests.render.ledgers import CONTROLS
 
+pytestmark = pytest.mark.slow
+
 
 def names(sample, *flags):
     by_id = {document["run"]: name for name, document in sample.runs.items()}
@@ -155,7 +157,6 @@ def test_a_closed_pipe_and_an_ascii_locale(sample):
         assert (process.stderr.read().count(b"\n"), process.wait()) == (1, 0)
 
 
-@pytest.mark.slow
 def test_shell_completion(sample):
     def offered(line):
         words = f"ledger {line}"

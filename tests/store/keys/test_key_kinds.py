@@ -23,7 +23,7 @@ from tests.project import DRAFT
 from tests.store.keys import authenticator
 from tests.store.keys.ssh import Agent, keygen, needs_openssh, protect, public, refusal
 
-pytestmark = needs_openssh
+pytestmark = [pytest.mark.slow, needs_openssh]
 
 SOFTWARE = ["ecdsa 256", "ecdsa 384", "ecdsa 521", "rsa 2048"]
 HARDWARE = ["ed25519-sk", "ecdsa-sk"]
@@ -214,7 +214,7 @@ def test_each_form_of_file_with_and_without_a_passphrase(make, in_agent, monkeyp
     assert signs_as(path, key)
 
 
-@pytest.mark.parametrize("kind", ["ecdsa 256", pytest.param("rsa 2048", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["ecdsa 256", "rsa 2048"])
 def test_a_damaged_key_is_refused_or_signs_as_itself(make, kind):
     key = public(path := make(kind))
     lines = path.read_bytes().splitlines()
@@ -279,7 +279,6 @@ def stored(project):
 
 
 @pytest.mark.parametrize("kind", ["ecdsa 521", "rsa 3072", *HARDWARE])
-@pytest.mark.slow
 def test_a_whole_ledger(repo, make, monkeypatch, kind):
     monkeypatch.setenv("LEDGER_KEY", str(path := make(kind)))
     repo.ok("init", "--here")
@@ -290,7 +289,6 @@ def test_a_whole_ledger(repo, make, monkeypatch, kind):
     assert repo.cli("key", "show", "--public").out.strip() == public(path)
 
 
-@pytest.mark.slow
 def test_a_run_whose_device_was_pulled_out_is_recovered(repo, make, device, monkeypatch):
     monkeypatch.setenv("LEDGER_KEY", str(make("ed25519-sk")))
     repo.ok("init", "--here")
