@@ -166,11 +166,13 @@ def test_the_json_has_the_fields_that_the_guide_names(scanned):
         "challenge": ["latest:F1", "--agent", "claude"],
         "run": ["example", "--agent", "claude"],
         "scan": ["--agent", "claude"],
+        "begin": ["example"],
     }
     table = (ROOT / "docs/scripting.md").read_text().partition("| Command | Fields |")[2].partition("\n\n")[0]
     rows = re.findall(r"^\| `(\w+)` \| (.*) \|$", table, re.MULTILINE)
     assert len(rows) > 5
-    for command, fields in rows:
+    # `begin` comes last, since it leaves the latest run open.
+    for command, fields in sorted(rows, key=lambda row: row[0] == "begin"):
         printed = json.dumps(scanned.ok(command, *calls.get(command, ())))
         assert [it for it in re.findall(r"`(\w+)`", fields) if f'"{it}":' not in printed] == [], command
 
