@@ -16,7 +16,7 @@ from ledger.core.protocols.evidence import Answered, Tried, Weighed, weigh
 from ledger.core.protocols.trials.plan import Trial
 from ledger.core.verify import reviews, trials
 from ledger.core.verify.audit import Audit
-from ledger.core.verify.bundles.archive import BundleIndex
+from ledger.core.verify.bundles.archive import BundleIndex, encode_index
 from ledger.core.verify.entries import Entry, RunEntry
 from ledger.core.verify.reviews import Reviewed
 
@@ -102,7 +102,9 @@ def open_subject(audit: Audit, index: BundleIndex) -> Subject:
         raise NotRecomputed
     if finding.claim["exact_bytes"] is None:
         raise IndexMismatch(f"its finding {index.finding} quotes no code")
-    if index.result != (finding if receipt.results and index.bundle > 1 else None):
+    # To Python, -0.0 and false equal 0, so the spellings are compared.
+    expected = index.model_copy(update={"result": finding if receipt.results and index.bundle > 1 else None})
+    if encode_index(index) != encode_index(expected):
         raise IndexMismatch("its result is not the one that the scanner's log gives")
     frozen, shown = frozen.with_masked(receipt.masked_files), None
     runs, report, gaps = [run], None, {gap.code for gap in receipt.not_established if gap.finding is None}

@@ -6,11 +6,12 @@ import re
 
 import pytest
 
+from ledger.core.format import strictjson
 from ledger.core.format.base import sha256
 from ledger.core.format.prior import Condition, CorpusFile, Frozen, Manifest, Settings
 from ledger.core.protocols.rules import judge
 from ledger.core.verify.audit import Policy
-from ledger.core.verify.bundles import checks
+from ledger.core.verify.bundles import archive, checks
 from tests import vectors
 from tests.vectors import answers, generate
 
@@ -43,6 +44,16 @@ def test_bundles_with_each_evidence_word_and_their_faults(newest):
     assert {it.get("evidence") for it in chosen} >= {"claimed", "reproduced", "withstood", "disputed"}
     for vector in chosen:
         check(vector)
+
+
+@pytest.mark.parametrize("zero", [-0.0, False])
+def test_an_index_cannot_spell_a_scanners_result_otherwise(newest, zero):
+    members = archive.read(next(it["zip"] for it in newest if it["name"] == "scanner"))
+    index = strictjson.loads(members[archive.INDEX])
+    assert index["result"]["claim"]["region"][0] == 0
+    index["result"]["claim"]["region"][0] = zero
+    found = checks.summarise(checks.examine_members(members | {archive.INDEX: strictjson.dumps(index)}, Policy()))
+    assert [it.code for it in found.problems] == ["bundle.mismatch"]
 
 
 @pytest.mark.slow
