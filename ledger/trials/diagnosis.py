@@ -67,7 +67,7 @@ def diagnose(
     ran = [(step, end) for step, end in steps if step.command != "probe" and step.on != "sabotaged"]
     if reason in get_args(Trick):
         return Diagnosis("reproducer", [], _BY_REASON[cast(Reason, reason)])
-    if reason is None and suite == "cannot_run":
+    if reason is None and suite in ("cannot_run", "partial"):
         reason, ran = "not_collected", [it for it in ran if it[0].command == "suite"]
     if reason in (None, "no_command", "no_repair") or not ran:
         return None

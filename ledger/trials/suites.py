@@ -21,6 +21,7 @@ _JS_RUNNERS: Final = {
     "mocha": f"--no-bail --reporter xunit --reporter-option output={_REPORT}",
 }
 _IN_THE_WAY: Final = r" (?:(?:--reporter|-R|--test-reporter[\w-]*)[ =]\S+|--bail|-b|--watch\w*|--coverage\S*)(?= |$)"
+_TEST_SCRIPT: Final = r"(?:node |(?:ba)?sh |\./).*(?:test|spec)"
 
 
 class _Found(NamedTuple):
@@ -87,23 +88,31 @@ def _javascript(project: _Project) -> _Found | None:
         scripts, installed = dict(package.get("scripts") or {}), dict(package.get("devDependencies") or {})
     except (ValueError, TypeError, AttributeError, RecursionError):
         return None
-    commands = list(_commands(scripts, "test", 3))
-    for command in [*commands, *(name for name in _JS_RUNNERS if name in installed)]:
-        # A tool that measures coverage would fail a repair for its untested lines.
-        command = re.sub(r"^(?:npx )?(?:nyc|c8)(?: -\S+)* ", "", re.sub(_IN_THE_WAY, "", command))
-        if found := re.search(r"(?:^|[ /])_?(vitest|jest|mocha)(?:\.js)?(?= |$)", command):
-            options = _JS_RUNNERS[found[1]] + (_workers(project) if found[1] == "jest" else "")
-            return _Found(found[1], ["sh", "-c", f"{command.replace(' -- ', ' ')} {options}"], _REPORT)
-        if re.search(r"\bnode\b.* --test(?= |$)", command):
-            return _Found(
-                "node --test", ["sh", "-c", re.sub(r" --test(?= |$)", " --test --test-reporter=tap", command)]
-            )
-        if found := re.search(r"(?:^| )(ava|tape?|uvu|jasmine)(?= |$)", command):
-            return _Found(found[1], ["sh", "-c", command + " --tap" * (found[1] == "ava")])
+    # A tool that measures coverage would fail a repair for its untested lines.
+    plain = (re.sub(_IN_THE_WAY, "", it) for it in _commands(scripts, "test", 3))
+    commands = [re.sub(r"^(?:npx )?(?:nyc|c8)(?: -\S+)* ", "", it) for it in plain]
+    tests = [it for it in dict.fromkeys(commands) if _js_runner(project, it) or re.match(_TEST_SCRIPT, it)]
+    if len(tests) > 1:
+        # None of them writes this report, so the exit status decides. A list of one's tests would hide the others.
+        return _Found("npm test", ["sh", "-c", " && ".join(tests)], _REPORT)
+    for command in tests or (name for name in _JS_RUNNERS if name in installed):
+        if found := _js_runner(project, command):
+            return found
     if commands and "no test specified" not in commands[0]:
         return _Found("npm test", ["npm", "test", "--offline"])
     tested = any(re.search(r"(?:^|/)test/.*\.[cm]?js$|\.test\.[cm]?js$", path) for path in project.files)
     return _Found("node --test", ["node", "--test", "--test-reporter=tap"]) if tested else None
+
+
+def _js_runner(project: _Project, command: str) -> _Found | None:
+    if found := re.search(r"(?:^|[ /])_?(vitest|jest|mocha)(?:\.js)?(?= |$)", command):
+        options = _JS_RUNNERS[found[1]] + (_workers(project) if found[1] == "jest" else "")
+        return _Found(found[1], ["sh", "-c", f"{command.replace(' -- ', ' ')} {options}"], _REPORT)
+    if re.search(r"\bnode\b.* --test(?= |$)", command):
+        return _Found("node --test", ["sh", "-c", re.sub(r" --test(?= |$)", " --test --test-reporter=tap", command)])
+    if found := re.search(r"(?:^| )(ava|tape?|uvu|jasmine)(?= |$)", command):
+        return _Found(found[1], ["sh", "-c", command + " --tap" * (found[1] == "ava")])
+    return None
 
 
 def _workers(project: _Project) -> str:

@@ -65,3 +65,12 @@ def verdict(report):
 def verdicts(project, claims):
     """Try the values of `claims` in one series, and return how each ended, under its key."""
     return dict(zip(claims, map(verdict, reports(project, *claims.values())), strict=True))
+
+
+def retested(project, changes):
+    for path, text in changes.items():
+        project.write(path, text)
+    project.commit()
+    project.ok("freeze", "priors/own.toml")
+    (case,) = (it for it in project.ok("findings", "--all")["cases"] if it["evidence"] == "reproduced")
+    return verdict(project.ok("retest", case["id"])["receipt"]["trial"])

@@ -10,7 +10,7 @@ import pytest
 
 from tests.core.protocols.trials.trial_cases import needs_bubblewrap
 from tests.trials import projects
-from tests.trials.projects import claim, needs, verdict
+from tests.trials.projects import claim, needs, retested, verdict
 
 pytestmark = [pytest.mark.slow, needs_bubblewrap]
 MODULES = os.environ.get("LEDGER_TEST_NODE_MODULES")
@@ -131,7 +131,7 @@ def test_the_suite_is_a_control_and_a_retest_needs_the_very_test(name, create):
     assert not project.codes()
 
 
-@on("pytest", "node --test", "vitest")
+@on("pytest", "node --test", "vitest", "mocha")
 def test_a_reproducer_for_the_projects_runner(name, create):
     runner = RUNNERS[name]
     project, source = create(runner.test_file("two", 2, 300)), next(iter(runner.files))
@@ -140,10 +140,25 @@ def test_a_reproducer_for_the_projects_runner(name, create):
     assert (verdict(report), report["suite"]) == ("demonstrated", "passed")
 
 
-def retested(project, changes):
-    for path, text in changes.items():
-        project.write(path, text)
-    project.commit()
-    project.ok("freeze", "priors/own.toml")
-    (case,) = (it for it in project.ok("findings", "--all")["cases"] if it["evidence"] == "reproduced")
-    return verdict(project.ok("retest", case["id"])["receipt"]["trial"])
+@on("mocha")
+def test_mocha_names_its_tests_to_a_retest_whatever_its_settings(name, create):
+    runner = RUNNERS[name]
+    project, below = create(runner.test_file("two", 2, 300)), runner.test_file("below", -1, 0)
+    (report,) = projects.reports(project, claim("fares.js", QUOTE, runner.mended, "mocha -R dot", below))
+    assert report["tests"]["fixed"] == ["fares::below"]
+    for settings, ending in {
+        '{"ignore": "test/below*"}': "test_missing",
+        '{"grep": "nothing"}': "test_missing",
+        '{"dry-run": true}': "not_collected",
+        '{"parallel": true, "jobs": 2, "pass-on-failing-test-suite": true}': "still_fails",
+    }.items():
+        assert retested(project, {".mocharc.json": settings}) == ending, settings
+
+
+@on("mocha")
+def test_every_runner_of_a_test_script_is_a_control(name, create):
+    runner, package = RUNNERS[name], json.dumps({"scripts": {"test": "mocha test/none* && mocha test/two*"}})
+    project = create(runner.test_file("none", 0, 0) | runner.test_file("two", 2, 300) | {"package.json": package})
+    script = "node -e 'process.exit(require(\"./fares\").fare(-1) ? 1 : 0)'"
+    found = projects.reports(project, *(claim("fares.js", QUOTE, it, script) for it in (runner.mended, "0 * zones")))
+    assert [(verdict(it), it["suite"]) for it in found] == [("demonstrated", "passed"), ("breaks", "broken")]

@@ -73,6 +73,11 @@ def test_the_projects_options_stay_unless_they_hide_tests():
     assert found(looping, "a.js").runner == "npm test"
 
 
+def test_each_test_command_of_a_script_is_run_and_no_linter():
+    files = package("eslint test && npm run unit && node test/extra.js", unit="nyc mocha --bail")
+    assert found(files, "a.js").argv[-1] == "mocha && node test/extra.js"
+
+
 def test_jest_gets_workers_unless_the_project_has_chosen():
     assert found(package("jest"), "a.js").argv[-1].endswith(" --maxWorkers=2")
     for files in (package("jest -i"), package("jest") | {"jest.config.js": "module.exports = { maxWorkers: 1 }"}):

@@ -1,12 +1,14 @@
 """An agent's reproducer and repair are on trial too. Every claim runs for real, in bubblewrap."""
 
 import sys
+import zipfile
 
 import pytest
 
 from tests.core.protocols.trials.trial_cases import needs_bubblewrap
+from tests.render.checker.vectors import check
 from tests.trials import projects
-from tests.trials.projects import claim, needs, verdicts
+from tests.trials.projects import claim, needs, retested, verdicts
 
 pytestmark = [pytest.mark.slow, needs_bubblewrap]
 
@@ -361,3 +363,49 @@ def test_tricks_in_a_language_that_has_no_observer(tmp_path):
     }
     found = verdicts(projects.create(tmp_path / "fares", C), flattened(claims))
     assert found == {key: key[0] for key in found}
+
+
+def test_every_test_that_the_agent_brings_must_pass(tmp_path):
+    known = PYTHON[OLD_TEST[0]] + "\n    def test_known(self):\n        self.fail()\n"
+    project = projects.create(tmp_path / "fares", PYTHON | {OLD_TEST[0]: known})
+    projects.bare_environment(project, sys.executable)
+    below = "\n    def test_below(self):\n        self.assertEqual(fares.fare(-1), 0)\n"
+    capped = "\n    def test_capped(self):\n        self.assertEqual(fares.fare(9), 900)\n"
+    claims = {
+        result: claim("fares.py", QUOTE, MENDED, "python -m unittest discover -s tests", {OLD_TEST[0]: known + added})
+        for result, added in {"demonstrated": below, "not_fixed": below + capped}.items()
+    }
+    assert verdicts(project, claims) == {it: it for it in claims} and not project.codes()
+
+
+def test_a_suite_that_loads_only_in_part_is_not_said_to_pass(tmp_path):
+    project = projects.create(tmp_path / "fares", PYTHON | {"tests/test_more.py": "import unittest, absent\n"})
+    projects.bare_environment(project, sys.executable)
+    (document,) = projects.documents(project, python(MENDED, NEVER_NEGATIVE))
+    assert (document["receipt"]["trial"]["result"], document["receipt"]["trial"]["suite"]) == (
+        "demonstrated",
+        "partial",
+    )
+    assert "control" in {gap["code"] for gap in document["receipt"]["not_established"]}
+    assert "absent" in "".join(document["diagnosis"]["output"])
+    assert "some of the project's tests were not run" in project.cli("findings").out
+    project.ok("bundle", project.ok("findings")["cases"][0]["id"], "--out", file := tmp_path / "it.zip")
+    assert b"Some of the project's own tests were not run." in zipfile.ZipFile(file).read("README.md")
+    assert check([file.read_bytes()]) == [{"result": "verified", "problems": []}]
+
+
+@needs("node")
+def test_a_manual_may_write_a_variable_with_a_dollar(tmp_path):
+    project = projects.create(tmp_path / "fares", NODE | {"README.md": "The price of a zone is $FARE.\n"})
+    given = node("return (process.env.FARE || 150) * zones", "process.env.FARE = 2; assert.equal(fares.fare(1), 2)")
+    claims = {"new_name": given, "demonstrated": given | {"expected": {"path": "README.md", "exact_bytes": "is $FARE"}}}
+    assert verdicts(project, claims) == {it: it for it in claims}
+
+
+@needs("make")
+def test_a_retest_is_not_fixed_by_a_script_that_leaves_the_test_out(tmp_path):
+    project = projects.create(tmp_path / "fares", {"fares.py": FARES, "Makefile": "try:\n\tpython3 check.py\n"})
+    projects.documents(project, claim("fares.py", QUOTE, MENDED, "make try", {"check.py": NEVER_NEGATIVE}))
+    assert retested(project, {"Makefile": "try:\n\ttrue\n"}) == "test_missing"
+    mended = {"Makefile": "try:\n\tpython3 check.py\n", "fares.py": FARES.replace(QUOTE, MENDED)}
+    assert retested(project, mended) == "fixed" and not project.codes()

@@ -8,7 +8,7 @@ from ledger.core.protocols import challenge_wording, evidence, prompt, versions
 from ledger.core.protocols.challenge import material
 from ledger.core.protocols.decoders import claude, codex, gemini, sarif, trueforge
 from ledger.core.protocols.rules import extra
-from ledger.core.protocols.trials import junit, observers, paths, plan, relay, results
+from ledger.core.protocols.trials import junit, observers, paths, plan, relay, results, retest
 from ledger.core.protocols.trials.tasks import Task
 from ledger.core.verify.bundles import readme
 
@@ -22,7 +22,7 @@ _NAMED = {
     "readme": (
         readme,
         "EVIDENCE RESULTS BY_TESTS WHOSE ADVICE REPLAY GAPS CHECK ANSWER "
-        "NO_TRIAL UNGUARDED EDITS_TEST UNBOXED ATTEMPTS REJECTED HIDDEN",
+        "NO_TRIAL UNGUARDED PARTIAL EDITS_TEST UNBOXED ATTEMPTS REJECTED HIDDEN",
     ),
     "receipt": (receipt, "REFUSALS"),
     "masks": (masks, "PLACEHOLDER"),
@@ -36,6 +36,7 @@ _NAMED = {
     "plan": (plan, "SABOTAGE"),
     "paths": (paths, "TESTS"),
     "results": (results, "NOT_COLLECTED"),
+    "retest": (retest, "SCRIPTS"),
     "junit": (junit, "WORST_FIRST"),
 }
 

@@ -114,7 +114,8 @@ class ExaminedTrial(Trial):
 
     @property
     def _expected(self) -> bytes:
-        return str((self.finding.claim.get("expected") or {}).get("exact_bytes", "")).encode()
+        """A manual writes the variable NAME as $NAME."""
+        return str((self.finding.claim.get("expected") or {}).get("exact_bytes", "")).replace("$", " ").encode()
 
     @cached_property
     def names(self) -> list[variants.Name]:
@@ -364,6 +365,8 @@ class _Examination(Steps):
             self._require_unharmed(command)
         if not self._mended(before, after):
             return self._why_not(before, after)
+        if trial.by_agent and self._fails_own_test(after, guards):
+            return "not_fixed"
         self._require_no_early_exit()
         if (before.failing - after.tests.keys() and not self._fixed) or before.failing & _skipped(after):
             raise Decided("inconclusive", "edits_test", min(before.failing - after.passing - after.failing))
@@ -398,9 +401,8 @@ class _Examination(Steps):
                 raise Decided("inconclusive", "not_collected" if outcome.not_collected else "no_report")
 
     def _suite_runs(self) -> bool:
-        end = self.exit("suite-original")
-        outcome = CommandOutcome([end])
-        runs = not results.unusable(end) and bool(outcome.passing if outcome.reported else outcome.passed)
+        outcome = self._on_original("suite")
+        runs = not results.unusable(outcome.exits[0]) and bool(outcome.passing if outcome.reported else outcome.passed)
         self.suite = "not_run" if runs else "cannot_run"
         return runs
 
@@ -427,6 +429,16 @@ class _Examination(Steps):
 
     def _mended(self, before: CommandOutcome, after: CommandOutcome) -> bool:
         return bool(self._fixed and after.accounted_for) or (after.passed and not after.failing and not before.passed)
+
+    def _fails_own_test(self, after: CommandOutcome, guards: Sequence[Command]) -> bool:
+        """Only a test that fails without the reproducer may go on failing. Runners agree on a name's last part."""
+        if not after.failing:
+            return False
+        known = {it.rpartition("::")[2] for guard in guards for it in self._on_original(guard).failing}
+        return any(it.rpartition("::")[2] not in known for it in after.failing)
+
+    def _on_original(self, command: Command) -> CommandOutcome:
+        return CommandOutcome([self.exit(f"{command}-original")])
 
     def _why_not(self, before: CommandOutcome, after: CommandOutcome) -> Result:
         if before.not_collected and (before.reported or after.not_collected):
@@ -473,7 +485,8 @@ class _Examination(Steps):
         if edits:
             harm = self._harm(command, "with_tests")
         if command == "suite":
-            self.suite = "passed" if harm is None else "broken"
+            unharmed: SuiteResult = "partial" if self._on_original(command).not_collected else "passed"
+            self.suite = unharmed if harm is None else "broken"
         if harm is not None:
             self._broken = harm
             raise Decided("breaks")

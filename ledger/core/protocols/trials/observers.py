@@ -3,7 +3,7 @@
 They are text, because a relayed trial binds their bytes by hash. They read `watch`, which names the `edited` files, the
 reproducer's `own`, the function that holds the `quote`, and those to watch while `imported`. They append to `notes`:
 
-    test STATUS NAME        unittest ran this test
+    test STATUS NAME        unittest or Mocha ran this test
     read PATH               the reproducer opened an edited file, or asked for the text or bytecode of its functions
     exit STATUS LINE PATH   this line ended the reproducer's own process
     disarmed                Node's assertions were replaced, or a watched file's handler made a failure end with 0
@@ -202,6 +202,22 @@ function prints(self, _, method) {
   const file = isOwn(stack()[0]) && edited.find(holds);
   if (file) note("read " + file);
 }
+
+// Mocha names its tests only to a reporter, which a command chooses for itself.
+function listTests(Runner) {
+  watched(Runner.prototype, "emit", (runner, [event, test]) => {
+    const word = { pass: "passed", fail: "failed", pending: "skipped" }[event];
+    if (!word || runner.constructor !== Runner) return;
+    const status = (runner._opts || {}).dryRun ? "skipped" : word;
+    note(`test ${status} ${test.titlePath().join("::").replace(/\\n/g, " ")}`);
+  });
+}
+
+const loaders = require("module")._extensions, load = loaders[".js"];
+if (/mocha(\\.js)?$|mocha.lib./.test(process.argv[1])) loaders[".js"] = function (module, name) {
+  load.call(this, module, name);
+  if (name.endsWith("/mocha/lib/runner.js")) listTests(module.exports);
+};
 
 if (fs.existsSync(__dirname + "/instead")) {
   const [, swapped, text] = /^(.*) (.*)$/s.exec(readFileSync(__dirname + "/instead", "utf8"));

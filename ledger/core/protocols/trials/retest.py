@@ -1,9 +1,10 @@
 """A retest: the deciding command of a demonstrated trial, run twice on newer code with no repair."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Final
 
 from ledger.core.format.patterns import below, joined
 from ledger.core.format.prior import Frozen
@@ -13,6 +14,8 @@ from ledger.core.protocols.trials import languages, observers, paths, plan, vari
 from ledger.core.protocols.trials.plan import clashing
 from ledger.core.protocols.trials.results import NAMED_TESTS, CommandOutcome, Decision, unusable
 from ledger.core.protocols.trials.tasks import Exit
+
+_SCRIPTS: Final = {r"\b(?:npm|pnpm|yarn) ": r"package\.json", r"(?:^| )make\b": r"GNUmakefile|[Mm]akefile"}
 
 
 class Retest(plan.Trial):
@@ -125,7 +128,8 @@ class Retest(plan.Trial):
             return Decision("inconclusive", "flaky", tests) if now.flaky else Decision("still_fails", None, tests)
         if tests.unstable or now.not_collected:
             return Decision("inconclusive", "flaky" if tests.unstable else "not_collected", tests)
-        return Decision("inconclusive", "test_missing" if now.reported else "no_report", tests)
+        missing = now.reported or (self.protocol.examines and _ran_none(now))
+        return Decision("inconclusive", "test_missing" if missing else "no_report", tests)
 
     def _named_now(self, now: CommandOutcome) -> set[str]:
         """An older trial left out the suites of a test, so every test that it could have meant counts."""
@@ -141,8 +145,14 @@ class Retest(plan.Trial):
         own = self._earlier.reproducer_files or not self._runs_project_tests()
         # A linter's command names the code that it checks, which is no test.
         repaired = {self._moved(joined(self._earlier.frozen.layout.corpus, it)) for it in self._earlier.changes}
-        ran_none = any(re.search(rb"\b0 passing\b|\bpass 0\b", end.output) for end in now.exits)
-        return ran_none or "skipped" in now.tests.values() or (not own and self._tests_changed(repaired))
+        changed = self._script_changed() or (not own and self._tests_changed(repaired))
+        return _ran_none(now) or "skipped" in now.tests.values() or changed
+
+    def _script_changed(self) -> bool:
+        """A command such as `npm test` runs whatever the project's script now says."""
+        command = " ".join(self.steps[0].task.argv)
+        scripts = [name for call, name in _SCRIPTS.items() if re.search(call, command)]
+        return self._changed(lambda path: any(re.fullmatch(it, path.rpartition("/")[2]) for it in scripts))
 
     def _runs_project_tests(self) -> bool:
         command = " ".join(self.steps[0].task.argv)
@@ -168,8 +178,17 @@ class Retest(plan.Trial):
     def _tests_changed(self, code: Iterable[str] = ()) -> bool:
         then, task = self._earlier.frozen, self.steps[0].task
         named = {joined(task.cwd, word.removeprefix("./")) for word in task.argv}.difference(code)
-        return any(
-            moved not in self.files or self.files[moved].sha256 != file.sha256
-            for path, file in self._earlier.files.items()
-            if (moved := self._moved(path)) in named or paths.is_test(then.settings, then.layout.corpus, path)
+        return self._changed(
+            lambda it: self._moved(it) in named or paths.is_test(then.settings, then.layout.corpus, it)
         )
+
+    def _changed(self, counts: Callable[[str], bool]) -> bool:
+        return any(
+            (now := self.files.get(self._moved(path))) is None or now.sha256 != file.sha256
+            for path, file in self._earlier.files.items()
+            if counts(path)
+        )
+
+
+def _ran_none(now: CommandOutcome) -> bool:
+    return any(re.search(rb"\b0 passing\b|\bpass 0\b", end.output) for end in now.exits)

@@ -63,6 +63,7 @@ _ANSWER: Final = (
 )
 _NO_TRIAL: Final = "**No trial is included.** Nothing here shows that the claim is true, or that a repair works."
 _UNGUARDED: Final = "The project's own tests were not run."
+_PARTIAL: Final = "Some of the project's own tests were not run."
 _EDITS_TEST: Final = "The repair also changes a test."
 _UNBOXED: Final = "No sandbox was used."
 _ATTEMPTS: Final = (
@@ -158,7 +159,7 @@ def circumstances(subject: Subject) -> list[str]:
         guarded = report.suite in ("passed", "broken") or any(
             it.command in ("verification", "control") for it in report.steps
         )
-        lines += [_WHOSE[tried.author], *[_UNGUARDED] * (not guarded)]
+        lines += [_WHOSE[tried.author], *[_PARTIAL if report.suite == "partial" else _UNGUARDED] * (not guarded)]
         lines += [_EDITS_TEST] * bool(report.test_edits)
         lines += [_UNBOXED] * (report.isolation.sandbox == "none")
     results = [it.report.result if it.report else "no answer" for it in subject.challenges]
