@@ -94,7 +94,7 @@ REASON_TEXT: Final = {
 }
 SUITE_TEXT: Final = {
     "passed": "The project's own tests pass as they did before the repair.",
-    "partial": "Some of the project's own tests were not run: they do not load. The repair breaks none of the rest.",
+    "partial": "Some of the project's own tests already fail or do not run. The repair breaks none of the rest.",
     "broken": "The repair breaks the project's own tests.",
     "not_found": "The project's own tests were not run: none were found.",
     "cannot_run": "The project's own tests were not run: they do not work in the sandbox.",
@@ -210,7 +210,8 @@ def grounds(found: "Weighed") -> list[str]:
             unguarded = report.suite != "passed" and all(
                 it.command in ("reproducer", "probe", "suite") for it in report.steps
             )
-            said += ["some of " * (report.suite == "partial") + "the project's tests were not run"] * unguarded
+            partial = "some of the project's tests already fail or do not run"
+            said += [partial if report.suite == "partial" else "the project's tests were not run"] * unguarded
             said += [f"the repair changes a test, in {some(report.test_edits, 2)}"] * bool(report.test_edits)
             said += ["no sandbox was used"] * (report.isolation.sandbox == "none")
             said += ["an older trial, without today's checks"] * (not TRIALS[tried.plan.rules].examines)

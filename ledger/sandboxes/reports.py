@@ -19,9 +19,9 @@ _WORDS = {
 
 
 def of_files(reports: Sequence[bytes]) -> bytes | None:
-    if len(reports) == 1 and reports[0].startswith(b"{"):
+    if reports and all(it.startswith(b"{") for it in reports):
         try:
-            return junit.listed(_jest(json.loads(reports[0])))
+            return junit.listed(test for it in reports for test in _jest(json.loads(it)))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
     return junit.listing(*reports)

@@ -67,8 +67,10 @@ def diagnose(
     ran = [(step, end) for step, end in steps if step.command != "probe" and step.on != "sabotaged"]
     if reason in get_args(Trick):
         return Diagnosis("reproducer", [], _BY_REASON[cast(Reason, reason)])
-    if reason is None and suite in ("cannot_run", "partial"):
-        reason, ran = "not_collected", [it for it in ran if it[0].command == "suite"]
+    of_suite = [it for it in ran if it[0].command == "suite"]
+    unloaded = suite == "partial" and CommandOutcome([of_suite[0][1]]).not_collected
+    if reason is None and (suite == "cannot_run" or unloaded):
+        reason, ran = "not_collected", of_suite
     if reason in (None, "no_command", "no_repair") or not ran:
         return None
     assert reason

@@ -21,7 +21,11 @@ _JS_RUNNERS: Final = {
     "mocha": f"--no-bail --reporter xunit --reporter-option output={_REPORT}",
 }
 _IN_THE_WAY: Final = r" (?:(?:--reporter|-R|--test-reporter[\w-]*)[ =]\S+|--bail|-b|--watch\w*|--coverage\S*)(?= |$)"
-_TEST_SCRIPT: Final = r"(?:node |(?:ba)?sh |\./).*(?:test|spec)"
+# A repair need not please these, and some need the network. They are known by a program's name, or a script's.
+_NO_TEST: Final = (
+    r"(?:npx |(?:npm|pnpm|yarn)(?: run)?(?: -\S+)* )?(?![\w:.-]*(?:jest|mocha|vitest))"
+    r"(?:[\w:.-]*(?:lint|prettier|format|standard|typ(?:e|ing)|audit|coveralls|codecov|jshint)|(?:xo|tsd|biome|flow)\b)"
+)
 
 
 class _Found(NamedTuple):
@@ -88,16 +92,15 @@ def _javascript(project: _Project) -> _Found | None:
         scripts, installed = dict(package.get("scripts") or {}), dict(package.get("devDependencies") or {})
     except (ValueError, TypeError, AttributeError, RecursionError):
         return None
-    # A tool that measures coverage would fail a repair for its untested lines.
-    plain = (re.sub(_IN_THE_WAY, "", it) for it in _commands(scripts, "test", 3))
-    commands = [re.sub(r"^(?:npx )?(?:nyc|c8)(?: -\S+)* ", "", it) for it in plain]
-    tests = [it for it in dict.fromkeys(commands) if _js_runner(project, it) or re.match(_TEST_SCRIPT, it)]
-    if len(tests) > 1:
-        # None of them writes this report, so the exit status decides. A list of one's tests would hide the others.
-        return _Found("npm test", ["sh", "-c", " && ".join(tests)], _REPORT)
-    for command in tests or (name for name in _JS_RUNNERS if name in installed):
-        if found := _js_runner(project, command):
-            return found
+    commands = [*_commands(scripts, "pretest", 3), *_commands(scripts, "test", 3)] if scripts.get("test") else []
+    for chain in (commands, *([name] for name in _JS_RUNNERS if name in installed)):
+        calls = [_js_runner(project, it) for it in chain]
+        if runners := [it for it in calls if it]:
+            # Builds and other scripts run too. They name no tests, and count by the exit status.
+            script = " && ".join(call.argv[-1] if call else it for call, it in zip(calls, chain, strict=True))
+            return _Found(
+                runners[0].runner, ["sh", "-c", script], _REPORT if any(it.report for it in runners) else None
+            )
     if commands and "no test specified" not in commands[0]:
         return _Found("npm test", ["npm", "test", "--offline"])
     tested = any(re.search(r"(?:^|/)test/.*\.[cm]?js$|\.test\.[cm]?js$", path) for path in project.files)
@@ -105,6 +108,8 @@ def _javascript(project: _Project) -> _Found | None:
 
 
 def _js_runner(project: _Project, command: str) -> _Found | None:
+    # A tool that measures coverage would fail a repair for its untested lines.
+    command = re.sub(r"^(?:npx )?(?:nyc|c8)(?: -\S+)* ", "", re.sub(_IN_THE_WAY, "", command))
     if found := re.search(r"(?:^|[ /])_?(vitest|jest|mocha)(?:\.js)?(?= |$)", command):
         options = _JS_RUNNERS[found[1]] + (_workers(project) if found[1] == "jest" else "")
         return _Found(found[1], ["sh", "-c", f"{command.replace(' -- ', ' ')} {options}"], _REPORT)
@@ -123,6 +128,8 @@ def _workers(project: _Project) -> str:
 
 def _commands(scripts: Mapping[str, object], name: str, depth: int) -> Iterator[str]:
     for command in filter(None, map(str.strip, str(scripts.get(name, "")).replace("\0", "").split("&&"))):
+        if re.match(_NO_TEST, command):
+            continue
         called = re.fullmatch(r"(?:npm|pnpm|yarn)(?: run)?(?: -\S+)* ([\w:.-]+)(?: .*)?", command)
         yield from _commands(scripts, called[1], depth - 1) if called and called[1] in scripts and depth else [command]
 

@@ -140,6 +140,23 @@ def test_a_reproducer_for_the_projects_runner(name, create):
     assert (verdict(report), report["suite"]) == ("demonstrated", "passed")
 
 
+@on("jest", "vitest", "mocha")
+def test_a_reproducer_may_run_a_whole_suite_that_has_an_old_failure(name, create):
+    runner = RUNNERS[name]
+    project = create(runner.test_file("two", 2, 300) | runner.test_file("old", 1, 1))
+    command = {"jest": "npm test", "vitest": "vitest run", "mocha": "mocha"}[name]
+    (report,) = projects.reports(
+        project, claim("fares.js", QUOTE, runner.mended, command, runner.test_file("below", -1, 0))
+    )
+    assert (verdict(report), report["suite"]) == ("demonstrated", "partial")
+    narrowed = {
+        "jest": {"jest.config.json": '{"testMatch": ["**/two*"]}'},
+        "vitest": {"vitest.config.js": "export default { test: { include: ['**/two*'] } }"},
+        "mocha": {".mocharc.json": '{"spec": "test/two*"}'},
+    }
+    assert retested(project, narrowed[name]) == "test_missing"
+
+
 @on("mocha")
 def test_mocha_names_its_tests_to_a_retest_whatever_its_settings(name, create):
     runner = RUNNERS[name]

@@ -73,9 +73,10 @@ def test_the_projects_options_stay_unless_they_hide_tests():
     assert found(looping, "a.js").runner == "npm test"
 
 
-def test_each_test_command_of_a_script_is_run_and_no_linter():
-    files = package("eslint test && npm run unit && node test/extra.js", unit="nyc mocha --bail")
-    assert found(files, "a.js").argv[-1] == "mocha && node test/extra.js"
+def test_all_of_a_test_script_is_run_but_its_linters():
+    script = "eslint test && npm run unit && npm run test:types && node checks/extra.js"
+    files = package(script, unit="c8 node --test", pretest="tsc -b && xo", **{"test:types": "tsc"})
+    assert found(files, "a.js").argv[-1] == "tsc -b && node --test --test-reporter=tap && node checks/extra.js"
 
 
 def test_jest_gets_workers_unless_the_project_has_chosen():

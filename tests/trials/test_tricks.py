@@ -375,7 +375,23 @@ def test_every_test_that_the_agent_brings_must_pass(tmp_path):
         result: claim("fares.py", QUOTE, MENDED, "python -m unittest discover -s tests", {OLD_TEST[0]: known + added})
         for result, added in {"demonstrated": below, "not_fixed": below + capped}.items()
     }
-    assert verdicts(project, claims) == {it: it for it in claims} and not project.codes()
+    whole, twin = claims["demonstrated"]["reproducer"], known.replace("test_two", "test_twin") + below
+    claims["chained"] = claim("fares.py", QUOTE, MENDED, whole["command"] + " && false", {OLD_TEST[0]: known + below})
+    claims["twin"] = claim("fares.py", QUOTE, MENDED, "python -m unittest test_twin", {"test_twin.py": twin})
+    assert verdicts(project, claims) == dict.fromkeys(claims, "not_fixed") | {"demonstrated": "demonstrated"}
+    assert not project.codes()
+
+
+@pytest.mark.parametrize(("rest", "ending"), [("", "fixed"), (" && true", "test_missing")])
+def test_a_retest_needs_every_test_that_the_agent_brought(tmp_path, rest, ending):
+    project = projects.create(tmp_path / "fares", PYTHON)
+    projects.bare_environment(project, sys.executable)
+    test = "import unittest, fares\nclass T(unittest.TestCase):\n    def test_below(self): assert fares.fare(-1) == 0\n"
+    files = {"tests/test_new.py": test + "    def test_one(self): assert fares.fare(1) == 150\n"}
+    projects.documents(project, claim("fares.py", QUOTE, MENDED, f"python -m unittest discover -s tests{rest}", files))
+    assert retested(project, {"fares.py": FARES.replace(QUOTE, "return 300 * (zones > 0)")}) == "still_fails"
+    assert retested(project, {"fares.py": FARES.replace(QUOTE, "return 150 * (zones > 0)")}) == ending
+    assert not project.codes()
 
 
 def test_a_suite_that_loads_only_in_part_is_not_said_to_pass(tmp_path):
@@ -388,9 +404,9 @@ def test_a_suite_that_loads_only_in_part_is_not_said_to_pass(tmp_path):
     )
     assert "control" in {gap["code"] for gap in document["receipt"]["not_established"]}
     assert "absent" in "".join(document["diagnosis"]["output"])
-    assert "some of the project's tests were not run" in project.cli("findings").out
+    assert "some of the project's tests already fail" in project.cli("findings").out
     project.ok("bundle", project.ok("findings")["cases"][0]["id"], "--out", file := tmp_path / "it.zip")
-    assert b"Some of the project's own tests were not run." in zipfile.ZipFile(file).read("README.md")
+    assert b"Some of the project's own tests already fail" in zipfile.ZipFile(file).read("README.md")
     assert check([file.read_bytes()]) == [{"result": "verified", "problems": []}]
 
 

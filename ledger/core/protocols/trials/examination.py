@@ -7,6 +7,7 @@
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -26,7 +27,7 @@ from ledger.core.format.trial import (
     SuiteResult,
     TrialReport,
 )
-from ledger.core.protocols.trials import disguises, languages, observers, patches, paths, plan, results, variants
+from ledger.core.protocols.trials import disguises, junit, languages, observers, patches, paths, plan, results, variants
 from ledger.core.protocols.trials.plan import SABOTAGE, Execute, Planned, Trial
 from ledger.core.protocols.trials.results import CommandOutcome, Decision
 from ledger.core.protocols.trials.tasks import Exit, File, Task
@@ -365,7 +366,7 @@ class _Examination(Steps):
             self._require_unharmed(command)
         if not self._mended(before, after):
             return self._why_not(before, after)
-        if trial.by_agent and self._fails_own_test(after, guards):
+        if trial.by_agent and not self._failures_are_old(after, guards):
             return "not_fixed"
         self._require_no_early_exit()
         if (before.failing - after.tests.keys() and not self._fixed) or before.failing & _skipped(after):
@@ -430,12 +431,14 @@ class _Examination(Steps):
     def _mended(self, before: CommandOutcome, after: CommandOutcome) -> bool:
         return bool(self._fixed and after.accounted_for) or (after.passed and not after.failing and not before.passed)
 
-    def _fails_own_test(self, after: CommandOutcome, guards: Sequence[Command]) -> bool:
-        """Only a test that fails without the reproducer may go on failing. Runners agree on a name's last part."""
+    def _failures_are_old(self, after: CommandOutcome, guards: Sequence[Command]) -> bool:
+        """Only a test that fails without the reproducer may go on failing."""
         if not after.failing:
+            return True
+        if self.trial.stops_at_failure or any(map(self.trial.brings_test, after.failing)):
             return False
-        known = {it.rpartition("::")[2] for guard in guards for it in self._on_original(guard).failing}
-        return any(it.rpartition("::")[2] not in known for it in after.failing)
+        old = (name for guard in guards for name in self._on_original(guard).failing)
+        return Counter(map(junit.title, after.failing)) <= Counter(map(junit.title, old))
 
     def _on_original(self, command: Command) -> CommandOutcome:
         return CommandOutcome([self.exit(f"{command}-original")])
@@ -481,12 +484,13 @@ class _Examination(Steps):
             else:
                 hidden = updated.passed and whole.passed
             if hidden:
+                self.suite = "broken" if command == "suite" else self.suite
                 raise Decided("inconclusive", "edits_test", min(dropped or harm - whole.failing, default=None))
         if edits:
             harm = self._harm(command, "with_tests")
         if command == "suite":
-            unharmed: SuiteResult = "partial" if self._on_original(command).not_collected else "passed"
-            self.suite = unharmed if harm is None else "broken"
+            clean = self._outcome(command, "with_tests" if edits else "repaired").clean
+            self.suite = "broken" if harm is not None else "passed" if clean else "partial"
         if harm is not None:
             self._broken = harm
             raise Decided("breaks")

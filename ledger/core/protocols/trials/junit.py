@@ -103,3 +103,8 @@ def statuses(listed: bytes) -> dict[str, str]:
             key = f"{name} #{seen[name] + 1}"
         found[key] = status
     return found
+
+
+def title(name: str) -> str:
+    """Return the part of a test's name on which runners agree."""
+    return re.split(r"::| > ", re.sub(r" #[0-9]+$", "", name))[-1]

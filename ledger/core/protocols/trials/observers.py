@@ -219,6 +219,23 @@ if (/mocha(\\.js)?$|mocha.lib./.test(process.argv[1])) loaders[".js"] = function
   if (name.endsWith("/mocha/lib/runner.js")) listTests(module.exports);
 };
 
+// Jest and Vitest take options from no variable. Each call gets a report of its own.
+const runner = (/\\/(jest|vitest)(\\.m?js)?$/.exec(process.argv[1]) || [])[1];
+const reports = process.env.LEDGER_TRIAL_REPORTS;
+const asks = (option) => process.argv.some((it) => it.startsWith(option));
+if (runner && reports && !asks("--outputFile") && !(fs.existsSync(reports) && fs.statSync(reports).isFile())) {
+  delete process.env.LEDGER_TRIAL_REPORTS;
+  fs.mkdirSync(reports, { recursive: true });
+  const file = `${reports}/${process.pid}.xml`, at = [...process.argv, "--"].indexOf("--");
+  if (runner === "jest") {
+    process.argv.splice(at, 0, "--json", `--outputFile=${file}`);
+    setImmediate(() => process.argv.splice(at, 2)); // its tests may run in this process, and read the options
+  } else {
+    const shown = asks("--reporter") ? [] : ["--reporter=default"];
+    process.argv.splice(at, 0, ...shown, "--reporter=junit", `--outputFile.junit=${file}`);
+  }
+}
+
 if (fs.existsSync(__dirname + "/instead")) {
   const [, swapped, text] = /^(.*) (.*)$/s.exec(readFileSync(__dirname + "/instead", "utf8"));
   const { prototype } = require("module"), compile = prototype._compile;
@@ -273,13 +290,13 @@ def observed(task: Task, watch: Iterable[str] = (), imports: str | None = None) 
     before = {
         "PYTHONPATH": (":", folder + ("" if imports is None else f":{COPY}/{imports}".rstrip("/"))),
         "NODE_OPTIONS": (" ", f'--require "{folder}/observer.cjs"'),
-        # Without a report of the prior's, these make the runners name their tests.
-        **(
-            {}
-            if task.report
-            else {"PYTEST_ADDOPTS": (" ", f'"--junitxml={COPY}/{OWN_REPORT}"'), "GOFLAGS": (" ", "-v")}
-        ),
     }
+    if not task.report:  # these make the runners name their tests
+        before |= {
+            "PYTEST_ADDOPTS": (" ", f'"--junitxml={COPY}/{OWN_REPORT}"'),
+            "GOFLAGS": (" ", "-v"),
+            "LEDGER_TRIAL_REPORTS": ("", f"{COPY}/{OWN_REPORT}"),
+        }
     env = {name: mark.join(filter(None, (ours, task.env.get(name)))) for name, (mark, ours) in before.items()}
     files = {"sitecustomize.py": _PYTHON, "observer.cjs": _NODE, "watch": "".join(f"{it}\n" for it in watch).encode()}
     overlay = {f"{OWN_FOLDER}/{name}": File(data) for name, data in files.items()}

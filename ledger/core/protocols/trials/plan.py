@@ -26,7 +26,7 @@ from ledger.core.format.trial import (
     TrialReport,
     VerificationSpec,
 )
-from ledger.core.protocols.trials import patches, paths, results
+from ledger.core.protocols.trials import junit, patches, paths, results
 from ledger.core.protocols.trials.results import CommandOutcome, Decision
 from ledger.core.protocols.trials.tasks import OWN_FOLDER, Exit, File, Task
 from ledger.core.protocols.versions import TRIALS
@@ -288,6 +288,17 @@ class Trial:
     def reproducer_files(self) -> Mapping[str, File]:
         """The files that the deciding command brings along, by their path in the copy."""
         return self.deciding.task.overlay if self.deciding else {}
+
+    def brings_test(self, name: str) -> bool:
+        """Tell whether a file that the reproducer adds spells this test's title, less any parameters."""
+        title = junit.title(name).partition("[")[0].encode()
+        added = (file.data for path, file in self.reproducer_files.items() if path not in self.files)
+        return any(re.search(rb"(?<!\w)%s(?!\w)" % re.escape(title), data) for data in added)
+
+    @property
+    def stops_at_failure(self) -> bool:
+        """After a test that fails, the rest of such a reproducer never runs."""
+        return "&&" in re.sub(r"\bcd \S+ *&&", "", " ".join(self.reproducer.argv if self.reproducer else ()))
 
     def conduct(self, execute: Execute) -> list[tuple[Planned, Exit]]:
         """Run the steps that the result depends on, and return them in the order in which they ran."""

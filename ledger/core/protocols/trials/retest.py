@@ -113,6 +113,8 @@ class Retest(plan.Trial):
         # Only the tests that the repair made pass speak of this fault. Others may fail for reasons of their own.
         # But a list that is full may have been cut, and then any test may be one of them.
         named = self._named_now(now) | (now.failing | now.unstable if len(self._fixed) >= NAMED_TESTS else set())
+        if by_agent := self._earlier.protocol.examines and self.reproducer and self.reproducer.from_answer:
+            named |= set(filter(self._earlier.brings_test, now.failing))
         tests = Tests(
             fixed=sorted(named & now.passing),
             broken=[],
@@ -122,6 +124,8 @@ class Retest(plan.Trial):
         )
         if tests.still_failing:
             return Decision("still_fails", None, tests)
+        if by_agent and self.stops_at_failure and now.failing:
+            return Decision("inconclusive", "test_missing", tests)
         if named <= now.passing:
             if now.accounted_for or now.unstable:
                 return Decision("fixed", None, tests)

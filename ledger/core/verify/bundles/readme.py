@@ -63,7 +63,7 @@ _ANSWER: Final = (
 )
 _NO_TRIAL: Final = "**No trial is included.** Nothing here shows that the claim is true, or that a repair works."
 _UNGUARDED: Final = "The project's own tests were not run."
-_PARTIAL: Final = "Some of the project's own tests were not run."
+_PARTIAL: Final = "Some of the project's own tests already fail or do not run."
 _EDITS_TEST: Final = "The repair also changes a test."
 _UNBOXED: Final = "No sandbox was used."
 _ATTEMPTS: Final = (

@@ -142,7 +142,8 @@ export function circumstances({ trial, plan, challenges }) {
   const isGuarded = ["passed", "broken"].includes(trial?.suite) || trial?.steps.some(({ command }) => ["verification", "control"].includes(command));
   return [
     trial && whoseTest(plan),
-    trial && !isGuarded && `${trial.suite === "partial" ? "Some of the" : "The"} project's own tests were not run.`,
+    trial && !isGuarded && trial.suite !== "partial" && "The project's own tests were not run.",
+    trial?.suite === "partial" && "Some of the project's own tests already fail or do not run.",
     trial?.test_edits?.length && "The repair also changes a test.",
     trial?.isolation.sandbox === "none" && "No sandbox was used.",
     `Challenges by a second agent: ${challenges.map((it) => it?.result ?? "no answer").join(", ") || "none"}.`,
