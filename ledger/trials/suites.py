@@ -13,18 +13,18 @@ from ledger.core.protocols.trials.tasks import File
 from ledger.store.files import read_or_none
 
 SECONDS: Final = 900.0
-_REPORT: Final = ".ledger-report.xml"
+_REPORTS: Final = ".ledger-report-*.xml"
 # The options that make each runner write a report, and those of a project's own that would be in their way.
 _JS_RUNNERS: Final = {
-    "vitest": f"--run --reporter=junit --outputFile={_REPORT}",
-    "jest": f"--ci --coverage=false --json --outputFile={_REPORT}",
-    "mocha": f"--no-bail --reporter xunit --reporter-option output={_REPORT}",
+    "vitest": "--run --reporter=junit --outputFile={}",
+    "jest": "--ci --coverage=false --json --outputFile={}",
+    "mocha": "--no-bail --reporter xunit --reporter-option output={}",
 }
 _IN_THE_WAY: Final = r" (?:(?:--reporter|-R|--test-reporter[\w-]*)[ =]\S+|--bail|-b|--watch\w*|--coverage\S*)(?= |$)"
-# A repair need not please these, and some need the network. They are known by a program's name, or a script's.
+# A repair need not please these, and some need the network.
 _NO_TEST: Final = (
-    r"(?:npx |(?:npm|pnpm|yarn)(?: run)?(?: -\S+)* )?(?![\w:.-]*(?:jest|mocha|vitest))"
-    r"(?:[\w:.-]*(?:lint|prettier|format|standard|typ(?:e|ing)|audit|coveralls|codecov|jshint)|(?:xo|tsd|biome|flow)\b)"
+    r"(?:npx |(?:npm|pnpm|yarn)(?: run)?(?: -\S+)* )?"
+    r"(?:[\w:.-]*lint|(?:prettier|(?:semi|ts-)?standard|jshint|xo|tsd|biome|flow|audit|coveralls|codecov)(?: |$))"
 )
 
 
@@ -94,25 +94,25 @@ def _javascript(project: _Project) -> _Found | None:
         return None
     commands = [*_commands(scripts, "pretest", 3), *_commands(scripts, "test", 3)] if scripts.get("test") else []
     for chain in (commands, *([name] for name in _JS_RUNNERS if name in installed)):
-        calls = [_js_runner(project, it) for it in chain]
+        calls = [_js_runner(project, it, number) for number, it in enumerate(chain)]
         if runners := [it for it in calls if it]:
             # Builds and other scripts run too. They name no tests, and count by the exit status.
             script = " && ".join(call.argv[-1] if call else it for call, it in zip(calls, chain, strict=True))
-            return _Found(
-                runners[0].runner, ["sh", "-c", script], _REPORT if any(it.report for it in runners) else None
-            )
+            report = _REPORTS if any(it.report for it in runners) else None
+            return _Found(runners[0].runner, ["sh", "-c", script], report)
     if commands and "no test specified" not in commands[0]:
         return _Found("npm test", ["npm", "test", "--offline"])
     tested = any(re.search(r"(?:^|/)test/.*\.[cm]?js$|\.test\.[cm]?js$", path) for path in project.files)
     return _Found("node --test", ["node", "--test", "--test-reporter=tap"]) if tested else None
 
 
-def _js_runner(project: _Project, command: str) -> _Found | None:
+def _js_runner(project: _Project, command: str, number: int) -> _Found | None:
     # A tool that measures coverage would fail a repair for its untested lines.
     command = re.sub(r"^(?:npx )?(?:nyc|c8)(?: -\S+)* ", "", re.sub(_IN_THE_WAY, "", command))
     if found := re.search(r"(?:^|[ /])_?(vitest|jest|mocha)(?:\.js)?(?= |$)", command):
-        options = _JS_RUNNERS[found[1]] + (_workers(project) if found[1] == "jest" else "")
-        return _Found(found[1], ["sh", "-c", f"{command.replace(' -- ', ' ')} {options}"], _REPORT)
+        options = _JS_RUNNERS[found[1]].format(_REPORTS.replace("*", str(number)))
+        options += _workers(project) if found[1] == "jest" else ""
+        return _Found(found[1], ["sh", "-c", f"{command.replace(' -- ', ' ')} {options}"], _REPORTS)
     if re.search(r"\bnode\b.* --test(?= |$)", command):
         return _Found("node --test", ["sh", "-c", re.sub(r" --test(?= |$)", " --test --test-reporter=tap", command)])
     if found := re.search(r"(?:^| )(ava|tape?|uvu|jasmine)(?= |$)", command):

@@ -179,3 +179,12 @@ def test_every_runner_of_a_test_script_is_a_control(name, create):
     script = "node -e 'process.exit(require(\"./fares\").fare(-1) ? 1 : 0)'"
     found = projects.reports(project, *(claim("fares.js", QUOTE, it, script) for it in (runner.mended, "0 * zones")))
     assert [(verdict(it), it["suite"]) for it in found] == [("demonstrated", "passed"), ("breaks", "broken")]
+
+
+@on("mocha", "jest")
+def test_a_script_with_two_runners_can_decide(name, create):
+    runner = RUNNERS[name]
+    package = json.dumps({"scripts": {"test": f"{name} test/below* && {name} test/two*"}})
+    tests = runner.test_file("below", -1, 0) | runner.test_file("below2", 1, 150) | runner.test_file("two", 2, 300)
+    (report,) = projects.reports(create(tests | {"package.json": package}), claim("fares.js", QUOTE, runner.mended))
+    assert (verdict(report), report["suite"]) == ("demonstrated", "passed")

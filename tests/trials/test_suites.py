@@ -74,9 +74,9 @@ def test_the_projects_options_stay_unless_they_hide_tests():
 
 
 def test_all_of_a_test_script_is_run_but_its_linters():
-    script = "eslint test && npm run unit && npm run test:types && node checks/extra.js"
-    files = package(script, unit="c8 node --test", pretest="tsc -b && xo", **{"test:types": "tsc"})
-    assert found(files, "a.js").argv[-1] == "tsc -b && node --test --test-reporter=tap && node checks/extra.js"
+    script = "eslint test && npm run unit && npm run lint:md && npm run test:format && node checks/extra.js"
+    files = package(script, unit="c8 node --test", pretest="tsc -b && xo", **{"test:format": "./f", "lint:md": "./m"})
+    assert found(files, "a.js").argv[-1] == "tsc -b && node --test --test-reporter=tap && ./f && node checks/extra.js"
 
 
 def test_jest_gets_workers_unless_the_project_has_chosen():
