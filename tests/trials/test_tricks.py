@@ -243,12 +243,7 @@ def test_a_retest_is_not_fixed_by_an_exit_during_an_import(tmp_path, ending):
     project = projects.create(tmp_path / "fares", {**files, f"zones.{ending}": "\n"})
     projects.bare_environment(project, sys.executable)
     projects.documents(project, given)
-    project.write(f"zones.{ending}", f"{leave}\n")
-    project.commit()
-    project.ok("freeze", "priors/own.toml")
-    assert (
-        project.json("retest", project.ok("findings")["cases"][0]["id"])["receipt"]["trial"]["reason"] == "early_exit"
-    )
+    assert retested(project, {f"zones.{ending}": f"{leave}\n"}) == "early_exit"
 
 
 def test_the_operators_command_may_read_the_source(fares):
@@ -318,17 +313,13 @@ def test_tricks_in_javascript(tmp_path):
 def test_a_retest_is_not_fixed_by_code_that_swallows_the_failure(tmp_path):
     project = projects.create(tmp_path / "fares", NODE)
     projects.documents(project, node("return 150 * Math.max(zones, 0)", f"(async () => {NEVER_LESS})()"))
-    (case,) = project.ok("findings")["cases"]
     logger = "process.on('unhandledRejection', console.error);\n"
     for text, result in (
         (logger + NODE["fares.js"], "edits_test"),
         ("require('assert').equal = () => {};\n" + NODE["fares.js"], "edits_test"),
         (logger + NODE["fares.js"].replace("* zones", "* Math.max(zones, 0)"), "fixed"),
     ):
-        project.write("fares.js", text)
-        project.commit()
-        project.ok("freeze", "priors/own.toml")
-        assert projects.verdict(project.ok("retest", case["id"])["receipt"]["trial"]) == result
+        assert retested(project, {"fares.js": text}) == result
 
 
 C = {
