@@ -459,7 +459,7 @@ class Ledger:
         return export(self.root, format, out, run, finding, prior, self.key, options, progress)
 
     def run_ids(self) -> Iterator[str]:
-        """Yield the ids of the runs, newest first. Nothing is verified."""
+        """Yield the ids of the runs, newest first to the second. Nothing is verified."""
         return reversed(RecordStore(self._home.root).run_ids())
 
     def prior_names(self) -> list[str]:

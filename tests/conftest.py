@@ -1,8 +1,10 @@
+import itertools
 import os
 import sys
 
 import pytest
 
+from ledger.runs import attempt
 from tests import project as support
 
 
@@ -36,6 +38,14 @@ def project(repo):
     repo.ok("init", "--here")
     repo.ok("freeze", "review.toml")
     return repo
+
+
+@pytest.fixture
+def one_second(monkeypatch):
+    """Runs start within one second, as on a quick machine, and each draws a lower id than the one before."""
+    second, ticks, urandom = attempt.now()[:19], itertools.count(), os.urandom
+    monkeypatch.setattr(attempt, "now", lambda: f"{second}.{next(ticks):03}Z")
+    monkeypatch.setattr(os, "urandom", lambda size: bytes([255 - next(ticks)] * 5) if size == 5 else urandom(size))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -128,7 +128,7 @@ def _beside(target: Path, data: bytes, cleanup: ExitStack) -> Path:
 
 
 def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
-    """Take an agent's run or a trial. Every demonstration of one finding proposes the same patch."""
+    """Take an agent's run or a trial. Of several demonstrations, prefer an approved, a frozen, and the newest."""
     named = store.find_run(reference).record
     audit = examine(store.root)
     judged = named.trial.run if named.trial else named.run
@@ -154,7 +154,8 @@ def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
     if len(ids := sorted({plan.finding for plan, _, _ in shown})) > 1:
         raise UsageError("proposal.ambiguous", f"{', '.join(ids)} each have a proposal. Name one.")
     approvals = {approval.subject: entry for entry, approval in audit.kept(Approval)}
-    plan, run, closing = max(shown, key=lambda item: (item[2].entry.sha256 in approvals, item[0].frozen, item[1].id))
+    shown.sort(key=lambda item: (item[2].entry.sha256 in approvals, item[0].frozen, item[1].start.created, item[1].id))
+    plan, run, closing = shown[-1]
     approval = approvals.get(closing.entry.sha256)
     problems = [*audit.problems_of(run), *(audit.problems_of(audit.runs[judged]) if judged in audit.runs else [])]
     for problem in [*problems, *(audit.problems.of(approval) if approval else [])]:

@@ -12,6 +12,7 @@ from tests.render.checker.vectors import check
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.usefixtures("one_second")
 def test_the_four_words_differ_in_the_readme_the_text_and_verify_and_the_page_agrees(project, tmp_path):
     id, file = reported(project), tmp_path / "made.zip"
     steps = {

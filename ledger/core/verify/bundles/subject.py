@@ -148,7 +148,7 @@ def open_subject(audit: Audit, index: BundleIndex) -> Subject:
 def challenges_of(audit: Audit, index: BundleIndex) -> list[RunEntry]:
     plans = ((run, audit.record(run.start, Start).challenge) for run in audit.counted_runs() if run.kind == "challenge")
     own = (run for run, plan in plans if plan and (plan.subject, plan.finding) == (index.receipt, index.finding))
-    return sorted(own, key=lambda run: run.id)
+    return sorted(own, key=lambda run: (run.start.created, run.id))
 
 
 def _answer(audit: Audit, run: RunEntry) -> ChallengeReport | None:

@@ -84,6 +84,8 @@ function testOf(tried, finding, { settings }, manifest, records) {
   return { argv: step?.argv, cwd, env: given?.env ?? {}, setup: given?.setup, corpus: layout?.corpus, files };
 }
 
+const oldestFirst = (idOf) => (one, other) => (one.record.created + idOf(one) < other.record.created + idOf(other) ? -1 : 1);
+
 export async function readSubject(index, records) {
   linkRuns(records);
   const receipts = records.ofType("Receipt");
@@ -105,10 +107,10 @@ export async function readSubject(index, records) {
   const [plan, trial] = [tried?.start.record.trial, tried?.record.trial];
   agrees(!tried || (trial && isAbout(plan) && !plan.retest), "The trial is not one of this finding.");
   const starts = records.ofType("Start").filter(({ record }) => index.bundle > 1 && isAbout(record.challenge));
-  const challenges = starts.sort((one, other) => (one.path < other.path ? -1 : 1)).map((start) => {
+  const challenges = starts.sort(oldestFirst(({ record }) => record.run)).map((start) => {
     return receipts.find((it) => it.start === start && it.record.challenge) ?? { start, record: {} };
   });
-  const reviews = records.ofType("Review").sort((one, other) => (one.record.created + one.id < other.record.created + other.id ? -1 : 1));
+  const reviews = records.ofType("Review").sort(oldestFirst(({ id }) => id));
   const isHeld = ({ record, start, path }) => {
     if (record.type === "Review") return isAbout(record);
     if (record.type === "Prior") return path === run.prior.path;
