@@ -1,7 +1,7 @@
 """What a scan reports: its runs, its cases, what it read, and its exit code."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,15 +15,16 @@ from ledger.cases.quotes import Tokens, still_at
 from ledger.cases.rows import CaseRow
 from ledger.core.format import layout
 from ledger.core.format.base import Result
-from ledger.core.format.prior import Manifest, Unavailable
-from ledger.core.format.runtime import AgentSpec
+from ledger.core.format.prior import Frozen, Manifest, Unavailable
+from ledger.core.format.runtime import AgentSpec, Lines
 from ledger.core.verify.problems import Problem
 from ledger.coverage.files import stored
-from ledger.coverage.reads import Reads, examinations, of_run
+from ledger.coverage.reads import Reads, examinations, holds, of_run, seen_by
 from ledger.drafts.change import MEDIA
 from ledger.options import ScanOptions
 from ledger.runs import subjects
 from ledger.runs.results import FreezeResult, RunResult
+from ledger.runs.series import in_doubt
 from ledger.scan import gate
 from ledger.scan.freeze import placed
 from ledger.scan.parts import Parts, same_agent
@@ -142,6 +143,9 @@ def assess(
         lists = counted.to_json()
         failed = {version.in_corpus(path) or path for scan in own for path in scan.failed_on}
         named = {id for ids in lists.values() for id in ids}
+        unexamined = _unexamined(writer, result if scanner else None, failed, opened.frozen.manifest, options)
+        if result and options.fail_on and not (scanner or options.parts):
+            unexamined += _unread(writer, book, result, opened.frozen)
         return Scanned(
             prior,
             result,
@@ -151,7 +155,7 @@ def assess(
             options.fail_on,
             gate.failing(cases, counted, options.fail_on, options.least_severity),
             cases=_rows(writer, [case for case in cases if case.id in named], version, opened, options),
-            unexamined=_unexamined(writer, result if scanner else None, failed, opened.frozen.manifest, options),
+            unexamined=unexamined,
             read=_read(
                 book,
                 version,
@@ -250,6 +254,22 @@ def _unexamined(
         if it.reason in ("not_utf8", "too_large", "name", "repository", "sparse")
         or (it.reason == "binary" and os.path.splitext(it.path)[1] in kinds)
         if _may_be_code(it.path)
+    ]
+
+
+def _unread(writer: Writer, book: Casebook, result: RunResult, frozen: Frozen) -> list[str]:
+    """The files that a model is not known to have seen whole. Of a change, the diff in its prompt is enough."""
+    if frozen.manifest.diff and not in_doubt(result):
+        return []
+    start = writer.store.whole(writer.store.find_run(result.run))
+    seen = seen_by(start, writer.store.whole(subjects.receipt_of(writer, result.run)), frozen, {}, "")
+    whole, lines = set(seen.whole), defaultdict[str, list[Lines]](list)
+    for it in seen.lines:
+        lines[it.path].append(it)
+    return [
+        file.path
+        for file in frozen.manifest.files
+        if file.size and file.path not in whole and not holds(lines[file.path], 1, partial(stored, book, file))
     ]
 
 

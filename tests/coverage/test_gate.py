@@ -1,0 +1,47 @@
+"""A model's gate is not passed on code that the model is not known to have seen. The agents are stand-ins."""
+
+import pytest
+
+from tests.agents.jobs import Replies
+from tests.agents.streams import EMPTY, completion
+from tests.coverage.support import FILES, WORKSPACE, make, quiet, scan
+from tests.coverage.test_states import trace
+
+pytestmark = pytest.mark.slow
+NAMES = [path.removeprefix("src/") for path in FILES]
+
+
+def gate(project, *args, on="new"):
+    reply = scan(project, "--fail-on", on, *args)
+    return reply.status, reply.json["unexamined"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--sealed",)])
+@pytest.mark.parametrize("on", ["new", "open"])
+def test_listed_files_must_be_seen_to_be_read(on, flags, tmp_path):
+    project = make(tmp_path / "repo", WORKSPACE)
+    project.write("src/empty.py", "")
+    project.commit()
+    assert gate(project, *flags, *trace(project), on=on) == (3, NAMES[1:])
+    assert gate(project, *flags, *quiet(project).command(), on=on) == (3, NAMES)
+    assert gate(project, *flags, "--parts", *quiet(project).command(), on=on) == (0, [])
+
+
+def test_the_verdict_names_the_cure_and_a_scan_with_no_gate_needs_none(tmp_path):
+    project = make(tmp_path / "repo", WORKSPACE)
+    said = " ".join(project.cli("scan", "review.toml", "--fail-on", "open", *trace(project)).out.split())
+    assert "is not passed" in said and "--parts" in said and "is passed" not in said
+    assert scan(project, *trace(project)).status == 0
+
+
+def test_of_a_change_the_diff_is_enough_if_the_prompt_arrived_whole(tmp_path):
+    project = make(tmp_path / "repo")
+    project.git("switch", "-qc", "one")
+    project.write(FILES[0], "changed = 1\n")
+    project.commit()
+    for usage, expected in (({"prompt_tokens": 30_000}, (0, [])), (None, (3, NAMES[:1]))):
+        with Replies((200, completion(EMPTY) | {"usage": usage})) as server:
+            agent = "--agent", "openai", "--model", "m", "--base-url", server.url
+            assert gate(project, "--base", "main", *agent) == expected
+    project.write("review.toml", f'corpus = "src"\n{WORKSPACE}')
+    assert gate(project, "--base", "main", *quiet(project).command()) == (0, [])
