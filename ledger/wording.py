@@ -81,7 +81,7 @@ REASON_TEXT: Final = {
     "no_repair": "The finding proposes no repair.",
     "no_command": "There is no frozen command, no reproducer, and no test of the project's own.",
     "setup_failed": "The setup fails before any repair, so the commands could not run.",
-    "not_collected": "The command failed before it ran any test of the code, so its failure says nothing about that.",
+    "not_collected": "The command failed before it ran any test, or skipped them all, so it says nothing of the code.",
     "no_report": "A command left no JUnit XML report that can be read, so no test is known to have run.",
     "flaky": "The same command on the same files ended in two ways.",
     "test_missing": "A test that demonstrated the fault is gone or skipped, or may be.",
