@@ -151,28 +151,18 @@ def _choose(reading: Reading, reference: str, finding: str | None) -> tuple[Reco
         raise _unsound(f"A file of run {run.id} was withdrawn, and a bundle would repeat what it held.")
     if not (view.claim.quote or view.sealed or view.record.claim is None):
         raise UsageError("finding.unquoted", f"{id} quotes no code, so there is nothing for a bundle to show.")
-    ended = [it for it in _trials(view) if _result(it)]
-    newest = max(reversed(ended), key=lambda it: _result(it) != "inconclusive", default=None)
-    if named and named.id not in (it.id for it in ended):
+    results, newest = view.results, view.deciding
+    if named and not results.get(named.id):
         raise UsageError("bundle.trial", f"{named.id} is no trial of {id} with a result. Name the run: {run.id}.")
-    if named and newest and _result(newest) not in ("demonstrated", _result(named)):
-        message = f"The trial {newest.id} ended {_result(newest)}, and a bundle may not pass over that."
+    if named and newest and results[newest] not in ("demonstrated", results[named.id]):
+        message = f"The trial {newest} ended {results[newest]}, and a bundle may not pass over that."
         raise UsageError("bundle.trial", f"{message} Name the run: {run.id}.")
-    return view, named or newest
-
-
-def _trials(view: RecordedFinding) -> list[RunView]:
-    return [it for it in view.trials if it.start.trial and not it.start.trial.retest]
-
-
-def _result(trial: RunView) -> str | None:
-    report = trial.receipts[0].record.trial if len(trial.receipts) == 1 else None
-    return report.result if report else None
+    return view, named or (reading.run(newest) if newest else None)
 
 
 def _attempts(reading: Reading, view: RecordedFinding) -> Attempts:
     priors = [run.prior for run in reading.audit.counted_runs() if run.kind == "judgment"]
-    results = [_result(trial) for trial in _trials(view)]
+    results = list(view.results.values())
     case, own = Casebook.of_ledger(reading).of(*view.key), {it.record for it in evidence.of([view]).disputes}
     if case and case.status in ("dismissed", "wont_fix", "fixed", "gone"):
         logging.getLogger("ledger").warning("Its case %s is %s, and the bundle does not say so.", case.id, case.status)

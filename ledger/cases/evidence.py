@@ -20,15 +20,20 @@ def of(findings: Iterable[RecordedFinding]) -> Weighed:
 def _tried(run: RunView) -> list[Tried]:
     """A trial speaks for a claim only if anyone can derive its result."""
     plan = run.start.trial
-    reports = (it.record.trial for it in run.receipts if it.basis == "recomputed" and len(run.receipts) == 1)
-    return [Tried(run.id, run.entry.created, plan, it) for it in reports if it and plan and not plan.retest]
+    return [
+        Tried(run.id, run.entry.created, it.entry.sha256, plan, report)
+        for it in run.receipts
+        if it.basis == "recomputed" and len(run.receipts) == 1
+        if (report := it.record.trial) and plan and not plan.retest
+    ]
 
 
 def _answered(run: RunView) -> list[Answered]:
     """A dispute counts even if it is sealed or withheld, and agreement only if it was recomputed."""
-    found = []
+    found, plan = [], run.start.challenge
+    assert plan is not None
     for receipt in run.receipts:
         report = receipt.record.challenge
         counts = report and (report.result == "disputed" or receipt.basis == "recomputed")
-        found.append(Answered(run.id, receipt.entry.created, report if counts else None))
-    return found or [Answered(run.id, run.entry.created, None)]
+        found.append(Answered(run.id, receipt.entry.created, receipt.entry.sha256, plan, report if counts else None))
+    return found or [Answered(run.id, run.entry.created, None, plan, None)]

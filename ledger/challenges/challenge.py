@@ -11,7 +11,7 @@ from ledger.cases.casebook import Casebook
 from ledger.cases.model import Occurrence
 from ledger.core.errors import LedgerError, UsageError
 from ledger.core.format.base import Result
-from ledger.core.format.challenge import ChallengePlan, CounterTest, Part, PartName
+from ledger.core.format.challenge import CLAIM, Challenged, ChallengePlan, CounterTest, Part, PartName
 from ledger.core.format.prior import Frozen
 from ledger.core.format.records import Receipt
 from ledger.core.format.trial import Isolation
@@ -81,7 +81,7 @@ class _Subject(NamedTuple):
     case: str
     run: str
     finding: str
-    trial: str | None  # the run of the newest one with a result
+    trial: str | None  # the run of the one that the challenger is shown
 
 
 def challenge(writer: Writer, references: Sequence[str], command: list[str], options: ChallengeOptions) -> Challenges:
@@ -133,9 +133,9 @@ def _chosen(writer: Writer, references: Sequence[str], options: ChallengeOptions
 
 
 def _subject(book: Casebook, item: Occurrence) -> _Subject:
-    ended = (run for run in book.finding(item).trials if run.outcome == "tried" and run.start.trial)
-    trials = [run.id for run in ended if run.start.trial and not run.start.trial.retest]
-    return _Subject(book.find(item.id).id, item.run, item.finding, next(reversed(trials), None))
+    found = book.finding(item)
+    sound = (it.id for it in found.trials if it.id == found.deciding and not it.invalid)
+    return _Subject(book.find(item.id).id, item.run, item.finding, next(sound, None))
 
 
 def _agent(assignment: Assignment, command: list[str], options: ChallengeOptions) -> ChallengeOptions:
@@ -228,8 +228,14 @@ def finished(writer: Writer, case: str, result: RunResult, options: ChallengeOpt
 
 def _follow(writer: Writer, result: RunResult, options: ChallengeOptions) -> TrialResult | None:
     """Try the repair and the reproducer that the challenger wrote, if it did."""
-    signed, plan = writer.store.record(result.path, Receipt), writer.store.find_run(result.run).record.challenge
-    if not (signed and plan and (report := writer.store.whole(signed).challenge) and report.reproducer):
+    store = writer.store
+    signed, start = store.record(result.path, Receipt), store.find_run(result.run)
+    plan = start.record.challenge
+    if not (signed and plan and (report := store.whole(signed).challenge) and report.reproducer):
+        return None
+    shown = Challenged.model_validate_json(store.evidence(start.path, store.whole(start), CLAIM)).trial
+    if shown and shown.result == "demonstrated" and "test" not in report.failed:
+        log.warning("The challenger's repair was not tried, since it found no fault in the test that shows the claim.")
         return None
     trying = TrialOptions.of(options, timeout=None, model=None, base_url=None)
     try:

@@ -464,6 +464,19 @@ class RecordedFinding:
         return list(filter(None, map(self.reading.run, self.reading.trials.get(self.key, ()))))
 
     @cached_property
+    def results(self) -> dict[str, str | None]:
+        """Map each of its trials that is no retest to its result, oldest first."""
+        own = (it for it in self.trials if it.start.trial and not it.start.trial.retest)
+        reports = {it.id: it.receipts[0].record.trial if len(it.receipts) == 1 else None for it in own}
+        return {id: report.result if report else None for id, report in reports.items()}
+
+    @cached_property
+    def deciding(self) -> str | None:
+        """The id of its newest trial with a verdict, or else with a result."""
+        ended = [id for id, result in self.results.items() if result]
+        return max(reversed(ended), key=lambda id: self.results[id] != "inconclusive", default=None)
+
+    @cached_property
     def challenges(self) -> list[RunView]:
         return list(filter(None, map(self.reading.run, self.reading.challenges.get(self.key, ()))))
 

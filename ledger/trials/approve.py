@@ -128,7 +128,7 @@ def _beside(target: Path, data: bytes, cleanup: ExitStack) -> Path:
 
 
 def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
-    """Take an agent's run or a trial. Of several demonstrations, prefer an approved, a frozen, and the newest."""
+    """Take an agent's run or a trial. Of several demonstrations, prefer the last approved, a frozen, and the newest."""
     named = store.find_run(reference).record
     audit = examine(store.root)
     judged = named.trial.run if named.trial else named.run
@@ -154,7 +154,8 @@ def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
     if len(ids := sorted({plan.finding for plan, _, _ in shown})) > 1:
         raise UsageError("proposal.ambiguous", f"{', '.join(ids)} each have a proposal. Name one.")
     approvals = {approval.subject: entry for entry, approval in audit.kept(Approval)}
-    shown.sort(key=lambda item: (item[2].entry.sha256 in approvals, item[0].frozen, item[1].start.created, item[1].id))
+    approved = {subject: entry.created for subject, entry in approvals.items()}
+    shown.sort(key=lambda it: (approved.get(it[2].entry.sha256, ""), it[0].frozen, it[1].start.created, it[1].id))
     plan, run, closing = shown[-1]
     approval = approvals.get(closing.entry.sha256)
     problems = [*audit.problems_of(run), *(audit.problems_of(audit.runs[judged]) if judged in audit.runs else [])]
@@ -173,7 +174,8 @@ def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
     signed = [store.whole(_signed(store, approval, Approval)).patch_sha256] if approval else []
     if not report or not follows or {report.patch_sha256, *signed} != {sha256(patch)}:
         raise _unsound("Its patch or its result does not follow from its evidence.")
-    others = {item[2].trial_result for item in related if item[0].finding == plan.finding}
+    repair = plan.finding, plan.challenge
+    others = {closing.trial_result for it, _, closing in related if (it.finding, it.challenge) == repair}
     _warn(audit, plan.subject, plan.finding, frozen=plan.frozen, results=others)
     return _Proposal(run.id, closing.entry.sha256, opened.prior, opened.trial.changes, patch, approval)
 

@@ -75,9 +75,15 @@ def _run(writer: Writer, demonstration: Signed[Receipt], options: RetestOptions)
 
 
 def _demonstration(writer: Writer, occurrences: Collection[RecordedFinding]) -> Signed[Receipt]:
-    """Prefer a trial that named its tests, then a frozen command, then the latest."""
+    """Prefer a trial that named its tests, then a frozen command, then the last approved, then the latest."""
     found = [
-        (bool(report.tests and report.tests.fixed), report.frozen, run.id, receipt.entry.path)
+        (
+            bool(report.tests and report.tests.fixed),
+            report.frozen,
+            max((it.created for it in receipt.approvals), default=""),
+            run.entry.created,
+            receipt.entry.path,
+        )
         for finding in occurrences
         for run in finding.trials
         for receipt in run.receipts

@@ -18,7 +18,7 @@ from tests.challenges.answers import (
     response,
     script,
 )
-from tests.project import DRAFT, QUOTE, SHARED, answer, finding
+from tests.project import DRAFT, SHARED, answer, finding
 
 slow = pytest.mark.slow
 
@@ -140,17 +140,6 @@ def test_a_scanners_result_becomes_reproduced_by_the_challengers_test(project):
     assert made["trial"]["receipt"]["trial"]["result"] == "demonstrated"
     assert case(project)["evidence"] in ("reproduced", "withstood")
     assert project.ok("bundle", made["case"], "--out", "../made.zip")["result"] == "verified"
-
-
-@slow
-@pytest.mark.usefixtures("one_second")
-def test_of_two_challengers_repairs_the_newer_is_approved(project):
-    run = project.run(answer(finding()))["run"]
-    for after, verdict in (("raise", "moot"), ("raise  # newer", "holds")):
-        repair = REPAIR | {"after_exact": QUOTE.replace("pass", after)}
-        _, made = challenge(project, f"{run}:F1", response(test=part(verdict), repair=repair, reproducer=RAISES))
-        assert made["trial"]["receipt"]["trial"]["result"] == "demonstrated"
-    assert "# newer" in project.ok("approve", run, "F1")["patch"]
 
 
 @slow

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Final, Literal, NamedTuple
 
 from ledger.core.format.base import Result
-from ledger.core.format.challenge import ChallengeReport, PartQuote
+from ledger.core.format.challenge import ChallengePlan, ChallengeReport, PartQuote
 from ledger.core.format.records import Review
 from ledger.core.format.trial import TrialPlan, TrialReport
 
@@ -20,6 +20,7 @@ CONTRADICTED: Final = "The probe of the condition that it is filed under does no
 class Tried(NamedTuple):
     run: str
     created: str
+    receipt: str
     plan: TrialPlan
     report: TrialReport
 
@@ -38,7 +39,15 @@ class Answered(NamedTuple):
 
     run: str
     created: str
+    receipt: str | None
+    plan: ChallengePlan
     report: ChallengeReport | None
+
+    def saw(self, trial: Tried) -> bool:
+        """Tell whether it was shown the trial, wrote its test, or had that test in the claim."""
+        same = (self.plan.subject, self.plan.finding) == (trial.plan.subject, trial.plan.finding)
+        wrote = trial.author == "challenger" and trial.plan.challenge == self.receipt
+        return self.plan.trial == trial.receipt or wrote or (trial.author == "agent" and same)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +64,7 @@ class Dispute(Result):
 
 
 class Weighed(NamedTuple):
-    """`trial` is the newest with a verdict, or else the newest. `disputes` are those that stand."""
+    """`trial` is the one that withstood, the newest with a verdict, or the newest. `disputes` are those that stand."""
 
     word: Word
     trial: Tried | None
@@ -85,9 +94,9 @@ def weigh(trials: Sequence[Tried], challenges: Sequence[Answered], reviews: Sequ
     elif any(review.part is None for review in upholding):
         word = "upheld"
     elif trial and trial.report.result == "demonstrated":
-        # A challenger must have seen the test: in the claim, as its own, or in a trial that came first.
-        seen = [it for it in challenges if trial.author in ("agent", "challenger") or it.created > trial.created]
-        word = "withstood" if any(it.report and it.report.result == "withstood" for it in seen) else "reproduced"
+        agreeing = [it for it in challenges if it.report and it.report.result == "withstood"]
+        stood = [it for it in trials if it.report.result == "demonstrated" and any(one.saw(it) for one in agreeing)]
+        word, trial = ("withstood", stood[-1]) if stood else ("reproduced", trial)
     return Weighed(word, trial, challenges, disputes)
 
 
@@ -98,7 +107,7 @@ def _disputes(
         if review.verdict in ("refuted", "reclassified"):
             part = review.part or ("classification" if review.verdict == "reclassified" else None)
             yield Dispute("review", id, review.created, part, review.because, [])
-    for run, created, report in challenges:
+    for run, created, _, _, report in challenges:
         test = report.counter_test if report else None
         for name, failed in report.failed.items() if report else ():
             ran = bool(test and (test.refutes, test.support) == (name, "supports"))

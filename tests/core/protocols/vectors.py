@@ -184,18 +184,21 @@ def challenge_results(given, _):
 
 
 def evidence_words(given, _):
-    """The records are stand-ins, and each is later than the one before it."""
+    """The records are stand-ins. A record's place in the list is its date and its hash."""
     trials, challenges, reviews = [], [], []
     for at, it in enumerate(given["records"]):
+        about = {"subject": it.get("of"), "finding": "F1"}
         if "trial" in it:
-            plan = Stub(challenge=None, reproducer=Stub(from_answer=it.get("by") != "operator"))
-            trials.append(evidence.Tried(RUN, str(at), plan, Stub(result=it["trial"], probe=it.get("probe"))))
+            reproducer = Stub(from_answer=it.get("by") != "operator")
+            plan = Stub(challenge=it.get("written_in"), reproducer=reproducer, **about)
+            trials.append(evidence.Tried(RUN, str(at), str(at), plan, Stub(result=it["trial"], probe=it.get("probe"))))
         elif "review" in it:
             reviews.append(("", Stub(verdict=it["review"], part=it.get("part"), created=str(at), because="")))
         else:
             failed = {name: Stub(verdict="fails", because="", quotes=[]) for name in it.get("fails", [])}
             report = ChallengeReport.model_construct(result=it["challenge"], parts=failed, counter_test=None)
-            challenges.append(evidence.Answered(RUN, str(at), it["challenge"] and report))
+            plan = Stub(trial=it.get("shown"), **about)
+            challenges.append(evidence.Answered(RUN, str(at), str(at), plan, it["challenge"] and report))
     return evidence.weigh(trials, challenges, reviews).word
 
 

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from ledger.core.format import corpus, layout
 from ledger.core.format.base import Record
-from ledger.core.format.challenge import ChallengeReport
 from ledger.core.format.prior import Frozen
 from ledger.core.format.receipt import Finding
 from ledger.core.format.records import Prior, Receipt, Review, Start, Withdrawal
@@ -119,13 +118,13 @@ def open_subject(audit: Audit, index: BundleIndex) -> Subject:
             raise IndexMismatch("its trial is of another finding")
         runs, trial = [run, tried], trials.open_trial(audit, tried)
         gaps |= {gap.code for gap in closing.not_established}
-        shown = Tried(tried.id, tried.start.created, plan, report)
+        shown = Tried(tried.id, tried.start.created, index.trial, plan, report)
     if trial is None:
         raise NotRecomputed
     _check_attempts(index, report)
     said = [item for item in reviews.valid(audit) if is_review_of(item.review, index)]
     challenged = challenges_of(audit, index) if index.bundle > 1 else []
-    answers = [Answered(it.id, it.start.created, _answer(audit, it)) for it in challenged]
+    answers = [_answer(audit, it) for it in challenged]
     prior, start = audit.record(audit.entries[run.prior], Prior), audit.record(run.start, Start)
     held = core(audit, [*runs, *challenged])
     return Subject(
@@ -151,10 +150,14 @@ def challenges_of(audit: Audit, index: BundleIndex) -> list[RunEntry]:
     return sorted(own, key=lambda run: (run.start.created, run.id))
 
 
-def _answer(audit: Audit, run: RunEntry) -> ChallengeReport | None:
+def _answer(audit: Audit, run: RunEntry) -> Answered:
     if not all(closing.recomputed for closing in run.closings):
         raise NotRecomputed
-    return next(filter(None, (audit.record(it.entry, Receipt).challenge for it in run.closings)), None)
+    plan = audit.record(run.start, Start).challenge
+    assert plan is not None
+    reports = ((it.entry.sha256, audit.record(it.entry, Receipt).challenge) for it in run.closings)
+    receipt, report = next((it for it in reports if it[1]), (None, None))
+    return Answered(run.id, run.start.created, receipt, plan, report)
 
 
 def _agent(start: Start, receipt: Receipt) -> str:

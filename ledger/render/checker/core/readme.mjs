@@ -125,7 +125,7 @@ export const otherDisputes = ({ index: { attempts } }) =>
 /** The word for the evidence, and what it means. */
 export function evidenceOf(subject) {
   const { plan, tried } = subject;
-  const sawTest = (it) => plan?.challenge || plan?.reproducer?.from_answer || it.created > tried?.start.record.created;
+  const sawTest = (it) => it.shown === tried?.id || (plan?.challenge ? plan.challenge === it.id : plan?.reproducer?.from_answer);
   const stood = subject.challenges.some((it) => it?.result === "withstood" && sawTest(it)) ? "withstood" : "reproduced";
   const isDisputed = disputesOf(subject).length || otherDisputes(subject).length;
   const word = isDisputed ? "disputed" : subject.trial?.result === "demonstrated" ? stood : "claimed";

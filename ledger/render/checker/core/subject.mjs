@@ -135,7 +135,7 @@ export async function readSubject(index, records) {
     index, run, tried, trial, plan, test, finding, tested, folder, read,
     top: !inner ? folder : folder.endsWith(`/${inner}`) ? folder.slice(0, -inner.length - 1) : "",
     source: prior.source,
-    challenges: challenges.map(({ record, start }) => record.challenge && { ...record.challenge, created: start.record.created }),
+    challenges: challenges.map(({ id, record, start }) => record.challenge && { ...record.challenge, id, shown: start.record.challenge.trial }),
     reviews: reviews.map(({ record }) => record),
     patch: patchOf(tested, read, version, folder),
   };
