@@ -41,7 +41,7 @@ GAPS: Final = {
     "system_prompt": "What else the model was told. Its runtime's own instructions may hold withheld words.",
     "local_instructions": "What the operator's settings and instruction files told the model. The run allowed them.",
     "operator_command": "That the model got the frozen prompt and nothing else. The operator changed the command.",
-    "whole_prompt": "That the model saw the whole prompt. The server counted few tokens in it, or gave no count.",
+    "whole_prompt": "That the model saw the whole prompt. The server's count of tokens is low, at a limit or missing.",
     "other_parts": "Anything about the rest of the corpus. This run was given one part of it.",
     "fresh_session": "That the challenger knew nothing of the finder's reasoning. Its session may not have been fresh.",
     "challenge_right": "That the challenger is right. It is an agent too, and only a counter-test was executed.",

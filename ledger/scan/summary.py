@@ -41,12 +41,16 @@ GATE_EXIT = 4
 
 @dataclass(frozen=True)
 class FilesRead(Result):
-    """How many of the prior's `files` this scan examined. For a scan in parts, earlier runs count too."""
+    """How many of the prior's `files` this scan examined. For a scan in parts, earlier runs count too.
+
+    `diff` says that the prompt held the diff of a change.
+    """
 
     files: int
     examined: int
     partly: int
     unknown: int
+    diff: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Scanned(Result):
     not be made. `unexamined` are the files that the agent should have examined and did not, and `base` is the run
     that a scanner made on the base, if it had to. Of a scan in `parts`, `result` is the first run that did not
     succeed, or else the last, if there was any. `challenges` is null if those that were asked for could not be made.
+    `in_doubt` are the runs whose model may have seen only some of its prompt.
     """
 
     prior: FreezeResult | None = None
@@ -79,6 +84,7 @@ class Scanned(Result):
     parts: Parts | None = None
     read: FilesRead | None = None
     challenges: "Sequence[Challenge] | None" = ()
+    in_doubt: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         """True only where the command would exit 0."""
@@ -156,6 +162,7 @@ def assess(
             gate.failing(cases, counted, options.fail_on, options.least_severity),
             cases=_rows(writer, [case for case in cases if case.id in named], version, opened, options),
             unexamined=unexamined,
+            in_doubt=[it.run for it in results if in_doubt(it)],
             read=_read(
                 book,
                 version,
@@ -193,18 +200,12 @@ def _rows(
 def _read(
     book: Casebook, version: CodeVersion, run: RunView | None, spec: AgentSpec | None, command: list[str]
 ) -> FilesRead | None:
-    """What `run` read, or else what this agent has read in parts."""
+    """What `run` read, or else what this agent has read in all its runs."""
     if version.prior.sealed:
         return None
 
     def own(it: RunView) -> bool:
-        return bool(
-            it.start.part
-            and it.prior
-            and it.prior.name == version.name
-            and spec
-            and same_agent(it.start, spec, command)
-        )
+        return bool(it.prior and it.prior.name == version.name and spec and same_agent(it.start, spec, command))
 
     reads, counts = Reads(of_run(book, run) if run else examinations(book, own)), Counter[str]()
     for file in version.manifest.files:
@@ -212,7 +213,8 @@ def _read(
         if seen := {what == "unknown" for _, what in reads.at(path, ids)}:
             whole = reads.covers(path, ids, 1, partial(stored, book, file))
             counts["examined" if whole else "partly" if False in seen else "unknown"] += 1
-    return FilesRead(len(version.files), counts["examined"], counts["partly"], counts["unknown"])
+    diff = bool(version.manifest.diff) and not (spec and spec.kind == "sarif")
+    return FilesRead(len(version.files), counts["examined"], counts["partly"], counts["unknown"], diff)
 
 
 def _compared(

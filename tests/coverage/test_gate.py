@@ -45,3 +45,30 @@ def test_of_a_change_the_diff_is_enough_if_the_prompt_arrived_whole(tmp_path):
             assert gate(project, "--base", "main", *agent) == expected
     project.write("review.toml", f'corpus = "src"\n{WORKSPACE}')
     assert gate(project, "--base", "main", *quiet(project).command()) == (0, [])
+
+
+def said(project, *args):
+    reply = project.cli("scan", "review.toml", "--fail-on", "new", *args)
+    return reply.status, " ".join(reply.out.split())
+
+
+def test_a_passed_gate_says_what_it_rests_on(tmp_path):
+    project = make(tmp_path / "repo")
+    project.git("switch", "-qc", "one")
+    project.write(FILES[0], "changed = 1\n")
+    project.commit()
+    agent = quiet(project).command()
+    for flags in ((), ("--parts",)):
+        status, text = said(project, "--base", "main", *flags, *agent)
+        assert status == 0 and "read 1 of 1 file" in text
+    project.write("review.toml", f'corpus = "src"\n{WORKSPACE}')
+    status, text = said(project, "--base", "main", *agent)
+    assert status == 0 and "The prompt held the diff. The scan read 0 of" in text
+
+
+@pytest.mark.parametrize("flags", [(), ("--parts",)])
+def test_a_prompt_in_doubt_is_named_with_its_cure(flags, tmp_path):
+    project = make(tmp_path / "repo")
+    with Replies((200, completion(EMPTY) | {"usage": None})) as server:
+        status, text = said(project, *flags, "--agent", "openai", "--model", "m", "--base-url", server.url)
+    assert status == 3 and "larger context" in text and "left it unread" not in text

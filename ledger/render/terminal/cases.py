@@ -272,7 +272,12 @@ def _examined(done: "Scanned", screen: Screen) -> Iterator[str]:
         more = [f"{read.partly:,} in part"] * bool(read.partly) + [
             f"no trace shows whether it read {read.unknown:,}"
         ] * bool(read.unknown)
-        yield "; ".join([f"The scan read {read.examined:,} of {count(read.files, 'file')}", *more]) + "."
+        diff = "The prompt held the diff. " * (read.diff and read.examined < read.files)
+        yield "; ".join([f"{diff}The scan read {read.examined:,} of {count(read.files, 'file')}", *more]) + "."
+    if done.in_doubt:
+        doubt = f"The server's count of tokens leaves doubt that {count(len(done.in_doubt), 'prompt')} arrived whole."
+        cure = "Give the model a larger context, or scan with --parts and a smaller `part_bytes`."
+        yield from screen.prose(f"{doubt} {cure}", style="warn")
 
 
 def _verdict(done: "Scanned", screen: Screen) -> Iterator[str]:
@@ -304,4 +309,4 @@ def _verdict(done: "Scanned", screen: Screen) -> Iterator[str]:
         files = "some files, which it does not name" if done.unexamined == ["."] else some(done.unexamined)
         start = f"{gate} is not passed, since these were" if done.fail_on and not done.failing else "These were"
         cure = "Mend each, or add it to `exclude`. If a model left it unread, scan with --parts."
-        yield from screen.prose(f"{start} not examined: {files}. {cure}", style="bad")
+        yield from screen.prose(f"{start} not examined: {files}.{f' {cure}' * (not done.in_doubt)}", style="bad")

@@ -17,6 +17,8 @@ _TOKEN = re.compile(rb"[A-Za-z]+|[0-9]+|[\x80-\xff]{32}")
 _MARGIN = 1024  # tokens, for a tokenizer that joins words
 _MOST_CHARACTERS = 6.5  # to a token, once runs of white space and of one mark count as one
 _BYTES_PER_TOKEN = 5  # code and prose usually have 3 to 4.5
+# A context is nearly always a power of two. Ollama cuts a prompt to that, or to half of it and a few tokens more.
+_AT_A_LIMIT = frozenset(2**power + more for power in range(11, 22) for more in range(-1, 5))
 
 
 def _read(output: bytes) -> Trace:
@@ -80,7 +82,8 @@ def decode(output: Output) -> Decoded:
             "part of it. Give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), or scan with --parts."
         )
         reading.failure = Failure(code="runtime.prompt_truncated", party="runtime", message=message)
-    return trace.conclude(output, reading, ["whole_prompt"] if counted * _BYTES_PER_TOKEN < size else [])
+    in_doubt = counted * _BYTES_PER_TOKEN < size or (output.switches.knows_gateways and counted in _AT_A_LIMIT)
+    return trace.conclude(output, reading, ["whole_prompt"] if in_doubt else [])
 
 
 def _read_gateway(reading: Trace, reply: Any) -> None:
