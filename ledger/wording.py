@@ -97,7 +97,7 @@ SUITE_TEXT: Final = {
     "partial": "Some of the project's own tests already fail or do not run. The repair breaks none of the rest.",
     "broken": "The repair breaks the project's own tests.",
     "not_found": "The project's own tests were not run: none were found.",
-    "cannot_run": "The project's own tests were not run: they do not work in the sandbox.",
+    "cannot_run": "The project's own tests were not run with the repair: they fail in the sandbox without it.",
     "not_run": "The project's own tests were not run with the repair.",
 }
 PROBE_TEXT: Final = {
@@ -219,4 +219,4 @@ def grounds(found: "Weighed") -> list[str]:
         tally = ", ".join(f"{number} {word}" for word, number in results.items())
         same = any(it.report and it.report.same_model for it in found.challenges)
         said.append(f"{count(results.total(), 'challenge')}: {tally}{', by the same model' * same}")
-    return said
+    return said + ["no challenger saw its newest trial"] * found.unseen

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from ledger import RunResult, TrialResult
 
 
+Repaired = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run, one of its trials, or a case.", autocompletion=complete.runs)
+]
 Proposed = Annotated[
     str | None, typer.Argument(metavar="[FINDING]", help="Such as F1. Needed if the run has several proposals.")
 ]
@@ -83,7 +86,8 @@ def retest(
 
     done = call.open_ledger(key).retest(case, options=options)
     lines = outcomes.trial(done.receipt, done.path, done.sha256, done.diagnosis, "Retest")
-    output.result(done, call.as_json, [*lines, *([f"Case {done.case.id} is {done.case.status}."] if done.case else [])])
+    state = [f"Case {done.case.id} is {done.case.status}."] if done.case else []
+    output.result(done, call.as_json, [*lines, f"This was the test of {done.finding}.", *state])
     return done.exit_code
 
 
@@ -151,7 +155,7 @@ def review(
     output.result(made, call.as_json, lines)
 
 
-def approve(run: c.RunArgument, finding: Proposed = None, key: c.Key = None, *, call: c.Call) -> None:
+def approve(run: Repaired, finding: Proposed = None, key: c.Key = None, *, call: c.Call) -> None:
     """Sign the exact patch of a demonstrated repair."""
     made = call.open_ledger(key).approve(run, finding)
     lines = [
@@ -163,7 +167,7 @@ def approve(run: c.RunArgument, finding: Proposed = None, key: c.Key = None, *, 
     output.result(made, call.as_json, lines)
 
 
-def apply(run: c.RunArgument, finding: Proposed = None, *, options: o.CorpusOption, call: c.Call) -> None:
+def apply(run: Repaired, finding: Proposed = None, *, options: o.CorpusOption, call: c.Call) -> None:
     """Write an approved patch to the corpus, if its files have not changed."""
     from ledger.render.text import one_line
 

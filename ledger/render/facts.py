@@ -117,7 +117,7 @@ def challenge_notes(report: ChallengeReport) -> list[str]:
     if test := report.counter_test:
         notes.append(f"Its counter-test of the {test.refutes}: {wording.SUPPORT_TEXT[test.support]}")
         notes += [_isolation(test.isolation)] if test.isolation else []
-    return notes + ["It wrote a reproducer, which a trial runs."] * bool(report.reproducer)
+    return notes + ["It wrote a reproducer, which only a trial runs."] * bool(report.reproducer)
 
 
 def as_json(value: Any) -> str:

@@ -10,18 +10,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from ledger import wording
+from ledger.cases import evidence
+from ledger.cases.casebook import Casebook
 from ledger.core.errors import UsageError
 from ledger.core.format.base import Record, Result, sha256
 from ledger.core.format.prior import Unavailable
 from ledger.core.format.records import Approval, Receipt, Start
+from ledger.core.format.trial import TrialPlan, TrialReport
 from ledger.core.protocols.trials.plan import FileChange, Mismatch
-from ledger.core.verify import reviews, trials
-from ledger.core.verify.audit import Audit
+from ledger.core.verify import trials
 from ledger.core.verify.entries import Entry
 from ledger.options import finding_id
 from ledger.runs import subjects
-from ledger.store import copies, files
+from ledger.store import copies, files, naming
 from ledger.store.audit import examine
+from ledger.store.reading import open_reading
 from ledger.store.records import OpenPrior, RecordStore, Signed
 from ledger.store.repository import Repository
 from ledger.store.secrets.credentials import Credentials
@@ -67,7 +71,7 @@ class _Proposal:
 
 def approve(writer: Writer, run: str, finding: str | None) -> Approved:
     with writer.recording():
-        proposal = _find(writer.store, run, finding)
+        proposal = _find(writer.repo, run, finding)
         shown = proposal.trial, sha256(proposal.patch), proposal.patch.decode()
         if earlier := proposal.approval:
             return Approved(earlier.sha256, earlier.path, None, *shown)
@@ -79,7 +83,7 @@ def approve(writer: Writer, run: str, finding: str | None) -> Approved:
 
 def apply(repo: Repository, run: str, finding: str | None, corpus: Path | None) -> Applied:
     """It needs no key: the approval is the authority."""
-    proposal = _find(RecordStore(repo.root), run, finding)
+    proposal = _find(repo, run, finding)
     if proposal.approval is None:
         message = f"This patch is not approved. Read it, then run `ledger approve {proposal.trial}`."
         raise UsageError("proposal.not_approved", message)
@@ -127,8 +131,13 @@ def _beside(target: Path, data: bytes, cleanup: ExitStack) -> Path:
     return Path(name)
 
 
-def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
-    """Take an agent's run or a trial. Of several demonstrations, prefer the last approved, a frozen, and the newest."""
+def _find(repo: Repository, reference: str, finding: str | None) -> _Proposal:
+    """Take a case, a run or a trial. Of several demonstrations, prefer the last approved, a frozen, and the newest."""
+    store = RecordStore(repo.root)
+    if reference.startswith("C-") and finding is None:
+        with open_reading(repo.home) as (_, reading):
+            claimed = Casebook.of_ledger(reading).find(reference).claimed
+            reference, finding = claimed.run, claimed.finding
     named = store.find_run(reference).record
     audit = examine(store.root)
     judged = named.trial.run if named.trial else named.run
@@ -176,7 +185,7 @@ def _find(store: RecordStore, reference: str, finding: str | None) -> _Proposal:
         raise _unsound("Its patch or its result does not follow from its evidence.")
     repair = plan.finding, plan.challenge
     others = {closing.trial_result for it, _, closing in related if (it.finding, it.challenge) == repair}
-    _warn(audit, plan.subject, plan.finding, frozen=plan.frozen, results=others)
+    _warn(repo, plan, report, others)
     return _Proposal(run.id, closing.entry.sha256, opened.prior, opened.trial.changes, patch, approval)
 
 
@@ -191,15 +200,14 @@ def _unsound(why: str) -> UsageError:
     return UsageError("proposal.unsound", f"This proposal does not verify. {why} See `ledger verify`.")
 
 
-def _warn(audit: Audit, subject: str, finding: str, *, frozen: bool, results: set[str | None]) -> None:
-    if not frozen:
+def _warn(repo: Repository, plan: TrialPlan, report: TrialReport, results: set[str | None]) -> None:
+    if not plan.frozen:
         log.warning("The repair was demonstrated by a reproducer, which was not frozen.")
+    if report.suite not in (None, "passed"):
+        log.warning(wording.SUITE_TEXT[report.suite])
     for result in sorted({"breaks", "not_fixed"} & results):
         log.warning("Another trial of this repair ended %s.", result)
-    for item in reviews.valid(audit):
-        if item.counts and (item.review.subject, item.review.finding, item.review.verdict) == (
-            subject,
-            finding,
-            "refuted",
-        ):
-            log.warning("A review refutes this finding: %s", item.entry.path)
+    with open_reading(repo.home) as (_, reading):
+        findings = (it.finding(plan.finding) for it in naming.find_run(reading, plan.run).receipts)
+        for by, record in dict.fromkeys((it.by, it.record) for it in evidence.of(findings).disputes):
+            log.warning("A %s disputes this finding. See `ledger show %s`.", by, plan.run if by == "review" else record)

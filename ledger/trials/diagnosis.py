@@ -13,6 +13,10 @@ from ledger.core.protocols.trials.tasks import Exit
 
 _LINES: Final = 15
 _FROZEN = "then freeze and run again"
+_SUITE_FAILS = (
+    "Mend any test that fails: this command writes no report, so one failure hides the rest. "
+    "If none ran, install the dependencies, and name other files in `support`."
+)
 _BY_OUTPUT: Final = {
     rb"No module named|ImportError|PackageNotFoundError": (
         "If a dependency is missing, install it in the checkout's .venv, or name its environment with --toolchain. "
@@ -69,14 +73,14 @@ def diagnose(
         return Diagnosis("reproducer", [], _BY_REASON[cast(Reason, reason)])
     of_suite = [it for it in ran if it[0].command == "suite"]
     unloaded = suite == "partial" and CommandOutcome([of_suite[0][1]]).not_collected
-    if reason is None and (suite == "cannot_run" or unloaded):
+    if of_the_suite := reason is None and (suite == "cannot_run" or unloaded):
         reason, ran = "not_collected", of_suite
     if reason in (None, "no_command", "no_repair") or not ran:
         return None
     assert reason
     step, end = next(((step, end) for step, end in ran if _at_fault(reason, step, end)), ran[0])
     lines = [line[:300] for line in end.output.decode(errors="replace").splitlines() if line.strip()]
-    cure = _BY_REASON.get(reason)
+    cure = _SUITE_FAILS if of_the_suite and end.tests is None else _BY_REASON.get(reason)
     if reason not in ("flaky", "timeout", "test_missing") and end.ended == "exit":
         cure = next((text for pattern, text in _BY_OUTPUT.items() if re.search(pattern, end.output)), cure)
     return Diagnosis(f"{'setup' if end.in_setup else step.command} on the {step.on} copy", lines[-_LINES:], cure)

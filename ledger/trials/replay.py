@@ -160,11 +160,15 @@ def _executor(sandbox: base.Sandbox, trial: Trial, copy: Mapping[str, File]) -> 
 
 def compare(entry: Entry, recorded: TrialReport, again: TrialReport) -> Iterator[Found]:
     pairs: list[tuple[str, str, str]] = [("The result", recorded.result, again.result)]
+    if again.suite in ("cannot_run", "partial") and recorded.suite in {"passed", "partial", "broken"} - {again.suite}:
+        message = "The project's own tests do not all run here as they did. Install their dependencies."
+        yield unchecked(entry, "replay.inconclusive", message)
+        pairs = [] if recorded.suite == "broken" else pairs
     pairs += [
         (f"The probe of {then.condition}", then.answer, now.answer)
         for then, now in zip(recorded.probes, again.probes, strict=True)
     ]
-    return _differences(entry, pairs)
+    yield from _differences(entry, pairs)
 
 
 def _differences(entry: Entry, pairs: list[tuple[str, str, str]]) -> Iterator[Found]:

@@ -1,10 +1,10 @@
 """`ledger retest`: running a demonstrated case's command on the newest frozen code."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from ledger.cases import rows, triage
-from ledger.cases.casebook import Casebook
+from ledger.cases.casebook import Casebook, CaseView
+from ledger.cases.model import Occurrence
 from ledger.cases.rows import CaseRow
 from ledger.core.errors import UsageError
 from ledger.core.format.prior import Unavailable
@@ -18,7 +18,7 @@ from ledger.runs import priors, subjects
 from ledger.runs.interrupts import Interrupts
 from ledger.sandboxes.setup import settings_for
 from ledger.store import copies, files
-from ledger.store.reading import RecordedFinding, open_reading
+from ledger.store.reading import open_reading
 from ledger.store.records import OpenPrior, Signed
 from ledger.store.writer import Writer
 from ledger.trials.trial import TrialResult, TrialRun, open_start
@@ -26,20 +26,19 @@ from ledger.trials.trial import TrialResult, TrialRun, open_start
 
 @dataclass(frozen=True)
 class Retested(TrialResult):
-    """`case` is the case as it stands after the retest."""
+    """`case` is the case as it stands after the retest, and `finding` the one whose test ran, as RUN:ID."""
 
     case: CaseRow | None = None
+    finding: str | None = None
 
 
 def retest(writer: Writer, case: str, options: RetestOptions) -> Retested:
     with open_reading(writer.repo.home) as (_, reading):
-        found = triage.find(Casebook.of_ledger(reading), case)
-        demonstration = _demonstration(
-            writer, [Casebook.of_ledger(reading).finding(item) for item in found.occurrences]
-        )
+        found = triage.find(book := Casebook.of_ledger(reading), case)
+        demonstration, finding = _demonstration(writer, found, triage.occurrence(book, case) if ":" in case else None)
     result = _run(writer, demonstration, options)
     with open_reading(writer.repo.home) as (_, reading):
-        return Retested(**vars(result), case=rows.row(Casebook.of_ledger(reading).find(found.id)))
+        return Retested(**vars(result), case=rows.row(Casebook.of_ledger(reading).find(found.id)), finding=finding)
 
 
 def _run(writer: Writer, demonstration: Signed[Receipt], options: RetestOptions) -> TrialResult:
@@ -74,26 +73,30 @@ def _run(writer: Writer, demonstration: Signed[Receipt], options: RetestOptions)
         return TrialRun(attempt, trial, options.sandbox, fitted).run(copy, interrupts)
 
 
-def _demonstration(writer: Writer, occurrences: Collection[RecordedFinding]) -> Signed[Receipt]:
-    """Prefer a trial that named its tests, then a frozen command, then the last approved, then the latest."""
+def _demonstration(writer: Writer, case: CaseView, named: Occurrence | None) -> tuple[Signed[Receipt], str]:
+    """Return the receipt of the trial whose test is to run, and its finding. The tuple is the order of preference."""
+    stood = case.evidence.trial if case.evidence.word == "withstood" else None
     found = [
         (
+            bool(stood and stood.run == run.id),
+            bool(named and named.id == item.id),
             bool(report.tests and report.tests.fixed),
             report.frozen,
             max((it.created for it in receipt.approvals), default=""),
             run.entry.created,
             receipt.entry.path,
+            f"{item.run}:{item.finding}",
         )
-        for finding in occurrences
-        for run in finding.trials
+        for item in case.occurrences
+        for run in case.book.finding(item).trials
         for receipt in run.receipts
         if receipt.basis in ("recomputed", "sealed") and (report := receipt.record.trial)
         if report.result == "demonstrated"
     ]
-    if not found or (item := writer.store.record(max(found)[-1], Receipt)) is None:
+    if not found or (signed := writer.store.record(max(found)[-2], Receipt)) is None:
         message = "No trial has demonstrated this case, so no command is known to show it. Run `ledger trial` first."
         raise UsageError("retest.not_demonstrated", message)
-    return item
+    return signed, max(found)[-1]
 
 
 def _newest(writer: Writer, tried: OpenPrior) -> OpenPrior:

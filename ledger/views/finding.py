@@ -94,10 +94,12 @@ class FindingView(RecordedFinding):
 
     @cached_property
     def evidence(self) -> str | None:
-        """Its case's, unless the case has gone on to another claim."""
+        """Its case's, unless the case has gone on to another claim, or withstood by another finding's test."""
         if self.case is None:
             return None
         own = any((it.receipt, it.finding) == self.key for it in self.case.claims) if self.case.tested else True
+        if self.case.evidence.word == "withstood" and self.deciding:
+            own = (self.case.claimed.receipt, self.case.claimed.finding) == self.key
         return (self.case.evidence if own else weighing.of([self])).word
 
     @cached_property

@@ -4,7 +4,18 @@ import zipfile
 
 import pytest
 
-from tests.challenges.answers import NO_SANDBOX, RAISES, REPAIR, case, challenge, part, response
+from tests.challenges.answers import (
+    DISPUTES,
+    NO_SANDBOX,
+    RAISES,
+    REPAIR,
+    case,
+    challenge,
+    part,
+    reported,
+    response,
+    script,
+)
 from tests.project import QUOTE, answer, finding
 from tests.render.checker.vectors import check
 
@@ -75,3 +86,51 @@ def test_the_repair_that_was_approved_last_is_applied_and_retested(project, monk
     retested = project.ok("retest", f"{run}:F1", *NO_SANDBOX)
     start = (project.path / retested["path"]).parent.with_name("start.json")
     assert first["sha256"] in start.read_text()
+
+
+def reported_again(project):
+    """Return two runs that make one claim. The first withstood, and the second brings a test of something else."""
+    first = project.run(answer(finding(repair=REPAIR, reproducer=RAISES)))["run"]
+    project.ok("trial", first, *NO_SANDBOX)
+    assert challenge(project, f"{first}:F1", response())[0] == 0
+    counts = REPAIR | {"after_exact": QUOTE.replace("pass", "amount += 1")}
+    test = script("from till import total\nassert total(['x']) == 1\n")
+    return first, project.run(answer(finding(repair=counts, reproducer=test)))["run"]
+
+
+def test_a_later_test_is_not_said_to_have_withstood_and_fixes_nothing(project):
+    first, second = reported_again(project)
+    project.ok("trial", second, *NO_SANDBOX)
+    assert "no challenger saw its newest trial" in case(project)["grounds"]
+    for run, word in ((first, "withstood"), (second, "reproduced")):
+        assert f"evidence: {word}" in project.cli("show", run, "F1").out
+    for command in ("approve", "apply"):
+        project.ok(command, second, "F1")
+    project.ok("freeze", "review.toml")
+    for run in (first, second):
+        reply = project.cli("retest", f"{run}:F1", *NO_SANDBOX)
+        assert reply.status == 1 and f"the test of {first}:F1" in reply.out
+
+
+def test_a_retest_takes_the_test_of_the_finding_that_it_names(project):
+    first, second = (project.run(answer(finding(repair=REPAIR, reproducer=RAISES)))["run"] for _ in range(2))
+    for run in (first, second):
+        project.ok("trial", run, *NO_SANDBOX)
+    project.write("src/more.py", "")
+    project.ok("freeze", "review.toml")
+    assert f"the test of {first}:F1" in project.cli("retest", f"{first}:F1", *NO_SANDBOX).out
+
+
+def test_a_trial_that_says_no_ends_what_withstood_before_it(project):
+    first, second = reported_again(project)
+    assert tried_by_hand(project, first, "python3 -S check.py && false")["receipt"]["trial"]["result"] == "not_fixed"
+    project.ok("trial", second, *NO_SANDBOX)
+    assert case(project)["evidence"] == "reproduced"
+
+
+def test_approve_takes_a_case_and_warns_of_its_dispute(project):
+    id = reported(project, tried=True)
+    assert challenge(project, id, DISPUTES)[0] == 1
+    for command in ("approve", "apply"):
+        reply = project.cli(command, id)
+        assert reply.status == 0 and "A challenge disputes" in reply.err

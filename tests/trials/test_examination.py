@@ -42,6 +42,18 @@ def test_a_suite_that_is_missing_or_cannot_run_is_said_to_be(tmp_path, files, su
 
 
 @needs("make")
+@pytest.mark.parametrize(("also", "result"), [("true", "demonstrated"), ("cmp fare.sh {}", "breaks")])
+def test_a_replay_in_which_the_suite_cannot_run_is_incomplete(tmp_path, also, result):
+    (needed := tmp_path / "installed").write_text(FARES["fare.sh"])
+    files = {"Makefile": f"test:\n\ttest -f {needed}\n\t{also.format(needed)}\n"}
+    project = projects.create(tmp_path / "fares", FARES | files)
+    (report,) = projects.reports(project, mending(), flags=NONE)
+    assert (report["result"], project.codes("--replay", *NONE)) == (result, set())
+    needed.unlink()
+    assert project.codes("--replay", *NONE) == {"replay.inconclusive"}
+
+
+@needs("make")
 def test_the_suite_runs_once_on_the_original_for_a_whole_series(tmp_path):
     files = {"Makefile": f"test:\n\tcat fare.sh >> {tmp_path}/seen\n"}
     found = projects.reports(projects.create(tmp_path / "fares", FARES | files), mending(), mending(), flags=NONE)

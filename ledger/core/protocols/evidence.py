@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Final, Literal, NamedTuple
 
 from ledger.core.format.base import Result
@@ -64,12 +65,16 @@ class Dispute(Result):
 
 
 class Weighed(NamedTuple):
-    """`trial` is the one that withstood, the newest with a verdict, or the newest. `disputes` are those that stand."""
+    """`trial` is the one that withstood, the newest with a verdict, or the newest. `disputes` are those that stand.
+
+    `unseen` says that the claim withstood by an older trial than its newest.
+    """
 
     word: Word
     trial: Tried | None
     challenges: Sequence[Answered]
     disputes: list[Dispute]
+    unseen: bool = False
 
     @property
     def answered(self) -> bool:
@@ -87,17 +92,17 @@ def weigh(trials: Sequence[Tried], challenges: Sequence[Answered], reviews: Sequ
         for it in _disputes(trials, challenges, reviews)
         if not any(later.created > it.created and later.part in (None, it.part) for later in upholding)
     ]
-    trial = next((it for it in reversed(trials) if it.report.result != "inconclusive"), trials[-1] if trials else None)
-    word: Word = "claimed"
+    verdicts = [it for it in reversed(trials) if it.report.result != "inconclusive"]
+    trial = next(iter(verdicts), trials[-1] if trials else None)
+    shown = list(takewhile(lambda it: it.report.result == "demonstrated", verdicts))
+    agreeing = [it for it in challenges if it.report and it.report.result == "withstood"]
     if disputes:
-        word = "disputed"
-    elif any(review.part is None for review in upholding):
-        word = "upheld"
-    elif trial and trial.report.result == "demonstrated":
-        agreeing = [it for it in challenges if it.report and it.report.result == "withstood"]
-        stood = [it for it in trials if it.report.result == "demonstrated" and any(one.saw(it) for one in agreeing)]
-        word, trial = ("withstood", stood[-1]) if stood else ("reproduced", trial)
-    return Weighed(word, trial, challenges, disputes)
+        return Weighed("disputed", trial, challenges, disputes)
+    if any(review.part is None for review in upholding):
+        return Weighed("upheld", trial, challenges, [])
+    if stood := next((it for it in shown if any(one.saw(it) for one in agreeing)), None):
+        return Weighed("withstood", stood, challenges, [], stood is not trial)
+    return Weighed("reproduced" if shown else "claimed", trial, challenges, [])
 
 
 def _disputes(
