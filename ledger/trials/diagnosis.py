@@ -14,7 +14,7 @@ from ledger.core.protocols.trials.tasks import Exit
 _LINES: Final = 15
 _FROZEN = "then freeze and run again"
 _SUITE_FAILS = (
-    "Mend any test that fails: this command writes no report, so one failure hides the rest. "
+    "Mend any test that fails: this command lists none that passes, so one failure hides the rest. "
     "If none ran, install the dependencies, and name other files in `support`."
 )
 _BY_OUTPUT: Final = {
@@ -80,7 +80,7 @@ def diagnose(
     assert reason
     step, end = next(((step, end) for step, end in ran if _at_fault(reason, step, end)), ran[0])
     lines = [line[:300] for line in end.output.decode(errors="replace").splitlines() if line.strip()]
-    cure = _SUITE_FAILS if of_the_suite and end.tests is None else _BY_REASON.get(reason)
+    cure = _SUITE_FAILS if of_the_suite and not CommandOutcome([end]).not_collected else _BY_REASON.get(reason)
     if reason not in ("flaky", "timeout", "test_missing") and end.ended == "exit":
         cure = next((text for pattern, text in _BY_OUTPUT.items() if re.search(pattern, end.output)), cure)
     return Diagnosis(f"{'setup' if end.in_setup else step.command} on the {step.on} copy", lines[-_LINES:], cure)

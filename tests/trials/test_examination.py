@@ -42,6 +42,14 @@ def test_a_suite_that_is_missing_or_cannot_run_is_said_to_be(tmp_path, files, su
 
 
 @needs("make")
+def test_a_suite_that_already_fails_is_not_blamed_on_the_sandbox_alone(tmp_path):
+    project = projects.create(tmp_path / "fares", FARES | {"Makefile": "test:\n\tfalse\n"})
+    (document,) = projects.documents(project, mending(), flags=NONE)
+    assert "Mend any test that fails" in document["diagnosis"]["cure"]
+    assert "were not run with the repair" in project.cli("approve", document["run"]).err
+
+
+@needs("make")
 @pytest.mark.parametrize(("also", "result"), [("true", "demonstrated"), ("cmp fare.sh {}", "breaks")])
 def test_a_replay_in_which_the_suite_cannot_run_is_incomplete(tmp_path, also, result):
     (needed := tmp_path / "installed").write_text(FARES["fare.sh"])
