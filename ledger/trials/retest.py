@@ -93,10 +93,11 @@ def _demonstration(writer: Writer, case: CaseView, named: Occurrence | None) -> 
         if receipt.basis in ("recomputed", "sealed") and (report := receipt.record.trial)
         if report.result == "demonstrated"
     ]
-    if not found or (signed := writer.store.record(max(found)[-2], Receipt)) is None:
+    *_, path, finding = max(found, default=("", ""))
+    if not path or (signed := writer.store.record(path, Receipt)) is None:
         message = "No trial has demonstrated this case, so no command is known to show it. Run `ledger trial` first."
         raise UsageError("retest.not_demonstrated", message)
-    return signed, max(found)[-1]
+    return signed, finding
 
 
 def _newest(writer: Writer, tried: OpenPrior) -> OpenPrior:

@@ -75,7 +75,7 @@ def test_a_challengers_repair_replaces_a_demonstrated_one_only_if_it_faults_the_
     assert "# newer" in project.ok("approve", run, "F1")["patch"]
 
 
-def test_the_repair_that_was_approved_last_is_applied_and_retested(project, monkeypatch):
+def test_the_repair_that_was_approved_last_is_applied_and_retested(project):
     run = project.run(answer(finding()))["run"]
     first = challenge(project, f"{run}:F1", written("raise  # first", test=part("moot")))[1]["trial"]
     second = challenge(project, f"{run}:F1", faulting("raise  # second"))[1]["trial"]

@@ -16,6 +16,11 @@ def gate(project, *args, on="new"):
     return reply.status, reply.json["unexamined"]
 
 
+def said(project, *args, on="new"):
+    reply = project.cli("scan", "review.toml", "--fail-on", on, *args)
+    return reply.status, " ".join(reply.out.split())
+
+
 @pytest.mark.parametrize("flags", [(), ("--sealed",)])
 @pytest.mark.parametrize("on", ["new", "open"])
 def test_listed_files_must_be_seen_to_be_read(on, flags, tmp_path):
@@ -29,8 +34,8 @@ def test_listed_files_must_be_seen_to_be_read(on, flags, tmp_path):
 
 def test_the_verdict_names_the_cure_and_a_scan_with_no_gate_needs_none(tmp_path):
     project = make(tmp_path / "repo", WORKSPACE)
-    said = " ".join(project.cli("scan", "review.toml", "--fail-on", "open", *trace(project)).out.split())
-    assert "is not passed" in said and "--parts" in said and "is passed" not in said
+    _, text = said(project, *trace(project), on="open")
+    assert "is not passed" in text and "--parts" in text and "is passed" not in text
     assert scan(project, *trace(project)).status == 0
 
 
@@ -45,11 +50,6 @@ def test_of_a_change_the_diff_is_enough_if_the_prompt_arrived_whole(tmp_path):
             assert gate(project, "--base", "main", *agent) == expected
     project.write("review.toml", f'corpus = "src"\n{WORKSPACE}')
     assert gate(project, "--base", "main", *quiet(project).command()) == (0, [])
-
-
-def said(project, *args):
-    reply = project.cli("scan", "review.toml", "--fail-on", "new", *args)
-    return reply.status, " ".join(reply.out.split())
 
 
 def test_a_passed_gate_says_what_it_rests_on(tmp_path):

@@ -308,5 +308,5 @@ def _verdict(done: "Scanned", screen: Screen) -> Iterator[str]:
     if done.unexamined:
         files = "some files, which it does not name" if done.unexamined == ["."] else some(done.unexamined)
         start = f"{gate} is not passed, since these were" if done.fail_on and not done.failing else "These were"
-        cure = "Mend each, or add it to `exclude`. If a model left it unread, scan with --parts."
-        yield from screen.prose(f"{start} not examined: {files}.{f' {cure}' * (not done.in_doubt)}", style="bad")
+        cure = " Mend each, or add it to `exclude`. If a model left it unread, scan with --parts."
+        yield from screen.prose(f"{start} not examined: {files}.{'' if done.in_doubt else cure}", style="bad")
